@@ -1,0 +1,42 @@
+// From a front end's program to running code: optimise, lower for a target, compile, cache, load.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/program.h"
+#include "passes/pass.h"
+#include "runtime/abi.h"
+
+namespace thalweg {
+
+struct CompileOptions {
+    std::string target = "openmp";
+    bool verify = false;  // run the verifier after each pass
+};
+
+// Loaded code. Any number of threads may call it at once.
+class Executable {
+public:
+    virtual ~Executable() = default;
+    // Returns THALWEG_DONE, THALWEG_FAILED or THALWEG_DECLINED.
+    virtual int run(thalweg_cell* cells, thalweg_error& error) const = 0;
+};
+
+struct Translation {
+    Program lowered;
+    std::string source;
+    std::vector<Remark> remarks;
+};
+
+std::vector<std::string> target_names();
+// Everything short of running the C compiler.
+Translation translate(const Program& program, const CompileOptions& options);
+// The disk cache is keyed by `program` as given, so a hit skips the optimiser too.
+std::shared_ptr<const Executable> compile(const Program& program, const CompileOptions& options);
+
+// The error's message with its details filled in.
+std::string error_message(const thalweg_error& error);
+
+}  // namespace thalweg
