@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "ir/complex.h"
 #include "ir/error.h"
 
 namespace thalweg {
@@ -16,7 +17,8 @@ Expr largest(Scalar type) {
 Expr identity_of(Op op, Scalar type) {
     switch (op) {
         // Adding -0.0 changes nothing, whereas adding 0.0 changes -0.0.
-        case Op::Add: return number(type, -0.0);
+        case Op::Add:
+            return is_complex(type) ? constant(Constant::of_complex(type, -0.0, -0.0)) : number(type, -0.0);
         case Op::Or:
         case Op::Xor: return integer(type, 0);
         case Op::Mul: return integer(type, 1);
@@ -128,12 +130,15 @@ Exprs dense_strides(const Exprs& shape, const std::vector<int>& order) {
 std::shared_ptr<const Combiner> combiner_of(Op op, Scalar type) {
     const Expr left = variable(Name("left"), type);
     const Expr right = variable(Name("right"), type);
+    Expr result;
+    if (!is_complex(type)) result = apply(op, {left, right});
+    if (!result) result = op == Op::Mul ? complex_product(left, right) : partwise(op, left, right);
     Combiner combiner{Name(std::string(info(op).name) + "_" + std::string(to_string(type))),
                       {left},
                       {right},
-                      {apply(op, {left, right})},
+                      {result},
                       {identity_of(op, type)}};
-    combiner.pairwise = op == Op::Add && is_float(type);
+    combiner.pairwise = op == Op::Add && type >= Scalar::F32;
     return std::make_shared<const Combiner>(std::move(combiner));
 }
 

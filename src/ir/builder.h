@@ -52,8 +52,8 @@ private:
 
 Exprs dense_strides(const Exprs& shape, const std::vector<int>& order = {});
 
-// The combiner of Add, Mul, Min, Max, And, Or or Xor on `type`. Using a float Add or Mul says that
-// the source lets the operation be regrouped.
+// The combiner of Add, Mul, Min, Max, And, Or or Xor on `type` (complex: Add and Mul). Using a float Add or
+// Mul says that the source lets the operation be regrouped.
 std::shared_ptr<const Combiner> combiner_of(Op op, Scalar type);
 // The combiner's result on two tuples. They may be vectors, all of the same lanes.
 Exprs combine(const Combiner& combiner, const Exprs& left, const Exprs& right);
