@@ -14,4 +14,11 @@ void release(void* memory) noexcept;
 // The size that was asked for.
 size_t size_of(const void* memory) noexcept;
 
+// Blocks that still have a reference. Exact while no other thread allocates or releases.
+size_t live_blocks() noexcept;
+// Freed memory that is kept for reuse, by the process and by the calling thread.
+size_t cached_bytes() noexcept;
+// Gives that memory back to the system.
+void trim() noexcept;
+
 }  // namespace thalweg::runtime
