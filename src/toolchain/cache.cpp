@@ -1,0 +1,131 @@
+#include "toolchain/cache.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <ctime>
+#include <filesystem>
+#include <tuple>
+#include <vector>
+
+#include "ir/error.h"
+#include "toolchain/identity.h"
+
+namespace thalweg::toolchain {
+namespace {
+
+// Names the subfolder and is part of each entry's seal.
+constexpr std::string_view format_version = "objects-v1";
+constexpr std::string_view entry_suffix = ".so";
+constexpr std::string_view draft_suffix = ".draft-XXXXXX";
+
+// Follows the shared object in its file, where the loader does not look.
+std::string seal(const std::string& key_digest, std::string_view shared_object) {
+    return fmt::format("\nthalweg {} {} {}\n", format_version, key_digest, digest(shared_object));
+}
+
+bool is_private(const Descriptor& file, mode_t kind) {
+    struct stat status{};
+    return fstat(file.number(), &status) == 0 && (status.st_mode & S_IFMT) == kind &&
+           status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+void make_folders(const std::filesystem::path& folder) {
+    if (mkdir(folder.c_str(), 0700) == 0 || errno != ENOENT || !folder.has_parent_path()) return;
+    make_folders(folder.parent_path());
+    mkdir(folder.c_str(), 0700);
+}
+
+Descriptor open_private_folder(const std::string& path) {
+    make_folders(path);
+    const int reason = errno;
+    Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (folder.number() < 0) {
+        if (errno == ENOENT) errno = reason;
+        throw UserError(last_error());
+    }
+    if (!is_private(folder, S_IFDIR)) throw UserError("other users can write to " + path);
+    return folder;
+}
+
+// What follows the digest in a file's name; empty if the name does not start with one.
+std::string_view suffix_of(std::string_view name) {
+    const bool has_digest = name.find_first_not_of("0123456789abcdef") == digest_length;
+    return has_digest ? name.substr(digest_length) : std::string_view{};
+}
+
+bool is_abandoned_draft(std::string_view suffix, const struct stat& status) {
+    constexpr time_t hour = 3600;
+    return suffix.size() == draft_suffix.size() &&
+           suffix.starts_with(draft_suffix.substr(0, draft_suffix.find('X'))) &&
+           status.st_mtime < std::time(nullptr) - hour;
+}
+
+}  // namespace
+
+Cache::Cache(const std::string& folder)
+    : folder_(open_private_folder(fmt::format("{}/{}", folder, format_version))) {}
+
+// Goes through the descriptor that was checked, so it does not matter who can rename the folders
+// above. The loader tells objects apart by path; the digest in the name keeps that sound.
+std::string Cache::path(const std::string& name) const {
+    return fmt::format("/proc/self/fd/{}/{}", folder_.number(), name);
+}
+
+std::optional<std::string> Cache::find(const std::string& key_digest) const {
+    const std::string entry = path(key_digest + std::string(entry_suffix));
+    const Descriptor file(open(entry.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (!is_private(file, S_IFREG)) return std::nullopt;
+    const std::string bytes = read_all(file).value_or("");
+    const size_t seal_length = seal(key_digest, "").size();
+    if (bytes.size() <= seal_length) return std::nullopt;
+    const std::string_view shared_object(bytes.data(), bytes.size() - seal_length);
+    if (!bytes.ends_with(seal(key_digest, shared_object))) return std::nullopt;
+    futimens(file.number(), nullptr);
+    return entry;
+}
+
+// Nothing is synced: an entry torn by a power cut fails its seal.
+void Cache::store(const std::string& key_digest, const std::string& shared_object) const {
+    const std::string entry = path(key_digest + std::string(entry_suffix));
+    std::string draft = path(key_digest + std::string(draft_suffix));
+    const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+    if (file.number() < 0) throw UserError(last_error());
+    if (!write_all(file, shared_object + seal(key_digest, shared_object)) ||
+        rename(draft.c_str(), entry.c_str()) != 0) {
+        const std::string reason = last_error();
+        unlink(draft.c_str());
+        throw UserError(reason);
+    }
+}
+
+void Cache::shrink_to(uintmax_t bytes) const {
+    std::vector<std::tuple<time_t, long, std::string, uintmax_t>> entries;  // last use, name, size
+    uintmax_t total = 0;
+    std::error_code error;
+    for (std::filesystem::directory_iterator file(path(""), error), end; file != end; file.increment(error)) {
+        const std::string name = file->path().filename();
+        const std::string_view suffix = suffix_of(name);
+        struct stat status{};
+        if (fstatat(folder_.number(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
+        if (!S_ISREG(status.st_mode)) continue;
+        if (is_abandoned_draft(suffix, status)) unlinkat(folder_.number(), name.c_str(), 0);
+        if (suffix != entry_suffix) continue;
+        entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, name, status.st_size);
+        total += status.st_size;
+    }
+    if (total <= bytes) return;
+    std::ranges::sort(entries);
+    for (const auto& [seconds, nanoseconds, name, size] : entries) {
+        if (total <= bytes) break;
+        unlinkat(folder_.number(), name.c_str(), 0);
+        total -= size;
+    }
+}
+
+}  // namespace thalweg::toolchain

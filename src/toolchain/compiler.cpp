@@ -1,0 +1,143 @@
+#include "toolchain/compiler.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "ir/error.h"
+
+namespace thalweg::toolchain {
+namespace {
+
+bool is_program(const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
+
+// Every program that `word` may mean, in the order of PATH.
+std::vector<std::string> programs_named(const std::string& word) {
+    if (word.find('/') != std::string::npos) {
+        return is_program(word) ? std::vector{word} : std::vector<std::string>{};
+    }
+    std::vector<std::string> programs;
+    const std::string folders = environment("PATH", "/usr/local/bin:/usr/bin:/bin");
+    for (size_t start = 0; start <= folders.size();) {
+        const size_t end = std::min(folders.find(':', start), folders.size());
+        const std::string path = (end == start ? "." : folders.substr(start, end - start)) + "/" + word;
+        if (is_program(path)) programs.push_back(path);
+        start = end + 1;
+    }
+    return programs;
+}
+
+// Any word may be the real compiler, as in `ccache gcc`. A link to ccache that goes by a
+// compiler's name runs the next program of that name.
+std::string identify(const std::vector<std::string>& words) {
+    std::string identity;
+    for (const std::string& word : words) {
+        identity += word + '\0';
+        for (const std::string& program : programs_named(word)) {
+            identity += file_identity(program) + '\0';
+            std::error_code ignored;
+            if (std::filesystem::canonical(program, ignored).filename() != "ccache") break;
+        }
+    }
+    return identity;
+}
+
+// Returns how the program failed, or nothing if it did not.
+std::string run(std::vector<std::string> words, const std::string& log) {
+    std::vector<char*> arguments(words.size() + 1);
+    std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    pid_t child = 0;
+    const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (error != 0) return "could not be started: " + std::generic_category().message(error);
+
+    // Where SIGCHLD is ignored the wait fails once the child has gone, and its output must tell.
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    if (WIFSIGNALED(status)) return fmt::format("was ended by signal {}", WTERMSIG(status));
+    return WEXITSTATUS(status) == 0 ? "" : fmt::format("failed with status {}", WEXITSTATUS(status));
+}
+
+}  // namespace
+
+std::vector<std::string> split_words(const std::string& command) {
+    std::vector<std::string> words;
+    bool in_word = false;
+    char quote = '\0';
+    for (size_t index = 0; index < command.size(); ++index) {
+        const char letter = command[index];
+        if (quote == '\0' && (letter == ' ' || letter == '\t' || letter == '\n' || letter == '\r')) {
+            in_word = false;
+            continue;
+        }
+        if (!std::exchange(in_word, true)) words.emplace_back();
+        const char next = command[index + 1];
+        const bool escapable = quote == '\0' ? next != '\0' : quote == '"' && (next == '"' || next == '\\');
+        if (letter == '\\' && escapable) {
+            words.back() += command[++index];
+        } else if (letter == quote) {
+            quote = '\0';
+        } else if (quote == '\0' && (letter == '"' || letter == '\'')) {
+            quote = letter;
+        } else {
+            words.back() += letter;
+        }
+    }
+    if (quote != '\0') throw UserError("CC has a quote that is not closed: " + command);
+    return words;
+}
+
+Compiler find_compiler(const std::string& command) {
+    const bool is_bare_path = command.find('/') != std::string::npos && is_program(command);
+    std::vector<std::string> words = is_bare_path ? std::vector{command} : split_words(command);
+    if (words.empty()) words = {"cc"};
+    const std::vector<std::string> programs = programs_named(words[0]);
+    if (programs.empty()) {
+        throw UserError(fmt::format(
+            "cannot find the C compiler '{}'; install GCC or Clang, or name one in CC", words[0]));
+    }
+    std::string identity = identify(words);
+    words[0] = programs[0];
+    return {std::move(words), std::move(identity)};
+}
+
+std::string build(const Compiler& compiler, const Recipe& recipe, const TemporaryFolder& folder) {
+    std::string output = folder.path("program.so");
+    std::vector<std::string> words = compiler.words;
+    words.insert(words.end(), {"-shared", "-fPIC", "-o", output});
+    words.insert(words.end(), recipe.compile_flags.begin(), recipe.compile_flags.end());
+    for (size_t index = 0; index < recipe.sources.size(); ++index) {
+        words.push_back(folder.path(fmt::format("source{}.c", index)));
+        write_file(words.back(), recipe.sources[index]);
+    }
+    words.insert(words.end(), recipe.link_flags.begin(), recipe.link_flags.end());
+
+    std::string failure = run(words, folder.path("log"));
+    if (failure.empty() && access(output.c_str(), R_OK) != 0) failure = "wrote no output";
+    if (failure.empty()) return output;
+
+    constexpr size_t longest_log = 8000;
+    std::string log = read_file(folder.path("log")).value_or("");
+    if (const size_t cut = log.find('\n', longest_log); cut != std::string::npos) {
+        log.replace(cut, std::string::npos, "\n[...]");
+    }
+    throw UserError(fmt::format("the C compiler {}\n{}\n{}", failure, fmt::join(words, " "), log));
+}
+
+}  // namespace thalweg::toolchain

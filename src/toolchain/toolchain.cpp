@@ -1,0 +1,87 @@
+#include "toolchain/toolchain.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cstdio>
+#include <optional>
+
+#include "ir/error.h"
+#include "toolchain/cache.h"
+#include "toolchain/compiler.h"
+#include "toolchain/identity.h"
+
+namespace thalweg::toolchain {
+namespace {
+
+std::string default_cache_folder() {
+    const std::string base = environment("XDG_CACHE_HOME");
+    if (base.starts_with('/')) return base + "/thalweg";
+    const std::string home = environment("HOME");
+    return home.empty() ? "" : home + "/.cache/thalweg";
+}
+
+// A cache that does not work costs time but nothing else, so it is only worth one warning.
+void try_cache(const Settings& settings, const std::function<void()>& action) {
+    static std::atomic_flag warned;
+    try {
+        action();
+    } catch (const UserError& error) {
+        if (warned.test_and_set()) return;
+        std::fprintf(stderr, "thalweg: cannot cache compiled code in %s (%s); set THALWEG_CACHE_DIR\n",
+                     settings.cache_folder.c_str(), error.what());
+    }
+}
+
+std::shared_ptr<const SharedObject> open_object(const std::string& path) {
+    void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    return handle != nullptr ? std::make_shared<SharedObject>(handle) : nullptr;
+}
+
+std::shared_ptr<const SharedObject> open_entry(const std::optional<Cache>& cache, const std::string& name) {
+    const std::optional<std::string> path = cache ? cache->find(name) : std::nullopt;
+    return path ? open_object(*path) : nullptr;
+}
+
+}  // namespace
+
+SharedObject::~SharedObject() {
+    dlclose(handle_);
+}
+
+void* SharedObject::symbol(const std::string& name) const {
+    void* const address = dlsym(handle_, name.c_str());
+    if (address == nullptr) throw InternalError("compiled code has no symbol " + name);
+    return address;
+}
+
+Settings settings_from_environment() {
+    return {.compiler = environment("CC", "cc"),
+            .cache_folder = environment("THALWEG_CACHE_DIR", default_cache_folder())};
+}
+
+std::shared_ptr<const SharedObject> load(std::string_view key, const std::function<Recipe()>& recipe,
+                                         const Settings& settings) {
+    const Compiler compiler = find_compiler(settings.compiler);
+    const std::string name =
+        digest(digest(key) + digest(compiler.identity) + build_identity() + machine_identity());
+    std::optional<Cache> cache;
+    if (!settings.cache_folder.empty()) try_cache(settings, [&] { cache.emplace(settings.cache_folder); });
+    if (auto object = open_entry(cache, name)) return object;
+
+    const Recipe inputs = recipe();
+    const TemporaryFolder folder;
+    const std::string built = build(compiler, inputs, folder);
+    if (cache) {
+        // Profilers can read code whose file stays, so the entry is preferred to the temporary file.
+        try_cache(settings, [&] { cache->store(name, read_file(built).value_or("")); });
+        auto object = open_entry(cache, name);
+        cache->shrink_to(settings.cache_limit);
+        if (object) return object;
+    }
+    if (auto object = open_object(built)) return object;
+    throw UserError(fmt::format("cannot load what {} compiled: {}", settings.compiler, dlerror()));
+}
+
+}  // namespace thalweg::toolchain
