@@ -29,7 +29,35 @@ typedef struct thalweg_error {
 
 enum { THALWEG_DONE = 0, THALWEG_FAILED = 1, THALWEG_DECLINED = 2 /* a guard did not hold */ };
 
-typedef struct thalweg_runtime thalweg_runtime;
+/* One iteration of a threaded loop. Returns THALWEG_DONE or THALWEG_FAILED. */
+typedef int (*thalweg_task)(const void* context, long long iteration, thalweg_error* error);
+
+/* An operand of the runtime's own kernels. Strides count elements. */
+typedef struct thalweg_array {
+    void* data;
+    long long rank;
+    const long long* shape;
+    const long long* strides;
+} thalweg_array;
+
+/* Generated code reaches the runtime through this table alone, so it links against none of it. */
+typedef struct thalweg_runtime {
+    /* Dense memory with one reference; null if there is no room or the size overflows. */
+    void* (*allocate)(long long element_size, long long rank, const long long* shape);
+    void (*retain)(void* owner); /* both ignore null */
+    void (*release)(void* owner);
+
+    /* How many threads a loop that started here would get. */
+    long long (*thread_count)(void);
+    /* Runs iterations 0 to count - 1. Of those that fail, the lowest gives the error. */
+    int (*parallel)(thalweg_task task, const void* context, long long count, thalweg_error* error);
+
+    /* operands[0] = operands[1] @ operands[2] through BLAS, whose letter for the type is `kind`.
+     * Returns 0 if it could not, and then the caller must. */
+    int (*matmul)(char kind, const thalweg_array* operands, int threaded);
+    /* Writes the subscripts of the true elements of operands[0] to one vector for each axis. */
+    void (*nonzero)(const thalweg_array* operands);
+} thalweg_runtime;
 
 /* After THALWEG_FAILED, `error` is filled in and the call holds no memory. */
 typedef int (*thalweg_entry)(const thalweg_runtime* runtime, thalweg_cell* cells, thalweg_error* error);
