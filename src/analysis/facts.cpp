@@ -393,6 +393,10 @@ Expr Facts::simplify(Expr expr) const {
     return transform(expr, [&](Expr part) { return state_->simplify_node(part); });
 }
 
+Expr Facts::open(Expr expr) const {
+    return state_->open(expr);
+}
+
 Expr Facts::sufficient(Expr condition, const std::function<bool(Expr)>& allowed) const {
     return state_->reduce(state_->open(condition), allowed);
 }

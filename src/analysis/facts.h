@@ -55,6 +55,8 @@ public:
     // An expression with the same bits. i64 arithmetic takes its canonical linear form, and decided
     // comparisons, selects, minima, quotients and overflow tests go.
     Expr simplify(Expr expr) const;
+    // The same value with the known definitions put in for their variables.
+    Expr open(Expr expr) const;
 
     // A condition over the `allowed` variables alone, without loads, that implies `condition` here;
     // or nothing. Definitions are opened and loop indices give way to their worst bound, so this
