@@ -1,0 +1,106 @@
+#include "analysis/aliases.h"
+
+#include <algorithm>
+
+#include "ir/error.h"
+#include "ir/rewrite.h"
+
+namespace thalweg {
+
+Aliases::Aliases(const Function& function) {
+    std::unordered_map<int, Name> groups;
+    for (const ArrayParameter& array : function.arrays) {
+        Entry& bound = bind(array.container);
+        bound.origins = {groups.try_emplace(array.alias_group, array.container.name).first->second};
+        bound.is_parameter = true;
+    }
+    for (const Container& result : function.results) bind(result);
+
+    std::vector<Hold> holds;
+    walk(function.body, [&](const Stmt& stmt) {
+        if (const auto* declare = stmt.as<Declare>()) bind(declare->container).is_declared = true;
+        if (const auto* view = stmt.as<View>()) {
+            Entry& bound = bind(view->container);
+            if (container(view->root).space == Space::Slot) {
+                bound.slot = view->root;
+            } else {
+                bound.base = base(view->root);
+                entries_.at(bound.base).is_shared = true;
+            }
+        }
+        if (const auto* hold = stmt.as<Hold>()) holds.push_back(*hold);
+        if (const auto* call = stmt.as<Call>()) {
+            // A callee may return any of its arguments.
+            for (const Name result : call->results) {
+                if (container(result).space != Space::Slot) continue;
+                for (const Name argument : call->containers) holds.push_back({result, argument});
+                entries_.at(result).origins = {result};
+            }
+        }
+    });
+    trace_slots(holds);
+}
+
+const Aliases::Entry& Aliases::entry(Name name) const {
+    const auto found = entries_.find(name);
+    if (found == entries_.end()) throw InternalError("no container is named " + name.text());
+    return found->second;
+}
+
+Aliases::Entry& Aliases::bind(const Container& container) {
+    Entry& bound = entries_[container.name];
+    bound.container = container;
+    bound.base = container.name;
+    bound.position = entries_.size();
+    if (container.space != Space::Slot) bound.origins = {container.name};
+    return bound;
+}
+
+// Each origin flows along the Holds, reaching each slot at most once.
+void Aliases::trace_slots(const std::vector<Hold>& holds) {
+    std::unordered_map<Name, std::vector<Name>> receivers;
+    std::vector<std::pair<Name, Name>> arrivals;  // (slot, origin)
+    for (const Hold& hold : holds) {
+        Entry& source = entries_.at(base(hold.source));
+        source.is_shared = true;
+        source.is_held = true;
+        receivers[source.slot ? source.slot : source.base].push_back(hold.slot);
+        for (const Name origin : origins(hold.source)) arrivals.emplace_back(hold.slot, origin);
+    }
+    while (!arrivals.empty()) {
+        const auto [slot, origin] = arrivals.back();
+        arrivals.pop_back();
+        std::vector<Name>& held = entries_.at(slot).origins;
+        if (std::ranges::find(held, origin) != held.end()) continue;
+        held.push_back(origin);
+        for (const Name receiver : receivers[slot]) arrivals.emplace_back(receiver, origin);
+    }
+}
+
+const std::vector<Name>& Aliases::origins(Name name) const {
+    const Entry& found = entry(base(name));
+    return found.slot ? entry(found.slot).origins : found.origins;
+}
+
+bool Aliases::is_younger_than_view(Name declared, Name view) const {
+    return entry(declared).is_declared && entry(view).slot && entry(declared).position > entry(view).position;
+}
+
+bool Aliases::may_overlap(Name a, Name b) const {
+    if (a == b) return true;
+    if (is_private(a) || is_private(b)) return false;
+    if (container(a).space == Space::Slot || container(b).space == Space::Slot) return false;
+    for (const auto& pair : disjoint) {
+        if (pair == std::pair(a, b) || pair == std::pair(b, a)) return false;
+    }
+    if (base(a) == base(b)) return true;
+    if (is_younger_than_view(base(a), base(b)) || is_younger_than_view(base(b), base(a))) return false;
+    return std::ranges::find_first_of(origins(a), origins(b)) != origins(a).end();
+}
+
+bool Aliases::may_be_parameter(Name name) const {
+    return container(name).space != Space::Slot &&
+           std::ranges::any_of(origins(name), [&](Name origin) { return entry(origin).is_parameter; });
+}
+
+}  // namespace thalweg

@@ -1,0 +1,77 @@
+#include "analysis/surroundings.h"
+
+#include <algorithm>
+
+#include "ir/rewrite.h"
+
+namespace thalweg {
+
+Stmt Surroundings::descend(const Stmt& stmt, const Change& change) {
+    return map_blocks(stmt, [&](const Block& block) {
+        const Facts::Scope scope(facts);
+        const auto outer_loops = loops;
+        const size_t outer_pairs = aliases.disjoint.size();
+        if (const auto* loop = stmt.as<Loop>()) {
+            facts.enter_loop(loop->index, loop->begin, loop->end);
+            loops = std::make_shared<const Enclosure>(
+                Enclosure{loop->index, loop->begin, loop->end, loop->step, loop->is_map(), {}, loops});
+        } else if (const auto* branch = stmt.as<Branch>()) {
+            if (&block == &branch->then) {
+                facts.assume(branch->condition);
+                std::ranges::copy(branch->disjoint, std::back_inserter(aliases.disjoint));
+            } else if (branch->disjoint.empty()) {
+                facts.assume(~branch->condition);
+            }
+        }
+        Block changed = change(block);
+        aliases.disjoint.resize(outer_pairs);
+        loops = outer_loops;
+        return changed;
+    });
+}
+
+Block Surroundings::scan(const Block& block, const std::function<Block(const Stmt&)>& change) {
+    const Facts::Scope scope(facts);
+    Block result;
+    for (const Stmt& stmt : block) {
+        for (Stmt& part : change(stmt)) {
+            facts.learn(part);
+            result.push_back(std::move(part));
+        }
+    }
+    return result;
+}
+
+Block Surroundings::change_knowing_lets(const Block& block, const Change& change) {
+    const Facts::Scope scope(facts);
+    for (const Stmt& stmt : block) {
+        if (stmt.as<Let>()) facts.learn(stmt);
+    }
+    return change(block);
+}
+
+Block Surroundings::inside_out(const Block& block, const Change& change) {
+    const auto recurse = [&](const Block& inner) { return inside_out(inner, change); };
+    return change_knowing_lets(scan(block, [&](const Stmt& stmt) { return Block{descend(stmt, recurse)}; }),
+                               change);
+}
+
+Block Surroundings::outside_in(const Block& block, const Change& change) {
+    const auto recurse = [&](const Block& inner) { return outside_in(inner, change); };
+    return scan(change_knowing_lets(block, change),
+                [&](const Stmt& stmt) { return Block{descend(stmt, recurse)}; });
+}
+
+bool Surroundings::writes_parameter(const Effects& effects) const {
+    return std::ranges::any_of(effects.memlets, [&](const Memlet& memlet) {
+        return memlet.writes() && aliases.may_be_parameter(memlet.container);
+    });
+}
+
+bool Surroundings::disturbs(const Effects& effects, Name container) const {
+    return std::ranges::any_of(effects.memlets, [&](const Memlet& memlet) {
+        return memlet.writes() && aliases.may_overlap(memlet.container, container);
+    });
+}
+
+}  // namespace thalweg
