@@ -3,26 +3,72 @@ project(thalweg VERSION 0.1.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(THALWEG_TESTS "Build the C++ tests" OFF)
+option(THALWEG_PYTHON "Build the Python module" OFF)
+option(THALWEG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
+pkg_check_modules(xxhash REQUIRED libxxhash) # only its header is used
+
+find_program(ccache_program ccache)
+if(ccache_program AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${ccache_program})
+endif()
 
 # The evaluator must round as generated code does, so nothing here may fuse.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+# The cache of compiled code tells builds of Thalweg apart by this id.
+add_link_options(LINKER:--build-id)
+
+if(THALWEG_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp runtime/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli|bindings)/")
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
+list(REMOVE_ITEM core_sources ${command_sources} ${binding_sources})
+
 add_library(thalweg_core STATIC ${core_sources})
-target_include_directories(thalweg_core PUBLIC src .)
+target_include_directories(thalweg_core PUBLIC src . PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(thalweg_core PUBLIC fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::isl OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+
+if(command_sources)
+  add_executable(thalweg ${command_sources})
+  target_compile_definitions(thalweg PRIVATE THALWEG_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(thalweg PRIVATE thalweg_core CLI11::CLI11)
+  install(TARGETS thalweg DESTINATION $<IF:$<BOOL:${SKBUILD}>,${SKBUILD_SCRIPTS_DIR},bin>)
+endif()
+
+if(THALWEG_PYTHON AND binding_sources)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  find_package(nanobind CONFIG REQUIRED)
+  # The call dispatcher is here, so speed matters more than size.
+  nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+  target_compile_definitions(_core PRIVATE THALWEG_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(_core PRIVATE thalweg_core Python::NumPy)
+  if(SKBUILD)
+    install(TARGETS _core DESTINATION thalweg)
+  else()
+    # PYTHONPATH=python then finds a whole package.
+    set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/thalweg)
+  endif()
+endif()
 
 if(THALWEG_TESTS)
   find_package(GTest REQUIRED)

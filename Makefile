@@ -1,0 +1,88 @@
+# Each target installs what it needs: Debian packages through apt, Python packages into .venv/.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+BUILD_PACKAGES := g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
+                  libisl-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev
+TEST_PACKAGES := libgtest-dev clang clang-format-22 clang-tidy-22 libomp-22-dev
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+# Keeping the build tree makes the next build incremental.
+PIP_BUILD := --no-build-isolation --no-deps --config-settings=build-dir=build/release
+CXX_FILES = $(shell find src runtime tests/cpp -name '*.cpp' -o -name '*.h' | sort)
+
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+
+.NOTPARALLEL:
+.DELETE_ON_ERROR:
+.PHONY: build demo bench wheel test lint lint-format lint-python lint-cpp test-cpp test-python \
+        format clean build-packages test-packages check-tree
+
+build: .venv/build.txt
+	@echo "Building Thalweg into .venv/ (some minutes the first time)"
+	$(PIP) install --quiet $(PIP_BUILD) .
+
+demo: build
+	$(BIN)/python examples/shallow_water.py
+
+bench: build .venv/bench.txt
+	$(BIN)/python bench/run.py
+
+# auditwheel copies isl, GMP and fmt into the wheel. OpenMP's runtime stays the system's, so that a
+# process has one.
+wheel: .venv/build.txt .venv/wheel.txt
+	rm -rf build/wheel
+	$(PIP) wheel --quiet $(PIP_BUILD) --wheel-dir build/wheel .
+	PATH="$$PWD/$(BIN):$$PATH" auditwheel repair --exclude libgomp.so.1 --wheel-dir dist build/wheel/*.whl
+
+test: lint-format lint-python test-cpp test-python lint-cpp
+
+lint: lint-format lint-python lint-cpp
+
+lint-format: test-packages
+	@clang-format-22 --dry-run --Werror $(CXX_FILES)
+
+lint-python: .venv/build.txt .venv/test.txt
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+lint-cpp: check-tree
+	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p build/check
+
+test-cpp: check-tree
+	cmake --build build/check --target thalweg_tests
+	build/check/thalweg_tests --gtest_brief=1
+
+test-python: build test-packages .venv/test.txt
+	PATH="$$PWD/$(BIN):$$PATH" pytest
+
+format: test-packages .venv/test.txt
+	@clang-format-22 -i $(CXX_FILES)
+	$(BIN)/ruff format
+
+clean:
+	rm -rf build dist .venv
+
+# The sanitized build. It lists the bindings so that clang-tidy knows their flags.
+check-tree: test-packages .venv/build.txt
+	cmake -S . -B build/check -G Ninja --log-level=WARNING -DCMAKE_CXX_FLAGS="-Og -g1" \
+	    -DTHALWEG_TESTS=ON -DTHALWEG_SANITIZE=ON -DTHALWEG_PYTHON=ON -DPython_EXECUTABLE="$$PWD/$(BIN)/python"
+
+build-packages:
+	@tools/require-packages $(BUILD_PACKAGES)
+
+test-packages:
+	@tools/require-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+
+$(BIN)/pip: | build-packages
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Set PYTHON to Python 3.11 or later.")'
+	$(PYTHON) -m venv .venv
+
+# Records that a dependency group is installed.
+.venv/%.txt: pyproject.toml | $(BIN)/pip
+	$(BIN)/python tools/requirements.py $* > $@.part
+	$(PIP) install --quiet -r $@.part
+	@mv $@.part $@
