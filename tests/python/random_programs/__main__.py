@@ -1,0 +1,84 @@
+"""Checks Thalweg against NumPy on random programs, and prints each failure, shrunk."""
+
+import argparse
+import collections
+import functools
+import multiprocessing
+import os
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import thalweg
+
+from .compare import Case, Verdict, check
+from .shrink import shrink
+from .statements import generate
+
+FORK = multiprocessing.get_context("fork")
+
+
+def check_in_child(case: Case) -> Verdict:
+    """A crash or a hang is a verdict like any other."""
+    receiver, sender = FORK.Pipe(duplex=False)
+    child = FORK.Process(target=lambda: sender.send(check(case, thalweg.native(strict=True))))
+    child.start()
+    sender.close()
+    try:
+        return receiver.recv() if receiver.poll(120) else Verdict("crashed", "no answer in two minutes")
+    except EOFError:
+        child.join()
+        return Verdict("crashed", f"exit code {child.exitcode}")
+    finally:
+        child.kill()
+        child.join()
+
+
+def listing(case: Case) -> str:
+    calls = "".join(f"\nprogram({call})" for call in case.calls)
+    return f"from random_programs.inputs import array, overlapping\n{case.module()}{calls}\n"
+
+
+def try_seed(seed: int, shrink_seconds: float) -> tuple[Verdict, str]:
+    case = generate(seed)
+    verdict = check_in_child(case)
+    if verdict.kind in ("agree", "invalid"):
+        return verdict, ""
+    if not shrink_seconds:
+        return verdict, f"seed {seed}: {verdict.kind}: {verdict.detail}"
+    deadline = time.monotonic() + shrink_seconds
+    case = shrink(case, lambda c: time.monotonic() < deadline and check_in_child(c).kind == verdict.kind)
+    return verdict, f"# seed {seed}: {verdict.kind}: {check_in_child(case).detail}\n{listing(case)}"
+
+
+def seed_range(text: str) -> range:
+    first, _, end = text.partition(":")
+    return range(int(first), int(end or int(first) + 1))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m random_programs", description=__doc__)
+    parser.add_argument("seeds", nargs="+", type=seed_range, help="a seed, or FIRST:END")
+    parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--shrink", type=float, default=20, metavar="SECONDS", help="0 prints one line each")
+    parser.add_argument("--show", action="store_true", help="print the programs and run nothing")
+    options = parser.parse_args()
+    seeds = [seed for seeds in options.seeds for seed in seeds]
+    if options.show:
+        print("\n".join(f"# seed {seed}\n{listing(generate(seed))}" for seed in seeds))
+        return 0
+    verdicts = []
+    with ProcessPoolExecutor(options.jobs, FORK) as pool:
+        for verdict, report in pool.map(functools.partial(try_seed, shrink_seconds=options.shrink), seeds):
+            verdicts.append(verdict)
+            if report:
+                print(report, flush=True)
+    kinds = collections.Counter(verdict.kind for verdict in verdicts)
+    print(", ".join(f"{count} {kind}" for kind, count in kinds.most_common()))
+    finished, raised = sum(v.finished for v in verdicts), sum(v.raised for v in verdicts)
+    print(f"{finished} calls returned alike, {raised} raised alike")
+    return int(not kinds["agree"] or bool(kinds.keys() - {"agree", "invalid"}))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
