@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "driver/driver.h"
 #include "ir/error.h"
@@ -133,6 +134,19 @@ Program parse(std::string_view text) {
     Program program = parse_text(text);
     verify(program);
     return program;
+}
+
+std::vector<uint64_t> seeds(uint64_t count) {
+    uint64_t first = 0;
+    if (const char* chosen = std::getenv("THALWEG_TEST_SEEDS")) {
+        const std::string range = chosen;
+        require(range.find("..") != std::string::npos, "THALWEG_TEST_SEEDS must look like 100..200");
+        first = std::stoull(range);
+        count = std::max<uint64_t>(std::stoull(range.substr(range.find("..") + 2)), first) - first;
+    }
+    std::vector<uint64_t> all(count);
+    std::iota(all.begin(), all.end(), first);
+    return all;
 }
 
 Runner interpreted(Program program, InterpreterOptions options) {

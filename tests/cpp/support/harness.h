@@ -23,6 +23,9 @@ namespace thalweg::harness {
 // Parses and verifies.
 Program parse(std::string_view text);
 
+// The seeds of a random test: `count` of them from 0, unless THALWEG_TEST_SEEDS is "FIRST..END".
+std::vector<uint64_t> seeds(uint64_t count);
+
 using Runner = std::function<int(thalweg_cell*, thalweg_error&)>;
 
 // Verifies the program first.
