@@ -18,16 +18,8 @@ Aliases::Aliases(const Function& function) {
 
     std::vector<Hold> holds;
     walk(function.body, [&](const Stmt& stmt) {
-        if (const auto* declare = stmt.as<Declare>()) bind(declare->container).is_declared = true;
-        if (const auto* view = stmt.as<View>()) {
-            Entry& bound = bind(view->container);
-            if (container(view->root).space == Space::Slot) {
-                bound.slot = view->root;
-            } else {
-                bound.base = base(view->root);
-                entries_.at(bound.base).is_shared = true;
-            }
-        }
+        if (const auto* declared = stmt.as<Declare>()) declare(declared->container);
+        if (const auto* viewed = stmt.as<View>()) view(*viewed);
         if (const auto* hold = stmt.as<Hold>()) holds.push_back(*hold);
         if (const auto* call = stmt.as<Call>()) {
             // A callee may return any of its arguments.
@@ -39,6 +31,17 @@ Aliases::Aliases(const Function& function) {
         }
     });
     trace_slots(holds);
+}
+
+void Aliases::view(const View& view) {
+    Entry& bound = bind(view.container);
+    bound.is_declared = false;
+    if (container(view.root).space == Space::Slot) {
+        bound.slot = view.root;
+    } else {
+        bound.base = base(view.root);
+        entries_.at(bound.base).is_shared = true;
+    }
 }
 
 const Aliases::Entry& Aliases::entry(Name name) const {

@@ -16,6 +16,10 @@ class Aliases {
 public:
     explicit Aliases(const Function& function);
 
+    // These make known a container that a pass has just bound, or bound anew.
+    void declare(const Container& container) { bind(container).is_declared = true; }
+    void view(const View& view);
+
     const Container& container(Name name) const { return entry(name).container; }
     // Where a view's chain of roots ends: a parameter, a declaration or the first view of a slot.
     Name base(Name name) const { return entry(name).base; }

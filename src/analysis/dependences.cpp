@@ -190,17 +190,17 @@ private:
     bool is_box_ = true;
 };
 
-Obstacle describe(const Memlet& a, const Memlet& b, Conflict found, std::string_view one) {
+std::string describe(const Memlet& a, const Memlet& b, Conflict found, std::string_view one) {
     const std::string name = source_name(a.container);
     if (found == Conflict::Unknown)
-        return {fmt::format("the subscripts of {} are too intricate to analyse", name)};
+        return fmt::format("the subscripts of {} are too intricate to analyse", name);
     if (a.container != b.container) {
-        return {fmt::format("{} and {} may share memory", name, source_name(b.container))};
+        return fmt::format("{} and {} may share memory", name, source_name(b.container));
     }
     const char* verb = a.writes() && b.writes() ? "writes" : "reads";
     if (a.element && a.element->operands.empty())
-        return {fmt::format("{} {} {}, which another writes", one, verb, name)};
-    return {fmt::format("{} {} {} where another may write it", one, verb, name)};
+        return fmt::format("{} {} {}, which another writes", one, verb, name);
+    return fmt::format("{} {} {} where another may write it", one, verb, name);
 }
 
 using Groups = std::vector<std::vector<const Memlet*>>;
@@ -240,7 +240,7 @@ std::optional<Obstacle> first_conflict(const Effects& first, const Effects& seco
                         ++compared > max_compared_pairs
                             ? Conflict::Unknown
                             : conflict({*a, first.locals}, {*b, second.locals}, surroundings, orders);
-                    if (found != Conflict::None) return describe(*a, *b, found, one);
+                    if (found != Conflict::None) return Obstacle{describe(*a, *b, found, one), a->container};
                 }
             }
         }

@@ -22,7 +22,8 @@ struct Order {
 };
 
 struct Obstacle {
-    std::string reason;  // in the user's terms, such as "one reads A where the other writes it"
+    std::string reason;  // in the user's terms, such as "one reads A where another may write it"
+    Name container;      // if one is at fault
 };
 
 // Unknown means that the integer solver ran out of its quota.

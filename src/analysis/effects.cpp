@@ -22,6 +22,7 @@ public:
     }
 
     void add(const Stmt& stmt) {
+        ordinal_++;
         for_each_mention(stmt, [&](Name name) {
             if (!effects.bound.contains(name)) effects.free.insert(name);
         });
@@ -37,7 +38,7 @@ private:
         if (private_.contains(container)) return;
         if (element && !element->operands.empty()) element = canonical_load(open(element));
         if (inner_views_.contains(container)) element = {};
-        effects.memlets.push_back({container, access, element, enclosure_, stmt});
+        effects.memlets.push_back({container, access, element, enclosure_, stmt, ordinal_});
     }
 
     void read(Expr expr, const Stmt& stmt) {
@@ -162,6 +163,7 @@ private:
         touch(receive.received, Access::Write, {}, stmt);
     }
 
+    size_t ordinal_ = 0;
     ExprMap definitions_;
     std::unordered_set<Name> private_;
     std::unordered_set<Name> inner_slots_;
@@ -221,6 +223,13 @@ bool leaves(const Block& block, Name label) {
         for_each_block(stmt, [&](const Block& inner) { found = found || leaves(inner, label); });
         return found;
     });
+}
+
+Stmt map_reads(const Stmt& stmt, const std::function<Expr(Expr)>& change) {
+    const size_t targets = stmt.as<Tasklet>() ? stmt.as<Tasklet>()->targets.size() : 0;
+    size_t position = 0;
+    return map_exprs(
+        stmt, [&](Expr expr) { return position++ < targets ? map_operands(expr, change) : change(expr); });
 }
 
 Exprs loads_of(Expr expr) {

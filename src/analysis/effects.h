@@ -33,6 +33,7 @@ struct Memlet {
     Expr element;
     std::shared_ptr<const Enclosure> enclosure;  // the innermost
     Stmt stmt;
+    size_t ordinal = 0;  // of that statement, since one Stmt may stand in several places
 
     bool writes() const { return access >= Access::Write; }
 };
@@ -65,6 +66,8 @@ void for_each_mention_within(const Stmt& stmt, const std::function<void(Name)>& 
 // Whether an Exit in the block leaves the statement around it that has this label.
 bool leaves(const Block& block, Name label);
 
+// Like map_exprs, but of a Tasklet's targets it changes only the subscripts and masks.
+Stmt map_reads(const Stmt& stmt, const std::function<Expr(Expr)>& change);
 // The distinct loads of an expression, inner ones first.
 Exprs loads_of(Expr expr);
 // A load with its scalar subscripts in canonical linear form.

@@ -1,5 +1,8 @@
 #include "passes/pass.h"
 
+#include <set>
+#include <tuple>
+
 #include "ir/error.h"
 #include "reference/verifier.h"
 
@@ -15,6 +18,11 @@ Program run_passes(Program program, const std::vector<Pass>& passes, PassContext
             throw InternalError("the pass '" + pass.name + "' broke the program: " + error.what());
         }
     }
+    // Passes run more than once, and loops are copied.
+    std::set<std::tuple<Name, int, std::string>> seen;
+    std::erase_if(context.remarks, [&](const Remark& remark) {
+        return !seen.emplace(remark.location.file, remark.location.line, remark.message).second;
+    });
     return program;
 }
 

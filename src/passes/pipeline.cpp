@@ -1,13 +1,79 @@
-#include "passes/pass.h"
+#include <algorithm>
+
+#include "passes/passes.h"
 
 namespace thalweg {
+namespace {
+
+Pass on_each_function(std::string name, Function (*pass)(const Function&, PassContext&)) {
+    return {std::move(name), [pass](const Program& program, PassContext& context) {
+                Program result;
+                for (const Function& function : program.functions)
+                    result.functions.push_back(pass(function, context));
+                return result;
+            }};
+}
+
+}  // namespace
 
 std::vector<Pass> optimisation_pipeline() {
-    return {};
+    const Pass simplification = on_each_function("simplify", simplify);
+    const Pass dead_code = on_each_function("remove-dead-code", remove_dead_code);
+    const Pass lets = on_each_function("forward-lets", forward_lets);
+    const Pass shrinking = on_each_function("shrink-temporaries", shrink_temporaries);
+    const Pass producers = on_each_function("fuse-producers", fuse_producers);
+    const Pass filters = on_each_function("fuse-filters", fuse_filters);
+    return {
+        {"inline-calls", inline_calls},
+        simplification,
+        // Extents carried around loops become known, which decides more.
+        on_each_function("propagate-registers", propagate_registers),
+        simplification,
+        dead_code,
+
+        // Checks and possible overlap stand in the way of everything below.
+        on_each_function("bound-counters", bound_counters),
+        on_each_function("hoist-checks", hoist_checks),
+        on_each_function("guard-overlaps", guard_overlaps),
+        simplification,
+
+        // Scratch must be private to an iteration, and tasklets whole, for a loop to be seen as a map.
+        shrinking,
+        dead_code,
+        lets,
+        dead_code,
+        on_each_function("loops-to-maps", loops_to_maps),
+
+        // Producers first, while they are pure functions of their index. A filter is whole only after
+        // that, and then its mask can be fused in turn.
+        producers,
+        filters,
+        dead_code,
+        producers,
+        on_each_function("write-in-place", write_in_place),
+        dead_code,
+
+        // Nests are still perfect here, and siblings must agree on their outer loop.
+        on_each_function("interchange", interchange),
+        on_each_function("fuse-siblings", fuse_siblings),
+        shrinking,
+        // Packed arrays that passed between siblings are gone now.
+        filters,
+
+        // This breaks up perfect nests, and reuse makes false dependences.
+        simplification,
+        on_each_function("hoist-invariants", hoist_invariants),
+        dead_code,
+        on_each_function("reuse-buffers", reuse_buffers),
+    };
 }
 
 std::vector<Pass> optimisation_passes() {
-    return {};
+    std::vector<Pass> passes;
+    for (const Pass& pass : optimisation_pipeline()) {
+        if (std::ranges::find(passes, pass.name, &Pass::name) == passes.end()) passes.push_back(pass);
+    }
+    return passes;
 }
 
 }  // namespace thalweg

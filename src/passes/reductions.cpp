@@ -1,0 +1,225 @@
+#include "passes/reductions.h"
+
+#include <algorithm>
+
+#include "analysis/effects.h"
+#include "ir/builder.h"
+
+namespace thalweg {
+namespace {
+
+constexpr int max_depth = 16;
+
+// A value written as `target op operand`, where the target is absent from the operand.
+struct Contribution {
+    Op op;
+    Expr operand;
+    bool keeps_target_on_tie = false;  // it was a comparison and a Select, which also skips a NaN operand
+};
+
+bool reads(Expr expr, Name container) {
+    return contains(expr, [&](Expr part) { return part.is(ExprKind::Load) && part->name == container; });
+}
+
+Expr identity(Op op, Scalar type) {
+    return combiner_of(op, type)->identity[0];
+}
+
+// select(target < x, x, target) and its kin.
+std::optional<Contribution> as_extreme(Expr value, Expr target) {
+    const Expr test = value.operand(0);
+    const bool takes_if_true = value.operand(2) == target;
+    const Expr other = value.operand(takes_if_true ? 1 : 2);
+    if ((!test.is(Op::Lt) && !test.is(Op::Le)) || reads(other, target->name)) return std::nullopt;
+    if (!takes_if_true && value.operand(1) != target) return std::nullopt;
+    if (is_float(target.scalar()) && (!takes_if_true || !test.is(Op::Lt))) return std::nullopt;
+    const bool rises = test->operands == Exprs{target, other};
+    if (!rises && test->operands != Exprs{other, target}) return std::nullopt;
+    return Contribution{rises == takes_if_true ? Op::Max : Op::Min, other, true};
+}
+
+std::optional<Contribution> contribution(Expr value, Expr target, int depth = 0);
+
+// An arm that is the target itself contributes the identity.
+std::optional<Contribution> conditional(Expr value, Expr target, int depth) {
+    if (reads(value.operand(0), target->name)) return as_extreme(value, target);
+    const auto then = contribution(value.operand(1), target, depth + 1);
+    const auto otherwise = contribution(value.operand(2), target, depth + 1);
+    if ((!then && value.operand(1) != target) || (!otherwise && value.operand(2) != target))
+        return std::nullopt;
+    Contribution both = then ? *then : *otherwise;
+    if (otherwise && (otherwise->op != both.op || otherwise->keeps_target_on_tie != both.keeps_target_on_tie))
+        return std::nullopt;
+    const Expr nothing = identity(both.op, target.scalar());
+    both.operand =
+        select(value.operand(0), then ? then->operand : nothing, otherwise ? otherwise->operand : nothing);
+    return both;
+}
+
+std::optional<Contribution> contribution(Expr value, Expr target, int depth) {
+    if (!value.is(ExprKind::Apply) || depth == max_depth) return std::nullopt;
+    if (value.is(Op::Select)) return conditional(value, target, depth);
+    const Op op = value.is(Op::Sub) ? Op::Add : value->op;
+    const auto combiners = {Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or, Op::Xor};
+    if (std::ranges::find(combiners, op) == combiners.end()) return std::nullopt;
+    const size_t side = value.is(Op::Sub) || reads(value.operand(0), target->name) ? 0 : 1;
+    const Expr operand = value.is(Op::Sub) ? -value.operand(1) : value.operand(1 - side);
+    if (reads(operand, target->name)) return std::nullopt;
+    if (value.operand(side) == target) return Contribution{op, operand};
+    const auto inner = contribution(value.operand(side), target, depth + 1);
+    if (!inner || inner->op != op || inner->keeps_target_on_tie) return std::nullopt;
+    return Contribution{op, apply(op, {inner->operand, operand})};
+}
+
+using Replace = std::function<std::optional<Tasklet>(Expr target, Expr value)>;
+
+// The loop with each plain store to the container replaced, if each can be and there is one.
+std::optional<Stmt> replace_stores(const Stmt& loop, Name container, const Replace& replace) {
+    bool any = false;
+    bool all = true;
+    const Block result = rewrite({loop}, [&](const Stmt& stmt) {
+        const auto* tasklet = stmt.as<Tasklet>();
+        if (tasklet == nullptr || tasklet->combiner || tasklet->targets.size() != 1) return Block{stmt};
+        const Expr target = tasklet->targets[0];
+        if (target->name != container) return Block{stmt};
+        const auto update =
+            target->mask || target.type().lanes > 1 ? std::nullopt : replace(target, tasklet->values[0]);
+        (update ? any : all) = update.has_value();
+        return Block{update ? stmt.with(*update) : stmt};
+    });
+    return any && all ? std::optional(result[0]) : std::nullopt;
+}
+
+// Declares and sets a register ahead of the loop.
+Expr add_accumulator(Bracketed& work, NameSource& names, Name name, Expr start) {
+    Builder b(names, work.loop->location);
+    const Container accumulator{name, start.type(), {}, {}, Space::Register};
+    b.emit(Declare{accumulator});
+    b.store(accumulator(), start);
+    std::ranges::copy(b.finish(), std::back_inserter(work.before));
+    return accumulator();
+}
+
+void add_epilogue(Bracketed& work, NameSource& names, Expr target, Expr value) {
+    Builder b(names, work.loop->location);
+    b.store(target, value);
+    std::ranges::copy(b.finish(), std::back_inserter(work.after));
+}
+
+// Whether the value is anything but -0.0, given the definitions of variables.
+bool lacks_negative_zero(Expr value, const ExprMap& lets, const std::unordered_set<Expr>& known,
+                         int depth = 0) {
+    if (known.contains(value)) return true;
+    if (value.is(ExprKind::Constant)) return value != number(value.type(), -0.0);
+    const auto lacks = [&](Expr part) {
+        return depth < max_depth / 2 && lacks_negative_zero(part, lets, known, depth + 1);
+    };
+    if (const auto let = lets.find(value); let != lets.end()) return lacks(let->second);
+    if (!value.is(ExprKind::Apply)) return false;
+    switch (value->op) {
+        case Op::Abs:
+        case Op::Exp:
+        case Op::Hypot: return true;
+        case Op::Mul: return value.operand(0) == value.operand(1);
+        case Op::Cast: return value.operand(0).scalar() <= Scalar::U64;
+        case Op::Sub:
+        case Op::Sqrt: return lacks(value.operand(0));
+        case Op::Add: return lacks(value.operand(0)) || lacks(value.operand(1));
+        case Op::Min:
+        case Op::Max: return lacks(value.operand(0)) && lacks(value.operand(1));
+        case Op::Select: return lacks(value.operand(1)) && lacks(value.operand(2));
+        default: return false;
+    }
+}
+
+}  // namespace
+
+std::optional<Bracketed> Reductions::recognise(const Bracketed& work, const Container& container) {
+    if (auto updates = as_updates(work, container)) return updates;
+    if (container.space != Space::Register || container.type.lanes > 1) return std::nullopt;
+    auto result = as_flag(work, container);
+    if (!result && is_float(container.type.scalar)) result = as_float_extreme(work, container);
+    // The register is set only after the loop, so nothing inside may look at it.
+    return result && !effects_of(result->loop).free.contains(container.name) ? result : std::nullopt;
+}
+
+std::optional<Bracketed> Reductions::as_updates(const Bracketed& work, const Container& container) const {
+    const Scalar type = container.type.scalar;
+    const auto loop =
+        replace_stores(work.loop, container.name, [&](Expr target, Expr value) -> std::optional<Tasklet> {
+            const auto found = contribution(value, target);
+            if (!found ||
+                (type > Scalar::U64 && (!fastmath_ || found->op == Op::Min || found->op == Op::Max)))
+                return std::nullopt;
+            return Tasklet{{target}, {found->operand}, combiner_of(found->op, type)};
+        });
+    if (!loop) return std::nullopt;
+    return Bracketed{work.before, *loop, work.after};
+}
+
+// Storing one invariant value, such as a type tag or `found = True`, comes down to whether it happened.
+std::optional<Bracketed> Reductions::as_flag(const Bracketed& work, const Container& container) {
+    const Effects effects = effects_of(work.loop);
+    const Name name = names_.fresh("stored");
+    Expr stored;
+    const auto loop =
+        replace_stores(work.loop, container.name, [&](Expr target, Expr value) -> std::optional<Tasklet> {
+            Expr happens = boolean(true);
+            while (value.is(Op::Select) && (value.operand(1) == target || value.operand(2) == target)) {
+                const bool if_true = value.operand(2) == target;
+                happens = happens & (if_true ? value.operand(0) : ~value.operand(0));
+                value = value.operand(if_true ? 1 : 2);
+            }
+            const bool varies =
+                value->loads || contains(value, [&](Expr part) { return effects.locals.contains(part); });
+            if (varies || (stored && stored != value)) return std::nullopt;
+            stored = value;
+            return Tasklet{{load(name, Scalar::Bool)}, {happens}, combiner_of(Op::Or, Scalar::Bool)};
+        });
+    if (!loop) return std::nullopt;
+    Bracketed result{work.before, *loop, work.after};
+    const Expr flag = add_accumulator(result, names_, name, boolean(false));
+    add_epilogue(result, names_, container(), select(flag, stored, container()));
+    return result;
+}
+
+// Which of two equal floats wins shows only for zeros of opposite signs. If no operand is -0.0, their
+// extreme is the same in any order, and it meets the register's first value once, after the loop.
+std::optional<Bracketed> Reductions::as_float_extreme(const Bracketed& work, const Container& container) {
+    const Scalar type = container.type.scalar;
+    ExprMap lets;
+    walk({work.loop}, [&](const Stmt& stmt) {
+        if (const auto* let = stmt.as<Let>()) lets.emplace(let->variable, let->value);
+    });
+    const Name name = names_.fresh(container.name.text());
+    std::optional<Contribution> kind;
+    const auto loop =
+        replace_stores(work.loop, container.name, [&](Expr target, Expr value) -> std::optional<Tasklet> {
+            const auto found = contribution(value, target);
+            if (!found || (found->op != Op::Min && found->op != Op::Max)) return std::nullopt;
+            // Min and Max keep their second operand on a tie, so the register must be the first.
+            if (!found->keeps_target_on_tie && (!value.is(found->op) || value.operand(0) != target))
+                return std::nullopt;
+            if (kind && (kind->op != found->op || kind->keeps_target_on_tie != found->keeps_target_on_tie))
+                return std::nullopt;
+            if (!fastmath_ && !lacks_negative_zero(found->operand, lets, without_negative_zero_))
+                return std::nullopt;
+            kind = found;
+            const Expr x = found->operand;
+            return Tasklet{{load(name, type)},
+                           {found->keeps_target_on_tie ? select(eq(x, x), x, identity(found->op, type)) : x},
+                           combiner_of(found->op, type)};
+        });
+    if (!loop) return std::nullopt;
+    Bracketed result{work.before, *loop, work.after};
+    const Expr extreme = add_accumulator(result, names_, name, identity(kind->op, type));
+    without_negative_zero_.insert(extreme);
+    const Expr first = container();
+    const Expr improves = kind->op == Op::Max ? lt(first, extreme) : lt(extreme, first);
+    add_epilogue(
+        result, names_, first,
+        kind->keeps_target_on_tie ? select(improves, extreme, first) : apply(kind->op, {first, extreme}));
+    return result;
+}
+
+}  // namespace thalweg

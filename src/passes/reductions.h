@@ -1,0 +1,36 @@
+// Recognises the stores of a serial loop that accumulate, and writes them as updates.
+#pragma once
+
+#include <optional>
+#include <unordered_set>
+
+#include "ir/rewrite.h"
+
+namespace thalweg {
+
+// A loop, with what must run before and after it.
+struct Bracketed {
+    Block before;
+    Stmt loop;
+    Block after;
+};
+
+class Reductions {
+public:
+    Reductions(NameSource& names, bool fastmath) : names_(names), fastmath_(fastmath) {}
+
+    // The same work with every store to `container` an update that may regroup without changing the
+    // result, or nothing if they are not all of one such kind.
+    std::optional<Bracketed> recognise(const Bracketed& work, const Container& container);
+
+private:
+    std::optional<Bracketed> as_updates(const Bracketed& work, const Container& container) const;
+    std::optional<Bracketed> as_flag(const Bracketed& work, const Container& container);
+    std::optional<Bracketed> as_float_extreme(const Bracketed& work, const Container& container);
+
+    NameSource& names_;
+    bool fastmath_;
+    std::unordered_set<Expr> without_negative_zero_;  // the accumulators made here
+};
+
+}  // namespace thalweg
