@@ -7,6 +7,7 @@ import sys
 import time
 
 import numpy as np
+
 import thalweg
 
 GRAVITY = 9.81

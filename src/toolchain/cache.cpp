@@ -78,7 +78,7 @@ std::string Cache::path(const std::string& name) const {
 }
 
 std::optional<std::string> Cache::find(const std::string& key_digest) const {
-    const std::string entry = path(key_digest + std::string(entry_suffix));
+    std::string entry = path(key_digest + std::string(entry_suffix));
     const Descriptor file(open(entry.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     if (!is_private(file, S_IFREG)) return std::nullopt;
     const std::string bytes = read_all(file).value_or("");
