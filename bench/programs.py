@@ -68,8 +68,8 @@ def edge_strength(image):
 @program(lambda rng: (rng.random(2001), rng.random(2001), rng.random(2001)))
 def gravity(x, y, mass):
     """Broadcasting to all pairs, then sums along rows."""
-    dx = x[np.newaxis, :] - x[:, np.newaxis]
-    dy = y[np.newaxis, :] - y[:, np.newaxis]
+    dx = x - x.reshape(-1, 1)
+    dy = y - y.reshape(-1, 1)
     squared = dx * dx + dy * dy + 1e-4
     pull = mass / (squared * np.sqrt(squared))
     return (pull * dx).sum(axis=1), (pull * dy).sum(axis=1)
@@ -79,7 +79,7 @@ def gravity(x, y, mass):
 def k_means(points, centres, rounds):
     """Reductions over short axes, argmin and boolean indexing."""
     for _ in range(rounds):
-        distances = ((points[:, np.newaxis, :] - centres[np.newaxis, :, :]) ** 2).sum(axis=2)
+        distances = ((points.reshape(len(points), 1, -1) - centres) ** 2).sum(axis=2)
         nearest = np.argmin(distances, axis=1)
         for cluster in range(len(centres)):
             members = points[nearest == cluster]
@@ -100,7 +100,7 @@ def logistic_regression(features, labels, steps):
 def attention(queries, keys, values):
     """Matrix products around a softmax."""
     scores = np.exp(queries @ keys.T * np.float32(0.125))
-    return (scores / scores.sum(axis=1)[:, np.newaxis]) @ values
+    return (scores / scores.sum(axis=1).reshape(-1, 1)) @ values
 
 
 @program(lambda rng: (rng.integers(0, 4, 1200), rng.integers(0, 4, 1100)))

@@ -59,7 +59,7 @@ def measure(what: str, tolerance: float) -> dict[str, Figures]:
 
 
 def print_row(title: str, cells: list[str]) -> None:
-    print(f"{title:24}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
+    print(f"{title:24}" + "".join(f"{cell:>18}" for cell in cells), flush=True)
 
 
 def cells(row: dict[str, Figures], field: str, scale: float = 1) -> list[str]:
