@@ -306,7 +306,7 @@ Facts::Facts() : state_(std::make_unique<State>()) {}
 
 Facts::Facts(const Function& function) : Facts() {
     state_->set_permanent(true);
-    for (const Expr scalar : function.scalars) state_->prover.introduce(scalar);
+    for (const Expr scalar : function.scalars) add_parameter(scalar);
     for (const ArrayParameter& array : function.arrays) state_->learn_shape(array.container.shape);
     for (const Expr guard : function.guards) assume(guard);
     state_->set_permanent(false);
@@ -330,6 +330,16 @@ Facts::Scope::~Scope() {
             state.truths.erase(step.subject);
         }
     }
+}
+
+void Facts::add_parameter(Expr scalar) {
+    state_->prover.introduce_parameter(scalar);
+}
+
+void Facts::add_parameter(const Container& array) {
+    state_->set_permanent(true);
+    state_->learn_shape(array.shape);
+    state_->set_permanent(false);
 }
 
 void Facts::assume(Expr condition) {

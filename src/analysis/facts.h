@@ -39,6 +39,10 @@ public:
         size_t mark_;
     };
 
+    // For a function that is still being built. These outlive every Scope.
+    void add_parameter(Expr scalar);
+    void add_parameter(const Container& array);
+
     void assume(Expr condition);
     // Like assume(), but outlives every Scope: for a guard added to the function.
     void assume_throughout(Expr condition);

@@ -10,6 +10,7 @@ constexpr int64_t max_coefficient = int64_t{1} << 30;
 constexpr Wide max_offset = Wide{1} << 90;
 constexpr size_t max_terms = 16;
 constexpr size_t max_facts_per_atom = 24;
+constexpr size_t first_local_age = size_t{1} << 32;
 constexpr int search_steps = 200;
 
 bool is_modest(const Form& form) {
@@ -111,10 +112,14 @@ void Prover::introduce(Expr variable) {
     age(variable);
 }
 
+void Prover::introduce_parameter(Expr variable) {
+    ages_.try_emplace(variable, ages_.size() + 1);
+}
+
 // An atom's age never changes, and is at least that of its parts.
 size_t Prover::age(Expr atom) {
     if (const auto found = ages_.find(atom); found != ages_.end()) return found->second;
-    size_t latest = atom.is(ExprKind::Variable) ? ages_.size() + 1 : 0;
+    size_t latest = atom.is(ExprKind::Variable) ? first_local_age + ages_.size() : 0;
     for (const Expr operand : atom->operands) latest = std::max(latest, age(operand));
     return ages_[atom] = latest;
 }

@@ -40,6 +40,8 @@ public:
 
     // Makes `variable` later than all before it.
     void introduce(Expr variable);
+    // Makes it later than other parameters, but earlier than every other variable.
+    void introduce_parameter(Expr variable);
     Expr latest_atom(const Form& form, const Allowed& skipped = {});
 
     // The form that an i64 expression equals, if it is known not to wrap.

@@ -63,6 +63,13 @@ void containers_named_by(T& content, const F& use) {
     }
 }
 
+int64_t number_of(Name name) {
+    const std::string& text = name.text();
+    int64_t number = 0;
+    std::from_chars(text.data() + (text.rfind('_') + 1), text.data() + text.size(), number);
+    return number;
+}
+
 void for_each_bound_name(const Stmt& stmt, const std::function<void(Name)>& visitor) {
     if (const auto* let = stmt.as<Let>()) visitor(let->variable->name);
     if (const auto* loop = stmt.as<Loop>()) visitor(loop->index->name);
@@ -76,9 +83,7 @@ void for_each_bound_name(const Stmt& stmt, const std::function<void(Name)>& visi
 
 NameSource::NameSource(const Function& function) {
     const auto reserve = [&](Name name) {
-        const std::string& text = name.text();
-        int64_t number = 0;
-        std::from_chars(text.data() + (text.rfind('_') + 1), text.data() + text.size(), number);
+        const int64_t number = number_of(name);
         // Counting never gets as far as a larger number, so it cannot clash.
         if (number < max_extent) next_ = std::max(next_, number + 1);
     };
@@ -97,6 +102,10 @@ Name NameSource::fresh(std::string_view hint) {
         if ((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z')) text += letter;
     }
     return Name((text.empty() ? "v" : text) + "_" + std::to_string(next_++));
+}
+
+bool NameSource::has_issued(Name name) const {
+    return number_of(name) < next_;
 }
 
 void for_each_block(const Stmt& stmt, const std::function<void(const Block&)>& visitor) {

@@ -17,6 +17,8 @@ public:
 
     // The letters of `hint`, then "_" and a number.
     Name fresh(std::string_view hint);
+    // Whether a name from this source was handed out by now. A copy remembers an earlier "now".
+    bool has_issued(Name name) const;
 
 private:
     int64_t next_ = 1;

@@ -22,26 +22,27 @@ void expand(Builder& b, const LibraryOperands& operands) {
     b.map(result.shape[0], [&](Expr i) {
         b.map(result.shape[1], [&](Expr j) { b.store(result({i, j}), integer(result.type, 0)); });
         b.map(left.shape[1], [&](Expr k) {
-            b.map(result.shape[1],
-                  [&](Expr j) { accumulate_product(b, result({i, j}), left({i, k}), right({k, j})); });
+            b.map(result.shape[1], [&](Expr j) {
+                b.update(result({i, j}), product_term(left({i, k}), right({k, j})),
+                         product_sum(result.type.scalar));
+            });
         });
     });
 }
 
 }  // namespace
 
-void accumulate_product(Builder& b, Expr target, Expr left, Expr right) {
-    const Scalar type = target.scalar();
-    if (type == Scalar::Bool) {
-        b.update(target, left & right, combiner_of(Op::Or, type));
-        return;
-    }
-    Combiner sum = *combiner_of(Op::Add, type);
+Expr product_term(Expr left, Expr right) {
+    if (left.scalar() == Scalar::Bool) return left & right;
+    return is_complex(left.scalar()) ? complex_product(left, right) : left * right;
+}
+
+std::shared_ptr<const Combiner> product_sum(Scalar type) {
+    Combiner sum = *combiner_of(type == Scalar::Bool ? Op::Or : Op::Add, type);
     // BLAS does not sum pairwise either.
     if (sum.pairwise) sum.name = Name("dot_" + std::string(to_string(type)));
     sum.pairwise = false;
-    b.update(target, is_complex(type) ? complex_product(left, right) : left * right,
-             std::make_shared<Combiner>(sum));
+    return std::make_shared<const Combiner>(std::move(sum));
 }
 
 LibraryNode matmul_node() {

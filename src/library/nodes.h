@@ -8,7 +8,8 @@ namespace thalweg {
 LibraryNode matmul_node();
 LibraryNode nonzero_node();
 
-// target += a * b, for any type that matmul takes; the sum may regroup.
-void accumulate_product(Builder& b, Expr target, Expr left, Expr right);
+// One term of a matrix product, and the combiner that sums them, for any type that matmul takes.
+Expr product_term(Expr left, Expr right);
+std::shared_ptr<const Combiner> product_sum(Scalar type);
 
 }  // namespace thalweg

@@ -1,0 +1,90 @@
+// Where array operations are emitted: a builder that knows what holds at the current point.
+//
+// Slices, broadcasts and bounds depend on sizes that are not known until the call. Handling every
+// case at run time would bury each subscript under selects, so the context may instead assume what
+// is true of an example call, and record that as a guard on the function. Sizes stay symbolic: the
+// guard is `n == m` or `n >= 2`, never `n == 100`.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "analysis/facts.h"
+#include "ir/builder.h"
+#include "ir/error.h"
+
+namespace thalweg::array {
+
+// A valid program that cannot be compiled.
+class Unsupported : public UserError {
+public:
+    using UserError::UserError;
+};
+
+// Thrown once control cannot reach the current point, as after a certain error.
+struct Unreachable {};
+
+class Context {
+public:
+    // Without `speculate`, guards are added only for what the program cannot be compiled without.
+    explicit Context(bool speculate) : b(names), speculate_(speculate) {}
+
+    Function function;
+    NameSource names;
+    Builder b;
+    Facts facts;
+
+    Expr add_scalar(std::string_view hint, const Constant& example);
+    void add_array(const Container& container, bool writable);
+
+    // Whether the condition may be relied on here, because it is proved or has become a guard.
+    bool assume(Expr condition);
+    // The same even without speculation, for what the program cannot be compiled without.
+    bool insist(Expr condition);
+    // Likewise for the condition or else its opposite; nothing if it has to be tested at run time.
+    std::optional<bool> decide(Expr condition);
+    // select(), decided now if it can be.
+    Expr choose(Expr condition, Expr then, Expr otherwise);
+    // The value of an integer or bool that shapes the program, such as an axis. `what` names it.
+    int64_t constant_of(Expr value, const std::string& what);
+
+    void check(Expr condition, const char* error, const std::string& message, const Exprs& details = {});
+    [[noreturn]] void fail(const std::string& error, const std::string& message, const Exprs& details = {});
+    [[noreturn]] void unsupported(const std::string& what) const;
+
+    void emit(StmtContent content, Name label = {});
+    Expr let(Expr value, std::string_view hint = "v");
+    // A size or subscript, simplified. It is named only if it is large, so that it stays affine.
+    Expr index(Expr value);
+
+    struct Arm {
+        Block block;
+        bool falls_through = true;
+    };
+    // What `body` emits when `condition` holds. What it learns is forgotten afterwards.
+    Arm collect(const Builder::Body& body, Expr condition = {});
+    // Continues the current block with what was collected.
+    void splice(const Block& block);
+
+    // Whether two containers may share memory, going by where they came from.
+    bool may_overlap(Name first, Name second) const;
+
+    // The subscripts of a mask's true elements, kept until a write or a change of block.
+    std::vector<std::pair<Exprs, std::vector<Container>>> selections;
+
+private:
+    Expr guard_for(Expr condition) const;
+    Expr example_of(Expr value) const;
+    void add_guard(Expr guard);
+    void learn(const Stmt& stmt);
+
+    bool speculate_;
+    ExprMap examples_;  // of the scalars, and of the integers computed from them alone
+    std::unordered_set<Expr> scalars_;
+    std::unordered_set<Expr> guards_;
+    // To the declaration that a container's memory belongs to; all parameters share one entry.
+    std::unordered_map<Name, Name> owners_;
+};
+
+}  // namespace thalweg::array

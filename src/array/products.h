@@ -1,0 +1,13 @@
+// Matrix and vector products. The operands may have any types; both are cast to `type`.
+#pragma once
+
+#include "array/array.h"
+
+namespace thalweg::array {
+
+// The @ operator: vectors, matrices and broadcast stacks of matrices. Raises ValueError.
+Array matmul(Context& context, const Array& left, const Array& right, Scalar type);
+// Sums over the last axis of `left` and the last but one of `right`, keeping all the others.
+Array dot(Context& context, const Array& left, const Array& right, Scalar type);
+
+}  // namespace thalweg::array
