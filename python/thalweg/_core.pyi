@@ -1,0 +1,26 @@
+from collections.abc import Callable
+from typing import Any
+
+version: str
+
+class Dispatcher:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        target: str,
+        strict: bool,
+        fastmath: bool,
+        fused_complex: bool,
+        verify: bool,
+        /,
+    ) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def _translate(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], /
+    ) -> tuple[str, list[tuple[str, int, str]]]: ...
+    def _ir(self, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> str: ...
+    def _version_count(self) -> int: ...
+
+def target_names() -> list[str]: ...
+def set_blas_library(path: bytes, /) -> None: ...
+def live_blocks() -> int: ...

@@ -1,0 +1,43 @@
+"""Thalweg's own exceptions, and those that compiled code raises in NumPy's place."""
+
+import builtins
+from collections.abc import Callable
+
+import numpy as np
+
+
+class CompileError(Exception):
+    """A function could not be compiled, and `strict=True` forbids running it under CPython."""
+
+
+class UnsupportedError(CompileError):
+    """The function uses something that Thalweg does not compile."""
+
+
+class FallbackWarning(UserWarning):
+    """A function runs under CPython, since it could not be compiled."""
+
+
+def _private_error(provoke: Callable[[], object], message: str) -> BaseException:
+    """NumPy does not export some of its exception classes, so have it raise one."""
+    try:
+        provoke()
+    except TypeError as error:
+        base = type(error)
+    members = {"__init__": TypeError.__init__, "__str__": TypeError.__str__, "__module__": base.__module__}
+    made: BaseException = type(base.__name__, (base,), members)(message)
+    return made
+
+
+def make_error(kind: str, message: str) -> BaseException:
+    """The exception for a failed check of this kind."""
+    if kind == "UFuncCastingError":
+        return _private_error(lambda: np.add(0.5, 0.5, out=np.zeros(1, int)), message)
+    if kind == "UFuncNoLoopError":
+        return _private_error(lambda: np.positive(True), message)
+    if kind == "AxisError":
+        return np.exceptions.AxisError(message)
+    if kind == "LinAlgError":
+        return np.linalg.LinAlgError(message)
+    made: BaseException = getattr(builtins, "OverflowError" if kind == "Unrepresentable" else kind)(message)
+    return made

@@ -1,0 +1,75 @@
+"""Tells the front end what a Python object is. Its tables know functions by the names given here."""
+
+import sys
+import types
+from typing import Any
+
+import numpy as np
+
+from thalweg._core import Dispatcher
+
+_LIBRARIES = ("numpy", "math", "builtins")
+
+
+def _library_name(value: object) -> str | None:
+    """Such as "numpy.sum", if the object really is that and not a stand-in with its name."""
+    module = "numpy" if isinstance(value, np.ufunc) else getattr(value, "__module__", None)
+    name = getattr(value, "__name__", None)
+    if not isinstance(module, str) or not isinstance(name, str) or module.partition(".")[0] not in _LIBRARIES:
+        return None
+    if isinstance(value, types.FunctionType):
+        home = str(value.__globals__.get("__name__"))
+    else:
+        home = module if isinstance(value, type) else type(value).__module__
+    is_genuine = (
+        home.partition(".")[0] in _LIBRARIES and getattr(sys.modules.get(module), name, None) is value
+    )
+    return f"{module}.{name}" if is_genuine else None
+
+
+def classify(value: Any) -> tuple[str, object, str]:
+    """The object's kind, what stands for it, and its name."""
+    while isinstance(value, Dispatcher):
+        value = value.__wrapped__  # type: ignore[attr-defined]
+    if isinstance(value, np.dtype):
+        return "dtype", value, f"the dtype {value}"
+    if any(value is each for each in (bool, int, float, complex)):
+        return "python class", np.dtype(value), value.__name__
+    if any(value is each for each in np.sctypeDict.values()):
+        return "numpy class", np.dtype(value), f"numpy.{value.__name__}"
+    if isinstance(value, type) and issubclass(value, BaseException):
+        return "exception", value, value.__name__
+    if type(value) is types.ModuleType:
+        return "module", value, f"the module {value.__name__}"
+    if name := _library_name(value):
+        return "builtin", value, name
+    if isinstance(value, types.FunctionType):
+        return "function", value, f"{value.__qualname__}()"
+    return "other", value, str(getattr(value, "__qualname__", f"a {type(value).__name__} object"))
+
+
+def classify_instance(cls: type) -> tuple[str, str]:
+    """The kind and name of an object that is known only by its type."""
+    for name in ("mgrid", "ogrid"):
+        if cls is type(getattr(np, name)):
+            return "builtin", f"numpy.{name}"
+    reasons: dict[type, str] = {
+        int: "an integer beyond 64 bits",
+        list: "a list of more than 64 items",
+        tuple: "a tuple of more than 64 items",
+        np.ndarray: "an array that is not numeric, aligned, in native byte order and of at most 16 axes",
+    }
+    return "other", reasons.get(cls, f"a {cls.__qualname__} object")
+
+
+def parameter_names(function: object) -> tuple[str, ...]:
+    if not isinstance(function, types.FunctionType):
+        return ()
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
+def dtype_named(name: str) -> np.dtype[Any] | None:
+    try:
+        return np.dtype(name)
+    except (TypeError, ValueError, SyntaxError):
+        return None

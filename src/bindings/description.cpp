@@ -1,0 +1,186 @@
+#include "bindings/description.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace thalweg::bindings {
+namespace {
+
+using python::ArrayType;
+
+// Each item becomes a parameter, so longer sequences belong in arrays.
+constexpr Py_ssize_t max_items = 64;
+constexpr int max_nesting = 4;
+
+using AxisList = std::array<int, python::max_rank>;
+
+// Slowest first. Axes that go nowhere keep their place.
+void sort_by_stride(PyArrayObject* array, AxisList& order) {
+    const npy_intp* strides = PyArray_STRIDES(array);
+    const auto moves = [&](int axis) { return PyArray_DIM(array, axis) > 1 && strides[axis] != 0; };
+    for (int i = 0; i < PyArray_NDIM(array); i++) {
+        for (int j = i + 1; j < PyArray_NDIM(array); j++) {
+            if (moves(i) && moves(j) && std::abs(strides[order[j]]) > std::abs(strides[order[i]]))
+                std::swap(order[i], order[j]);
+        }
+    }
+}
+
+// Fills in the layout, and tells whether compiled code can address the elements.
+bool classify_strides(PyArrayObject* array, const AxisList& order, ArrayType& type) {
+    const npy_intp item = PyArray_ITEMSIZE(array);
+    npy_intp reach = item;
+    bool is_dense = true;
+    bool overlaps = false;
+    for (int depth = type.rank - 1; depth >= 0; depth--) {
+        const npy_intp extent = PyArray_DIM(array, order[depth]);
+        const npy_intp stride = PyArray_STRIDE(array, order[depth]);
+        if (extent == 1) continue;
+        if (stride % item != 0) return false;
+        if (stride == 0) type.broadcast |= 1 << order[depth];
+        is_dense = is_dense && stride == reach;
+        overlaps = overlaps || std::abs(stride) < reach;
+        reach += std::abs(stride) * (extent - 1);
+    }
+    const bool has_unit_stride = PyArray_STRIDE(array, order[type.rank - 1]) == item;
+    if (!is_dense) type.layout = has_unit_stride ? ArrayType::Layout::UnitStride : ArrayType::Layout::Strided;
+    if (overlaps) type.writability = array::Writability::SelfOverlapping;
+    return true;
+}
+
+bool is_known_by_identity(PyObject* object) {
+    // A bound method is a new object each time it is named.
+    return object == Py_None || object == Py_Ellipsis || PyModule_Check(object) ||
+           PyArray_DescrCheck(object) || (PyCallable_Check(object) != 0 && !PyMethod_Check(object));
+}
+
+}  // namespace
+
+PyObject* Source::read() const {
+    switch (kind) {
+        case Kind::Item: return PyDict_GetItemWithError(owner, key);
+        case Kind::Cell: return PyCell_GET(owner);
+        case Kind::Code: return PyFunction_GET_CODE(owner);
+        case Kind::KeywordDefault: {
+            PyObject* defaults = PyFunction_GET_KW_DEFAULTS(owner);
+            return defaults != nullptr ? PyDict_GetItemWithError(defaults, key) : nullptr;
+        }
+        case Kind::Default: break;
+    }
+    PyObject* defaults = PyFunction_GET_DEFAULTS(owner);
+    const Py_ssize_t position = (defaults != nullptr ? PyTuple_GET_SIZE(defaults) : 0) - 1 - from_end;
+    return position >= 0 ? PyTuple_GET_ITEM(defaults, position) : nullptr;
+}
+
+Description::Description(PyObject* arguments, PyObject* keywords) {
+    tokens.reserve(64);
+    scalars.reserve(128);
+    arrays.reserve(32);
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(arguments); i++) add(PyTuple_GET_ITEM(arguments, i));
+    PyObject* name = nullptr;
+    PyObject* value = nullptr;
+    for (Py_ssize_t next = 0; keywords != nullptr && PyDict_Next(keywords, &next, &name, &value) != 0;) {
+        add(name);
+        tokens.back().kind = Token::Kind::Keyword;
+        add(value);
+    }
+    after_arguments = mark();
+}
+
+Description::~Description() {
+    rewind({});
+}
+
+void Description::rewind(const Mark& to) {
+    for (; tokens.size() > to.tokens; tokens.pop_back()) Py_XDECREF(tokens.back().object);
+    for (; arrays.size() > to.arrays; arrays.pop_back()) Py_DECREF(arrays.back());
+    scalars.resize(to.scalars);
+}
+
+void Description::add(PyObject* object, int depth) {
+    if (object == nullptr) {
+        tokens.emplace_back();
+        return;
+    }
+    if (PyArray_CheckExact(object) ? add_array(reinterpret_cast<PyArrayObject*>(object)) : add_number(object))
+        return;
+    const bool is_list = PyList_CheckExact(object);
+    if ((is_list || PyTuple_CheckExact(object)) && PySequence_Fast_GET_SIZE(object) <= max_items &&
+        depth < max_nesting) {
+        const auto count = static_cast<uint8_t>(PySequence_Fast_GET_SIZE(object));
+        tokens.push_back({is_list ? Token::Kind::List : Token::Kind::Tuple, count});
+        for (int i = 0; i < count; i++) add(PySequence_Fast_GET_ITEM(object, i), depth + 1);
+        return;
+    }
+    const bool is_text = PyUnicode_CheckExact(object);
+    const bool is_itself = is_text || is_known_by_identity(object);
+    PyObject* known = Py_NewRef(is_itself ? object : reinterpret_cast<PyObject*>(Py_TYPE(object)));
+    if (is_text) PyUnicode_InternInPlace(&known);
+    tokens.push_back({is_itself ? Token::Kind::Identity : Token::Kind::Instance, 0, {}, known});
+}
+
+bool Description::add_array(PyArrayObject* array) {
+    const std::optional<Scalar> element = scalar_of(PyArray_DESCR(array));
+    if (!element || PyArray_NDIM(array) > python::max_rank || !PyArray_ISALIGNED(array)) return false;
+    ArrayType type{.rank = static_cast<uint8_t>(PyArray_NDIM(array)), .type = *element};
+    AxisList order;
+    std::iota(order.begin(), order.end(), 0);
+    if (!PyArray_IS_C_CONTIGUOUS(array)) {
+        sort_by_stride(array, order);
+        if (!classify_strides(array, order, type)) return false;
+    }
+    if (!PyArray_ISWRITEABLE(array)) type.writability = array::Writability::ReadOnly;
+    for (int depth = 0; depth < type.rank; depth++)
+        type.order |= static_cast<uint64_t>(order[depth]) << (4 * depth);
+    for (int axis = 0; axis < type.rank; axis++) scalars.push_back({.integer = PyArray_DIM(array, axis)});
+    for (int axis = 0; axis < type.rank; axis++) {
+        if (type.passes_stride(axis))
+            scalars.push_back({.integer = PyArray_STRIDE(array, axis) / PyArray_ITEMSIZE(array)});
+    }
+    tokens.push_back({Token::Kind::Array, 0, type});
+    arrays.push_back(array);
+    Py_INCREF(array);
+    return true;
+}
+
+bool Description::add_number(PyObject* object) {
+    thalweg_cell cell{};
+    std::optional<Scalar> type;
+    Token::Kind kind = Token::Kind::PythonNumber;
+    if (PyFloat_CheckExact(object) || PyComplex_CheckExact(object)) {
+        const bool is_real = PyFloat_CheckExact(object);
+        const Py_complex value =
+            is_real ? Py_complex{PyFloat_AS_DOUBLE(object), 0} : PyComplex_AsCComplex(object);
+        std::memcpy(cell.bytes, &value, sizeof value);
+        type = is_real ? Scalar::F64 : Scalar::C128;
+    } else if (PyLong_CheckExact(object) || PyBool_Check(object)) {
+        int overflow = 0;
+        cell.integer = PyLong_AsLongLongAndOverflow(object, &overflow);
+        if (overflow == 0) type = PyBool_Check(object) ? Scalar::Bool : Scalar::I64;
+    } else if (PyArray_IsScalar(object, Generic) && PyArray_CheckAnyScalarExact(object) != 0) {
+        PyArray_Descr* descriptor = PyArray_DescrFromScalar(object);
+        type = scalar_of(descriptor);
+        Py_DECREF(descriptor);
+        if (type) PyArray_ScalarAsCtype(object, cell.bytes);
+        kind = Token::Kind::NumpyNumber;
+    }
+    if (!type) return false;
+    tokens.push_back({kind, 0, {.type = *type}});
+    scalars.push_back(cell);
+    return true;
+}
+
+Span::Span(PyArrayObject* array) {
+    npy_intp low = 0;
+    npy_intp high = PyArray_ITEMSIZE(array);
+    for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
+        if (PyArray_DIM(array, axis) == 0) return;
+        const npy_intp reach = PyArray_STRIDE(array, axis) * (PyArray_DIM(array, axis) - 1);
+        (reach < 0 ? low : high) += reach;
+    }
+    begin = PyArray_BYTES(array) + low;
+    end = PyArray_BYTES(array) + high;
+}
+
+}  // namespace thalweg::bindings

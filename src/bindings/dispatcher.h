@@ -1,0 +1,42 @@
+// The callable behind @thalweg.native: it finds or makes the version for a call, and runs it.
+#pragma once
+
+#include "bindings/version.h"
+
+namespace thalweg::bindings {
+
+class Dispatcher {
+public:
+    Dispatcher(nb::object function, Settings settings)
+        : function_(std::move(function)), settings_(std::move(settings)) {}
+
+    // `self` is the Python object, whose methods word the errors and warnings.
+    nb::object call(nb::handle self, PyObject* arguments, PyObject* keywords);
+    // The IR for such a call. A refusal is raised.
+    Program program_for(nb::handle self, PyObject* arguments, PyObject* keywords) const;
+    const CompileOptions& options() const { return settings_.options; }
+    size_t version_count() const { return versions_.size(); }
+
+    // For the cycle collector: a function's globals usually refer to its dispatcher.
+    int traverse(visitproc visit, void* arg) const;
+    void clear();
+
+private:
+    struct Request {
+        nb::handle self;
+        PyObject* arguments;
+        PyObject* keywords;
+        Description description;
+    };
+
+    // Null if the version declines.
+    nb::object run(const Version& version, Request& request) const;
+    nb::object fail(const Version& version, const Request& request, const thalweg_error& error) const;
+    nb::object interpret(const Request& request) const;
+
+    nb::object function_;
+    Settings settings_;
+    std::vector<std::shared_ptr<const Version>> versions_;  // oldest first
+};
+
+}  // namespace thalweg::bindings

@@ -1,0 +1,187 @@
+#include "frontends/python/frame.h"
+
+#include <algorithm>
+
+#include "frontends/python/functions.h"
+
+namespace thalweg::python {
+namespace {
+
+// Helpers are translated in place at each call, so a short program can stand for a huge one.
+constexpr int max_steps = 200'000;
+constexpr size_t max_call_depth = 32;
+
+std::vector<std::string> names_of(const Node& parameters, std::initializer_list<std::string_view> fields) {
+    std::vector<std::string> names;
+    for (const std::string_view field : fields) {
+        for (const Node& parameter : parameters.list(field)) names.push_back(parameter["arg"].text);
+    }
+    return names;
+}
+
+// Gives computed numbers a name, so that each is worked out once and expressions stay shallow.
+Value named(Translator& translator, const Value& value, const std::string& hint) {
+    if (value.is<Iterator>()) translator.unsupported("an iterator that is kept");
+    Value result = value;
+    const auto name = [&](Expr& expr) {
+        const bool is_index = expr.type() == Scalar::I64 && !expr.is(Op::Cast);
+        expr = is_index ? translator.index(expr) : translator.let(expr, hint);
+    };
+    if (auto* number = std::get_if<Number>(&result); number != nullptr && number->casts.empty())
+        name(number->value);
+    if (auto* tuple = std::get_if<Tuple>(&result)) {
+        for (Value& item : tuple->items) item = named(translator, item, hint);
+    }
+    return result;
+}
+
+}  // namespace
+
+Value call(Translator& translator, const Value& callee, const Arguments& arguments) {
+    return for_each_case(translator, {callee}, [&](const Values& x) {
+        const auto* object = x[0].as<Object>();
+        if (object == nullptr || object->kind != Object::Kind::Function)
+            return call_builtin(translator, x[0], arguments);
+        std::vector<size_t>& stack = translator.call_stack;
+        if (std::ranges::find(stack, object->id) != stack.end()) translator.unsupported("recursion");
+        if (stack.size() >= max_call_depth) translator.unsupported("calls nested more than 32 deep");
+        // The frame is also left by an exception, when the callee never returns.
+        struct Entry {
+            Translator& translator;
+            Location caller = translator.b.location;
+            ~Entry() {
+                translator.call_stack.pop_back();
+                translator.b.location = caller;
+            }
+        };
+        stack.push_back(object->id);
+        const Entry entry{translator};
+        return Frame(translator, *object).run(arguments);
+    });
+}
+
+Frame::Frame(Translator& translator, const Object& function)
+    : translator_(translator),
+      function_(function),
+      source_(translator.host.source(translator, function)),
+      locals_(assigned_variables(source_.definition)),
+      live_(live_variables(source_.definition)) {}
+
+Value Frame::run(const Arguments& arguments) {
+    const Node& definition = source_.definition;
+    bind(arguments);
+    if (definition.kind == "Lambda") return evaluate(definition["body"]);
+    Join join(translator_, false);
+    const Target on_return{translator_.names.fresh("return"), &join, {}};
+    on_return_ = &on_return;
+    return labelled(on_return.label, join, [&] {
+        for (const Node& statement : definition.list("body")) {
+            if (statement.kind == "Return") {
+                visit(statement);
+                join.arrive({evaluate_or_none(statement, "value")});
+                return;
+            }
+            run_statement(statement);
+        }
+        join.arrive({None{}});
+    })[0];
+}
+
+void Frame::bind(const Arguments& arguments) {
+    const Node& parameters = source_.definition["args"];
+    const std::vector<std::string> positional = names_of(parameters, {"posonlyargs", "args"});
+    const std::vector<std::string> nameable = names_of(parameters, {"args", "kwonlyargs"});
+    const auto mismatch = [&](const std::string& problem) {
+        translator_.fail("TypeError", function_.description + " " + problem);
+    };
+    if (parameters.has("kwarg")) translator_.unsupported("a function that takes **keywords");
+    Tuple rest;
+    for (size_t i = 0; i < arguments.positional.size(); i++) {
+        if (i < positional.size()) write(positional[i], arguments.positional[i]);
+        if (i >= positional.size()) rest.items.push_back(arguments.positional[i]);
+    }
+    if (parameters.has("vararg")) write(parameters["vararg"]["arg"].text, rest);
+    if (!parameters.has("vararg") && !rest.items.empty()) mismatch("was given too many positional arguments");
+    for (const auto& [name, value] : arguments.keywords) {
+        if (std::ranges::find(nameable, name) == nameable.end())
+            mismatch("got an unexpected keyword argument '" + name + "'");
+        if (variables_.contains(name)) mismatch("got multiple values for argument '" + name + "'");
+        write(name, value);
+    }
+    int from_end = static_cast<int>(positional.size());
+    for (const std::string& name : names_of(parameters, {"posonlyargs", "args", "kwonlyargs"})) {
+        from_end--;
+        if (variables_.contains(name)) continue;
+        const std::optional<Value> usual =
+            translator_.host.default_of(translator_, function_, name, from_end);
+        if (!usual) mismatch("is missing the required argument '" + name + "'");
+        write(name, *usual);
+    }
+    for (const auto& entry : variables_) locals_.insert(entry.first);
+}
+
+Value Frame::read(const std::string& name) {
+    if (!locals_.contains(name)) {
+        const std::optional<Value> outer = translator_.host.outer_variable(translator_, function_, name);
+        if (!outer) translator_.fail("NameError", "name '" + name + "' is not defined");
+        return *outer;
+    }
+    const Value value = values_of({name})[0];
+    if (!value.is<Choice>() && !value.is<Unbound>()) return value;
+    const Choice choice = as_choice(value);
+    for (size_t i = 0; i < choice.cases.size(); i++) {
+        if (!choice.cases[i].is<Unbound>()) continue;
+        translator_.check(
+            ~choice.conditions[i], "UnboundLocalError",
+            "cannot access local variable '" + name + "' where it is not associated with a value");
+    }
+    return narrowed(translator_, value);
+}
+
+void Frame::write(const std::string& name, const Value& value) {
+    variables_[name] = named(translator_, value, name);
+}
+
+void Frame::visit(const Node& node) {
+    translator_.b.location = {source_.file, node.line};
+    if (++translator_.steps > max_steps)
+        translator_.unsupported(
+            "a function of more than 200,000 operations, counting its helpers at each call");
+}
+
+Variables Frame::carried_past(const Node& node) const {
+    Variables carried = assigned_variables(node);
+    std::erase_if(carried, [&](const std::string& name) { return !live_.at(&node).contains(name); });
+    return carried;
+}
+
+Values Frame::values_of(const Variables& names) const {
+    Values values;
+    for (const std::string& name : names) {
+        const auto found = variables_.find(name);
+        values.push_back(found == variables_.end() ? Value(Unbound{}) : found->second);
+    }
+    return values;
+}
+
+// The variables as they were before `node`, but for those that it assigns: the live ones get
+// `values`, and the dead ones go.
+void Frame::continue_with(const Environment& before, const Node& node, const Variables& names,
+                          const Values& values) {
+    variables_ = before;
+    for (const std::string& name : assigned_variables(node)) variables_.erase(name);
+    auto value = values.begin();
+    for (const std::string& name : names) variables_[name] = *value++;
+}
+
+// Runs `body`, which arrives at `join` at its end or by an Exit to `label`.
+Values Frame::labelled(Name label, Join& join, const Builder::Body& body) {
+    const Context::Arm arm = translator_.collect(body);
+    if (join.arrivals() > (arm.falls_through ? 1 : 0))
+        return join.after([&] { translator_.emit(Sequence{arm.block}, label); });
+    translator_.splice(arm.block);
+    if (!arm.falls_through) throw Unreachable();
+    return join.values_of(0);
+}
+
+}  // namespace thalweg::python

@@ -1,0 +1,87 @@
+// One call of a Python function, translated in place: its variables, and the walk over its syntax.
+#pragma once
+
+#include "frontends/python/join.h"
+#include "frontends/python/liveness.h"
+#include "frontends/python/subscripts.h"
+
+namespace thalweg::python {
+
+// Calls a plain Python function, a builtin or a type.
+Value call(Translator& translator, const Value& callee, const Arguments& arguments);
+
+class Frame {
+public:
+    Frame(Translator& translator, const Object& function);
+
+    Value run(const Arguments& arguments);
+
+private:
+    using Environment = std::map<std::string, Value>;
+
+    // Where a break, continue or return goes.
+    struct Target {
+        Name label;
+        Join* join;
+        Variables carried;
+    };
+    struct LoopTargets {
+        Target on_break;
+        Target on_continue;
+    };
+
+    // frame.cpp
+    void bind(const Arguments& arguments);
+    Value read(const std::string& name);
+    void write(const std::string& name, const Value& value);
+    void visit(const Node& node);
+    Variables carried_past(const Node& node) const;
+    Values values_of(const Variables& names) const;
+    void continue_with(const Environment& before, const Node& node, const Variables& names,
+                       const Values& values);
+    Values labelled(Name label, Join& join, const Builder::Body& body);
+
+    // statements.cpp
+    void run_block(const std::vector<Node>& statements);
+    void run_statement(const Node& node);
+    void assign_to(const Node& target, const Value& value);
+    void assign_to_each(const std::vector<Node>& targets, const Value& value);
+    void run_augmented_assignment(const Node& node);
+    void run_if(const Node& node);
+    void run_assert(const Node& node);
+    [[noreturn]] void run_raise(const Node& node);
+    [[noreturn]] void raise(const Object& exception_class, const std::vector<Node>& arguments);
+    Output describe_message(const Node& node, Exprs& details);
+
+    // loops.cpp
+    [[noreturn]] void jump(const Target& target, const Values& values);
+    void run_loop_statement(const Node& node);
+    void run_for(const Node& node, const Target* after_else);
+    void run_unrolled(const Node& node, const Items& items, const Target* after_else);
+    void run_loop(const Node& node, const Target* after_else,
+                  const std::function<void(Name)>& start_iteration,
+                  const std::function<StmtContent(Block)>& make_loop);
+
+    // expressions.cpp
+    Value evaluate(const Node& node);
+    Value evaluate_operation(const Node& node);
+    Values evaluate_list(const std::vector<Node>& nodes);
+    Value evaluate_or_none(const Node& node, std::string_view field);
+    Value evaluate_logic(const Node& node, size_t first);
+    Value evaluate_comparison(const Node& node, const Value& left, size_t first);
+    Value evaluate_call(const Node& node);
+
+    Translator& translator_;
+    Object function_;
+    const FunctionSource& source_;
+    Variables locals_;
+    std::unordered_map<const Node*, Variables> live_;
+    Environment variables_;
+    std::vector<LoopTargets> loops_;
+    const Target* on_return_ = nullptr;
+};
+
+// The ufunc that an operator's node stands for.
+std::string_view operator_name(const Node& node);
+
+}  // namespace thalweg::python

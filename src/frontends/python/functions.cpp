@@ -1,0 +1,141 @@
+#include "frontends/python/functions.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "frontends/python/join.h"
+
+namespace thalweg::python {
+namespace {
+
+std::vector<std::string> words(const std::string& text) {
+    std::vector<std::string> result;
+    std::istringstream stream(text);
+    for (std::string word; stream >> word;) result.push_back(word);
+    return result;
+}
+
+const std::unordered_map<std::string, Definition>& table() {
+    static const auto all = [] {
+        std::unordered_map<std::string, Definition> rows;
+        for (const auto part : {python_builtins, math_functions, numpy_creation, numpy_shapes,
+                                numpy_elementwise, numpy_reductions}) {
+            for (const Definition& definition : part()) {
+                for (const std::string& name : words(definition.names)) rows.emplace(name, definition);
+            }
+        }
+        return rows;
+    }();
+    return all;
+}
+
+Invocation bind_arguments(Translator& translator, const std::string& name, const Definition& definition,
+                          const Arguments& arguments) {
+    Invocation call{translator, name, {}};
+    size_t next = 0;
+    size_t keywords_used = 0;
+    bool is_positional = true;
+    for (std::string parameter : words(definition.parameters)) {
+        if (parameter.starts_with('*')) {
+            is_positional = false;
+            if (parameter == "*") continue;
+            call.given[parameter.substr(1)] =
+                Tuple{Values(arguments.positional.begin() + next, arguments.positional.end())};
+            next = arguments.positional.size();
+            continue;
+        }
+        const bool is_optional = parameter.ends_with('?');
+        if (is_optional) parameter.pop_back();
+        const auto keyword = std::ranges::find_if(
+            arguments.keywords, [&](const auto& entry) { return entry.first == parameter; });
+        if (is_positional && next < arguments.positional.size()) {
+            call.given[parameter] = arguments.positional[next++];
+        } else if (keyword != arguments.keywords.end()) {
+            call.given[parameter] = keyword->second;
+            keywords_used++;
+        } else if (!is_optional) {
+            translator.unsupported(name + " without its argument '" + parameter + "'");
+        }
+    }
+    for (const auto& keyword : arguments.keywords) {
+        if (!call.given.contains(keyword.first))
+            translator.unsupported(name + " with the argument '" + keyword.first + "'");
+    }
+    if (next < arguments.positional.size() || keywords_used < arguments.keywords.size())
+        translator.unsupported(name + " with so many arguments");
+    return call;
+}
+
+Builtin constructor_of(Translator& translator, const Dtype& type) {
+    if (type.form == Dtype::Form::NumpyClass) return {"numpy.generic", {type}};
+    if (type.form != Dtype::Form::PythonClass) translator.unsupported("a call of a dtype");
+    constexpr std::array<const char*, 4> names{"builtins.bool", "builtins.int", "builtins.float",
+                                               "builtins.complex"};
+    return {names[kind_of(type.type)], {}};
+}
+
+}  // namespace
+
+const Value& Invocation::operator[](std::string_view parameter) const {
+    static const Value none;
+    const auto found = given.find(parameter);
+    return found == given.end() ? none : found->second;
+}
+
+Expr Invocation::index(std::string_view parameter, Expr usual) const {
+    return has(parameter) || !usual ? to_index(translator, (*this)[parameter]) : usual;
+}
+
+int64_t Invocation::constant(std::string_view parameter, int64_t usual) const {
+    return translator.constant_of(index(parameter, usual),
+                                  std::string(name) + " with a value of '" + std::string(parameter) + "'");
+}
+
+bool Invocation::flag(std::string_view parameter, bool usual) const {
+    if (!given.contains(parameter)) return usual;
+    return to_flag(translator, (*this)[parameter],
+                   std::string(name) + " with a value of '" + std::string(parameter) + "'");
+}
+
+int Invocation::axis(int rank, std::string_view parameter, int64_t usual) const {
+    return normalise_axis(translator, constant(parameter, usual), rank);
+}
+
+std::vector<int> Invocation::axes(int rank, std::string_view parameter) const {
+    std::vector<int> result;
+    for (const Value& item : items_or_self((*this)[parameter])) {
+        const int axis = normalise_axis(translator, to_constant(translator, item, "an axis"), rank);
+        if (std::ranges::find(result, axis) != result.end())
+            translator.fail("ValueError", "duplicate value in '" + std::string(parameter) + "'");
+        result.push_back(axis);
+    }
+    return result;
+}
+
+bool is_defined(const std::string& name) {
+    return table().contains(name);
+}
+
+Value call_builtin(Translator& translator, const Value& callee, const Arguments& arguments) {
+    if (!callee.is<Builtin>() && !callee.is<Dtype>()) translator.unsupported("a call of " + describe(callee));
+    const Builtin builtin =
+        callee.is<Dtype>() ? constructor_of(translator, *callee.as<Dtype>()) : *callee.as<Builtin>();
+    const auto row = table().find(builtin.name);
+    if (row == table().end()) translator.unsupported("a call of " + builtin.name);
+    Values all = builtin.bound;
+    all.insert(all.end(), arguments.positional.begin(), arguments.positional.end());
+    const auto positional = std::ssize(all);
+    for (const auto& keyword : arguments.keywords) all.push_back(keyword.second);
+    return for_each_case(translator, all, [&](const Values& values) {
+        Arguments chosen{Values(values.begin(), values.begin() + positional), arguments.keywords};
+        for (size_t i = 0; i < chosen.keywords.size(); i++)
+            chosen.keywords[i].second = values[positional + i];
+        return row->second.body(bind_arguments(translator, row->first, row->second, chosen));
+    });
+}
+
+Value call_builtin(Translator& translator, const std::string& name, const Values& arguments) {
+    return call_builtin(translator, Builtin{name, {}}, {arguments, {}});
+}
+
+}  // namespace thalweg::python

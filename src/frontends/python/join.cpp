@@ -1,0 +1,144 @@
+#include "frontends/python/join.h"
+
+#include <algorithm>
+
+namespace thalweg::python {
+namespace {
+
+bool is_numeric(const Value& value) {
+    return std::ranges::all_of(as_choice(value).cases, [](const Value& each) { return each.is<Number>(); });
+}
+
+// The first Choice in the values or their tuples.
+Value* find_choice(Values& values) {
+    for (Value& value : values) {
+        if (value.is<Choice>()) return &value;
+        auto* tuple = std::get_if<Tuple>(&value);
+        if (Value* inner = tuple != nullptr ? find_choice(tuple->items) : nullptr) return inner;
+    }
+    return nullptr;
+}
+
+}  // namespace
+
+Join::Join(Translator& translator, bool is_loop)
+    : translator_(translator), is_loop_(is_loop), outer_names_(translator.names) {}
+
+void Join::arrive(const Values& values) {
+    Edge edge{translator_.names.fresh("edge"), translator_.b.location, values};
+    seen_.resize(values.size());
+    for (size_t i = 0; i < values.size(); i++) {
+        edge.values[i] = narrowed(translator_, values[i]);
+        seen_[i].push_back(edge.values[i]);
+    }
+    translator_.b.emit(Sequence{}, edge.placeholder);
+    translator_.patches[edge.placeholder] = {};
+    edges_.push_back(std::move(edge));
+}
+
+bool Join::plan() {
+    std::vector<Carrier> carriers;
+    for (const Values& values : seen_)
+        carriers.push_back(plan_carrier(translator_, values, outer_names_, is_loop_));
+    if (std::ranges::equal(carriers, carriers_, is_same_plan)) return false;
+    carriers_ = std::move(carriers);
+    return true;
+}
+
+void Join::declare() {
+    for (Carrier& carrier : carriers_) declare_carrier(translator_, carrier);
+}
+
+Values Join::load() {
+    Values values;
+    for (const Carrier& carrier : carriers_) values.push_back(load_carrier(translator_, carrier));
+    return values;
+}
+
+void Join::finish() {
+    const Location here = translator_.b.location;
+    for (const Edge& edge : edges_) {
+        translator_.b.location = edge.location;
+        translator_.patches[edge.placeholder] =
+            translator_
+                .collect([&] {
+                    for (size_t i = 0; i < carriers_.size(); i++)
+                        store_carrier(translator_, carriers_[i], edge.values[i]);
+                })
+                .block;
+    }
+    translator_.b.location = here;
+}
+
+void Join::retry() {
+    edges_.resize(1);
+}
+
+Value narrowed(Translator& translator, const Value& value) {
+    const auto* choice = value.as<Choice>();
+    if (choice == nullptr) return value;
+    Choice possible;
+    for (size_t i = 0; i < choice->cases.size(); i++) {
+        if (translator.facts.proves(choice->conditions[i])) return choice->cases[i];
+        if (translator.facts.proves(~choice->conditions[i])) continue;
+        possible.conditions.push_back(choice->conditions[i]);
+        possible.cases.push_back(choice->cases[i]);
+    }
+    if (possible.cases.empty()) return choice->cases[0];  // in code that never runs
+    return possible.cases.size() == 1 ? possible.cases[0] : Value(possible);
+}
+
+Value conditional(Translator& translator, Expr condition, const Producer& then, const Producer& otherwise) {
+    if (translator.facts.proves(condition)) return then();
+    if (translator.facts.proves(~condition)) return otherwise();
+    Join join(translator, false);
+    const Context::Arm first = translator.collect([&] { join.arrive({then()}); }, condition);
+    const Context::Arm second = translator.collect([&] { join.arrive({otherwise()}); }, ~condition);
+    const bool are_pure = join.arrivals() == 2 && first.block.size() == 1 && second.block.size() == 1;
+    if (are_pure && is_numeric(join.values_of(0)[0]) && is_numeric(join.values_of(1)[0])) {
+        return select_numbers(translator, condition, join.values_of(0)[0], join.values_of(1)[0]);
+    }
+    return join.after_branch(condition, first, second)[0];
+}
+
+Values Join::after_branch(Expr condition, const Context::Arm& then, const Context::Arm& otherwise) {
+    if (then.falls_through && otherwise.falls_through) {
+        return after([&] { translator_.emit(Branch{condition, then.block, otherwise.block, {}}); });
+    }
+    // With one way on, that arm simply continues the block, and all that it knows still holds.
+    const Expr stops = then.falls_through ? ~condition : condition;
+    const Context::Arm& rest = then.falls_through ? then : otherwise;
+    translator_.emit(Branch{stops, (then.falls_through ? otherwise : then).block, {}, {}});
+    translator_.facts.assume(~stops);
+    translator_.splice(rest.block);
+    if (!rest.falls_through) throw Unreachable();
+    return edges_.back().values;
+}
+
+Values Join::after(const Builder::Body& paths) {
+    plan();
+    declare();
+    paths();
+    if (edges_.empty()) throw Unreachable();
+    finish();
+    return load();
+}
+
+Value for_each_case(Translator& translator, const Values& values,
+                    const std::function<Value(const Values&)>& use) {
+    Values chosen = values;
+    Value* place = find_choice(chosen);
+    if (place == nullptr) return use(values);
+    const Choice choice = as_choice(narrowed(translator, *place));
+    const std::function<Value(size_t)> from = [&](size_t first) {
+        const auto with_first = [&] {
+            *place = choice.cases[first];
+            return for_each_case(translator, chosen, use);
+        };
+        if (first + 1 == choice.cases.size()) return with_first();
+        return conditional(translator, choice.conditions[first], with_first, [&] { return from(first + 1); });
+    };
+    return from(0);
+}
+
+}  // namespace thalweg::python

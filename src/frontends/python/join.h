@@ -1,0 +1,64 @@
+// Where paths meet: after a branch, at the head of a loop, at the end of a function.
+//
+// The IR has no phi nodes, so a value that differs between the paths travels in registers, and an
+// array in a slot. Which ones differ, and how, is known only when every path has been translated,
+// so each path leaves a placeholder, and the stores are patched in at the end.
+#pragma once
+
+#include "frontends/python/carrier.h"
+
+namespace thalweg::python {
+
+class Join {
+public:
+    // With `is_loop`, numbers are never taken for fixed, which saves a round of translation.
+    Join(Translator& translator, bool is_loop);
+
+    // The current path comes here with these values.
+    void arrive(const Values& values);
+    size_t arrivals() const { return edges_.size(); }
+    const Values& values_of(size_t arrival) const { return edges_[arrival].values; }
+
+    // Emits the paths, which have all arrived, with what must go around them. Returns the values.
+    Values after(const Builder::Body& paths);
+    // The same where the paths are the arms of a branch.
+    Values after_branch(Expr condition, const Context::Arm& then, const Context::Arm& otherwise);
+
+    // A loop loads before it has seen every path, so it takes these steps one by one.
+    // Plans for all the arrivals so far. Returns whether the plan changed.
+    bool plan();
+    // Emits the declarations, which go before every path.
+    void declare();
+    // Emits the loads.
+    Values load();
+    // Patches in the stores.
+    void finish();
+    // Drops the arrivals after the first, as the loop's body is translated anew. The plan keeps them.
+    void retry();
+
+private:
+    struct Edge {
+        Name placeholder;
+        Location location;
+        Values values;
+    };
+
+    Translator& translator_;
+    bool is_loop_;
+    NameSource outer_names_;
+    std::vector<Edge> edges_;
+    std::vector<Values> seen_;  // for each variable
+    std::vector<Carrier> carriers_;
+};
+
+// A Choice without the cases that cannot hold here.
+Value narrowed(Translator& translator, const Value& value);
+
+using Producer = std::function<Value()>;
+// Python's `then() if condition else otherwise()`.
+Value conditional(Translator& translator, Expr condition, const Producer& then, const Producer& otherwise);
+// Calls `use` once for each combination of types that the values, or those in their tuples, can have.
+Value for_each_case(Translator& translator, const Values& values,
+                    const std::function<Value(const Values&)>& use);
+
+}  // namespace thalweg::python

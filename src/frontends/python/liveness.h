@@ -1,0 +1,21 @@
+// Which variables must cross each join. Carrying a dead one would not just be waste: it would tie
+// the iterations of a loop together.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "frontends/python/syntax.h"
+
+namespace thalweg::python {
+
+using Variables = std::set<std::string>;
+
+// The names that are stored to anywhere inside.
+Variables assigned_variables(const Node& node);
+
+// For each If, those that may be read after it; for each loop, those that may be read from the
+// start of an iteration or after the loop.
+std::unordered_map<const Node*, Variables> live_variables(const Node& function);
+
+}  // namespace thalweg::python

@@ -1,0 +1,146 @@
+// `for` and `while`.
+#include "analysis/effects.h"
+#include "frontends/python/conversions.h"
+#include "frontends/python/frame.h"
+
+namespace thalweg::python {
+namespace {
+
+// Each round makes some variable more general, and few can be made so more than twice.
+constexpr int max_rounds = 32;
+constexpr int64_t max_unrolled = 256;
+
+}  // namespace
+
+void Frame::jump(const Target& target, const Values& values) {
+    target.join->arrive(values);
+    translator_.emit(Exit{target.label});
+    throw Unreachable();
+}
+
+void Frame::run_loop_statement(const Node& node) {
+    const auto run = [&](const Target* after_else) {
+        if (node.kind == "For") {
+            run_for(node, after_else);
+            return;
+        }
+        const auto test = [&](Name label) {
+            const Expr condition = truth(translator_, evaluate(node["test"]));
+            // The registers still hold what the iteration began with, so leaving needs no stores.
+            const Block leave = translator_.b.collect([&] { translator_.b.emit(Exit{label}); });
+            if (!is_true(condition)) translator_.emit(Branch{~condition, leave, {}, {}});
+            if (is_false(condition)) throw Unreachable();
+            translator_.facts.assume(condition);
+        };
+        run_loop(node, after_else, test, [](Block body) { return While{boolean(true), std::move(body)}; });
+    };
+    if (!node.has("orelse")) {
+        run(nullptr);
+        return;
+    }
+    const Environment before = variables_;
+    Join join(translator_, false);
+    const Target after_else{translator_.names.fresh("break"), &join, carried_past(node)};
+    continue_with(before, node, after_else.carried, labelled(after_else.label, join, [&] {
+                      run(&after_else);
+                      run_block(node.list("orelse"));
+                      join.arrive(values_of(after_else.carried));
+                  }));
+}
+
+void Frame::run_for(const Node& node, const Target* after_else) {
+    Value iterable = evaluate(node["iter"]);
+    if (iterable.is<Choice>()) translator_.unsupported("a loop over " + describe(iterable));
+    // A plain range is the loop's own index, so that subscripts read as they were written.
+    const auto* range = iterable.as<Range>();
+    const bool is_plain = range != nullptr && range->step == Expr(1);
+    const Items items = is_plain ? Items{range->stop, python_number} : items_of(translator_, iterable);
+    if (items.is_unrolled) {
+        run_unrolled(node, items, after_else);
+        return;
+    }
+    const Expr begin = is_plain ? range->start : 0;
+    const Node& target = node["target"];
+    Expr index;
+    const auto start_iteration = [&](Name) {
+        index = variable(translator_.names.fresh(target.kind == "Name" ? target["id"].text : "i"));
+        translator_.facts.enter_loop(index, begin, items.count);
+        assign_to(target, items.at(index));
+    };
+    run_loop(node, after_else, start_iteration,
+             [&](Block body) { return Loop{index, begin, items.count, std::move(body)}; });
+}
+
+void Frame::run_unrolled(const Node& node, const Items& items, const Target* after_else) {
+    const int64_t count = translator_.constant_of(items.count, "a loop over a tuple for a number of steps");
+    if (count > max_unrolled) translator_.unsupported("a loop over a tuple or list of more than 256 items");
+    const Environment before = variables_;
+    const Variables carried = carried_past(node);
+    Join done(translator_, false);
+    const Target on_break{translator_.names.fresh("break"), &done, carried};
+    const size_t depth = loops_.size();
+    const auto iterate = [&](int64_t position) {
+        Join next(translator_, false);
+        const Target on_continue{translator_.names.fresh("continue"), &next, carried};
+        loops_.resize(depth);
+        loops_.push_back({after_else != nullptr ? *after_else : on_break, on_continue});
+        continue_with(before, node, carried, labelled(on_continue.label, next, [&] {
+                          assign_to(node["target"], items.at(position));
+                          run_block(node.list("body"));
+                          next.arrive(values_of(carried));
+                      }));
+    };
+    const struct Restore {
+        std::vector<LoopTargets>& loops;
+        size_t depth;
+        ~Restore() { loops.resize(depth); }
+    } restore{loops_, depth};
+    continue_with(before, node, carried, labelled(on_break.label, done, [&] {
+                      for (int64_t position = 0; position < count; position++) iterate(position);
+                      done.arrive(values_of(carried));
+                  }));
+}
+
+// The body is translated for the types that the variables have on entry. If it leaves any with
+// another type or shape, it is translated again for both, until nothing changes.
+void Frame::run_loop(const Node& node, const Target* after_else,
+                     const std::function<void(Name)>& start_iteration,
+                     const std::function<StmtContent(Block)>& make_loop) {
+    const Environment before = variables_;
+    const Variables carried = carried_past(node);
+    Join head(translator_, true);
+    const Block entry = translator_.b.collect([&] { head.arrive(values_of(carried)); });
+    const Target on_break{translator_.names.fresh("loop"), &head, carried};
+    const Target on_continue{translator_.names.fresh("continue"), &head, carried};
+    Block declarations;
+    Block body;
+    head.plan();
+    for (int round = 0; round == 0 || head.plan(); round++) {
+        visit(node);
+        if (round == max_rounds) translator_.unsupported("a loop whose variables keep changing their types");
+        head.retry();
+        declarations = translator_.b.collect([&] { head.declare(); });
+        loops_.push_back({after_else != nullptr ? *after_else : on_break, on_continue});
+        body = translator_
+                   .collect([&] {
+                       continue_with(before, node, carried, head.load());
+                       start_iteration(on_break.label);
+                       run_block(node.list("body"));
+                       head.arrive(values_of(carried));
+                   })
+                   .block;
+        loops_.pop_back();
+    }
+    visit(node);
+    head.finish();
+    translator_.b.append(declarations);
+    translator_.b.append(entry);
+    if (leaves(body, on_continue.label))
+        body = translator_.b.collect([&] { translator_.b.emit(Sequence{body}, on_continue.label); });
+    const StmtContent loop = make_loop(body);
+    translator_.emit(loop, on_break.label);
+    if (std::holds_alternative<While>(loop) && !leaves(body, on_break.label)) throw Unreachable();
+    continue_with(before, node, carried, head.load());
+}
+
+}  // namespace thalweg::python

@@ -1,0 +1,187 @@
+// NumPy's ufuncs, the functions that act like them, and its products.
+#include <algorithm>
+#include <cmath>
+
+#include "array/elementwise.h"
+#include "array/formulas.h"
+#include "array/products.h"
+#include "array/reshape.h"
+#include "array/ufuncs.h"
+#include "frontends/python/functions.h"
+#include "frontends/python/operators.h"
+#include "frontends/python/subscripts.h"
+#include "ir/complex.h"
+
+namespace thalweg::python {
+namespace {
+
+using Call = const Invocation&;
+
+Operand ufunc(Call call, std::string_view name, const Operands& operands) {
+    return apply_ufunc(call.translator, name, operands, call.translator.fused_complex);
+}
+
+// The result, or the `out` argument once it holds the result.
+Value deliver(Call call, std::string_view name, const Operand& result) {
+    if (!call.has("out")) return result;
+    const Values outs = items_or_self(call["out"]);
+    if (outs.size() != 1 || !outs[0].is<Array>())
+        call.translator.unsupported(describe(call["out"]) + " as 'out'");
+    store_result(call.translator, name, result, *outs[0].as<Array>());
+    return outs[0];
+}
+
+Value outer(Call call, std::string_view name, const Array& left, const Array& right) {
+    Array rows = left;
+    for (int axis = 0; axis < right.rank(); axis++) rows = insert_axis(rows, rows.rank());
+    return ufunc(call, name, {rows, right});
+}
+
+Value where(Call call) {
+    Translator& translator = call.translator;
+    if (!call.has("x") && !call.has("y"))
+        return call_builtin(translator, "numpy.nonzero", {call["condition"]});
+    const Operands operands{call.operand("condition"), call.operand("x"), call.operand("y")};
+    const Scalar type = common_type({operands[1], operands[2]});
+    return as_array(translator, map_as(translator, operands, {Scalar::Bool, type, type},
+                                       [](const Exprs& x) { return select(x[0], x[1], x[2]); }));
+}
+
+// A Python int that the array's type cannot pass is no limit at all.
+Operand limit_for(Call call, std::string_view name, Op toward, Scalar type) {
+    Operand limit = call.operand(name);
+    if (!is_weak(limit) || type_of(limit) != Scalar::I64 || !is_integer(type) ||
+        (type == Scalar::U64 && toward == Op::Min))
+        return limit;
+    return Number{apply(toward, {std::get<Number>(limit).value,
+                                 cast(Scalar::I64, combiner_of(toward, type)->identity[0])}),
+                  true};
+}
+
+Value clip(Call call) {
+    const Array source = call.array("a");
+    const char* low = call.has("a_min") ? "a_min" : "min";
+    const char* high = call.has("a_max") ? "a_max" : "max";
+    Operands operands{source};
+    if (call.has(low)) operands.push_back(limit_for(call, low, Op::Max, source.type()));
+    if (call.has(high)) operands.push_back(limit_for(call, high, Op::Min, source.type()));
+    if (operands.size() < 3) {
+        const char* name = operands.size() == 1 ? "positive" : call.has(low) ? "maximum" : "minimum";
+        return deliver(call, name, ufunc(call, name, operands));
+    }
+    const Scalar type = common_type(operands);
+    if (is_complex(type)) call.translator.unsupported("np.clip of complex numbers");
+    for (const Operand& operand : operands) {
+        if (const auto* number = std::get_if<Number>(&operand)) adopt(call.translator, *number, type);
+    }
+    return deliver(
+        call, "clip", map_as(call.translator, operands, {type, type, type}, [&](Exprs x) {
+            for (Expr& each : x) each = cast(is_half(type) ? Scalar::F32 : type, each);
+            return cast(type, formulas::extended(Op::Min, {x[2], formulas::extended(Op::Max, {x[1], x[0]})}));
+        }));
+}
+
+Value round_array(Call call) {
+    const Array source = call.array("a");
+    const int64_t decimals = call.constant("decimals");
+    if (is_integer(source.type()) && decimals >= 0)
+        return collapse(call.translator, copy(call.translator, source));
+    if (decimals == 0) return ufunc(call, "rint", {source});
+    if (!is_float(source.type()) || std::abs(decimals) > 22)
+        call.translator.unsupported("np.round of this type to this many decimals");
+    const Number scale{number(Scalar::F64, std::pow(10.0, std::abs(decimals))), true};
+    const Operand whole =
+        ufunc(call, "rint", {ufunc(call, decimals > 0 ? "multiply" : "divide", {source, scale})});
+    return ufunc(call, decimals > 0 ? "divide" : "multiply", {whole, scale});
+}
+
+Value angle(Call call) {
+    const Array source = call.array("z");
+    if (!is_complex(source.type())) return ufunc(call, "arctan2", {Number{0, true}, source});
+    return ufunc(call, "arctan2",
+                 {part(call.translator, source, true), part(call.translator, source, false)});
+}
+
+Value conjugate(Call call) {
+    if (is_complex(type_of(call.operand("a")))) {
+        const auto* number = call["a"].as<Number>();
+        return number != nullptr ? Number{formulas::conjugate(number->value), number->weak}
+                                 : Value(ufunc(call, "conjugate", {call.array("a")}));
+    }
+    return get_attribute(call.translator, call["a"], "real");
+}
+
+Value differences(Call call) {
+    constexpr int64_t max_order = 16;
+    Array result = call.array("a");
+    const int64_t order = call.constant("n", 1);
+    if (order < 0 || order > max_order || result.rank() == 0)
+        call.translator.unsupported("np.diff of this order or shape");
+    for (int64_t round = 0; round < order; round++) {
+        const int axis = call.axis(result.rank(), "axis", -1);
+        const Operands ends{slice(call.translator, result, axis, {1, {}, {}}),
+                            slice(call.translator, result, axis, {{}, -1, {}})};
+        result = std::get<Array>(ufunc(call, result.type() == Scalar::Bool ? "not_equal" : "subtract", ends));
+    }
+    return result;
+}
+
+Value dot_product(Call call) {
+    Translator& translator = call.translator;
+    Array left = call.array("a");
+    Array right = call.array("b");
+    if (call.name == "numpy.vdot") {
+        left = ravel(translator,
+                     is_complex(left.type()) ? std::get<Array>(ufunc(call, "conjugate", {left})) : left);
+        right = ravel(translator, right);
+    }
+    if (left.rank() == 0 || right.rank() == 0) return ufunc(call, "multiply", {left, right});
+    if (call.name == "numpy.inner" && right.rank() > 1)
+        right = *get_attribute(translator, right, "mT").as<Array>();
+    return collapse(translator, dot(translator, left, right, promote(left.type(), right.type())));
+}
+
+Value matrix_product(Call call) {
+    const Array left = call.array("x1");
+    return deliver(
+        call, "matmul",
+        to_operand(call.translator, binary_operator(call.translator, "matmul", left, call.array("x2"))));
+}
+
+void add_ufunc(Definitions& table, const Ufunc& row) {
+    const std::string name = "numpy." + std::string(row.name);
+    table.push_back({name, row.arity == 1 ? "x1 out?" : "x1 x2 out?", [&row](Call call) {
+                         Operands operands{call.operand("x1")};
+                         if (row.arity == 2) operands.push_back(call.operand("x2"));
+                         return deliver(call, row.name, ufunc(call, row.name, operands));
+                     }});
+    if (row.arity != 2) return;
+    table.push_back({name + ".outer", "a b", [&row](Call call) {
+                         const Array left = call.array("a");
+                         return outer(call, row.name, left, call.array("b"));
+                     }});
+}
+
+}  // namespace
+
+Definitions numpy_elementwise() {
+    Definitions table{
+        {"numpy.where", "condition x? y?", where},
+        {"numpy.clip ndarray.clip", "a a_min? a_max? out? * min? max?", clip},
+        {"numpy.round numpy.around ndarray.round number.round", "a decimals?", round_array},
+        {"numpy.angle", "z", angle},
+        {"ndarray.conj ndarray.conjugate number.conj number.conjugate", "a", conjugate},
+        {"numpy.diff", "a n? axis?", differences},
+        {"numpy.dot ndarray.dot numpy.vdot numpy.inner", "a b", dot_product},
+        {"numpy.matmul", "x1 x2 out?", matrix_product},
+        {"numpy.outer", "a b",
+         [](Call call) {
+             const Array left = ravel(call.translator, call.array("a"));
+             return outer(call, "multiply", left, ravel(call.translator, call.array("b")));
+         }},
+    };
+    for (const Ufunc& row : all_ufuncs()) add_ufunc(table, row);
+    return table;
+}
+
+}  // namespace thalweg::python

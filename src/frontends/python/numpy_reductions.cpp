@@ -1,0 +1,163 @@
+// NumPy's reductions and running totals.
+#include <algorithm>
+
+#include "array/elementwise.h"
+#include "array/reduce.h"
+#include "array/reshape.h"
+#include "array/ufuncs.h"
+#include "frontends/python/functions.h"
+#include "ir/complex.h"
+
+namespace thalweg::python {
+namespace {
+
+using Call = const Invocation&;
+using Reducer = std::function<Array(const Array&, const Axes&)>;
+
+Axes reduced_axes(Call call, int rank) {
+    // A ufunc's own reduce() runs along the first axis unless told otherwise.
+    const bool is_first = call.name.ends_with(".reduce") && !call.given.contains("axis");
+    if (rank == 0 && (is_first || (call["axis"].is<Number>() &&
+                                   (call.constant("axis") == 0 || call.constant("axis") == -1))))
+        return {};
+    Axes axes(rank, !call.has("axis") && !is_first);
+    if (is_first) axes[0] = true;
+    for (const int axis : call.has("axis") ? call.axes(rank) : std::vector<int>{}) axes[axis] = true;
+    return axes;
+}
+
+Value reduction(Call call, const Reducer& reducer) {
+    if (call.has("out")) call.translator.unsupported(std::string(call.name) + " with the argument 'out'");
+    const Array source = call.array("a");
+    const Axes axes = reduced_axes(call, source.rank());
+    const Array result = reducer(source, axes);
+    return collapse(call.translator, call.flag("keepdims") ? restore_axes(result, axes) : result);
+}
+
+// Sums and products of small integers are widened, so that they seldom wrap.
+Scalar folded_type(Call call, Op op, Scalar type) {
+    if (const auto wanted = call.dtype()) return *wanted;
+    if ((op != Op::Add && op != Op::Mul) || kind_of(type) > 1) return type;
+    return is_unsigned(type) ? Scalar::U64 : Scalar::I64;
+}
+
+Definition folding(const std::string& names, const std::string& parameters, Op op, bool is_logical = false) {
+    return {names, parameters, [=](Call call) {
+                return reduction(call, [&](const Array& source, const Axes& axes) {
+                    const Scalar type = is_logical ? Scalar::Bool : folded_type(call, op, source.type());
+                    if (op >= Op::And && kind_of(type) > 1)
+                        call.translator.fail("TypeError", "bitwise reductions take integers");
+                    return fold(call.translator, source, axes, op, type);
+                });
+            }};
+}
+
+Scalar mean_type(Call call, Scalar type) {
+    const Scalar wanted = call.dtype().value_or(kind_of(type) > 1 ? type : Scalar::F64);
+    if (kind_of(wanted) < std::max(kind_of(type), 2))
+        call.translator.unsupported(std::string(call.name) + " in " + dtype_name(wanted));
+    return wanted;
+}
+
+Array on_array(Call call, std::string_view name, const Operands& operands) {
+    return as_array(call.translator,
+                    apply_ufunc(call.translator, name, operands, call.translator.fused_complex));
+}
+
+Value average(Call call) {
+    return reduction(call, [&](const Array& source, const Axes& axes) {
+        return mean(call.translator, source, axes, mean_type(call, source.type()));
+    });
+}
+
+Value spread(Call call) {
+    return reduction(call, [&](const Array& source, const Axes& axes) {
+        const Expr correction = call.has("ddof") ? call.number("ddof").value : 0;
+        const Array result =
+            variance(call.translator, source, axes, mean_type(call, source.type()), correction);
+        return call.name.ends_with("std") ? on_array(call, "sqrt", {result}) : result;
+    });
+}
+
+Value position(Call call) {
+    if (call["axis"].is<Tuple>())
+        call.translator.fail("TypeError", "'tuple' object cannot be interpreted as an integer");
+    return reduction(call, [&](const Array& source, const Axes& axes) {
+        return position_of(call.translator, source, axes, call.name.ends_with("min") ? Op::Min : Op::Max);
+    });
+}
+
+Value peak_to_peak(Call call) {
+    return reduction(call, [&](const Array& source, const Axes& axes) {
+        const Array highest = fold(call.translator, source, axes, Op::Max, source.type());
+        return on_array(call, "subtract",
+                        {highest, fold(call.translator, source, axes, Op::Min, source.type())});
+    });
+}
+
+Value count_nonzero(Call call) {
+    return reduction(call, [&](const Array& source, const Axes& axes) {
+        return fold(call.translator, copy(call.translator, source, Scalar::Bool, source.order), axes, Op::Add,
+                    Scalar::I64);
+    });
+}
+
+// The Euclidean norm of a vector, which for a matrix is the Frobenius norm.
+Value norm(Call call) {
+    if (call.has("ord") || items_or_self(call["axis"]).size() > 2)
+        call.translator.unsupported("np.linalg.norm with this 'ord' or 'axis'");
+    return reduction(call, [&](const Array& source, const Axes& axes) {
+        const Scalar type = real_part(mean_type(call, source.type()));
+        if (is_half(type)) call.translator.unsupported("np.linalg.norm of float16");
+        const Array squares = map(call.translator, {source}, [&](const Exprs& x) {
+            if (is_complex(source.type())) return real(x[0]) * real(x[0]) + imag(x[0]) * imag(x[0]);
+            return cast(type, x[0]) * cast(type, x[0]);
+        });
+        return on_array(call, "sqrt", {fold(call.translator, squares, axes, Op::Add, type)});
+    });
+}
+
+Value running(Call call) {
+    const Op op = call.name.ends_with("sum") ? Op::Add : Op::Mul;
+    const Array given = call.array("a");
+    const Array source = call.has("axis") && given.rank() > 0 ? given : ravel(call.translator, given);
+    return accumulate(call.translator, source, call.axis(source.rank()), op,
+                      folded_type(call, op, source.type()));
+}
+
+Value trace(Call call) {
+    const Value line =
+        call_builtin(call.translator, "numpy.diagonal", {call["a"], python_number(call.index("offset", 0))});
+    return call_builtin(call.translator, "numpy.sum", {line, python_number(-1)});
+}
+
+}  // namespace
+
+Definitions numpy_reductions() {
+    const std::string typed = "a axis? dtype? out? keepdims?";
+    const std::string plain = "a axis? out? keepdims?";
+    Definitions table{
+        folding("numpy.sum ndarray.sum number.sum", typed, Op::Add),
+        folding("numpy.prod ndarray.prod number.prod", typed, Op::Mul),
+        folding("numpy.min numpy.amin ndarray.min number.min", plain, Op::Min),
+        folding("numpy.max numpy.amax ndarray.max number.max", plain, Op::Max),
+        folding("numpy.any ndarray.any number.any", plain, Op::Or, true),
+        folding("numpy.all ndarray.all number.all", plain, Op::And, true),
+        {"numpy.mean ndarray.mean number.mean", typed, average},
+        {"numpy.var ndarray.var numpy.std ndarray.std", "a axis? dtype? out? ddof? keepdims?", spread},
+        {"numpy.argmin ndarray.argmin numpy.argmax ndarray.argmax", "a axis? out? * keepdims?", position},
+        {"numpy.ptp", plain, peak_to_peak},
+        {"numpy.count_nonzero", "a axis? * keepdims?", count_nonzero},
+        {"numpy.linalg.norm", "a ord? axis? keepdims?", norm},
+        {"numpy.cumsum ndarray.cumsum numpy.cumprod ndarray.cumprod", "a axis? dtype?", running},
+        {"numpy.trace ndarray.trace", "a offset?", trace},
+    };
+    for (const Ufunc& row : all_ufuncs()) {
+        if (row.combiner)
+            table.push_back(folding("numpy." + std::string(row.name) + ".reduce", typed, *row.combiner,
+                                    row.rule == Ufunc::Rule::Logical));
+    }
+    return table;
+}
+
+}  // namespace thalweg::python

@@ -1,0 +1,140 @@
+// Python's built-in functions.
+#include <algorithm>
+
+#include "array/formulas.h"
+#include "frontends/python/functions.h"
+#include "frontends/python/join.h"
+#include "frontends/python/operators.h"
+#include "frontends/python/subscripts.h"
+#include "ir/complex.h"
+
+namespace thalweg::python {
+namespace {
+
+const Values& rest(const Invocation& call) {
+    return call["rest"].as<Tuple>()->items;
+}
+
+Number real_number(const Invocation& call) {
+    const Number number = call.has("x") || call.given.contains("x") ? call.number("x") : Number{0, true};
+    if (number.weak && is_complex(number.type()))
+        call.translator.fail("TypeError", "a real number is required, not 'complex'");
+    return number;
+}
+
+Value make_range(const Invocation& call) {
+    const Expr first = call.index("first");
+    if (!call.given.contains("stop")) return Range{0, first, 1};
+    const Range range{first, call.index("stop"), call.given.contains("step") ? call.index("step") : 1};
+    call.translator.check(ne(range.step, 0), "ValueError", "range() arg 3 must not be zero");
+    return range;
+}
+
+Value length(const Invocation& call) {
+    if (call["x"].is<Iterator>()) call.translator.fail("TypeError", "an iterator has no len()");
+    return python_number(items_of(call.translator, call["x"]).count);
+}
+
+// The first of the operands that no later one beats, whatever its type.
+Value extreme(const Invocation& call) {
+    Translator& translator = call.translator;
+    const bool is_min = call.name == "builtins.min";
+    if (rest(call).size() == 1 && !rest(call)[0].is<Tuple>())
+        translator.unsupported(std::string(call.name) + " of " + describe(rest(call)[0]));
+    const Values operands = rest(call).size() == 1 ? rest(call)[0].as<Tuple>()->items : rest(call);
+    if (operands.empty())
+        translator.fail(rest(call).empty() ? "TypeError" : "ValueError", "arg is an empty sequence");
+    Value best = operands[0];
+    for (size_t i = 1; i < operands.size(); i++) {
+        const auto* a = best.as<Number>();
+        const auto* b = operands[i].as<Number>();
+        if (a != nullptr && b != nullptr && a->weak == b->weak && a->type() == b->type() &&
+            is_integer(a->type())) {
+            best = Number{apply(is_min ? Op::Min : Op::Max, {a->value, b->value}), a->weak};
+            continue;
+        }
+        const Expr beats =
+            truth(translator, binary_operator(translator, is_min ? "less" : "greater", operands[i], best));
+        best = conditional(translator, beats, [&] { return operands[i]; }, [&] { return best; });
+    }
+    return best;
+}
+
+Value make_complex_number(const Invocation& call) {
+    const auto part_of = [&](std::string_view name) {
+        const Number number = call.has(name) ? call.number(name) : Number{0, true};
+        if (is_complex(number.type()))
+            call.translator.unsupported("complex() of two arguments that are not real");
+        return number.as(Scalar::F64);
+    };
+    if (call.has("real") && !call.has("imag")) return python_number(call.number("real").as(Scalar::C128));
+    return python_number(make_complex(part_of("real"), part_of("imag")));
+}
+
+Value round_number(const Invocation& call) {
+    Number number = real_number(call);
+    if (is_complex(number.type())) call.translator.unsupported("round() of a complex number");
+    if (is_float(number.type())) number = {apply(Op::Rint, {number.as(Scalar::F64)}), true};
+    return python_number(to_python_int(call.translator, number));
+}
+
+Value total(const Invocation& call) {
+    if (!call["x"].is<Tuple>())
+        call.translator.unsupported("sum() of " + describe(call["x"]) + "; np.sum compiles");
+    Value sum = call.has("start") ? call["start"] : python_number(0);
+    for (const Value& item : call["x"].as<Tuple>()->items) {
+        // Since 3.12 Python compensates these sums.
+        if (item.is<Number>() && item.as<Number>()->weak && kind_of(item.as<Number>()->type()) > 1)
+            call.translator.unsupported("sum() of Python floats");
+        sum = binary_operator(call.translator, "add", sum, item);
+    }
+    return sum;
+}
+
+Value make_sequence(const Invocation& call) {
+    return Tuple{call.has("x") ? unpack(call.translator, call["x"]) : Values{}, call.name == "builtins.list"};
+}
+
+Value divide_with_remainder(const Invocation& call) {
+    return Tuple{{binary_operator(call.translator, "floor_divide", call["x"], call["y"]),
+                  binary_operator(call.translator, "remainder", call["x"], call["y"])}};
+}
+
+Value make_slice_object(const Invocation& call) {
+    if (!call.given.contains("stop")) return make_slice(call.translator, {None{}, call["first"], None{}});
+    return make_slice(call.translator, {call["first"], call["stop"], call["step"]});
+}
+
+}  // namespace
+
+Definitions python_builtins() {
+    using Call = const Invocation&;
+    return {
+        {"builtins.range", "first stop? step?", make_range},
+        {"builtins.slice", "first stop? step?", make_slice_object},
+        {"builtins.len", "x", length},
+        {"builtins.min builtins.max", "*rest", extreme},
+        {"builtins.sum", "x start?", total},
+        {"builtins.abs", "x",
+         [](Call call) { return unary_operator(call.translator, "absolute", call["x"]); }},
+        {"builtins.pow", "base exp",
+         [](Call call) { return binary_operator(call.translator, "power", call["base"], call["exp"]); }},
+        {"builtins.divmod", "x y", divide_with_remainder},
+        {"builtins.round", "x", round_number},
+        {"builtins.bool", "x?", [](Call call) { return python_number(truth(call.translator, call["x"])); }},
+        {"builtins.int", "x?",
+         [](Call call) { return python_number(to_python_int(call.translator, real_number(call))); }},
+        {"builtins.float", "x?", [](Call call) { return python_number(real_number(call).as(Scalar::F64)); }},
+        {"builtins.complex", "real? imag?", make_complex_number},
+        {"builtins.tuple builtins.list", "x?", make_sequence},
+        {"builtins.zip", "*rest", [](Call call) { return Iterator{Iterator::Kind::Zip, rest(call)}; }},
+        {"builtins.reversed", "x", [](Call call) { return Iterator{Iterator::Kind::Reversed, {call["x"]}}; }},
+        {"builtins.enumerate", "iterable start?",
+         [](Call call) {
+             return Iterator{Iterator::Kind::Enumerate,
+                             {call["iterable"], python_number(call.index("start", 0))}};
+         }},
+    };
+}
+
+}  // namespace thalweg::python

@@ -1,0 +1,176 @@
+// Statements other than loops.
+#include <algorithm>
+
+#include "frontends/python/conversions.h"
+#include "frontends/python/frame.h"
+#include "frontends/python/operators.h"
+
+namespace thalweg::python {
+
+void Frame::run_block(const std::vector<Node>& statements) {
+    for (const Node& statement : statements) run_statement(statement);
+}
+
+void Frame::run_statement(const Node& node) {
+    visit(node);
+    const std::string& kind = node.kind;
+    if (kind == "Assign" || (kind == "AnnAssign" && node.has("value"))) {
+        const Value value = evaluate(node["value"]);
+        for (const Node& target : node.list(kind == "Assign" ? "targets" : "target"))
+            assign_to(target, value);
+    } else if (kind == "AugAssign") {
+        run_augmented_assignment(node);
+    } else if (kind == "Expr") {
+        evaluate(node["value"]);
+    } else if (kind == "If") {
+        run_if(node);
+    } else if (kind == "For" || kind == "While") {
+        run_loop_statement(node);
+    } else if (kind == "Break" || kind == "Continue") {
+        const Target target = kind == "Break" ? loops_.back().on_break : loops_.back().on_continue;
+        jump(target, values_of(target.carried));
+    } else if (kind == "Return") {
+        jump(*on_return_, {evaluate_or_none(node, "value")});
+    } else if (kind == "Assert") {
+        run_assert(node);
+    } else if (kind == "Raise") {
+        run_raise(node);
+    } else if (kind == "Delete") {
+        for (const Node& target : node.list("targets")) {
+            if (target.kind != "Name") translator_.unsupported("'del' of anything but a variable");
+            variables_.erase(target["id"].text);
+        }
+    } else if (kind != "Pass" && kind != "AnnAssign") {
+        translator_.unsupported("a statement of kind " + kind);
+    }
+}
+
+void Frame::assign_to(const Node& target, const Value& value) {
+    if (target.kind == "Name") {
+        write(target["id"].text, value);
+    } else if (target.kind == "Tuple" || target.kind == "List") {
+        assign_to_each(target.list("elts"), value);
+    } else if (target.kind == "Subscript") {
+        const Value object = evaluate(target["value"]);
+        const Value key = evaluate(target["slice"]);
+        visit(target);
+        set_item(translator_, object, key, value);
+    } else {
+        translator_.unsupported("an assignment to a target of kind " + target.kind);
+    }
+}
+
+void Frame::assign_to_each(const std::vector<Node>& targets, const Value& value) {
+    const auto as_tuple = [&](const Values& x) {
+        return Tuple{unpack(translator_, x[0], std::ssize(targets))};
+    };
+    const Value tuple =
+        value.is<Choice>() ? for_each_case(translator_, {value}, as_tuple) : as_tuple({value});
+    for (size_t i = 0; i < targets.size(); i++) assign_to(targets[i], tuple.as<Tuple>()->items[i]);
+}
+
+void Frame::run_augmented_assignment(const Node& node) {
+    const Node& target = node["target"];
+    const auto updated = [&](const Value& old) {
+        const Value operand = evaluate(node["value"]);
+        visit(node);
+        return in_place_operator(translator_, operator_name(node["op"]), old, operand);
+    };
+    if (target.kind != "Subscript") {
+        assign_to(target, updated(evaluate(target)));
+        return;
+    }
+    const Value object = evaluate(target["value"]);
+    const Value key = evaluate(target["slice"]);
+    set_item(translator_, object, key, updated(get_item(translator_, object, key)));
+}
+
+void Frame::run_if(const Node& node) {
+    const Expr condition = truth(translator_, evaluate(node["test"]));
+    for (const bool taken : {true, false}) {
+        if (!translator_.facts.proves(taken ? condition : ~condition)) continue;
+        run_block(node.list(taken ? "body" : "orelse"));
+        return;
+    }
+    const Environment before = variables_;
+    const Variables carried = carried_past(node);
+    Join join(translator_, false);
+    const auto arm = [&](std::string_view field, Expr when) -> Context::Arm {
+        variables_ = before;
+        const size_t depth = loops_.size();
+        try {
+            return translator_.collect(
+                [&] {
+                    run_block(node.list(field));
+                    join.arrive(values_of(carried));
+                },
+                when);
+        } catch (const Unsupported&) {
+            // Code that these arguments never reach, as under `if verbose:`, need not compile.
+            if (!translator_.insist(~when)) {
+                translator_.insist(when);  // so that the refusal does not catch calls that go the other way
+                throw;
+            }
+            loops_.resize(depth);
+            return {{}, false};
+        }
+    };
+    const Context::Arm then = arm("body", condition);
+    const Context::Arm otherwise = arm("orelse", ~condition);
+    visit(node);
+    continue_with(before, node, carried, join.after_branch(condition, then, otherwise));
+}
+
+void Frame::run_assert(const Node& node) {
+    const Expr condition = truth(translator_, evaluate(node["test"]));
+    conditional(
+        translator_, condition, [] { return Value(); },
+        [&]() -> Value { raise(translator_.host.assertion_error(), node.list("msg")); });
+}
+
+void Frame::run_raise(const Node& node) {
+    if (!node.has("exc") || node.has("cause")) translator_.unsupported("this form of 'raise'");
+    const Node& exception = node["exc"];
+    const bool is_call = exception.kind == "Call" && !exception.has("keywords");
+    const Value type = evaluate(is_call ? exception["func"] : exception);
+    if (!type.is<Object>() || type.as<Object>()->kind != Object::Kind::ExceptionClass)
+        translator_.unsupported("raising " + describe(type));
+    raise(*type.as<Object>(), exception.list("args"));
+}
+
+void Frame::raise(const Object& exception_class, const std::vector<Node>& arguments) {
+    const Location statement = translator_.b.location;
+    Raise raised{exception_class.id, {Output::Kind::Tuple}};
+    Exprs details;
+    for (const Node& argument : arguments)
+        raised.arguments.items.push_back(describe_message(argument, details));
+    translator_.raises.push_back(raised);
+    translator_.b.location = statement;
+    std::string placeholders;
+    for (size_t i = 0; i < details.size(); i++) placeholders += "{} ";
+    translator_.fail("raise " + std::to_string(translator_.raises.size() - 1), placeholders, details);
+}
+
+Output Frame::describe_message(const Node& node, Exprs& details) {
+    Output output;
+    if (node.kind == "JoinedStr") {
+        output.kind = Output::Kind::Joined;
+        for (const Node& piece : node.list("values"))
+            output.items.push_back(describe_message(piece, details));
+        return output;
+    }
+    if (node.kind != "FormattedValue") return detail_output(translator_, evaluate(node), details);
+    output.kind = Output::Kind::Formatted;
+    output.items.push_back(describe_message(node["value"], details));
+    const int64_t conversion = *as_integer(node["conversion"].number);
+    output.text = conversion < 0 ? "{:" : "{!" + std::string(1, static_cast<char>(conversion)) + ":";
+    for (const Node& piece :
+         node.has("format_spec") ? node["format_spec"].list("values") : node.list("format_spec")) {
+        if (piece.kind != "Constant") translator_.unsupported("a computed format");
+        output.text += piece["value"].text;
+    }
+    output.text += "}";
+    return output;
+}
+
+}  // namespace thalweg::python

@@ -1,0 +1,267 @@
+#include "frontends/python/subscripts.h"
+
+#include <algorithm>
+
+#include "array/elementwise.h"
+#include "array/ranges.h"
+#include "array/reshape.h"
+#include "frontends/python/conversions.h"
+#include "frontends/python/join.h"
+
+namespace thalweg::python {
+namespace {
+
+constexpr int64_t max_unpacked = 256;
+
+Index to_array_index(Translator& translator, const Value& value) {
+    if (value.is<None>()) return NewAxis{};
+    if (value.is<Ellipsis>()) return Ellipsis{};
+    if (const auto* slice = value.as<Slice>()) return *slice;
+    if (const auto* number = value.as<Number>()) {
+        if (number->type() == Scalar::Bool) translator.unsupported("a single bool as an index");
+        if (is_integer(number->type())) return to_index(translator, value);
+        translator.fail("IndexError",
+                        "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer "
+                        "or boolean arrays are valid indices");
+    }
+    const bool is_empty = value.is<Tuple>() && value.as<Tuple>()->items.empty();
+    return to_array(translator, value, is_empty ? std::optional(Scalar::I64) : std::nullopt);
+}
+
+Indices to_indices(Translator& translator, const Array& array, const Value& key) {
+    const Values parts = key.is<Tuple>() && !key.as<Tuple>()->is_list ? key.as<Tuple>()->items : Values{key};
+    const auto is_single = [](const Value& x) {
+        return x.is<Number>() || (x.is<Array>() && x.as<Array>()->rank() == 0);
+    };
+    const bool names_element = std::ssize(parts) == array.rank() && std::ranges::all_of(parts, is_single);
+    Indices indices;
+    for (const Value& each : parts) {
+        const bool is_position = names_element && each.is<Array>() && is_integer(each.as<Array>()->type());
+        indices.push_back(is_position ? to_index(translator, each) : to_array_index(translator, each));
+    }
+    return indices;
+}
+
+Value slice_tuple(Translator& translator, const Tuple& tuple, const Slice& bounds) {
+    const auto known = [&](Expr bound) {
+        return bound ? Expr(translator.constant_of(bound, "a tuple's slice")) : bound;
+    };
+    const Array positions = Array::of({Name("positions"), Scalar::I64, {std::ssize(tuple.items)}, {1}});
+    const Array chosen =
+        slice(translator, positions, 0, {known(bounds.start), known(bounds.stop), known(bounds.step)});
+    Tuple result{{}, tuple.is_list};
+    for (int64_t i = 0; i < *as_integer(chosen.shape[0]); i++)
+        result.items.push_back(tuple.items[*as_integer(chosen({i}).operand(0))]);
+    return result;
+}
+
+Value tuple_item(Translator& translator, const Tuple& tuple, const Value& key) {
+    if (const auto* bounds = key.as<Slice>()) return slice_tuple(translator, tuple, *bounds);
+    const Expr position = checked_position(translator, to_index(translator, key), std::ssize(tuple.items), 0);
+    if (tuple.items.empty()) throw Unreachable();
+    const std::function<Value(int64_t, int64_t)> among = [&](int64_t first, int64_t end) {
+        const int64_t middle = (first + end) / 2;
+        if (middle == first) return tuple.items[first];
+        return conditional(
+            translator, lt(position, middle), [&] { return among(first, middle); },
+            [&] { return among(middle, end); });
+    };
+    return among(0, std::ssize(tuple.items));
+}
+
+// np.mgrid and np.ogrid, on slices of integers.
+Value grid(Translator& translator, const Value& key, bool is_open) {
+    std::vector<Array> axes;
+    const Values parts = items_or_self(key);
+    for (const Value& each : parts) {
+        const auto* bounds = each.as<Slice>();
+        if (bounds == nullptr || !bounds->stop) translator.unsupported("this index of a grid");
+        if (key.is<Tuple>() && bounds->start) {
+            translator.check(le(bounds->start, bounds->stop) | lt(bounds->step ? bounds->step : 1, 0),
+                             unrepresentable, "a grid runs backward");
+        }
+        Array axis = arange(translator, {bounds->start ? bounds->start : 0, true}, {bounds->stop, true},
+                            {bounds->step ? bounds->step : 1, true}, {});
+        for (size_t other = 0; other < parts.size(); other++) {
+            if (other != axes.size()) axis = insert_axis(axis, static_cast<int>(other));
+        }
+        axes.push_back(axis);
+    }
+    if (!key.is<Tuple>()) return axes[0];
+    if (is_open) return Tuple{Values(axes.begin(), axes.end())};
+    Exprs shape;
+    for (size_t axis = 0; axis < axes.size(); axis++) shape.push_back(axes[axis].shape[axis]);
+    for (Array& axis : axes) axis = stretch(translator, axis, shape);
+    return stack(translator, axes, 0, Scalar::I64);
+}
+
+Value get_case(Translator& translator, const Value& object, const Value& key) {
+    if (const auto* tuple = object.as<Tuple>()) return tuple_item(translator, *tuple, key);
+    if (const auto* builtin = object.as<Builtin>(); builtin != nullptr && builtin->name.ends_with("grid")) {
+        if (builtin->name == "numpy.mgrid" || builtin->name == "numpy.ogrid")
+            return grid(translator, key, builtin->name == "numpy.ogrid");
+    }
+    if (object.is<None>() || (object.is<Number>() && object.as<Number>()->weak))
+        translator.fail("TypeError", describe(object) + " is not subscriptable");
+    const auto* array = object.as<Array>();
+    if (array == nullptr) translator.unsupported("a subscript of " + describe(object));
+    const Indices indices = to_indices(translator, *array, key);
+    const Array result = subscript(translator, *array, indices);
+    return is_element(*array, indices) ? Value(collapse(translator, result)) : Value(result);
+}
+
+void set_case(Translator& translator, const Array& array, const Indices& indices, const Value& value) {
+    if (is_advanced(indices)) {
+        assign_subscript(translator, array, indices,
+                         value.is<Array>() ? *value.as<Array>() : to_array(translator, value, array.type()));
+        return;
+    }
+    const Array place = subscript(translator, array, indices);
+    if (std::ranges::all_of(as_choice(value).cases, [](const Value& each) { return each.is<Number>(); })) {
+        const auto convert = [&](const Values& x) {
+            return Number{to_element(translator, *x[0].as<Number>(), array.type())};
+        };
+        fill(translator, place, for_each_case(translator, {value}, convert).as<Number>()->value);
+        return;
+    }
+    for_each_case(translator, {value}, [&](const Values& x) {
+        if (x[0].is<Number>()) {
+            fill(translator, place, to_element(translator, *x[0].as<Number>(), array.type()));
+            return Value();
+        }
+        const Array source = x[0].is<Array>() ? *x[0].as<Array>() : to_array(translator, x[0], array.type());
+        // Whether an element takes a sequence of one depends on NumPy's version and on the dtype.
+        const bool is_too_deep =
+            source.rank() > place.rank() && (is_element(array, indices) || !x[0].is<Array>());
+        if (is_too_deep) translator.unsupported("setting an array element with a sequence");
+        assign(translator, place, source);
+        return Value();
+    });
+}
+
+Items zipped(Translator& translator, const Values& sources) {
+    std::vector<Items> columns;
+    Items rows{sources.empty() ? Expr(0) : Expr()};
+    for (const Value& source : sources) {
+        columns.push_back(items_of(translator, source));
+        const Expr count = columns.back().count;
+        if (!rows.count || !translator.assume(eq(rows.count, count)))
+            rows.count = rows.count ? translator.index(min(rows.count, count)) : count;
+        rows.is_unrolled = rows.is_unrolled || columns.back().is_unrolled;
+    }
+    rows.at = [columns](Expr position) {
+        Tuple row;
+        for (const Items& column : columns) row.items.push_back(column.at(position));
+        return row;
+    };
+    return rows;
+}
+
+Items items_of_iterator(Translator& translator, const Iterator& iterator) {
+    if (iterator.kind == Iterator::Kind::Zip) return zipped(translator, iterator.sources);
+    const Items inner = items_of(translator, iterator.sources[0]);
+    if (iterator.kind == Iterator::Kind::Reversed) {
+        return {inner.count,
+                [&translator, inner](Expr position) {
+                    return inner.at(translator.index(inner.count - 1 - position));
+                },
+                inner.is_unrolled};
+    }
+    const Expr first = to_index(translator, iterator.sources[1]);
+    translator.check(~apply(Op::AddOverflows, {first, inner.count}), unrepresentable,
+                     "a Python integer left 64 bits");
+    return {inner.count,
+            [inner, first](Expr position) {
+                return Tuple{{python_number(position + first), inner.at(position)}};
+            },
+            inner.is_unrolled};
+}
+
+Items items_of_range(Translator& translator, const Range& range) {
+    translator.check(~apply(Op::SubOverflows, {range.stop, range.start}), unrepresentable,
+                     "a range is too long");
+    const auto at = [&translator, range](Expr position) {
+        const Expr value = translator.index(range.start + position * range.step);
+        if (value.is(ExprKind::Constant) || range.step == Expr(1) || range.step == Expr(-1))
+            return python_number(value);
+        // The prover could not tell from the product that the value lies between the bounds.
+        const Expr named = variable(translator.names.fresh("i"));
+        translator.b.emit(Let{named, value});
+        if (translator.facts.proves(lt(0, range.step)))
+            translator.facts.enter_loop(named, range.start, range.stop);
+        if (translator.facts.proves(lt(range.step, 0)))
+            translator.facts.enter_loop(named, range.stop + 1, range.start + 1);
+        return python_number(named);
+    };
+    return {count_steps(translator, range.start, range.stop, range.step), at};
+}
+
+}  // namespace
+
+Value get_item(Translator& translator, const Value& object, const Value& key) {
+    // Only the item that is picked needs its type resolved.
+    if (object.is<Tuple>())
+        return for_each_case(translator, {key},
+                             [&](const Values& x) { return get_case(translator, object, x[0]); });
+    return for_each_case(translator, {object, key},
+                         [&](const Values& x) { return get_case(translator, x[0], x[1]); });
+}
+
+void set_item(Translator& translator, const Value& object, const Value& key, const Value& value) {
+    for_each_case(translator, {object, key}, [&](const Values& x) {
+        if (x[0].is<None>() || x[0].is<Number>())
+            translator.fail("TypeError", describe(x[0]) + " does not support item assignment");
+        const auto* array = x[0].as<Array>();
+        if (array == nullptr) translator.unsupported("a change to " + describe(x[0]));
+        if (array->writability != Writability::Writable) prepare_write(translator, *array);
+        const Indices indices = to_indices(translator, *array, x[1]);
+        const auto store = [&](const Values& stored) {
+            set_case(translator, *array, indices, stored[0]);
+            return Value();
+        };
+        return is_advanced(indices) ? for_each_case(translator, {value}, store) : store({value});
+    });
+}
+
+Value make_slice(Translator& translator, const Values& bounds) {
+    return for_each_case(translator, bounds, [&](const Values& x) {
+        const auto bound = [&](const Value& each) {
+            const Expr index = each.is<None>() ? Expr() : try_index(translator, each);
+            if (!index && !each.is<None>()) translator.unsupported(describe(each) + " in a slice");
+            return index;
+        };
+        return Slice{bound(x[0]), bound(x[1]), bound(x[2])};
+    });
+}
+
+Items items_of(Translator& translator, const Value& iterable) {
+    if (const auto* range = iterable.as<Range>()) return items_of_range(translator, *range);
+    if (const auto* iterator = iterable.as<Iterator>()) return items_of_iterator(translator, *iterator);
+    if (const auto* tuple = iterable.as<Tuple>()) {
+        return {std::ssize(tuple->items),
+                [items = tuple->items](Expr position) { return items.at(*as_integer(position)); }, true};
+    }
+    const auto* array = iterable.as<Array>();
+    if (iterable.is<None>() || iterable.is<Number>() || (array != nullptr && array->rank() == 0)) {
+        translator.fail("TypeError", describe(iterable) + " is not iterable");
+    }
+    if (array == nullptr) translator.unsupported("a loop over " + describe(iterable));
+    return {array->shape[0], [&translator, rows = *array](Expr position) -> Value {
+                return collapse(translator, pick(rows, 0, position));
+            }};
+}
+
+Values unpack(Translator& translator, const Value& iterable, std::optional<int64_t> count) {
+    const Items items = items_of(translator, iterable);
+    if (count)
+        translator.check(eq(items.count, *count), "ValueError", "expected {} values to unpack, got {}",
+                         {*count, items.count});
+    if (!count) count = translator.constant_of(items.count, "a sequence of a length");
+    if (*count > max_unpacked && !iterable.is<Tuple>())
+        translator.unsupported("unpacking more than 256 items");
+    Values values;
+    for (int64_t i = 0; i < *count; i++) values.push_back(items.at(i));
+    return values;
+}
+
+}  // namespace thalweg::python

@@ -1,0 +1,23 @@
+// `object[key]`, read and written, and the items that a loop over an object sees.
+#pragma once
+
+#include "frontends/python/translator.h"
+
+namespace thalweg::python {
+
+Value get_item(Translator& translator, const Value& object, const Value& key);
+void set_item(Translator& translator, const Value& object, const Value& key, const Value& value);
+Value make_slice(Translator& translator, const Values& bounds);
+
+struct Items {
+    Expr count;
+    std::function<Value(Expr)> at;
+    bool is_unrolled = false;  // `at` takes only constants, as its values may differ in type
+};
+
+// These take no Choice.
+Items items_of(Translator& translator, const Value& iterable);
+// All the items, whose number must be known now; or, given `count`, is checked to be that.
+Values unpack(Translator& translator, const Value& iterable, std::optional<int64_t> count = {});
+
+}  // namespace thalweg::python

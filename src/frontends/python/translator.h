@@ -1,0 +1,59 @@
+// The state of one translation of a Python call, and the host that reads Python's objects for it.
+#pragma once
+
+#include <map>
+
+#include "frontends/python/output.h"
+#include "frontends/python/syntax.h"
+
+namespace thalweg::python {
+
+struct Translator;
+
+struct FunctionSource {
+    Node definition;  // a FunctionDef or a Lambda
+    Name file;
+};
+
+// Whatever the host hands out it also reads again on every call: a number or an array becomes a
+// parameter, and anything else must still be the same object.
+class Host {
+public:
+    virtual ~Host() = default;
+
+    virtual const FunctionSource& source(Translator& translator, const Object& function) = 0;
+    // From the function's closure, its globals or the builtins.
+    virtual std::optional<Value> outer_variable(Translator& translator, const Object& function,
+                                                const std::string& name) = 0;
+    virtual std::optional<Value> attribute(Translator& translator, const Object& module,
+                                           const std::string& name) = 0;
+    virtual std::optional<Scalar> dtype_named(const std::string& name) = 0;
+    virtual Object assertion_error() = 0;
+    // The default of the positional parameter that is `from_end` before the last, or, if that is
+    // negative, of the keyword-only parameter `name`.
+    virtual std::optional<Value> default_of(Translator& translator, const Object& function,
+                                            const std::string& name, int from_end) = 0;
+};
+
+struct Arguments {
+    Values positional;
+    std::vector<std::pair<std::string, Value>> keywords;
+};
+
+struct Translator : Context {
+    Translator(Host& objects, bool speculate, bool fuses)
+        : Context(speculate), host(objects), fused_complex(fuses) {}
+
+    Host& host;
+    bool fused_complex;  // whether this NumPy's loops multiply complex numbers with FMA
+    std::vector<Raise> raises;
+    // What goes in place of the empty Sequence with each label; see Join.
+    std::unordered_map<Name, Block> patches;
+    std::vector<size_t> call_stack;
+    int steps = 0;
+};
+
+// The kind of Check that fails where Python would go on with a value that does not fit in ours.
+constexpr const char* unrepresentable = "Unrepresentable";
+
+}  // namespace thalweg::python
