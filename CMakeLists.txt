@@ -41,7 +41,14 @@ file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
 list(REMOVE_ITEM core_sources ${command_sources} ${binding_sources})
 
-add_library(thalweg_core STATIC ${core_sources})
+# Generated code includes nothing, so it carries the text of these headers.
+foreach(header abi arithmetic)
+  file(READ runtime/${header}.h ${header}_header)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runtime/${header}.h)
+endforeach()
+configure_file(src/codegen/embedded.cpp.in embedded.cpp @ONLY)
+
+add_library(thalweg_core STATIC ${core_sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 target_include_directories(thalweg_core PUBLIC src . PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(thalweg_core PUBLIC fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::isl OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})

@@ -1,0 +1,61 @@
+// How one member of the C family differs from the others. The printer has no other knowledge of
+// a target.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ir/op.h"
+
+namespace thalweg::codegen {
+
+class Prelude;
+
+// A vector operation for which an instruction set may have something better than portable C. Its
+// operands are called a, b and c. A masked access has a pointer p, a mask m and the value a to store.
+struct Intrinsic {
+    enum class Kind : uint8_t { Apply, MaskedLoad, MaskedStore };
+
+    Kind kind;
+    Op op;  // of an Apply
+    Type result;
+    Type operand;
+};
+
+struct Dialect {
+    // What each real Scalar is in memory. Complex numbers are pairs of these.
+    std::array<std::string, static_cast<size_t>(Scalar::F64) + 1> types{"unsigned char",
+                                                                        "signed char",
+                                                                        "short",
+                                                                        "int",
+                                                                        "long long",
+                                                                        "unsigned char",
+                                                                        "unsigned short",
+                                                                        "unsigned",
+                                                                        "unsigned long long",
+                                                                        "unsigned short",
+                                                                        "unsigned short",
+                                                                        "float",
+                                                                        "double"};
+    std::string inlined = "static inline __attribute__((always_inline))";
+    std::string outlined = "static __attribute__((noinline))";
+    std::string exported = "__attribute__((visibility(\"default\")))";
+    std::string unaliased = "__restrict";
+    std::string math_prefix = "__builtin_";
+
+    // A vector of bools is a vector of integers, 0 or -1, that fills this many bytes where it can.
+    int vector_bytes = 16;
+    // Statements that do the operation and return, or "". The portable code follows them, so they
+    // may stand inside an #if.
+    std::function<std::string(Prelude&, const Intrinsic&)> intrinsic;
+
+    // The printed code relies on wrapping integers, and on reading memory as more than one type.
+    std::vector<std::string> compile_flags{"-fwrapv", "-fno-strict-aliasing", "-fno-math-errno",
+                                           "-fno-trapping-math"};
+    std::vector<std::string> exact_flags{"-ffp-contract=off"};
+    std::vector<std::string> fastmath_flags{"-ffp-contract=fast"};
+};
+
+}  // namespace thalweg::codegen

@@ -1,0 +1,11 @@
+// The runtime's C headers, which the build embeds so that generated code includes nothing.
+#pragma once
+
+#include <string_view>
+
+namespace thalweg::codegen {
+
+extern const std::string_view abi_header;
+extern const std::string_view arithmetic_header;
+
+}  // namespace thalweg::codegen

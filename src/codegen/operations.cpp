@@ -1,0 +1,333 @@
+#include "codegen/operations.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <limits>
+
+#include "codegen/embedded.h"
+#include "codegen/legalise.h"
+
+namespace thalweg::codegen {
+namespace {
+
+using fmt::format;
+using Texts = std::vector<std::string>;
+
+const Texts& parameter_names() {
+    static const Texts names{"a", "b", "c"};
+    return names;
+}
+
+// A call of the helper function for this operation and its types.
+std::string call(Prelude& prelude, Expr expr, const Texts& x, const std::function<std::string()>& body,
+                 bool inlined = true) {
+    const int arity = static_cast<int>(x.size());
+    const Type from = expr->operands.back().type();
+    std::string name = format("{}_{}", info(expr->op).name, to_string(from));
+    if (info(expr->op).yields == Yields::Given) name += "_" + to_string(expr.type());
+    const std::string parameters =
+        list(arity, [&](int i) { return prelude.type(expr.operand(i).type()) + " " + parameter_names()[i]; });
+    prelude.function({prelude.type(expr.type()), name, parameters, inlined}, body);
+    return format("{}({})", name, list(arity, [&](int i) { return x[i]; }));
+}
+
+std::string_view infix(Expr expr) {
+    switch (expr->op) {
+        case Op::Add: return "+";
+        case Op::Sub: return "-";
+        case Op::Mul: return "*";
+        case Op::Div: return "/";
+        case Op::And: return "&";
+        case Op::Or: return "|";
+        case Op::Xor: return "^";
+        case Op::Shr: return ">>";
+        case Op::Eq: return "==";
+        case Op::Ne: return "!=";
+        case Op::Lt: return "<";
+        case Op::Le: return "<=";
+        case Op::Quot: return uniform_integer(expr.operand(1)) > 0 ? "/" : "";
+        case Op::Rem: return uniform_integer(expr.operand(1)) > 0 ? "%" : "";
+        default: return "";
+    }
+}
+
+std::string real_literal(double value, bool single) {
+    const std::string_view suffix = single ? "f" : "";
+    const double size = std::fabs(value);
+    std::string text = single ? format("{}", static_cast<float>(size)) : format("{}", size);
+    if (text.find_first_of(".e") == std::string::npos) text += ".0";
+    text += suffix;
+    if (std::isinf(value)) text = format("__builtin_inf{}()", suffix);
+    if (std::isnan(value)) text = format("__builtin_nan{}(\"\")", suffix);
+    return std::signbit(value) ? "(-" + text + ")" : text;
+}
+
+std::string integer_division(Op op, Scalar type) {
+    const bool quotient = op == Op::Quot || op == Op::FloorDiv;
+    if (!is_signed(type)) return quotient ? "return b ? a / b : 0;" : "return b ? a % b : 0;";
+    // Dividing the lowest integer by -1 would trap.
+    const std::string special =
+        quotient ? "if (b == 0 || b == -1) return a * b; " : "if (b == 0 || b == -1) return 0; ";
+    switch (op) {
+        case Op::Quot: return special + "return a / b;";
+        case Op::Rem: return special + "return a % b;";
+        case Op::FloorDiv: return special + "return a / b - (a % b != 0 & (a ^ b) < 0);";
+        default: return special + "return a % b + (a % b != 0 & (a ^ b) < 0 ? b : 0);";
+    }
+}
+
+// A half's exponent and fraction, moved to the top of an f32's, are its value scaled by a power of two.
+std::string from_half(Prelude& prelude, Scalar type) {
+    const std::string bits = type == Scalar::BF16
+                                 ? "{(u32)a << 16};"
+                                 : "{(u32)(a & 0x7fff) << 13}; v.f *= 0x1p112f; "
+                                   "v.u |= (v.f >= 65536 ? 0x7f800000u : 0) | (u32)(a & 0x8000) << 16;";
+    return format("union {{ {} u; float f; }} v = {} return v.f;", prelude.type(Scalar::U32), bits);
+}
+
+// Adding a power of two whose last place is the half's rounds the value, and leaves the half's
+// significand in the low bits. One that rounds up to a power of two carries into the exponent.
+std::string to_half(Prelude& prelude, Scalar type) {
+    const int fraction = type == Scalar::F16 ? 10 : 7;
+    const int bias = type == Scalar::F16 ? 15 : 127;
+    const int infinity = ((2 * bias) + 1) << fraction;
+    return format(
+        "union {{ double f; {i64} u; }} v = {{a}}, big; const int sign = v.u < 0 ? 0x8000 : 0; "
+        "v.f = __builtin_fabs(a); if (!(v.f < 0x1p{top})) return sign | (a != a ? {nan} : {infinity}); "
+        "const {i64} exponent = v.u >> 52 < {lowest} ? {lowest} : v.u >> 52; "
+        "big.u = (exponent + {spare}) << 52; v.f += big.f; "
+        "return sign | (((exponent - {lowest}) << {fraction}) + (v.u - big.u));",
+        fmt::arg("i64", prelude.type(Scalar::I64)), fmt::arg("top", bias + 1), fmt::arg("infinity", infinity),
+        fmt::arg("nan", infinity | (1 << (fraction - 1))), fmt::arg("lowest", 1024 - bias),
+        fmt::arg("spare", 52 - fraction), fmt::arg("fraction", fraction));
+}
+
+std::string math_function(Prelude& prelude, Expr expr, const Texts& x) {
+    prelude.link("-lm");
+    std::string name(info(expr->op).name);
+    if (expr.is(Op::Abs)) name = "fabs";
+    if (expr.is(Op::Rem)) name = "fmod";
+    const bool single = real_part(expr.scalar()) == Scalar::F32;
+    if (single) name += "f";
+    const std::string& prefix = prelude.dialect.math_prefix;
+    if (!is_complex(expr.scalar())) return format("{}{}({})", prefix, name, fmt::join(x, ", "));
+    return call(prelude, expr, x, [&] {
+        const std::string arguments = list(static_cast<int>(x.size()), [](int i) {
+            return format("__builtin_complex({0}.re, {0}.im)", parameter_names()[i]);
+        });
+        const std::string number = single ? "_Complex float" : "_Complex double";
+        prelude.declare(format("{0} c{1}({0}{2});", number, name, x.size() == 2 ? ", " + number : ""));
+        return format("const {} r = c{}({}); return ({}){{__real__ r, __imag__ r}};", number, name, arguments,
+                      prelude.type(expr.type()));
+    });
+}
+
+std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
+    const Scalar result = expr.scalar();
+    const Scalar from = expr.operand(0).scalar();
+    const std::string type = prelude.type(result);
+    const auto helper = [&](const std::string& body) { return call(prelude, expr, x, [&] { return body; }); };
+    // C computes narrow integers as ints.
+    const auto wrapped = [&](const std::string& text) {
+        return is_integer(result) && size_of(result) < 4 ? format("(({}){})", type, text) : text;
+    };
+    if (!infix(expr).empty()) return wrapped(format("({} {} {})", x[0], infix(expr), x[1]));
+    switch (expr->op) {
+        case Op::Neg: return wrapped(format("(-{})", x[0]));
+        case Op::Not: return wrapped(format("({}{})", result == Scalar::Bool ? "!" : "~", x[0]));
+        case Op::Shl: return format("(({})(({}){} << {}))", type, prelude.type(Scalar::U64), x[0], x[1]);
+        case Op::Select: return format("({} ? {} : {})", x[0], x[1], x[2]);
+        case Op::Cast:
+            if (is_half(from)) return helper(from_half(prelude, from));
+            return is_half(result) ? helper(to_half(prelude, result)) : format("(({}){})", type, x[0]);
+        case Op::Bitcast:
+            return format("((union {{ {} from; {} to; }}){{{}}}).to", prelude.type(from), type, x[0]);
+        case Op::FloorDiv:
+        case Op::Mod:
+        case Op::Quot:
+        case Op::Rem:
+            return is_integer(result) ? helper(integer_division(expr->op, result))
+                                      : math_function(prelude, expr, x);
+        case Op::AddOverflows:
+        case Op::SubOverflows:
+        case Op::MulOverflows:
+            return helper(
+                format("return __builtin_{}_overflow(a, b, &a);", info(expr->op).name.substr(0, 3)));
+        case Op::Ratio:
+            prelude.declare(arithmetic_header);
+            return format("thalweg_ratio({}, {})", x[0], x[1]);
+        case Op::Pow:
+            if (!is_integer(result)) return math_function(prelude, expr, x);
+            prelude.declare(arithmetic_header);
+            return helper("return b < 0 ? 0 : thalweg_power(a, b);");
+        default: return math_function(prelude, expr, x);
+    }
+}
+
+// The dialect's instruction if it has one, and otherwise the scalar operation on each lane.
+std::string by_lane(Prelude& prelude, Expr expr, const Texts& x) {
+    const Type from = expr.operand(0).type();
+    const std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, expr->op, expr.type(), from});
+    const auto body = [&] {
+        Exprs operands;
+        Texts lanes;
+        for (size_t i = 0; i < x.size(); i++) {
+            const std::string& name = parameter_names()[i];
+            operands.push_back(variable(Name(name), from.scalar));
+            lanes.push_back(is_complex(from.scalar)
+                                ? format("(({0}){{{1}.re[l], {1}.im[l]}})", prelude.type(from.scalar), name)
+                                : name + "[l]");
+        }
+        const std::string lane = scalar_operation(prelude, apply(expr->op, operands, expr.scalar()), lanes);
+        const std::string_view keep = is_complex(expr.scalar())       ? "r.re[l] = v.re, r.im[l] = v.im"
+                                      : expr.scalar() == Scalar::Bool ? "r[l] = -v"
+                                                                      : "r[l] = v";
+        return format("{}{} r = {{0}}; for (int l = 0; l < {}; l++) {{ const {} v = {}; {}; }} return r;",
+                      intrinsic, prelude.type(expr.type()), from.lanes, prelude.type(expr.scalar()), lane,
+                      keep);
+    };
+    return call(prelude, expr, x, body, !intrinsic.empty());
+}
+
+// The value of a lane of a ramp with constant operands, or of a cast of one.
+std::optional<Constant> constant_lane(Expr expr, int lane) {
+    const Expr ramp = expr.is(Op::Cast) ? expr.operand(0) : expr;
+    if (!ramp.is(Op::Ramp) || !as_integer(ramp.operand(0)) || !as_integer(ramp.operand(1)))
+        return std::nullopt;
+    return cast(expr.scalar(), ramp.operand(0) + (ramp.operand(1) * lane))->constant;
+}
+
+std::string vector_operation(Prelude& prelude, Expr expr, const Texts& x) {
+    const Type result = expr.type();
+    const Type from = expr.operand(0).type();
+    const std::string type = prelude.type(result);
+    const Type mask = prelude.mask_type(result.lanes);
+    const auto bits = [&](Scalar element) { return Type(bits_of(element), result.lanes); };
+    const auto helper = [&](const std::string& body) { return call(prelude, expr, x, [&] { return body; }); };
+    if (constant_lane(expr, 0)) {
+        const auto lane = [&](int i) {
+            return spell_constant(prelude, constant_lane(expr, i).value_or(Constant()));
+        };
+        return format("(({}){{{}}})", type, list(result.lanes, lane));
+    }
+    if (!infix(expr).empty()) {
+        const std::string text = format("({} {} {})", x[0], infix(expr), x[1]);
+        if (info(expr->op).yields != Yields::Bool) return text;
+        const Type flags = from.scalar == Scalar::Bool ? mask : bits(from.scalar);
+        return spell_conversion(prelude, flags, mask.scalar, format("(({}){})", prelude.type(flags), text));
+    }
+    switch (expr->op) {
+        case Op::Neg: return format("(-{})", x[0]);
+        case Op::Not: return format("(~{})", x[0]);
+        case Op::Bitcast: return format("(({}){})", type, x[0]);
+        case Op::Shl:
+            return format("(({0})(({1}){2} << ({1}){3}))", type,
+                          prelude.type({unsigned_of(result.scalar), result.lanes}), x[0], x[1]);
+        case Op::Broadcast:
+            if (result.scalar != Scalar::Bool) return helper(format("return a - ({}){{0}};", type));
+            return helper(format("const {} b = a; return ({}){{0}} - b;", prelude.type(mask.scalar), type));
+        case Op::Ramp:
+            return helper(format("return a + b * ({}){{{}}};", type,
+                                 list(result.lanes, [](int i) { return std::to_string(i); })));
+        case Op::Select: {
+            const Type flags = result.scalar == Scalar::Bool ? mask : bits(result.scalar);
+            return helper(format("const {0} m = {1}; return ({2})((({0})b & m) | (({0})c & ~m));",
+                                 prelude.type(flags), spell_conversion(prelude, mask, flags.scalar, "a"),
+                                 type));
+        }
+        case Op::Abs:
+        case Op::CopySign:
+            return helper(
+                format("const {0} sign = ({0})-({1}){{0}}; return ({1})((({0})a & ~sign){2});",
+                       prelude.type(bits(result.scalar)), type,
+                       x.size() == 1 ? "" : format(" | (({})b & sign)", prelude.type(bits(result.scalar)))));
+        case Op::Cast:
+            if (is_half(from.scalar) || is_half(result.scalar)) return by_lane(prelude, expr, x);
+            return spell_conversion(prelude, from, result.scalar, x[0]);
+        default: return by_lane(prelude, expr, x);
+    }
+}
+
+std::string slice(Prelude& prelude, Expr expr, const std::string& vector) {
+    const Type from = expr.operand(0).type();
+    const int64_t first = expr.operand(1)->constant.integer;
+    const int lanes = expr.type().lanes;
+    const std::string text = format("__builtin_shufflevector({}, ({}){{0}}, {})", vector, prelude.type(from),
+                                    list(lanes, [&](int lane) { return std::to_string(first + lane); }));
+    if (from.scalar != Scalar::Bool) return text;
+    return spell_conversion(prelude, {prelude.mask_type(from.lanes).scalar, lanes},
+                            prelude.mask_type(lanes).scalar, text);
+}
+
+// GCC converts lane by lane unless a step at most doubles or halves the width, and has an
+// instruction. Each step but the last is exact.
+Scalar next_step(Scalar from, Scalar to) {
+    const int size = size_of(from);
+    if (is_float(from)) return to;
+    if (is_float(to))
+        return size < 4 ? Scalar::I32 : from == Scalar::U32 && to == Scalar::F64 ? Scalar::I64 : to;
+    if (size_of(to) < size / 2) return integer_of_size(size / 2);
+    return size_of(to) > size * 2 ? integer_of_size(size * 2) : to;
+}
+
+}  // namespace
+
+std::string spell_constant(Prelude& prelude, const Constant& value) {
+    if (is_complex(value.type)) {
+        const bool single = value.type == Scalar::C64;
+        return format("(({}){{{}, {}}})", prelude.type(value.type), real_literal(value.real, single),
+                      real_literal(value.imag, single));
+    }
+    if (is_half(value.type)) {
+        uint16_t bits = 0;
+        value.write(&bits);
+        return format("{:#x}", bits);
+    }
+    if (is_float(value.type)) return real_literal(value.real, value.type == Scalar::F32);
+    if (value.type == Scalar::U64) return format("{}UL", static_cast<uint64_t>(value.integer));
+    if (value.type == Scalar::U32) return format("{}U", value.integer);
+    const std::string_view suffix = value.type == Scalar::I64 ? "L" : "";
+    // C has no negative literals, and the lowest integer's size is not one of its own type.
+    const bool lowest = value.integer == (value.type == Scalar::I64 ? std::numeric_limits<int64_t>::min()
+                                                                    : std::numeric_limits<int32_t>::min());
+    if (lowest) return format("({}{} - 1)", value.integer + 1, suffix);
+    return value.integer < 0 ? format("({}{})", value.integer, suffix)
+                             : format("{}{}", value.integer, suffix);
+}
+
+std::string spell_conversion(Prelude& prelude, Type from, Scalar to, const std::string& value) {
+    const Type result(to, from.lanes);
+    if (from == result) return value;
+    const std::string type = prelude.type(result);
+    if (is_integer(from.scalar) && is_integer(to) && size_of(from.scalar) == size_of(to)) {
+        return format("(({}){})", type, value);
+    }
+    const auto body = [&] {
+        const std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, Op::Cast, result, from});
+        const Scalar step = next_step(from.scalar, to);
+        if (step == to) return format("{}return __builtin_convertvector(a, {});", intrinsic, type);
+        const std::string first = spell_conversion(prelude, from, step, "a");
+        return format("{}return {};", intrinsic, spell_conversion(prelude, {step, from.lanes}, to, first));
+    };
+    const std::string name = format("cast_{}_{}", to_string(from), type);
+    return format("{}({})", prelude.function({type, name, prelude.type(from) + " a"}, body), value);
+}
+
+std::string spell_operation(Prelude& prelude, Expr expr, const std::vector<std::string>& operands) {
+    const Texts& x = operands;
+    switch (expr->op) {
+        case Op::Complex: return format("(({}){{{}, {}}})", prelude.type(expr.type()), x[0], x[1]);
+        case Op::Real: return x[0] + ".re";
+        case Op::Imag: return x[0] + ".im";
+        case Op::Slice: return slice(prelude, expr, x[0]);
+        case Op::Extract:
+            return expr.scalar() == Scalar::Bool ? format("({}[{}] != 0)", x[0], x[1])
+                                                 : format("{}[{}]", x[0], x[1]);
+        default:
+            return expr.type().lanes > 1 ? vector_operation(prelude, expr, x)
+                                         : scalar_operation(prelude, expr, x);
+    }
+}
+
+}  // namespace thalweg::codegen

@@ -1,0 +1,19 @@
+// How C spells constants and legal operations (see legalise.h).
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "codegen/prelude.h"
+#include "ir/expr.h"
+
+namespace thalweg::codegen {
+
+std::string spell_constant(Prelude& prelude, const Constant& value);
+// `operands` are C expressions for those of `expr`. Each is used once, and the result needs no
+// parentheses around it.
+std::string spell_operation(Prelude& prelude, Expr expr, const std::vector<std::string>& operands);
+// A conversion between two vectors of real numbers.
+std::string spell_conversion(Prelude& prelude, Type from, Scalar to, const std::string& value);
+
+}  // namespace thalweg::codegen

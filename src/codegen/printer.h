@@ -1,0 +1,29 @@
+// Prints a lowered program as one source of the C family.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "codegen/dialect.h"
+#include "codegen/dispatcher.h"
+#include "ir/program.h"
+
+namespace thalweg::codegen {
+
+// The exported function, a thalweg_entry.
+constexpr const char* entry_symbol = "thalweg_main";
+
+struct Code {
+    std::string source;
+    std::vector<std::string> snippets;
+    std::vector<std::string> compile_flags;
+    std::vector<std::string> link_flags;
+    std::vector<DispatchedNode> dispatched;
+};
+
+// Every library node that is left must have a dispatcher. A loop at Level::Thread hands its
+// iterations to the runtime's threads as they are, so they must not update a common place. Every
+// other loop runs in order. Channels are a UserError.
+Code print(const Program& program, const Dialect& dialect, const Dispatchers& dispatchers);
+
+}  // namespace thalweg::codegen
