@@ -2,18 +2,23 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "codegen/printer.h"
 #include "ir/program.h"
 #include "passes/pass.h"
 #include "runtime/abi.h"
+#include "targets/machine.h"
 
 namespace thalweg {
 
 struct CompileOptions {
     std::string target = "openmp";
-    bool verify = false;  // run the verifier after each pass
+    bool verify = false;             // run the verifier after each pass
+    bool optimise = true;            // run the target-independent passes
+    std::optional<Machine> machine;  // the host, unless given
 };
 
 // Loaded code. Any number of threads may call it at once.
@@ -24,9 +29,8 @@ public:
     virtual int run(thalweg_cell* cells, thalweg_error& error) const = 0;
 };
 
-struct Translation {
+struct Translation : codegen::Code {
     Program lowered;
-    std::string source;
     std::vector<Remark> remarks;
 };
 

@@ -1,0 +1,169 @@
+#include "targets/cpu/accumulators.h"
+
+#include <algorithm>
+
+#include "analysis/linear.h"
+#include "codegen/prelude.h"
+#include "ir/complex.h"
+#include "targets/cpu/maps.h"
+
+namespace thalweg::cpu {
+namespace {
+
+bool repeats_in_order(const Memlet& memlet) {
+    for (const Enclosure* around = memlet.enclosure.get(); around != nullptr; around = around->outer.get()) {
+        if (!around->condition && !around->is_map) return true;
+    }
+    return false;
+}
+
+bool are_different_elements(const Memlet& a, const Memlet& b) {
+    if (a.container != b.container || !b.element || b.element.type().lanes > 1) return false;
+    for (size_t axis = 0; axis < a.element->operands.size(); axis++) {
+        const Linear distance = Linear::of(a.element.operand(axis) - b.element.operand(axis));
+        if (distance.terms.empty() && distance.offset != 0) return true;
+    }
+    return false;
+}
+
+// Only the same iteration may use the element otherwise, so it is enough that none does so later.
+bool may_wait(const Effects& effects, size_t position, const Aliases& aliases) {
+    const Memlet& update = effects.memlets[position];
+    const Combiner& combiner = *update.stmt.as<Tasklet>()->combiner;
+    for (size_t i = repeats_in_order(update) ? 0 : position + 1; i < effects.memlets.size(); i++) {
+        const Memlet& other = effects.memlets[i];
+        if (other.access == Access::Refer || !aliases.may_overlap(update.container, other.container))
+            continue;
+        const bool alike = is_reduction(other) && *other.stmt.as<Tasklet>()->combiner == combiner;
+        if (!alike && !are_different_elements(update, other)) return false;
+    }
+    return true;
+}
+
+bool has_one_place(const Memlet& memlet, const Effects& effects) {
+    const Expr element = memlet.element;
+    return element && !element->mask && element.type().lanes == 1 &&
+           std::ranges::all_of(element->operands,
+                               [&](Expr subscript) { return is_invariant(subscript, effects); });
+}
+
+// Bit for bit, since -0.0 is the identity of a sum and 0.0 is not.
+Expr differs(Expr a, Expr b) {
+    if (is_complex(a.scalar())) return differs(real(a), real(b)) | differs(imag(a), imag(b));
+    if (!is_float(a.scalar())) return ne(a, b);
+    const Type bits = codegen::bits_of(a.scalar());
+    return ne(apply(Op::Bitcast, {a}, bits), apply(Op::Bitcast, {b}, bits));
+}
+
+}  // namespace
+
+std::vector<Accumulator> find_accumulators(const Effects& effects, const Aliases& aliases) {
+    std::vector<Accumulator> found;
+    for (size_t next = 0; next < effects.memlets.size();) {
+        const Memlet& first = effects.memlets[next];
+        if (!is_reduction(first)) {
+            next++;
+            continue;
+        }
+        // The targets of one tasklet have consecutive memlets, except those that are private.
+        const Tasklet& tasklet = *first.stmt.as<Tasklet>();
+        Accumulator candidate{{}, tasklet.combiner, {first.stmt}, true};
+        for (; next < effects.memlets.size() && effects.memlets[next].stmt == first.stmt &&
+               is_reduction(effects.memlets[next]);
+             next++) {
+            const Memlet& memlet = effects.memlets[next];
+            if (!has_one_place(memlet, effects) || !may_wait(effects, next, aliases)) continue;
+            candidate.targets.push_back(memlet.element);
+            if (aliases.container(memlet.container).space != Space::Register) candidate.in_registers = false;
+        }
+        if (candidate.targets.size() != tasklet.targets.size()) continue;
+        const auto same = std::ranges::find_if(found, [&](const Accumulator& other) {
+            return other.targets == candidate.targets && *other.combiner == *candidate.combiner;
+        });
+        if (same == found.end()) {
+            found.push_back(std::move(candidate));
+        } else {
+            same->updates.push_back(first.stmt);
+        }
+    }
+    return found;
+}
+
+std::optional<size_t> find_update(const std::vector<Accumulator>& accumulators, const Stmt& stmt) {
+    for (size_t i = 0; i < accumulators.size(); i++) {
+        if (std::ranges::find(accumulators[i].updates, stmt) != accumulators[i].updates.end()) return i;
+    }
+    return std::nullopt;
+}
+
+Exprs declare_identity(Builder& b, const Combiner& combiner, int lanes) {
+    Exprs registers;
+    for (const Expr identity : combiner.identity) {
+        registers.push_back(b.declare_register({identity.scalar(), lanes}, "partial"));
+        b.store(registers.back(), broadcast(identity, lanes));
+    }
+    return registers;
+}
+
+Accumulator privatise(Builder& b, const Accumulator& accumulator, Block& body) {
+    Accumulator own{declare_identity(b, *accumulator.combiner), accumulator.combiner, {}, true};
+    body = rewrite(body, [&](const Stmt& stmt) {
+        if (std::ranges::find(accumulator.updates, stmt) == accumulator.updates.end()) return Block{stmt};
+        return Block{own.updates.emplace_back(
+            stmt.with(Tasklet{own.targets, stmt.as<Tasklet>()->values, own.combiner}))};
+    });
+    return own;
+}
+
+void merge(Builder& b, const Accumulator& accumulator, const Exprs& values) {
+    const auto update = [&] { b.emit(Tasklet{accumulator.targets, values, accumulator.combiner}); };
+    if (accumulator.in_registers) {
+        update();
+        return;
+    }
+    // If no update ran, the place may be out of bounds or another thread's.
+    Expr gathered = boolean(false);
+    for (size_t i = 0; i < values.size(); i++)
+        gathered = gathered | differs(values[i], accumulator.combiner->identity[i]);
+    b.branch(gathered, update);
+}
+
+// Finished blocks wait on a stack, and are combined as the bits of a counter carry. A range of one
+// block never touches the stack.
+void accumulate_pairwise(Builder& b, const std::vector<Accumulator>& accumulators, Expr begin, Expr end,
+                         int64_t block, const std::function<void(Expr, Expr)>& emit_range) {
+    constexpr int counter_bits = 64;
+    const Expr height = b.declare_register(Scalar::I64, "height");
+    b.store(height, 0);
+    std::vector<Exprs> tops(accumulators.size());
+    for (size_t i = 0; i < accumulators.size(); i++) {
+        for (const Expr target : accumulators[i].targets) {
+            tops[i].push_back(declare_on_stack(b, target.scalar(), {counter_bits}, "blocks")({height}));
+        }
+    }
+    const auto pop = [&] {
+        b.store(height, height - 1);
+        for (size_t i = 0; i < accumulators.size(); i++) merge(b, accumulators[i], tops[i]);
+    };
+    const auto push = [&](Expr finished) {
+        const Expr counter = b.declare_register(Scalar::I64, "counter");
+        b.store(counter, finished);
+        b.emit(While{eq(counter & 1, 0), b.collect([&] {
+                         pop();
+                         b.store(counter, apply(Op::Shr, {counter, 1}));
+                     })});
+        for (size_t i = 0; i < accumulators.size(); i++) {
+            b.emit(Tasklet{tops[i], accumulators[i].targets});
+            b.emit(Tasklet{accumulators[i].targets, accumulators[i].combiner->identity});
+        }
+        b.store(height, height + 1);
+    };
+    const auto one_block = [&](Expr start) {
+        b.branch(lt(begin, start), [&] { push((start - begin) / block); });
+        emit_range(start, b.let(start + min(end - start, block), "stop"));
+    };
+    b.loop(begin, end, one_block, Level::Serial, block);
+    b.emit(While{lt(0, height), b.collect(pop)});
+}
+
+}  // namespace thalweg::cpu

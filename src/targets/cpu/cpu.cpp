@@ -1,0 +1,60 @@
+#include "targets/cpu/cpu.h"
+
+#include "targets/cpu/dialect.h"
+#include "targets/cpu/passes.h"
+
+namespace thalweg::cpu {
+namespace {
+
+Pass on_functions(const char* name, const Machine& machine, Block (*change)(Lowering&, const Block&)) {
+    return {name, [machine, change](Program program, PassContext& context) {
+                for (Function& function : program.functions) {
+                    Lowering lowering{machine, context, NameSource(function), Surroundings(function)};
+                    function.body = change(lowering, function.body);
+                }
+                return program;
+            }};
+}
+
+std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, bool threaded) {
+    // Unless a plugin dispatches matmul itself, products wait for choose_blas. Until then they are
+    // one statement, so that a map over a batch of them can be threaded.
+    Target keeping_products = target;
+    const bool own_products = keeping_products.dispatchers.try_emplace(Name("matmul")).second;
+
+    std::vector<Pass> passes{expand_library_nodes(keeping_products)};
+    const auto add = [&](const char* name, auto change) {
+        passes.push_back(on_functions(name, machine, change));
+    };
+    if (own_products) add("expand-exact-products", expand_exact_products);
+    add("normalise-maps", normalise_maps);
+    add("collapse-maps", collapse_maps);
+    if (threaded) add("thread-maps", thread_maps);
+    if (own_products) add("choose-blas", choose_blas);
+    add("jam-rows", jam_rows);
+    add("hoist-invariants", hoist_invariants);
+    // Last, because it leaves no map but those over chunks.
+    add("vectorise-maps", vectorise_maps);
+    return passes;
+}
+
+Target make_target(const char* name, bool threaded) {
+    const auto lowering = [threaded](const Target& target, const Machine& machine) {
+        return lowering_passes(target, machine, threaded);
+    };
+    return {name, "", lowering, dialect, runtime_dispatchers(threaded)};
+}
+
+}  // namespace
+
+Block Lowering::rewrite(const Block& block, const std::function<Block(const Stmt&)>& change) {
+    return around.scan(block, [&](const Stmt& stmt) {
+        return change(around.descend(stmt, [&](const Block& inner) { return rewrite(inner, change); }));
+    });
+}
+
+std::vector<Target> targets() {
+    return {make_target("sequential", false), make_target("openmp", true)};
+}
+
+}  // namespace thalweg::cpu

@@ -1,0 +1,169 @@
+// Library nodes on a CPU. A product of floats tries BLAS if it is large enough, and keeps its loops
+// for when it is small, or when BLAS is missing or declines:
+//
+//     matmul(c, a, b)    =>    done = false
+//                              if work >= least { blas_matmul(done, c, a, b) }
+//                              if !done { the expansion }
+#include <fmt/format.h>
+
+#include <mutex>
+
+#include "library/library.h"
+#include "targets/cpu/maps.h"
+#include "targets/cpu/passes.h"
+
+namespace thalweg::cpu {
+namespace {
+
+using codegen::Dispatch;
+using codegen::Operand;
+using codegen::Site;
+
+// Below this many multiplications, calling BLAS takes longer than the loops.
+constexpr int64_t least_blas_work = 400;
+
+char blas_letter(Scalar type) {
+    switch (type) {
+        case Scalar::F32: return 's';
+        case Scalar::F64: return 'd';
+        case Scalar::C64: return 'c';
+        case Scalar::C128: return 'z';
+        default: return 0;
+    }
+}
+
+// Of c = a @ b.
+Expr multiplications(const Container& c, const Container& a) {
+    return c.shape[0] * c.shape[1] * a.shape[1];
+}
+
+std::optional<LibraryOperands> product_operands(const Lowering& lowering, const Stmt& stmt) {
+    const auto* node = stmt.as<Library>();
+    if (node == nullptr || node->node != Name("matmul")) return std::nullopt;
+    LibraryOperands operands;
+    for (const Name name : node->containers)
+        operands.containers.push_back(lowering.around.aliases.container(name));
+    return operands;
+}
+
+// A small product has no use for anything but vectors along its rows.
+Block keep_inner_maps(const Block& block) {
+    return rewrite(block, [](const Stmt& stmt) {
+        const auto* loop = stmt.as<Loop>();
+        if (loop == nullptr || !loop->body.back().as<Loop>()) return Block{stmt};
+        return Block{stmt.with(Loop{loop->index, loop->begin, loop->end, loop->body})};
+    });
+}
+
+std::string needs_cell(const LibraryOperands& operands, Scalar type) {
+    const bool suits = !operands.containers.empty() && operands.containers[0].shape.empty() &&
+                       operands.containers[0].type == type;
+    return suits ? "" : fmt::format("its first operand must be a single {}", to_string(type));
+}
+
+LibraryNode thread_count_node() {
+    // Any count is right. With several, the interpreter checks how work is divided.
+    constexpr int some_threads = 3;
+    return {
+        Name("thread_count"),
+        [](const LibraryOperands& operands) { return needs_cell(operands, Scalar::I64); },
+        [](size_t position) { return position == 0; },
+        [](Builder& b, const LibraryOperands& operands) { b.store(operands.containers[0](), some_threads); }};
+}
+
+LibraryNode blas_matmul_node() {
+    const auto verify = [](LibraryOperands operands) {
+        std::string problem = needs_cell(operands, Scalar::Bool);
+        if (!problem.empty()) return problem;
+        operands.containers.erase(operands.containers.begin());
+        problem = find_library_node(Name("matmul"))->verify(operands);
+        const bool typed = !problem.empty() || blas_letter(operands.containers[0].type.scalar) != 0;
+        return typed ? problem : "BLAS has no routine for this type";
+    };
+    return {Name("blas_matmul"), verify, [](size_t position) { return position < 2; },
+            [](Builder& b, const LibraryOperands& operands) {
+                b.store(operands.containers[0](), boolean(false));
+            }};
+}
+
+// The operands from `first` on, as an array of thalweg_array.
+std::string arrays(const Site& site, size_t first) {
+    std::vector<std::string> items;
+    for (size_t i = first; i < site.operands.size(); i++) {
+        const Operand& operand = site.operands[i];
+        items.push_back(operand.shape.empty()
+                            ? fmt::format("{{{}}}", operand.data.text)
+                            : fmt::format("{{{}, {}, (const long long[]){{{}}}, (const long long[]){{{}}}}}",
+                                          operand.data.text, operand.shape.size(),
+                                          fmt::join(operand.shape, ", "), fmt::join(operand.strides, ", ")));
+    }
+    return fmt::format("(const thalweg_array[]){{{}}}", fmt::join(items, ", "));
+}
+
+Dispatch dispatch_product(const Site& site, bool threaded) {
+    const Container& result = site.ir.containers[1];
+    const Scalar type = result.type.scalar;
+    Dispatch dispatch{fmt::format("*{} = runtime->matmul('{}', {}, {:d});", site.operands[0].data.text,
+                                  blas_letter(type), arrays(site, 1), threaded)};
+    dispatch.instrumentation = {
+        "OpenBLAS", {{"flops", multiplications(result, site.ir.containers[2]) * (is_complex(type) ? 8 : 2)}}};
+    return dispatch;
+}
+
+Dispatch dispatch_nonzero(const Site& site) {
+    Dispatch dispatch{fmt::format("runtime->nonzero({});", arrays(site, 0))};
+    dispatch.instrumentation = {"runtime", {{"elements", product(site.ir.containers[0].shape)}}};
+    return dispatch;
+}
+
+Dispatch dispatch_thread_count(const Site& site) {
+    Dispatch dispatch{fmt::format("*{} = runtime->thread_count();", site.operands[0].data.text)};
+    dispatch.instrumentation.implementation = "OpenMP";
+    return dispatch;
+}
+
+}  // namespace
+
+Block expand_exact_products(Lowering& lowering, const Block& body) {
+    return rewrite(body, [&](const Stmt& stmt) {
+        const auto operands = product_operands(lowering, stmt);
+        if (!operands || blas_letter(operands->containers[0].type.scalar) != 0) return Block{stmt};
+        Builder b(lowering.names, stmt->location);
+        find_library_node(Name("matmul"))->expand(b, *operands);
+        return b.finish();
+    });
+}
+
+Block choose_blas(Lowering& lowering, const Block& body) {
+    return lowering.rewrite(body, [&](const Stmt& stmt) {
+        const auto operands = product_operands(lowering, stmt);
+        if (!operands) return Block{stmt};
+        Builder b(lowering.names, stmt->location);
+        const Block loops =
+            keep_inner_maps(b.collect([&] { find_library_node(Name("matmul"))->expand(b, *operands); }));
+        const Expr large =
+            le(least_blas_work, multiplications(operands->containers[0], operands->containers[1]));
+        if (lowering.around.facts.proves(~large)) return loops;
+        const Expr done = declare_on_stack(b, Scalar::Bool, {}, "done")();
+        std::vector<Name> containers = stmt.as<Library>()->containers;
+        containers.insert(containers.begin(), done->name);
+        b.store(done, boolean(false));
+        b.branch(large, [&] { b.emit(Library{Name("blas_matmul"), {}, containers}); });
+        b.branch(~done, [&] { b.append(loops); });
+        lowering.context.remark(stmt->location, "the matrix product calls BLAS unless it is small");
+        return b.finish();
+    });
+}
+
+codegen::Dispatchers runtime_dispatchers(bool threaded) {
+    static std::once_flag registered;
+    std::call_once(registered, [] {
+        register_library_node(thread_count_node());
+        register_library_node(blas_matmul_node());
+    });
+    return {{Name("thread_count"), dispatch_thread_count},
+            {Name("nonzero"), dispatch_nonzero},
+            {Name("blas_matmul"), [threaded](const Site& site) { return dispatch_product(site, threaded); }}};
+}
+
+}  // namespace thalweg::cpu

@@ -1,0 +1,73 @@
+#include "targets/cpu/maps.h"
+
+#include <algorithm>
+
+#include "analysis/linear.h"
+#include "ir/rewrite.h"
+
+namespace thalweg::cpu {
+
+const Loop* plain_map(const Stmt& stmt) {
+    const auto* loop = stmt.as<Loop>();
+    return loop != nullptr && loop->level == Level::Map ? loop : nullptr;
+}
+
+bool has_loops(const Block& block) {
+    return std::ranges::any_of(block, [](const Stmt& stmt) {
+        bool found = stmt.as<Loop>() != nullptr || stmt.as<While>() != nullptr;
+        for_each_block(stmt, [&](const Block& inner) { found = found || has_loops(inner); });
+        return found;
+    });
+}
+
+Loop with_range(const Loop& loop, Expr begin, Expr end, Level level) {
+    return {loop.index, begin, end, loop.body, level, loop.step};
+}
+
+Expr trip_count(const Loop& loop) {
+    const Expr span = max(Linear::of(loop.end - loop.begin).expr(), 0);
+    return (span + (loop.step - 1)) / loop.step;
+}
+
+Container declare_on_stack(Builder& b, Scalar type, const Exprs& shape, std::string_view hint) {
+    Container container{b.names.fresh(hint), type, shape, dense_strides(shape), Space::Stack};
+    b.emit(Declare{container});
+    return container;
+}
+
+bool is_invariant(Expr expr, const Effects& effects) {
+    return !expr->loads &&
+           !contains(expr, [&](Expr part) { return part->name && effects.bound.contains(part->name); });
+}
+
+bool is_reduction(const Memlet& memlet) {
+    if (memlet.access != Access::Update) return false;
+    const Combiner& combiner = *memlet.stmt.as<Tasklet>()->combiner;
+    return combiner.commutes && combiner.regroups;
+}
+
+int own_cost(const Stmt& stmt) {
+    int cost = 0;
+    std::unordered_set<Expr> seen;
+    const std::function<void(Expr)> add = [&](Expr expr) {
+        if (expr->size == 1 || !seen.insert(expr).second) return;
+        const bool is_load = expr.is(ExprKind::Load);
+        cost += is_load ? 1 : info(expr->op).cost;
+        for (const Expr operand : expr->operands) {
+            if (!is_load || operand->loads) add(operand);
+        }
+    };
+    for_each_expr(stmt, add);
+    if (const auto* tasklet = stmt.as<Tasklet>(); tasklet != nullptr && tasklet->combiner) {
+        std::ranges::for_each(tasklet->combiner->result, add);
+    }
+    return cost;
+}
+
+int total_cost(const Block& block) {
+    int cost = 0;
+    walk(block, [&](const Stmt& stmt) { cost += own_cost(stmt); });
+    return cost;
+}
+
+}  // namespace thalweg::cpu

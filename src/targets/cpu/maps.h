@@ -1,0 +1,28 @@
+// What the lowering passes share, mostly questions about a loop.
+#pragma once
+
+#include "analysis/effects.h"
+#include "ir/builder.h"
+
+namespace thalweg::cpu {
+
+// The statement's loop if it is a map that has no level yet, or null.
+const Loop* plain_map(const Stmt& stmt);
+// Whether there is a Loop or While at any depth.
+bool has_loops(const Block& block);
+// `loop` over another range, at another level.
+Loop with_range(const Loop& loop, Expr begin, Expr end, Level level);
+Expr trip_count(const Loop& loop);
+Container declare_on_stack(Builder& b, Scalar type, const Exprs& shape, std::string_view hint);
+
+// Whether the value is fixed before the statements with these effects run.
+bool is_invariant(Expr expr, const Effects& effects);
+// Whether the memlet is an update that iterations of a map may share.
+bool is_reduction(const Memlet& memlet);
+
+// Rough cycles for the statement's own expressions, as scalars. Address arithmetic is free.
+int own_cost(const Stmt& stmt);
+// The sum of that at any depth.
+int total_cost(const Block& block);
+
+}  // namespace thalweg::cpu

@@ -1,0 +1,42 @@
+// The passes that lower maps for a CPU. Each file says what its pass does; cpu.cpp has their order.
+#pragma once
+
+#include <functional>
+
+#include "analysis/surroundings.h"
+#include "codegen/dispatcher.h"
+#include "ir/builder.h"
+#include "passes/pass.h"
+#include "targets/machine.h"
+
+namespace thalweg::cpu {
+
+// What a pass has while it rewrites one function.
+struct Lowering {
+    const Machine& machine;
+    PassContext& context;
+    NameSource names;
+    Surroundings around;
+
+    // Replaces each statement at any depth, children first. `around` knows nothing of new containers.
+    Block rewrite(const Block& block, const std::function<Block(const Stmt&)>& change);
+};
+
+Block normalise_maps(Lowering& lowering, const Block& body);
+Block collapse_maps(Lowering& lowering, const Block& body);
+Block expand_exact_products(Lowering& lowering, const Block& body);
+Block thread_maps(Lowering& lowering, const Block& body);
+Block choose_blas(Lowering& lowering, const Block& body);
+Block jam_rows(Lowering& lowering, const Block& body);
+Block hoist_invariants(Lowering& lowering, const Block& body);
+Block vectorise_maps(Lowering& lowering, const Block& body);
+
+// The map as a serial loop, whose iterations take turns with one set of buffers.
+Block run_in_order(Lowering& lowering, const Stmt& map);
+
+// Library nodes that only lowering makes, registered by runtime_dispatchers():
+//   thread_count(count)           sets the single i64 to a positive number of threads
+//   blas_matmul(done, c, a, b)    either does matmul and sets the single bool, or only clears that
+codegen::Dispatchers runtime_dispatchers(bool threaded);
+
+}  // namespace thalweg::cpu

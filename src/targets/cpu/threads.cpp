@@ -1,0 +1,400 @@
+// Cuts the outermost suitable map into chunks for the threads:
+//
+//     map i < n { s += x[i] }    =>    chunks = 1, or more if the work is large
+//                                      thread c < chunks { map i in chunk c { p += x[i] }; partials[c] = p }
+//                                      loop c < chunks { s += partials[c] }
+//
+// Small work is one chunk, so there is a single copy of the code. Partial results are merged in the
+// order of their chunks, so they do not depend on timing. In a perfect nest, the map that is cut is
+// chosen when the lengths are known.
+#include <algorithm>
+
+#include "analysis/linear.h"
+#include "targets/cpu/accumulators.h"
+#include "targets/cpu/maps.h"
+#include "targets/cpu/passes.h"
+#include "targets/cpu/work.h"
+
+namespace thalweg::cpu {
+namespace {
+
+constexpr int64_t most_chunks = 512;
+// With this many chunks or iterations for each thread, their sizes matter little.
+constexpr int64_t enough_per_thread = 8;
+constexpr size_t most_axes = 3;
+// Cycles to clear and merge one element of a private array, times the share of the work they may take.
+constexpr int64_t private_element_cycles = 8;
+
+// Updates of whole arrays that the chunks of the outermost map would share.
+struct SharedArrays {
+    std::vector<Container> containers;
+    std::shared_ptr<const Combiner> combiner;
+};
+
+// A map of the nest that may be cut.
+struct Axis {
+    size_t depth;
+    const Loop* loop;
+};
+
+class Threader {
+public:
+    Threader(Lowering& lowering, const Stmt& map)
+        : lowering_(lowering),
+          aliases_(lowering.around.aliases),
+          map_(map),
+          loop_(*map.as<Loop>()),
+          effects_(effects_of(map)),
+          accumulators_(find_accumulators(effects_, aliases_)),
+          work_(estimate_work(map, lowering.machine, aliases_)),
+          threshold_(lowering.machine.thread_cycles * work_per_cycle(lowering.machine)),
+          b_(lowering.names, map->location) {}
+
+    // Why the map cannot be threaded, or "".
+    std::string examine() {
+        if (lowering_.around.facts.range(work_.amount).high < threshold_) return "it has too little work";
+        if (is_short_step()) return "it is a short step of the loops around it";
+        for (const Memlet& memlet : effects_.memlets) {
+            if (!memlet.writes() || find_update(accumulators_, memlet.stmt)) continue;
+            if (memlet.stmt.as<Call>() != nullptr) return "it passes arrays to a function";
+            if (aliases_.container(memlet.container).space <= Space::Slot)
+                return "an iteration sets a variable that outlives it";
+        }
+        if (find_shared_arrays()) axes_.push_back({0, &loop_});
+        find_inner_axes();
+        if (axes_.empty()) return "its iterations may update the same element";
+        const bool few = lowering_.around.facts.range(trip_count(loop_)).high < enough_per_thread;
+        return few && axes_.back().depth == 0 && has_inner_map()
+                   ? "it has few iterations, so the loops inside are threaded"
+                   : "";
+    }
+
+    Block run() {
+        plan_chunks();
+        std::vector<Exprs> partials;
+        const Expr chunk = variable(b_.names.fresh("chunk"));
+        for (const Accumulator& accumulator : accumulators_) {
+            partials.emplace_back();
+            for (const Expr target : accumulator.targets) {
+                partials.back().push_back(
+                    declare_on_stack(b_, target.scalar(), {most_chunks}, "partials")({chunk}));
+            }
+        }
+        declare_private_arrays();
+        b_.emit(Loop{chunk, 0, chunks_, b_.collect([&] { emit_chunk(chunk, partials); }), Level::Thread});
+        const auto merge_chunk = [&](Expr other) {
+            for (size_t i = 0; i < accumulators_.size(); i++) {
+                Exprs values = partials[i];
+                for (Expr& value : values) value = substitute(value, {{chunk, other}});
+                merge(b_, accumulators_[i], values);
+            }
+        };
+        if (!accumulators_.empty()) b_.loop(0, chunks_, merge_chunk);
+        for (const SharedArrays& shared : shared_)
+            b_.loop(0, copies_, [&](Expr copy) { merge_private_arrays(shared, copy); });
+        Block block = b_.finish();
+        b_.emit(Sequence{std::move(block)});
+        return b_.finish();
+    }
+
+private:
+    bool has_inner_map() const {
+        bool found = false;
+        walk(loop_.body, [&](const Stmt& stmt) { found = found || plain_map(stmt) != nullptr; });
+        return found;
+    }
+
+    // A single light loop, repeated by loops whose counts multiply or that set its length, is as short
+    // as they are. Even the test for threads would be felt there.
+    bool is_short_step() const {
+        constexpr int light = 20;
+        if (has_loops(loop_.body) || total_cost(loop_.body) > light || work_.uneven) return false;
+        const Expr length = lowering_.around.facts.open(trip_count(loop_));
+        int repeats = 0;
+        for (const Enclosure* around = lowering_.around.loops.get(); around != nullptr;
+             around = around->outer.get()) {
+            if (contains(Linear::of(length).expr(), around->index)) return true;
+            if (!as_integer(Linear::of(around->end - around->begin).expr())) repeats++;
+        }
+        return repeats >= 2;
+    }
+
+    bool is_array_reduction(const Memlet& memlet) const {
+        return is_reduction(memlet) && !find_update(accumulators_, memlet.stmt);
+    }
+
+    // Whether different values of `index` update different elements.
+    bool is_kept(const Memlet& update, Expr index) const {
+        if (!update.element || update.element.type().lanes > 1) return false;
+        for (size_t axis = 0; axis < update.element->operands.size(); axis++) {
+            const Expr subscript = update.element.operand(axis);
+            const Expr step = slope(subscript, index);
+            if (!step || as_integer(step).value_or(0) == 0 ||
+                !is_invariant(substitute(subscript, {{index, 0}}), effects_))
+                continue;
+            const auto agrees = [&](const Memlet& other) {
+                if (!is_array_reduction(other) || !aliases_.may_overlap(update.container, other.container))
+                    return true;
+                return other.container == update.container && other.element &&
+                       other.element.operand(axis) == subscript;
+            };
+            if (std::ranges::all_of(effects_.memlets, agrees)) return true;
+        }
+        return false;
+    }
+
+    // Whether each chunk can be given arrays of its own for the updates that are not kept apart.
+    bool find_shared_arrays() {
+        std::vector<SharedArrays> found;
+        for (const Memlet& memlet : effects_.memlets) {
+            if (!is_array_reduction(memlet) || is_kept(memlet, loop_.index)) continue;
+            const Tasklet& update = *memlet.stmt.as<Tasklet>();
+            SharedArrays shared{{}, update.combiner};
+            for (const Expr target : update.targets)
+                shared.containers.push_back(aliases_.container(target->name));
+            if (std::ranges::find(found, shared.containers, &SharedArrays::containers) != found.end())
+                continue;
+            if (!may_privatise(shared)) return false;
+            found.push_back(shared);
+        }
+        shared_ = found;
+        return true;
+    }
+
+    bool may_privatise(const SharedArrays& shared) const {
+        const auto is_such_update = [&](const Memlet& memlet) {
+            if (!is_array_reduction(memlet)) return false;
+            const Tasklet& update = *memlet.stmt.as<Tasklet>();
+            const auto in_step = [&](Expr target, const Container& container) {
+                return target->name == container.name && target->operands == update.targets[0]->operands;
+            };
+            return *update.combiner == *shared.combiner &&
+                   std::ranges::equal(update.targets, shared.containers, in_step);
+        };
+        return std::ranges::all_of(shared.containers, [&](const Container& container) {
+            const auto fits = [&](const Memlet& other) {
+                return !aliases_.may_overlap(container.name, other.container) || is_such_update(other);
+            };
+            return container.space == Space::Heap && !effects_.bound.contains(container.name) &&
+                   container.shape == shared.containers[0].shape &&
+                   std::ranges::count(shared.containers, container.name, &Container::name) == 1 &&
+                   std::ranges::all_of(effects_.memlets, fits);
+        });
+    }
+
+    // What comes before an inner map is repeated by every chunk that cuts it.
+    bool may_repeat(const Stmt& stmt) const {
+        if (stmt.as<View>() != nullptr) return true;
+        const auto* let = stmt.as<Let>();
+        return let != nullptr && std::ranges::none_of(loads_of(let->value), [&](Expr element) {
+                   return lowering_.around.disturbs(effects_, element->name);
+               });
+    }
+
+    void find_inner_axes() {
+        // The earliest error belongs to the lowest chunk only when the outermost map is cut.
+        if (effects_.may_fail) return;
+        const Loop* outer = &loop_;
+        for (size_t depth = 1; axes_.size() < most_axes && !outer->body.empty(); depth++) {
+            const Loop* inner = plain_map(outer->body.back());
+            if (inner == nullptr || !is_invariant(inner->begin, effects_) ||
+                !is_invariant(inner->end, effects_) ||
+                !std::all_of(outer->body.begin(), outer->body.end() - 1,
+                             [&](const Stmt& stmt) { return may_repeat(stmt); })) {
+                return;
+            }
+            const auto apart = [&](const Memlet& memlet) {
+                return !is_array_reduction(memlet) || is_kept(memlet, inner->index);
+            };
+            if (std::ranges::all_of(effects_.memlets, apart)) axes_.push_back({depth, inner});
+            outer = inner;
+        }
+    }
+
+    Expr private_elements() const {
+        Expr elements = 0;
+        for (const SharedArrays& shared : shared_) elements = elements + product(shared.containers[0].shape);
+        return elements;
+    }
+
+    Expr extent(const Axis& axis) const { return lowering_.around.facts.simplify(trip_count(*axis.loop)); }
+
+    // Cuts the first axis that is long enough, or else the longest.
+    void plan_chunks() {
+        const Expr work = b_.let(work_.amount, "work");
+        const Exprs plan{b_.declare_register(Scalar::I64, "chunks"), b_.declare_register(Scalar::I64, "size"),
+                         b_.declare_register(Scalar::I64, "axis")};
+        b_.emit(Tasklet{plan, {1, extent(axes_[0]), 0}});
+        b_.branch(le(threshold_, work), [&] {
+            const Expr threads = declare_on_stack(b_, Scalar::I64, {}, "threads")();
+            b_.emit(Library{Name("thread_count"), {}, {threads->name}});
+            const Expr most = work_.uneven ? select(eq(threads, 1), 1, threads * enough_per_thread) : threads;
+            const Expr wanted = b_.let(
+                min(min(most, most_chunks), max(work / std::max<int64_t>(threshold_ / 2, 1), 1)), "wanted");
+            Expr chosen = 0;
+            Expr length = extent(axes_[0]);
+            Expr pieces = length;
+            if (!shared_.empty()) {
+                const Expr each =
+                    max(private_elements(), 1) * (private_element_cycles * work_per_cycle(lowering_.machine));
+                pieces = min(pieces, apply(Op::Quot, {work, each}) + 1);
+            }
+            Expr merit = shared_.empty() ? pieces : select(le(wanted, pieces), length, pieces);
+            for (size_t i = 1; i < axes_.size(); i++) {
+                const Expr better =
+                    b_.let(lt(merit, wanted * enough_per_thread) & lt(merit, extent(axes_[i])), "better");
+                chosen = select(better, static_cast<int64_t>(i), chosen);
+                length = select(better, extent(axes_[i]), length);
+                pieces = select(better, extent(axes_[i]), pieces);
+                merit = select(better, extent(axes_[i]), merit);
+            }
+            const auto divide_up = [](Expr a, Expr b) { return apply(Op::Quot, {a - 1, b}) + 1; };
+            length = b_.let(max(length, 1), "length");
+            const Expr size = b_.let(divide_up(length, max(min(wanted, pieces), 1)), "size");
+            b_.emit(Tasklet{plan, {divide_up(length, size), size, chosen}});
+        });
+        chunks_ = b_.let(plan[0], "chunks");
+        size_ = b_.let(plan[1], "size");
+        chosen_ = axes_.size() > 1 ? b_.let(plan[2], "axis") : 0;
+    }
+
+    // The first chunk updates the arrays themselves. The others have copies, each on its own cache lines.
+    void declare_private_arrays() {
+        if (shared_.empty()) return;
+        copies_ = b_.let(select(eq(chosen_, 0), chunks_ - 1, 0), "copies");
+        for (const SharedArrays& shared : shared_) {
+            for (const Container& container : shared.containers) {
+                const int64_t gap = 2 * lowering_.machine.cache_line_bytes / size_of(container.type.scalar);
+                const Expr pitch = b_.let((product(container.shape) / gap + 2) * gap, "pitch");
+                pools_.emplace(container.name,
+                               b_.declare(container.type.scalar, {copies_, pitch}, {}, "copies"));
+            }
+        }
+    }
+
+    // Dense, and contiguous along the same axis as the original.
+    static Exprs private_strides(const Container& container) {
+        std::vector<int> order;
+        for (size_t axis = 0; axis < container.shape.size(); axis++) order.push_back(static_cast<int>(axis));
+        std::ranges::stable_partition(order, [&](int axis) { return container.strides[axis] != Expr(1); });
+        return dense_strides(container.shape, order);
+    }
+
+    // A copy as one row.
+    Container private_row(const Container& container, Expr copy) {
+        const Container& pool = pools_.at(container.name);
+        Container row{b_.names.fresh("copy"), container.type, {product(container.shape)}, {1}};
+        b_.emit(View{row, pool.name, copy * pool.shape[1]});
+        return row;
+    }
+
+    Name view_own_array(const Container& container, Expr identity, Expr chunk) {
+        const Container slot{b_.names.fresh("own"), container.type, {}, {}, Space::Slot};
+        b_.emit(Declare{slot});
+        const Expr has_copy = b_.let(lt(0, min(chunk, copies_)), "private");
+        const auto use_copy = [&] {
+            const Container row = private_row(container, chunk - 1);
+            b_.loop(0, row.shape[0], [&](Expr i) { b_.store(row({i}), identity); });
+            b_.emit(Hold{slot.name, row.name});
+        };
+        b_.branch(has_copy, use_copy, [&] { b_.emit(Hold{slot.name, container.name}); });
+        Container view{b_.names.fresh(container.name.text()), container.type, container.shape,
+                       private_strides(container)};
+        for (size_t axis = 0; axis < view.strides.size(); axis++) {
+            view.strides[axis] = select(has_copy, view.strides[axis], container.strides[axis]);
+        }
+        b_.emit(View{view, slot.name, 0});
+        return view.name;
+    }
+
+    void merge_private_arrays(const SharedArrays& shared, Expr copy) {
+        std::vector<Container> rows;
+        for (const Container& container : shared.containers) rows.push_back(private_row(container, copy));
+        const Exprs& shape = shared.containers[0].shape;
+        Exprs indices;
+        const Builder::Body nest = [&] {
+            if (indices.size() < shape.size()) {
+                b_.loop(0, shape[indices.size()], [&](Expr index) {
+                    indices.push_back(index);
+                    nest();
+                });
+                return;
+            }
+            Accumulator element{{}, shared.combiner};
+            Exprs values;
+            for (size_t i = 0; i < rows.size(); i++) {
+                const Exprs strides = private_strides(shared.containers[i]);
+                Expr offset = 0;
+                for (size_t axis = 0; axis < shape.size(); axis++)
+                    offset = offset + (indices[axis] * strides[axis]);
+                element.targets.push_back(shared.containers[i](indices));
+                values.push_back(rows[i]({offset}));
+            }
+            merge(b_, element, values);
+        };
+        nest();
+    }
+
+    void emit_chunk(Expr chunk, const std::vector<Exprs>& partials) {
+        Block nest{map_};
+        std::vector<Accumulator> own;
+        for (const Accumulator& accumulator : accumulators_) own.push_back(privatise(b_, accumulator, nest));
+        std::unordered_map<Name, Name> renamed;
+        for (const SharedArrays& shared : shared_) {
+            for (size_t i = 0; i < shared.containers.size(); i++) {
+                renamed[shared.containers[i].name] =
+                    view_own_array(shared.containers[i], shared.combiner->identity[i], chunk);
+            }
+        }
+        ExprMap begins;
+        ExprMap ends;
+        for (size_t i = 0; i < axes_.size(); i++) {
+            const Loop& loop = *axes_[i].loop;
+            const Expr cut = eq(chosen_, static_cast<int64_t>(i));
+            const Expr begin = begins[loop.index] =
+                b_.let(loop.begin + select(cut, chunk * size_, 0), "begin");
+            ends[loop.index] = b_.let(select(cut & lt(chunk + 1, chunks_), begin + size_, loop.end), "end");
+        }
+        b_.append(rewrite(renamed.empty() ? nest : rename(nest, renamed), [&](const Stmt& stmt) {
+            const auto* loop = stmt.as<Loop>();
+            if (loop == nullptr || !begins.contains(loop->index)) return Block{stmt};
+            return Block{stmt.with(with_range(*loop, begins[loop->index], ends[loop->index], Level::Map))};
+        }));
+        for (size_t i = 0; i < own.size(); i++) b_.emit(Tasklet{partials[i], own[i].targets});
+    }
+
+    Lowering& lowering_;
+    const Aliases& aliases_;
+    const Stmt& map_;
+    const Loop& loop_;
+    Effects effects_;
+    std::vector<Accumulator> accumulators_;
+    Work work_;
+    int64_t threshold_;
+    Builder b_;
+    std::vector<Axis> axes_;
+    std::vector<SharedArrays> shared_;
+    std::unordered_map<Name, Container> pools_;
+    Expr chunks_;
+    Expr size_;    // of a chunk, along the chosen axis
+    Expr chosen_;  // a position in axes_
+    Expr copies_;
+};
+
+}  // namespace
+
+Block thread_maps(Lowering& lowering, const Block& body) {
+    return lowering.around.scan(body, [&](const Stmt& stmt) {
+        if (plain_map(stmt) != nullptr) {
+            Threader threader(lowering, stmt);
+            const std::string obstacle = threader.examine();
+            lowering.context.remark(stmt->location, obstacle.empty() ? "threaded when its work is large"
+                                                                     : "not threaded: " + obstacle);
+            if (obstacle.empty()) return threader.run();
+        }
+        return Block{
+            lowering.around.descend(stmt, [&](const Block& inner) { return thread_maps(lowering, inner); })};
+    });
+}
+
+}  // namespace thalweg::cpu

@@ -1,0 +1,96 @@
+#include "targets/cpu/work.h"
+
+#include "analysis/linear.h"
+#include "ir/rewrite.h"
+#include "targets/cpu/maps.h"
+
+namespace thalweg::cpu {
+namespace {
+
+constexpr int operations_per_cycle = 2;
+// Stands in for a length that is known only once the map runs.
+constexpr int64_t guessed_length = 16;
+constexpr int call_cost = 50;
+constexpr int largest_opened_definition = 64;
+
+class Estimator {
+public:
+    Estimator(const Stmt& map, int lanes, const Aliases& aliases)
+        : effects_(effects_of(map)), lanes_(lanes), aliases_(aliases) {}
+
+    bool uneven = false;
+
+    Expr of(const Stmt& stmt) {
+        if (const auto* loop = stmt.as<Loop>()) return of(*loop);
+        if (const auto* let = stmt.as<Let>(); let != nullptr && let->value.type() == Scalar::I64) {
+            const Expr value = substitute(let->value, typical_);
+            if (!value->loads && value->size <= largest_opened_definition) typical_[let->variable] = value;
+            if (value != let->value) moving_.insert(let->variable);
+        }
+        Expr work = own_cost(stmt) * lanes_;
+        for_each_block(stmt, [&](const Block& block) { work = work + of(block); });
+        if (const auto* node = stmt.as<Library>()) work = work + of(*node);
+        if (stmt.as<Call>() != nullptr) work = work + (call_cost * lanes_);
+        if (stmt.as<While>() != nullptr || stmt.as<Call>() != nullptr) {
+            uneven = true;
+            work = work * guessed_length;
+        }
+        return work;
+    }
+
+private:
+    Expr of(const Block& block) {
+        Linear sum;
+        for (const Stmt& stmt : block) sum = sum.plus(Linear::of(of(stmt)));
+        return sum.expr();
+    }
+
+    // A length for the middle iteration of the loops around it.
+    Expr length(Expr exact) {
+        const Expr typical = substitute(exact, typical_);
+        const bool known = is_invariant(typical, effects_);
+        uneven = uneven || !known || contains(exact, [&](Expr part) { return moving_.contains(part); });
+        return known ? typical : guessed_length;
+    }
+
+    Expr of(const Loop& loop) {
+        const Expr count = length(trip_count(loop));
+        typical_[loop.index] = substitute(loop.begin, typical_) + (count / 2 * loop.step);
+        moving_.insert(loop.index);
+        const bool vectors = loop.is_map() && !has_loops(loop.body);
+        return count * (vectors ? Expr(std::max(total_cost(loop.body), 1)) : of(loop.body) + lanes_);
+    }
+
+    // At least its operands are touched; a product does more.
+    Expr of(const Library& node) {
+        Expr work = call_cost * lanes_;
+        for (const Name name : node.containers) work = work + length(product(aliases_.container(name).shape));
+        if (node.node != Name("matmul")) return work;
+        return work + length(product(aliases_.container(node.containers[0]).shape) *
+                             aliases_.container(node.containers[1]).shape[1]);
+    }
+
+    Effects effects_;
+    int lanes_;
+    const Aliases& aliases_;
+    ExprMap typical_;
+    std::unordered_set<Expr> moving_;
+};
+
+int lanes_of(const Machine& machine) {
+    return machine.vector_bytes / size_of(Scalar::F64);
+}
+
+}  // namespace
+
+int64_t work_per_cycle(const Machine& machine) {
+    return operations_per_cycle * lanes_of(machine);
+}
+
+Work estimate_work(const Stmt& map, const Machine& machine, const Aliases& aliases) {
+    Estimator estimator(map, lanes_of(machine), aliases);
+    const Expr amount = estimator.of(map);
+    return {amount, estimator.uneven};
+}
+
+}  // namespace thalweg::cpu

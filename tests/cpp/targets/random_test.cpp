@@ -1,0 +1,25 @@
+#include "support/random_program.h"
+#include "targets/setups.h"
+
+namespace thalweg::harness {
+namespace {
+
+TEST(CompiledRandomPrograms, AgreeWithTheInterpreter) {
+    for (const uint64_t seed : seeds(36)) {
+        const Program program = random_program(seed);
+        const Trials trials{
+            .count = 1, .values = seed % 2 == 0 ? Values::Exact : Values::Rough, .first_seed = seed};
+        // Long enough in one axis to fill several vectors and leave a tail.
+        const std::vector<Scalars> sizes{{},
+                                         {},
+                                         {{"n", 37}, {"m", 3}, {"k", 2}},
+                                         {{"n", 3}, {"m", 35}, {"k", 4}},
+                                         {{"n", 5}, {"m", 2}, {"k", 19}}};
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        EXPECT_NO_THROW(
+            EXPECT_TRUE(compiles_right(program, setups()[seed % setups().size()], sizes, trials)));
+    }
+}
+
+}  // namespace
+}  // namespace thalweg::harness

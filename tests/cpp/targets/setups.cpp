@@ -1,0 +1,107 @@
+#include "targets/setups.h"
+
+#include <cstdlib>
+
+#include "ir/error.h"
+#include "runtime/memory.h"
+#include "runtime/threads.h"
+#include "toolchain/compiler.h"
+
+namespace thalweg::harness {
+namespace {
+
+class Variable {
+public:
+    Variable(const char* name, const std::string& value) : name_(name), old_(toolchain::environment(name)) {
+        setenv(name, value.c_str(), 1);
+    }
+    Variable(const Variable&) = delete;
+    Variable& operator=(const Variable&) = delete;
+    ~Variable() { old_.empty() ? unsetenv(name_) : setenv(name_, old_.c_str(), 1); }
+
+private:
+    const char* name_;
+    std::string old_;
+};
+
+std::vector<Setup> find_setups() {
+    const InstructionSet host = host_machine().instructions;
+    std::vector<Setup> found;
+    for (const InstructionSet instructions :
+         {InstructionSet::Avx512, InstructionSet::Avx2, InstructionSet::Sse2, InstructionSet::Neon,
+          InstructionSet::Generic}) {
+        if (instructions > host || (instructions == InstructionSet::Neon && host != instructions)) continue;
+        for (const char* compiler : {"gcc", "clang", "clang-22"}) {
+            try {
+                toolchain::find_compiler(compiler);
+                found.push_back({compiler, instructions});
+            } catch (const UserError&) {
+                continue;
+            }
+        }
+    }
+    return found;
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const Setup& setup) {
+    constexpr std::array names{"generic", "NEON", "SSE2", "AVX2", "AVX-512"};
+    return out << setup.compiler << " for " << names[static_cast<size_t>(setup.instructions)];
+}
+
+const std::vector<Setup>& setups() {
+    static const std::vector<Setup> all = find_setups();
+    return all;
+}
+
+const Setup& usual_setup() {
+    return setups().at(0);
+}
+
+CompileOptions eager_options(const Setup& setup) {
+    Machine machine = machine_with(setup.instructions);
+    machine.thread_cycles = 1;
+    return {.verify = true, .optimise = false, .machine = machine};
+}
+
+Runner native(const Program& program, const Setup& setup, const CompileOptions& options) {
+    static const toolchain::TemporaryFolder folder;
+    const Variable cache("THALWEG_CACHE_DIR", folder.path("cache"));
+    const Variable compiler("CC", setup.compiler);
+    return compiled(compile(program, options));
+}
+
+Runner native(const Program& program, const Setup& setup) {
+    return native(program, setup, eager_options(setup));
+}
+
+::testing::AssertionResult compiles_right(const Program& program, const Setup& setup,
+                                          const std::vector<Scalars>& sizes, Trials trials) {
+    const Runner reference = interpreted(program);
+    const Runner lowered = interpreted(translate(program, eager_options(setup)).lowered);
+    const Runner runner = native(program, setup);
+    const size_t blocks = runtime::live_blocks();
+    const auto usual_threads = static_cast<int>(runtime::thread_count());
+    for (size_t trial = 0; trial < sizes.size() * trials.count; trial++) {
+        const Inputs inputs =
+            seeded_inputs(program, trials.first_seed + trial, sizes[trial / trials.count], trials.values);
+        const Outcome expected = run(program, reference, inputs);
+        for (const int threads : {0, 1, 2, 5}) {
+            runtime::set_thread_count(std::max(threads, 1));
+            const std::string problem =
+                difference(expected, run(program, threads == 0 ? lowered : runner, inputs), trials.tolerance);
+            runtime::set_thread_count(usual_threads);
+            if (problem.empty()) continue;
+            return ::testing::AssertionFailure()
+                   << problem << "\nwith " << setup << ", "
+                   << (threads == 0 ? "lowered and interpreted" : std::to_string(threads) + " threads")
+                   << ", on " << describe(program, inputs);
+        }
+    }
+    if (runtime::live_blocks() != blocks)
+        return ::testing::AssertionFailure() << "memory leaked, with " << setup;
+    return ::testing::AssertionSuccess();
+}
+
+}  // namespace thalweg::harness
