@@ -1,0 +1,128 @@
+#include "passes/optimised.h"
+
+namespace thalweg {
+namespace {
+
+using namespace harness;
+
+bool has(const Optimised& result, std::string_view part) {
+    return result.text().find(part) != std::string::npos;
+}
+
+TEST(Inline, CallsGoAndRecursionStays) {
+    const auto result = optimise(R"(
+        function f(n: i64, a: f64[n]) -> (r: i64) { call scale(a; n, 2.0); call scale(a; n, 3.0); call sum(; n) -> r }
+        function scale(n: i64, factor: f64, a: f64[n]) { map i in 0..n { a[i] = a[i] * factor } }
+        function sum(n: i64) -> (r: i64) { r = 0; if n > 0 { call sum(; n - 1) -> r; r = r + n } })");
+    EXPECT_EQ(result.outline(), "map call");
+    EXPECT_EQ(result.program.functions.size(), 2);
+    EXPECT_TRUE(result.remarked("recursive"));
+}
+
+TEST(Simplify, DecidedControlFlowGoes) {
+    EXPECT_EQ(optimise(R"(function f(n: i64, a: f64[n]) {
+        guard n >= 1
+        for once in 0..1 { a[once] = 1 }
+        for never in n..1 { a[0] = 2 }
+        map i in 0..n { check i < n else IndexError("i"); if i >= 0 { a[i] = a[i] + 1 } else { a[0] = 0 } }
+    })",
+                       {"simplify"})
+                  .outline(),
+              "map");
+}
+
+TEST(Simplify, OnlyExactDivisionsBecomeMultiplications) {
+    const auto result = optimise("function f(x: f64) -> (r: f64, s: f64) { r = x / 4.0; s = x / 3.0 }",
+                                 {"simplify"}, {.values = Values::Rough});
+    EXPECT_TRUE(has(result, "x * 0.25"));
+    EXPECT_TRUE(has(result, "x / 3"));
+}
+
+TEST(Simplify, ContinueBecomesAnElseArm) {
+    EXPECT_EQ(optimise(R"(function f(n: i64, a: f64[n], b: f64[n]) {
+        for i in 0..n { next: do { if a[i] < 0.0 { exit next }; b[i] = a[i]; exit next } }
+    })")
+                  .outline(),
+              "map{if}");
+}
+
+TEST(Simplify, ABranchBecomesASelectUnlessItGuardsALoad) {
+    EXPECT_EQ(optimise("function f(x: f64) -> (r: f64, s: f64) { r = 1; s = 2; if x > 0.0 { r = s; s = x } }")
+                  .outline(),
+              "");
+    EXPECT_EQ(
+        optimise("function f(n: i64, a: f64[n]) -> (r: f64) { r = 1; if n > 2 { r = a[2] } }").outline(),
+        "if");
+}
+
+TEST(Simplify, AnExtentCarriedAroundALoopIsKnown) {
+    EXPECT_EQ(optimise(R"(function f(n: i64, a: f64[n]) {
+        declare size: i64; size = n
+        for t in 0..3 {
+            let m = size
+            check m == n else ValueError("shape")
+            map i in 0..m { a[i] = a[i] * 2 }
+            size = m
+        }
+    })")
+                  .outline(),
+              "for{map}");
+}
+
+TEST(ForwardLets, NotPastAWriteToWhatTheyRead) {
+    const auto result = optimise(R"(function f(a: f64[2], b: f64[2] alias 0) -> (r: f64, s: f64) {
+        let x = a[0]; r = x + 1
+        let y = a[1]; b[0] = 5; s = y
+    })",
+                                 {"forward-lets", "remove-dead-code"});
+    EXPECT_FALSE(has(result, "let x"));
+    EXPECT_TRUE(has(result, "let y"));
+}
+
+TEST(DeadCode, ValuesThatOnlyFeedEachOtherGoButChecksStay) {
+    EXPECT_EQ(optimise(R"(function f(n: i64, a: f64[n, n]) {
+        declare x: i64; declare y: i64; x = 0; y = 1
+        declare t: f64[n, n]; declare kept: slot f64
+        search: for i in 0..n { x = y + i; y = x; library matmul(t, a, a); hold kept = t; if x > 9 { exit search } }
+        check n < 4 else ValueError("large")
+    })",
+                       {"remove-dead-code"})
+                  .outline(),
+              "check");
+}
+
+TEST(DeadCode, AWriteThroughASlotReachesItsArray) {
+    EXPECT_EQ(optimise(R"(function f(n: i64) -> (r: f64) {
+        declare t: f64[n]; declare s: slot f64; hold s = t
+        view v: f64[n] of s; map i in 0..n { v[i] = 2 }
+        r = 0; map j in 0..n { r += t[j] }
+    })",
+                       {"remove-dead-code"})
+                  .outline(),
+              "heap1 map map");
+}
+
+TEST(Buffers, MemoryIsReleasedOrReusedAfterItsLastUse) {
+    EXPECT_EQ(optimise(R"(function f(n: i64, a: f64[n, n], b: f64[n, n]) {
+        declare t: f64[n, n]; declare u: f64[n, n]; declare v: f64[n, n]; declare w: f64[n]; declare small: f64[4]
+        library matmul(t, a, a); library matmul(u, t, a); library matmul(v, u, a); library matmul(b, v, a)
+        map i in 0..n { w[i] = b[i, i] }
+        small[0] = 1; map j in 0..n { a[j, j] = w[j] + small[0] }
+    })",
+                       {"reuse-buffers"})
+                  .outline(),
+              "stack heap2 matmul heap2 matmul matmul matmul release release heap1 map map");
+}
+
+TEST(Buffers, OnlyMemoryThatIsNotHeldLeavesALoop) {
+    const std::string start = R"(function f(n: i64, a: f64[n]) -> (s: slot f64) {
+        for step in 0..3 {
+            declare t: f64[n]; map i in 0..n { t[i] = a[n - 1 - i] }
+            map j in 0..n { a[j] = t[j] + 1 }
+    )";
+    EXPECT_EQ(optimise(start + "} }", {"reuse-buffers"}).outline(), "heap1 for{map map}");
+    EXPECT_EQ(optimise(start + "hold s = t } }", {"reuse-buffers"}).outline(), "for{heap1 map map}");
+}
+
+}  // namespace
+}  // namespace thalweg
