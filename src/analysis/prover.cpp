@@ -306,16 +306,32 @@ Expr Prover::reduce(const Form& goal, const Allowed& allowed) {
     return search(tighten(goal), allowed);
 }
 
+// n - last may wrap where last <= n does not, so the negative terms go to the other side.
+Expr Prover::as_condition(const Form& goal) {
+    const auto expr = [&](const Form& side) {
+        if (!range(side).within(WideInterval::of(Scalar::I64))) return Expr();
+        return Linear{side.linear.terms, static_cast<int64_t>(side.offset)}.expr();
+    };
+    if (const Expr whole = expr(goal)) return le(0, whole);
+    Form low;
+    Form high;
+    for (const Linear::Term& term : goal.linear.terms) {
+        (term.coefficient > 0 ? high : low).linear.terms.push_back({term.atom, std::abs(term.coefficient)});
+    }
+    for (const Wide share : {goal.offset, Wide{0}}) {
+        high.offset = share;
+        low.offset = share - goal.offset;
+        if (expr(low) && expr(high)) return le(expr(low), expr(high));
+    }
+    return {};
+}
+
 Expr Prover::search(const Form& goal, const Allowed& allowed) {
     const WideInterval reach = range(goal);
     if (reach.low >= 0) return boolean(true);
     if (reach.high < 0 || budget_-- <= 0) return {};
     const Expr atom = latest_atom(goal, allowed);
-    if (!atom) {
-        const WideInterval i64 = WideInterval::of(Scalar::I64);
-        if (!reach.within(i64)) return {};
-        return le(0, Linear{goal.linear.terms, static_cast<int64_t>(goal.offset)}.expr());
-    }
+    if (!atom) return as_condition(goal);
     const int64_t factor = goal.linear.coefficient(atom);
     Expr any = search_cases(goal, atom, allowed);
     const auto attempt = [&](const Form& bound) {

@@ -70,6 +70,7 @@ private:
     std::vector<Form> bounds(Expr atom, int64_t sign);
     void add_operation_bounds(Expr atom, std::vector<Form>& found);
     void add_product_bounds(Expr atom, std::vector<Form>& found);
+    Expr as_condition(const Form& goal);
     Expr search(const Form& goal, const Allowed& allowed);
     Expr search_cases(const Form& goal, Expr atom, const Allowed& allowed);
 
