@@ -17,6 +17,8 @@ int add_cost(Expr expr, std::unordered_set<Expr>& seen) {
     if (expr->operands.empty() || !seen.insert(expr).second) return 0;
     const bool is_load = expr.is(ExprKind::Load);
     int cost = is_load ? 1 : info(expr->op).cost;
+    // Plain operations overlap each other in the pipeline, and a library function's do not.
+    if (!is_load && info(expr->op).elementary) cost *= 3;
     for (const Expr operand : expr->operands) {
         if (!is_load || operand->loads) cost += add_cost(operand, seen);
     }
@@ -99,12 +101,16 @@ ExprMap Elementwise::indices_at(Expr covering, Expr element) {
     return indices;
 }
 
-bool has_loop(const Block& block) {
-    return std::ranges::any_of(block, [](const Stmt& stmt) {
-        bool found = stmt.as<Loop>() || stmt.as<While>() || stmt.as<Library>() || stmt.as<Call>();
-        for_each_block(stmt, [&](const Block& inner) { found = found || has_loop(inner); });
+bool has_statement(const Block& block, const std::function<bool(const Stmt&)>& predicate) {
+    return std::ranges::any_of(block, [&](const Stmt& stmt) {
+        bool found = predicate(stmt);
+        for_each_block(stmt, [&](const Block& inner) { found = found || has_statement(inner, predicate); });
         return found;
     });
+}
+
+bool has_loop(const Block& block) {
+    return has_statement(block, [](const Stmt& stmt) { return stmt.as<Loop>() || stmt.as<While>() || stmt.as<Library>() || stmt.as<Call>(); });
 }
 
 size_t count_statements(const Block& block) {

@@ -33,6 +33,13 @@ struct Elementwise {
     static ExprMap indices_at(Expr covering, Expr element);
 };
 
+// Whether any statement, at any depth, satisfies the predicate or is a T.
+bool has_statement(const Block& block, const std::function<bool(const Stmt&)>& predicate);
+template <class T>
+bool has(const Block& block) {
+    return has_statement(block, [](const Stmt& stmt) { return stmt.as<T>() != nullptr; });
+}
+// A Call or a library node counts as one.
 bool has_loop(const Block& block);
 size_t count_statements(const Block& block);
 // Rough cycles to evaluate it once, a load counting as one. Subscripts are taken to be free.

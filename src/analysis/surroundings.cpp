@@ -5,6 +5,15 @@
 #include "ir/rewrite.h"
 
 namespace thalweg {
+namespace {
+
+bool is_single(const Stmt& stmt) {
+    bool single = true;
+    for_each_block(stmt, [&](const Block& block) { single = single && block.size() <= 1 && std::ranges::all_of(block, is_single); });
+    return single;
+}
+
+}  // namespace
 
 Stmt Surroundings::descend(const Stmt& stmt, const Change& change) {
     return map_blocks(stmt, [&](const Block& block) {
@@ -50,16 +59,18 @@ Block Surroundings::change_knowing_lets(const Block& block, const Change& change
     return change(block);
 }
 
+Block Surroundings::change_inner_blocks(const Block& block, const Change& change) {
+    return scan(block, [&](const Stmt& stmt) { return Block{is_single(stmt) ? stmt : descend(stmt, change)}; });
+}
+
 Block Surroundings::inside_out(const Block& block, const Change& change) {
     const auto recurse = [&](const Block& inner) { return inside_out(inner, change); };
-    return change_knowing_lets(scan(block, [&](const Stmt& stmt) { return Block{descend(stmt, recurse)}; }),
-                               change);
+    return change_knowing_lets(change_inner_blocks(block, recurse), change);
 }
 
 Block Surroundings::outside_in(const Block& block, const Change& change) {
     const auto recurse = [&](const Block& inner) { return outside_in(inner, change); };
-    return scan(change_knowing_lets(block, change),
-                [&](const Stmt& stmt) { return Block{descend(stmt, recurse)}; });
+    return change_inner_blocks(change_knowing_lets(block, change), recurse);
 }
 
 bool Surroundings::writes_parameter(const Effects& effects) const {

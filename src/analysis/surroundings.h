@@ -24,7 +24,8 @@ public:
     // Changes each statement in turn, knowing what those before it established.
     Block scan(const Block& block, const std::function<Block(const Stmt&)>& change);
     // Changes `block` and every block in it. As `change` may reorder a block, it knows that block's
-    // Lets but nothing that depends on a Check of it having passed.
+    // Lets but nothing that depends on a Check of it having passed. A nest around one statement has
+    // nothing to reorder, and is not entered.
     Block inside_out(const Block& block, const Change& change);
     Block outside_in(const Block& block, const Change& change);
 
@@ -35,6 +36,7 @@ public:
 
 private:
     Block change_knowing_lets(const Block& block, const Change& change);
+    Block change_inner_blocks(const Block& block, const Change& change);
 };
 
 }  // namespace thalweg

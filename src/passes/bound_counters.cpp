@@ -11,6 +11,7 @@
 // Check reads the counter, and would keep it from being a reduction.
 #include <algorithm>
 
+#include "analysis/nests.h"
 #include "analysis/surroundings.h"
 #include "ir/rewrite.h"
 #include "passes/passes.h"
@@ -114,9 +115,7 @@ private:
 }  // namespace
 
 Function bound_counters(const Function& function, PassContext& /*context*/) {
-    bool has_check = false;
-    walk(function.body, [&](const Stmt& stmt) { has_check = has_check || stmt.as<Check>(); });
-    if (!has_check) return function;
+    if (!has<Check>(function.body)) return function;
     const Counters counters(function);
     Function result = function;
     result.body = rewrite(function.body, [&](const Stmt& stmt) {

@@ -9,6 +9,7 @@
 // way, such as to store a packed result, keeps the vectors, and so does one after the mask has changed.
 #include <algorithm>
 
+#include "analysis/nests.h"
 #include "analysis/surroundings.h"
 #include "ir/builder.h"
 #include "passes/passes.h"
@@ -87,9 +88,7 @@ private:
 }  // namespace
 
 Function fuse_filters(const Function& function, PassContext& context) {
-    bool has_library = false;
-    walk(function.body, [&](const Stmt& stmt) { has_library = has_library || stmt.as<Library>(); });
-    if (!has_library) return function;
+    if (!has<Library>(function.body)) return function;
     Filters filters(function, context);
     Function result = function;
     result.body = filters.surroundings.inside_out(function.body,

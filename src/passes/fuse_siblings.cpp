@@ -43,13 +43,8 @@ struct Item {
 };
 
 bool is_fusible(const Stmt& stmt) {
-    if (!stmt.as<Loop>() || !stmt.as<Loop>()->is_map()) return false;
-    bool regular = true;
-    walk({stmt}, [&](const Stmt& inner) {
-        if (inner.as<While>() || inner.as<Check>() || inner.as<Call>() || inner.as<Library>())
-            regular = false;
-    });
-    return regular;
+    const auto is_irregular = [](const Stmt& inner) { return inner.as<While>() || inner.as<Check>() || inner.as<Call>() || inner.as<Library>(); };
+    return stmt.as<Loop>() && stmt.as<Loop>()->is_map() && !has_statement({stmt}, is_irregular);
 }
 
 // Whether a flat map with costly work would stop being vectorised for the sake of short inner loops.

@@ -88,7 +88,8 @@ public:
 
     Block block(const Block& input, int guards) {
         return surroundings_.scan(input, [&](const Stmt& stmt) {
-            const auto guarded = (stmt.as<Loop>() || stmt.as<While>()) && guards < max_nested_guards
+            if (!has<Check>({stmt})) return Block{stmt};
+const auto guarded = (stmt.as<Loop>() || stmt.as<While>()) && guards < max_nested_guards
                                      ? guard(stmt, guards)
                                      : std::nullopt;
             return guarded ? *guarded : Block{descend(stmt, guards)};
@@ -101,9 +102,7 @@ private:
     }
 
     std::optional<Block> guard(const Stmt& loop, int guards) {
-        bool has_check = false;
-        walk({loop}, [&](const Stmt& stmt) { has_check = has_check || stmt.as<Check>(); });
-        if (!has_check || count_statements({loop}) > max_copied_statements) return std::nullopt;
+        if (count_statements({loop}) > max_copied_statements) return std::nullopt;
         Stripper stripper(surroundings_, loop);
         const Stmt fast = stripper.strip(loop);
         if (fast == loop) return std::nullopt;

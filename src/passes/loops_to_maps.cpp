@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "analysis/dependences.h"
+#include "analysis/nests.h"
 #include "passes/passes.h"
 #include "passes/reductions.h"
 
@@ -17,6 +18,10 @@ namespace thalweg {
 namespace {
 
 constexpr int max_reductions = 16;
+
+bool is_serial_loop(const Stmt& stmt) {
+    return stmt.as<Loop>() && !stmt.as<Loop>()->is_map();
+}
 
 class Paralleliser {
 public:
@@ -28,9 +33,9 @@ public:
 
     Block block(const Block& input) {
         return surroundings_.scan(input, [&](const Stmt& original) {
-            const Stmt stmt =
-                surroundings_.descend(original, [&](const Block& inner) { return block(inner); });
-            return stmt.as<Loop>() && !stmt.as<Loop>()->is_map() ? loop(stmt) : Block{stmt};
+            if (!has_statement({original}, is_serial_loop)) return Block{original};
+const Stmt stmt = surroundings_.descend(original, [&](const Block& inner) { return block(inner); });
+            return is_serial_loop(stmt) ? loop(stmt) : Block{stmt};
         });
     }
 

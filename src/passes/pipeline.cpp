@@ -26,10 +26,10 @@ std::vector<Pass> optimisation_pipeline() {
     return {
         {"inline-calls", inline_calls},
         simplification,
-        // Extents carried around loops become known, which decides more.
+        // The placeholder that a register starts with would count as a second value.
+        dead_code,
         on_each_function("propagate-registers", propagate_registers),
         simplification,
-        dead_code,
 
         // Checks and possible overlap stand in the way of everything below.
         on_each_function("bound-counters", bound_counters),

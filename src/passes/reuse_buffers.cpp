@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "analysis/lifetimes.h"
+#include "analysis/nests.h"
 #include "ir/builder.h"
 #include "passes/passes.h"
 
@@ -27,9 +28,7 @@ bool declares_heap(const Stmt& stmt) {
 }
 
 bool allocates(const Stmt& stmt) {
-    bool found = false;
-    walk({stmt}, [&](const Stmt& inner) { found = found || declares_heap(inner) || inner.as<Call>(); });
-    return found;
+    return has_statement({stmt}, [](const Stmt& inner) { return declares_heap(inner) || inner.as<Call>(); });
 }
 
 class Planner {

@@ -24,11 +24,11 @@ TEST(Simplify, DecidedControlFlowGoes) {
         guard n >= 1
         for once in 0..1 { a[once] = 1 }
         for never in n..1 { a[0] = 2 }
-        map i in 0..n { check i < n else IndexError("i"); if i >= 0 { a[i] = a[i] + 1 } else { a[0] = 0 } }
+        for i in 0..n { check i < n else IndexError("i"); if i >= 0 { a[i] = a[i] + 1 } else { a[0] = 0 } }
     })",
                        {"simplify"})
                   .outline(),
-              "map");
+              "for");
 }
 
 TEST(Simplify, OnlyExactDivisionsBecomeMultiplications) {
