@@ -153,7 +153,8 @@ private:
                 const size_t before = indices.size();
                 for (const auto& [atom, coefficient] : Linear::of(subscript).terms) {
                     if (!varies(atom)) continue;
-                    if ((coefficient != 1 && coefficient != -1) || !atom.is(ExprKind::Variable) || indices.size() > before)
+                    if ((coefficient != 1 && coefficient != -1) || !atom.is(ExprKind::Variable) ||
+                        indices.size() > before)
                         return true;
                     if (std::ranges::find(indices, atom) != indices.end()) return true;
                     indices.push_back(atom);

@@ -110,7 +110,9 @@ bool has_statement(const Block& block, const std::function<bool(const Stmt&)>& p
 }
 
 bool has_loop(const Block& block) {
-    return has_statement(block, [](const Stmt& stmt) { return stmt.as<Loop>() || stmt.as<While>() || stmt.as<Library>() || stmt.as<Call>(); });
+    return has_statement(block, [](const Stmt& stmt) {
+        return stmt.as<Loop>() || stmt.as<While>() || stmt.as<Library>() || stmt.as<Call>();
+    });
 }
 
 size_t count_statements(const Block& block) {

@@ -306,22 +306,18 @@ Expr Prover::reduce(const Form& goal, const Allowed& allowed) {
     return search(tighten(goal), allowed);
 }
 
-// n - last may wrap where last <= n does not, so the negative terms go to the other side.
+// n - last may wrap where last <= n does not, so one term may go to the other side.
 Expr Prover::as_condition(const Form& goal) {
     const auto expr = [&](const Form& side) {
         if (!range(side).within(WideInterval::of(Scalar::I64))) return Expr();
         return Linear{side.linear.terms, static_cast<int64_t>(side.offset)}.expr();
     };
     if (const Expr whole = expr(goal)) return le(0, whole);
-    Form low;
-    Form high;
-    for (const Linear::Term& term : goal.linear.terms) {
-        (term.coefficient > 0 ? high : low).linear.terms.push_back({term.atom, std::abs(term.coefficient)});
-    }
-    for (const Wide share : {goal.offset, Wide{0}}) {
-        high.offset = share;
-        low.offset = share - goal.offset;
-        if (expr(low) && expr(high)) return le(expr(low), expr(high));
+    for (const auto& [atom, factor] : goal.linear.terms) {
+        if (factor != 1 && factor != -1) continue;
+        const auto bound = combine(goal, -factor, of_atom(atom), 1);
+        if (const Expr limit = bound ? expr(*bound) : Expr())
+            return factor > 0 ? le(limit, atom) : le(atom, limit);
     }
     return {};
 }

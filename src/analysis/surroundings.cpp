@@ -9,7 +9,9 @@ namespace {
 
 bool is_single(const Stmt& stmt) {
     bool single = true;
-    for_each_block(stmt, [&](const Block& block) { single = single && block.size() <= 1 && std::ranges::all_of(block, is_single); });
+    for_each_block(stmt, [&](const Block& block) {
+        single = single && block.size() <= 1 && std::ranges::all_of(block, is_single);
+    });
     return single;
 }
 
@@ -60,7 +62,8 @@ Block Surroundings::change_knowing_lets(const Block& block, const Change& change
 }
 
 Block Surroundings::change_inner_blocks(const Block& block, const Change& change) {
-    return scan(block, [&](const Stmt& stmt) { return Block{is_single(stmt) ? stmt : descend(stmt, change)}; });
+    return scan(block,
+                [&](const Stmt& stmt) { return Block{is_single(stmt) ? stmt : descend(stmt, change)}; });
 }
 
 Block Surroundings::inside_out(const Block& block, const Change& change) {

@@ -43,7 +43,9 @@ struct Item {
 };
 
 bool is_fusible(const Stmt& stmt) {
-    const auto is_irregular = [](const Stmt& inner) { return inner.as<While>() || inner.as<Check>() || inner.as<Call>() || inner.as<Library>(); };
+    const auto is_irregular = [](const Stmt& inner) {
+        return inner.as<While>() || inner.as<Check>() || inner.as<Call>() || inner.as<Library>();
+    };
     return stmt.as<Loop>() && stmt.as<Loop>()->is_map() && !has_statement({stmt}, is_irregular);
 }
 

@@ -89,7 +89,7 @@ public:
     Block block(const Block& input, int guards) {
         return surroundings_.scan(input, [&](const Stmt& stmt) {
             if (!has<Check>({stmt})) return Block{stmt};
-const auto guarded = (stmt.as<Loop>() || stmt.as<While>()) && guards < max_nested_guards
+            const auto guarded = (stmt.as<Loop>() || stmt.as<While>()) && guards < max_nested_guards
                                      ? guard(stmt, guards)
                                      : std::nullopt;
             return guarded ? *guarded : Block{descend(stmt, guards)};

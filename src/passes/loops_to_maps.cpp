@@ -34,7 +34,8 @@ public:
     Block block(const Block& input) {
         return surroundings_.scan(input, [&](const Stmt& original) {
             if (!has_statement({original}, is_serial_loop)) return Block{original};
-const Stmt stmt = surroundings_.descend(original, [&](const Block& inner) { return block(inner); });
+            const Stmt stmt =
+                surroundings_.descend(original, [&](const Block& inner) { return block(inner); });
             return is_serial_loop(stmt) ? loop(stmt) : Block{stmt};
         });
     }

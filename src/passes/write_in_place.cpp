@@ -134,8 +134,9 @@ private:
 
     // A Branch may have tested that the temporary overlaps nothing.
     bool is_compared(const Copy& copy) const {
-        return has_statement({block_.begin() + copy.first, block_.begin() + copy.position},
-             [](const Stmt& stmt) { return stmt.as<Branch>() && !stmt.as<Branch>()->disjoint.empty(); });
+        return has_statement(
+            {block_.begin() + copy.first, block_.begin() + copy.position},
+            [](const Stmt& stmt) { return stmt.as<Branch>() && !stmt.as<Branch>()->disjoint.empty(); });
     }
 
     bool is_safe(const Copy& copy) {
