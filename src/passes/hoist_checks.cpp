@@ -44,6 +44,7 @@ public:
 
 private:
     Block strip_one(const Stmt& original) {
+        if (original.as<Declare>()) return {original};
         const Stmt stmt = map_exprs(original, [&](Expr expr) { return without_wrapping(expr); });
         const auto* check = stmt.as<Check>();
         if (check == nullptr) return {strip(stmt)};
@@ -56,8 +57,10 @@ private:
     Expr without_wrapping(Expr expr) {
         return transform(expr, [&](Expr part) {
             if (!part.is(Op::Select) || part.type() != Scalar::I64) return part;
-            const Expr plain = part.operand(2);
-            const bool wraps = part.operand(0) == lt(plain, 0) && !part.operand(1).is(ExprKind::Constant);
+            const bool is_first = part.operand(0) == le(0, part.operand(1));
+            const Expr plain = part.operand(is_first ? 1 : 2);
+            const bool wraps = (is_first || part.operand(0) == lt(plain, 0)) &&
+                               !part.operand(is_first ? 2 : 1).is(ExprKind::Constant);
             return wraps && ensure(le(0, plain)) ? plain : part;
         });
     }

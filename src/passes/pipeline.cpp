@@ -26,6 +26,7 @@ std::vector<Pass> optimisation_pipeline() {
     return {
         {"inline-calls", inline_calls},
         simplification,
+        on_each_function("open-views", open_views),
         // The placeholder that a register starts with would count as a second value.
         dead_code,
         on_each_function("propagate-registers", propagate_registers),
@@ -51,6 +52,7 @@ std::vector<Pass> optimisation_pipeline() {
         dead_code,
         producers,
         on_each_function("write-in-place", write_in_place),
+        on_each_function("trim-fills", trim_fills),
         dead_code,
 
         // Nests are still perfect here, and siblings must agree on their outer loop.

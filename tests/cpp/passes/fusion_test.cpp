@@ -142,6 +142,35 @@ TEST(Producers, ALongChainFusesInPieces) {
     EXPECT_EQ(optimise(text + "map k in 0..n { b[k] = t2000[k] } }", {}, {.count = 1}).outline(), "map");
 }
 
+TEST(Producers, FusionSeesThroughAReshapeThatSplitsAxes) {
+    const auto reshaped = [](std::string_view view, std::string_view element) {
+        return optimise(fmt::format(R"(function f(n: i64, a: f64[n, 6], b: f64[n]) {{
+            declare t: f64[n, 6]; map i in 0..n {{ map j in 0..6 {{ t[i, j] = a[i, j] * f64(j) }} }}
+            view v: f64[{}] of t
+            map k in 0..n {{ b[k] = v[{}] }}
+        }})",
+                                    view, element))
+            .outline();
+    };
+    EXPECT_EQ(reshaped("n, 2, 3", "k, 1, 2"), "map");
+    EXPECT_EQ(reshaped("n * 6", "k"), "heap2 map{map} map");
+}
+
+TEST(TrimFills, OnlyTheBorderIsFilledUnlessTheInsideIsRead) {
+    const auto stencil = [](std::string_view value) {
+        return optimise(fmt::format(R"(function f(n: i64, m: i64, a: f64[n, m]) -> (s: slot f64) {{
+            guard n >= 2; guard m >= 3
+            declare t: f64[n, m]; map i in 0..n {{ map j in 0..m {{ t[i, j] = a[i, j] }} }}
+            map k in 0..n - 2 {{ map l in 0..m - 3 {{ t[k + 1, l + 1] = {} }} }}
+            hold s = t
+        }})",
+                                    value))
+            .outline();
+    };
+    EXPECT_EQ(stencil("a[k, l] * 2"), "heap2 map map{map} map map{map}");
+    EXPECT_EQ(stencil("t[k + 1, l + 1] * 2"), "heap2 map{map} map{map}");
+}
+
 constexpr std::string_view product = R"(function f(n: i64, a: f64[n, n], b: f64[n, n], c: f64[n, n]) {{
     declare t: f64[n, n]; library matmul(t, a, b)
     {}
