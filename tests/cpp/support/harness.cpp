@@ -22,17 +22,6 @@ const Result& find_result(const std::vector<Result>& results, std::string_view n
     return *found;
 }
 
-std::string filled_message(const thalweg_error& error) {
-    std::string message = error.message;
-    size_t at = 0;
-    for (const long long detail : error.details) {
-        at = message.find("{}", at);
-        if (at == std::string::npos) break;
-        message.replace(at, 2, std::to_string(detail));
-    }
-    return message;
-}
-
 std::optional<int64_t> size_of_slot(const Function& function, const thalweg_cell* cells, Name slot) {
     const auto found = std::ranges::find(function.results, Name(slot.text() + "_size"), &Container::name);
     if (found == function.results.end()) return std::nullopt;
@@ -184,7 +173,7 @@ Outcome run(const Program& program, const Runner& runner, Inputs inputs) {
     Outcome outcome{runner(cells.data(), error)};
     if (outcome.status == THALWEG_FAILED) {
         outcome.error = error.kind;
-        outcome.message = filled_message(error);
+        outcome.message = error_message(error);
         outcome.location = {Name(error.file != nullptr ? error.file : ""), static_cast<int>(error.line)};
     }
     for (size_t i = 0; outcome.status == THALWEG_DONE && i < function.results.size(); i++) {
