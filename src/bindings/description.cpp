@@ -51,7 +51,7 @@ bool classify_strides(PyArrayObject* array, const AxisList& order, ArrayType& ty
 
 bool is_known_by_identity(PyObject* object) {
     // A bound method is a new object each time it is named.
-    return object == Py_None || object == Py_Ellipsis || PyModule_Check(object) ||
+    return object == Py_None || object == Py_Ellipsis || PyCode_Check(object) || PyModule_Check(object) ||
            PyArray_DescrCheck(object) || (PyCallable_Check(object) != 0 && !PyMethod_Check(object));
 }
 

@@ -1,0 +1,166 @@
+"""Python's own rules: control flow, types that vary, scopes and exceptions. Run with agree.py."""
+
+import numpy as np
+
+from agree import calls
+
+
+def ramp(n):
+    return np.arange(n) * 0.75 - 2
+
+
+@calls(lambda: (ramp(0),), lambda: (ramp(9),), lambda: (np.arange(5, dtype=np.int8),))
+def a_total_takes_the_type_of_what_is_added(a):
+    total = 0
+    for x in a:
+        if x > 0:
+            total += x
+    return total, a + total
+
+
+@calls(lambda: (ramp(6), 0), lambda: (ramp(6), 9), lambda: (ramp(6), 2.5))
+def max_returns_one_of_its_operands(a, best):
+    for x in a:
+        best = max(best, x)
+    return best
+
+
+@calls(lambda: (ramp(6), 0.0), lambda: (ramp(6), 99.0))
+def none_or_a_position(a, limit):
+    found = None
+    for i, x in enumerate(a):
+        if found is None and x > limit:
+            found = i
+    return -1 if found is None else a[found], found
+
+
+@calls(lambda: (ramp(6), 0.0), lambda: (ramp(6), 99.0))
+def else_of_a_loop(a, limit):
+    for i in range(len(a) - 1, -1, -1):
+        if a[i] < -1:
+            continue
+        if a[i] > limit:
+            break
+    else:
+        return "none", -1
+    return "found", i
+
+
+@calls(lambda: (27,), lambda: (1,))
+def collatz(n):
+    steps = 0
+    while True:
+        if n == 1:
+            return steps
+        n = 3 * n + 1 if n % 2 else n // 2
+        steps += 1
+
+
+@calls(lambda: (ramp(40),), lambda: (ramp(1),))
+def an_array_shrinks_and_grows(a):
+    kept = a[:0]
+    while len(a) > 1:
+        kept = np.concatenate((kept, a[:1]))
+        a = a[1::2] + 1
+    return a, kept
+
+
+@calls(lambda: (np.arange(4), 0), lambda: (np.arange(4), 2))
+def an_array_changes_type_and_rank(a, steps):
+    for _ in range(steps):
+        a = (a / 2).reshape(-1, 2)
+    return a
+
+
+@calls(lambda: (ramp(5), ramp(7), True), lambda: (ramp(5), ramp(7), False))
+def a_write_goes_to_the_chosen_array(a, b, first):
+    chosen = a[1:] if first else b[::-2]
+    chosen *= 2
+    return chosen
+
+
+def scaled(x, /, factor=2.0, *more, shift=1):
+    for each in more:
+        factor *= each
+    return x * factor + shift, factor
+
+
+@calls(lambda: (ramp(5),))
+def arguments_bind_as_in_python(a):
+    pair = (3, 0.5)
+    return scaled(a), scaled(a, shift=a), scaled(a, *pair), scaled(2, factor=a)
+
+
+@calls(lambda: (ramp(5),))
+def a_bad_call_raises_after_earlier_writes(a):
+    a[0] = 9
+    return scaled(a, 1, factor=2)
+
+
+@calls(lambda: (ramp(12).reshape(4, 3), ramp(3)))
+def loops_over_rows_tuples_and_steps(m, v):
+    for row, weight in zip(reversed(m), v):
+        row += weight
+    for di, dj in ((0, 1), (1, 0), (1, 1)):
+        if di == dj:
+            break
+        m[di, dj] = -1
+    for i in range(1, m.size, len(v) + 1):
+        m[i // 3, i % 3] = i
+    x, y, z = v
+    return x < y <= z, [x, (y, None)]
+
+
+@calls(lambda: (ramp(4), 2), lambda: (ramp(4), 0))
+def a_variable_is_set_on_one_path(a, n):
+    if n > 1:
+        b = a * n
+    a[0] = 5
+    return b
+
+
+@calls(lambda: (np.zeros(6, np.uint8), 50), lambda: (np.zeros(6, np.uint8), 90))
+def an_error_keeps_the_writes_before_it(a, step):
+    for i in range(len(a)):
+        a[i] = i * step
+
+
+@calls(lambda: (ramp(8), 7), lambda: (ramp(8), 11))
+def a_loop_runs_off_the_end(a, n):
+    for i in range(n):
+        a[i] += 1
+
+
+@calls(lambda: (2, 3), lambda: (2, -2), lambda: (0, -1), lambda: (-3, 39), lambda: (-2, 63))
+def integer_powers(base, exponent):
+    return base**exponent
+
+
+@calls(lambda: (ramp(5), 0), lambda: (ramp(5), 3), lambda: (ramp(5), 9))
+def conditions_stop_early(a, i):
+    assert i != 0, "zero"
+    return i < len(a) and a[i] > 0 or i
+
+
+@calls(lambda: (ramp(12).reshape(3, 4), 0), lambda: (ramp(12).reshape(3, 4), -1))
+def an_axis_is_an_argument(m, axis):
+    return m.max(axis=axis)
+
+
+@calls(
+    lambda: (ramp(12).reshape(3, 4),),
+    lambda: (ramp(24).reshape(3, 8)[:, ::2],),
+    lambda: (ramp(12).reshape(4, 3).T,),
+)
+def reshape_copies_only_when_it_must(m):
+    m.reshape(-1)[1] = 50
+    m.reshape(3, 2, 2)[1, 1, 1] = 60
+    m.ravel()[2] = 70
+
+
+@calls(lambda: (ramp(9), np.array([2, 2, -1, 0])), lambda: (ramp(9), np.array([2, 9, 1, 0])))
+def scatters_and_masks(a, where):
+    a[a < 0] = 0
+    a[a > 2] *= -1
+    a[where] = a[:4]
+    where[where % 4] = where[::-1]
