@@ -176,6 +176,8 @@ class Expressions:
         operand = self.array(depth)
         rank = self.value(operand).ndim
         name = self.pick(*["sum"] * 5, "max", "max", "min", "argmax", "argmin", "any", "all", "prod", "mean")
+        if kind(self.value(operand)) == "c" and name.endswith(("min", "max")):
+            raise Stuck  # the audit would miss it in a branch that is not taken
         options = []
         if not whole:
             axes = tuple(self.rng.sample(range(rank), min(rank, 2)))
