@@ -30,13 +30,13 @@ void Scope::bind_variable(Expr variable) {
     bind(variable->name, {variable});
 }
 
-void Scope::unbind(Name name) {
+void Scope::release(Name name) {
     bindings_.at(name).in_scope = false;
-    if (!checked_.empty()) checked_ = decltype(checked_)();
+    releases_++;
 }
 
 void Scope::close_block() {
-    for (const Name name : blocks_.back()) unbind(name);
+    for (const Name name : blocks_.back()) bindings_.at(name).in_scope = false;
     blocks_.pop_back();
 }
 
@@ -82,9 +82,30 @@ void Scope::check_load(Expr load) const {
 
 void Scope::check(Expr expr) const {
     need(static_cast<bool>(expr), "an expression is missing");
-    if (expr.is(ExprKind::Constant) || (expr->size > 1 && !checked_.insert(expr).second)) return;
-    for (const Expr operand : expr->operands) check(operand);
-    if (expr->mask) check(expr->mask);
+    check_parts(expr);
+}
+
+// Returns the most deeply bound of the expression's names.
+const Binding* Scope::check_parts(Expr expr) const {
+    if (const auto found = checked_.find(expr); found != checked_.end()) {
+        const auto [deepest, releases] = found->second;
+        if ((deepest == nullptr || deepest->in_scope) && (!expr->loads || releases == releases_))
+            return deepest;
+    }
+    const bool named = expr.is(ExprKind::Variable) || expr.is(ExprKind::Load);
+    const Binding* deepest = named ? &find(expr->name) : nullptr;
+    const auto add = [&](Expr part) {
+        const Binding* other = check_parts(part);
+        if (deepest == nullptr || (other != nullptr && other->depth > deepest->depth)) deepest = other;
+    };
+    for (const Expr operand : expr->operands) add(operand);
+    if (expr->mask) add(expr->mask);
+    check_node(expr);
+    checked_[expr] = {deepest, releases_};
+    return deepest;
+}
+
+void Scope::check_node(Expr expr) const {
     if (expr.is(ExprKind::Variable)) {
         need(find(expr->name).variable == expr, expr->name, "is not a variable of this type");
     } else if (expr.is(ExprKind::Load)) {

@@ -3,7 +3,6 @@
 
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "ir/program.h"
@@ -33,7 +32,7 @@ public:
 
     void bind(Name name, Binding binding);
     void bind_variable(Expr variable);
-    void unbind(Name name);
+    void release(Name name);
     void open_block() { blocks_.emplace_back(); }
     void close_block();
     int depth() const { return static_cast<int>(blocks_.size()); }
@@ -50,12 +49,21 @@ public:
     void check(const Combiner& combiner) const;
 
 private:
+    // Blocks nest, so a checked expression stays right while its most deeply bound name is in scope,
+    // unless a container that it loads is released.
+    struct Checked {
+        const Binding* deepest = nullptr;
+        size_t releases = 0;
+    };
+
+    const Binding* check_parts(Expr expr) const;
+    void check_node(Expr expr) const;
     void check_load(Expr load) const;
 
     std::unordered_map<Name, Binding> bindings_;
     std::vector<std::vector<Name>> blocks_{1};
-    // Expressions found right since a name last left the scope.
-    mutable std::unordered_set<Expr> checked_;
+    size_t releases_ = 0;
+    mutable std::unordered_map<Expr, Checked> checked_;
 };
 
 }  // namespace thalweg::reference

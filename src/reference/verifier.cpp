@@ -181,7 +181,7 @@ private:
     void check(const Release& release) {
         scope_.need(scope_.find_container(release.container).depth == scope_.depth(), release.container,
                     "is released outside the block that binds it");
-        scope_.unbind(release.container);
+        scope_.release(release.container);
     }
 
     void check(const Loop& loop) {
@@ -239,19 +239,24 @@ private:
     }
 
     void check_array_arguments(const Call& call, const Function& callee) {
+        struct Passing {
+            int group = 0;
+            bool written = false;
+            bool mixed = false;
+        };
+        std::unordered_map<Name, Passing> passed;
         for (size_t i = 0; i < callee.arrays.size(); i++) {
             const ArrayParameter& parameter = callee.arrays[i];
             const Container& argument = *scope_.find_memory(call.containers[i]).container;
             scope_.need(argument.type == parameter.container.type &&
                             argument.shape.size() == parameter.container.shape.size(),
                         argument.name, "does not have the type and rank of the callee's parameter");
-            if (!parameter.writable) continue;
-            note_write(argument.name);
-            for (size_t other = 0; other < callee.arrays.size(); other++) {
-                scope_.need(call.containers[other] != argument.name ||
-                                callee.arrays[other].alias_group == parameter.alias_group,
-                            argument.name, "is passed to two alias groups");
-            }
+            if (parameter.writable) note_write(argument.name);
+            Passing& passing =
+                passed.try_emplace(argument.name, Passing{parameter.alias_group}).first->second;
+            passing.written = passing.written || parameter.writable;
+            passing.mixed = passing.mixed || passing.group != parameter.alias_group;
+            scope_.need(!passing.written || !passing.mixed, argument.name, "is passed to two alias groups");
         }
     }
 

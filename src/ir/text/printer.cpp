@@ -23,7 +23,7 @@ class CombinerTable {
 public:
     // What stands before the "=" of an update.
     const std::string& spelling(const Combiner& combiner) {
-        auto& similar = known_[combiner.result.empty() ? Expr() : combiner.result[0]];
+        auto& similar = known_[combiner.name][combiner.result.empty() ? Expr() : combiner.result[0]];
         for (const auto& [other, text] : similar) {
             if (*other == combiner) return text;
         }
@@ -67,7 +67,9 @@ private:
         out_ += ')';
     }
 
-    std::unordered_map<Expr, std::vector<std::pair<const Combiner*, std::string>>> known_;
+    using Spellings = std::vector<std::pair<const Combiner*, std::string>>;
+
+    std::unordered_map<Name, std::unordered_map<Expr, Spellings>> known_;  // by name and first result
     std::unordered_set<Name> keys_{Name("min"), Name("max")};
     int renamed_ = 0;
     std::string out_;

@@ -32,6 +32,7 @@ TEST(Verifier, ChecksNamesAndScopes) {
         {"let `` = 1", "a name is empty"},
         {"declare t: f64[1]; r = t[0]; release t; r = t[0]", "'t' is not in scope"},
         {"declare t: f64[1]; do { release t }", "outside the block"},
+        {"declare t: f64[]; let v = 1.0; r = t * v; release t; r = t * v", "'t' is not in scope"},
         {"release a", "outside the block"},
         {"hold s = n", "not a container"},
     });
