@@ -1,6 +1,7 @@
 """Thalweg's own exceptions, and those that compiled code raises in NumPy's place."""
 
 import builtins
+import contextvars
 from collections.abc import Callable
 
 import numpy as np
@@ -16,6 +17,18 @@ class UnsupportedError(CompileError):
 
 class FallbackWarning(UserWarning):
     """A function runs under CPython, since it could not be compiled."""
+
+
+def error_state_variable() -> contextvars.ContextVar[object]:
+    """The variable that np.errstate sets, which is much quicker to look at than np.geterr()."""
+    context = contextvars.Context()
+    context.run(np.seterr, all="ignore")
+    (variable,) = context
+    return variable
+
+
+def reports_float_errors() -> bool:
+    return not {"ignore", "warn"}.issuperset(np.geterr().values())
 
 
 def _private_error(provoke: Callable[[], object], message: str) -> BaseException:

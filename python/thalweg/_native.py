@@ -56,7 +56,7 @@ class Native(_core.Dispatcher):
         return f"<thalweg.native {self._name}>"
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
-        """What becomes of each source line in such a call: what is fused, vectorised and threaded, or why not."""
+        """For such a call, what is fused, vectorised and threaded at each source line, or why not."""
         try:
             remarks = self._translate(args, kwargs)[1]
         except UnsupportedError as error:

@@ -77,7 +77,9 @@ Op bool_equivalent(Op op) {
     return op == Op::Mul || op == Op::Min ? Op::And : op;
 }
 
-std::shared_ptr<const Combiner> combiner_for(Op op, Scalar type) {
+std::shared_ptr<const Combiner> combiner_for(Context& context, Op op, Scalar type) {
+    if (is_complex(type) && (op == Op::Min || op == Op::Max))
+        context.unsupported("the minimum or maximum of complex numbers");
     if (type == Scalar::Bool) return combiner_of(bool_equivalent(op), type);
     if (op != Op::Mul || is_integer(type)) return combiner_of(op, type);
     // Regrouping a product could turn 1e300 * 1e-300 * 1e300 * 1e-300 into inf * 0.
@@ -91,7 +93,8 @@ Array fold_wide(Context& context, const Array& array, const Axes& axes, Op op, S
     const Scalar wide = working_type(op, type);
     const auto element = [&](const Exprs& indices) { return Exprs{cast(wide, cast(type, array(indices)))}; };
     const Exprs initial = op == Op::Add ? Exprs{integer(wide, 0)} : Exprs{};
-    return reduce(context, array.shape, array.order, axes, {combiner_for(op, wide), initial, element})[0];
+    return reduce(context, array.shape, array.order, axes,
+                  {combiner_for(context, op, wide), initial, element})[0];
 }
 
 Array divide(Context& context, const Array& totals, Expr count, Scalar type) {
@@ -160,7 +163,6 @@ Array restore_axes(const Array& reduced, const Axes& axes) {
 
 Array fold(Context& context, const Array& array, const Axes& axes, Op op, Scalar type) {
     if (op == Op::Min || op == Op::Max) {
-        if (is_complex(type)) context.unsupported("the minimum or maximum of complex numbers");
         const std::string name = op == Op::Min ? "minimum" : "maximum";
         for (const Expr extent : keep(array.shape, axes, true)) {
             context.check(lt(0, extent), "ValueError",
@@ -212,7 +214,7 @@ Array position_of(Context& context, const Array& array, const Axes& axes, Op op)
 
 Array accumulate(Context& context, const Array& array, int axis, Op op, Scalar type) {
     const Scalar wide = is_half(type) ? Scalar::F32 : type;
-    const auto combiner = combiner_for(op, wide);
+    const auto combiner = combiner_for(context, op, wide);
     const Array result = allocate(context, type, array.shape, array.order);
     const Array lines = pick(result, axis, 0);
     Builder& b = context.b;

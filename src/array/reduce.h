@@ -34,7 +34,7 @@ Array mean(Context& context, const Array& array, const Axes& axes, Scalar type);
 Array variance(Context& context, const Array& array, const Axes& axes, Scalar type, Expr correction);
 // The row-major position among the reduced axes of the first Min or Max, or of the first NaN.
 Array position_of(Context& context, const Array& array, const Axes& axes, Op op);
-// The running Add or Mul along an axis, in order.
+// The running Add, Mul, Min or Max along an axis, in order.
 Array accumulate(Context& context, const Array& array, int axis, Op op, Scalar type);
 
 }  // namespace thalweg::array

@@ -23,6 +23,22 @@ void report(nb::handle self, const Refusal& refusal, bool must_raise) {
                          refusal.is_unsupported, must_raise);
 }
 
+struct {
+    PyObject* variable = nullptr;
+    PyObject* quiet = nullptr;  // its last value that was found to ask for nothing
+} error_state;
+
+// Compiled code does not look for floating-point errors, so it cannot raise or report them.
+bool must_report_float_errors() {
+    PyObject* current = nullptr;
+    if (PyContextVar_Get(error_state.variable, nullptr, &current) < 0) throw nb::python_error();
+    nb::object state = nb::steal(current);
+    if (current == error_state.quiet) return false;
+    if (nb::cast<bool>(nb::module_::import_("thalweg._errors").attr("reports_float_errors")())) return true;
+    Py_XSETREF(error_state.quiet, state.release().ptr());
+    return false;
+}
+
 // Releases the slots among a call's results.
 struct Results {
     const std::vector<Container>& containers;
@@ -37,8 +53,21 @@ struct Results {
 
 }  // namespace
 
+void watch_error_state(nb::handle variable) {
+    error_state.variable = variable.inc_ref().ptr();
+}
+
 nb::object Dispatcher::call(nb::handle self, PyObject* arguments, PyObject* keywords) {
     Request request{self, arguments, keywords, {arguments, keywords}};
+    if (must_report_float_errors()) {
+        const Location start = location_of(function_);
+        report(
+            self,
+            {UserError("cannot compile a call under an np.errstate that does more than warn", start).what(),
+             start},
+            settings_.strict);
+        return interpret(request);
+    }
     int declined = 0;
     // Other threads may add and drop versions while one runs.
     for (size_t i = 0; i < versions_.size(); i++) {

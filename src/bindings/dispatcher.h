@@ -5,6 +5,9 @@
 
 namespace thalweg::bindings {
 
+// Names the context variable in which NumPy keeps what np.seterr() sets.
+void watch_error_state(nb::handle variable);
+
 class Dispatcher {
 public:
     Dispatcher(nb::object function, Settings settings)

@@ -53,6 +53,7 @@ nb::tuple translate_call(nb::handle self, const nb::tuple& arguments, const nb::
 
 void define(nb::module_& module) {
     if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+    watch_error_state(nb::module_::import_("thalweg._errors").attr("error_state_variable")());
     // Functions that are alive at exit are no leak.
     nb::set_leak_warnings(false);
     static const std::array<PyType_Slot, 4> slots{{{Py_tp_call, reinterpret_cast<void*>(call_slot)},

@@ -19,7 +19,8 @@ ARGUMENTS = {
 }
 
 CASES = {
-    "creation": """np.zeros((n, 2), np.int16); np.ones(n, dtype=bool); np.full((2, n), 7); np.full(5, v, 'f4')
+    "creation": """
+        np.zeros((n, 2), np.int16); np.ones(n, dtype=bool); np.full((2, n), 7); np.full(5, v, 'f4')
         np.zeros_like(f); np.ones_like(k, shape=(n,)); np.full_like(k, 2.9); np.array([[1, n], [2.5, v[0]]])
         np.array([v, v]); np.array(n); np.array([]); np.asarray(k, float); np.ascontiguousarray(f); f.copy()
         np.arange(n); np.arange(7, -n, -2); np.arange(0.1, n, 0.3); np.arange(n, dtype=np.float32)
@@ -27,8 +28,11 @@ CASES = {
         np.identity(n); np.tri(n); np.triu(m, 1); np.tril(t, -1); np.diag(v, -1); np.diag(m, 2)
         np.meshgrid(v, k); np.meshgrid(v, k, indexing='ij'); np.mgrid[0:n, 1:6:2]; np.ogrid[:n, :2]
         np.float32(0.1); np.uint8(k[1]); m.dtype.type(n); np.finfo(m.dtype).eps; np.iinfo(np.int16).min
-        np.zeros(-n); np.uint8(-n); np.array([[1], [1, 2]]); np.arange(1, n, 0); v[0].item(); m.item()""",
-    "shapes": """t.reshape(-1, 5); t.reshape((n, 20)); f.reshape(2, 10); m[:, ::2].reshape(2, 2, 3); f.ravel()
+        np.zeros(-n); np.uint8(-n); np.array([[1], [1, 2]]); np.arange(1, n, 0); v[0].item(); m.item()
+        np.indices((2, n)); np.result_type(k, 1.5, 'f4'); np.logspace(0, 2, n, base=2)
+    """,
+    "shapes": """
+        t.reshape(-1, 5); t.reshape((n, 20)); f.reshape(2, 10); m[:, ::2].reshape(2, 2, 3); f.ravel()
         m.reshape(10, 2, order='F'); t.flatten(); t.T; t.mT; t.transpose(1, 0, 2); np.swapaxes(t, 0, -1)
         np.moveaxis(t, 0, 2); np.expand_dims(m, (0, 2)); t[:1].squeeze(); np.flip(t, (0, 2)); np.fliplr(m)
         np.atleast_2d(v); np.broadcast_to(v, (2, 5)); t.diagonal(1, 2, 0); np.concatenate((m, f), 1)
@@ -36,28 +40,43 @@ CASES = {
         np.column_stack((k, m)); np.repeat(m, n, 1); np.repeat(k, 2); np.tile(v, (2, n)); np.roll(m, -1, 0)
         np.roll(t, 23); np.roll(m, (7, 1), (1, 0)); np.roll(e, 1, 0); np.take(m, k, axis=1); z.real; z.imag
         t.shape[1:]; t.size; len(t); t.ndim; m.dtype == np.float64; m.reshape(n, -1); m.reshape(-1, -1)
-        np.concatenate((m, t)); np.stack((v, k)); t.transpose(0, 0, 1); np.swapaxes(m, 0, 2); e.reshape(0, -1)""",
-    "indexing": """t[1]; t[-1, n]; t[..., 1]; t[None, :, None, 2]; m[::-1, n::-2]; m[-99:99]; m[n:1]; v[-n]
-        m[k]; m[:, k]; m[k, k]; m[k[:, None], [0, 4]]; t[[0, 1], :, [2, 3]]; t[1, :, k]; t[:, 1, k]; v[[]]
+        np.concatenate((m, t)); np.stack((v, k)); t.transpose(0, 0, 1); np.swapaxes(m, 0, 2)
+        e.reshape(0, -1); np.append(v, n); np.append(m, f, 0); np.dstack((m, f)); np.atleast_3d(v)
+        np.rot90(m); np.rot90(t, -n + 1)
+    """,
+    "indexing": """
+        t[1]; t[-1, n]; t[..., 1]; t[None, :, None, 2]; m[::-1, n::-2]; m[-99:99]; m[n:1]; v[-n]; m[k]
+        m[:, k]; m[k, k]; m[k[:, None], [0, 4]]; t[[0, 1], :, [2, 3]]; t[1, :, k]; t[:, 1, k]; v[[]]
         m[m > 0]; t[t[:, :, 0] > 0]; t[:, m > 1]; m[k > 0, 1:]; np.nonzero(m > 1); np.flatnonzero(m)
-        np.where(k); (1, 2.5, v)[n - 2]; m[4]; m[0, 0, 0]; v[k + 2]; v[k > 0]; v[1.0]; v[::0]; v[v]""",
-    "reductions": """t.sum(); t.sum(1); np.sum(t, axis=(0, 2), keepdims=True); k.sum(); (m > 0).sum(0); z.sum(1)
+        np.where(k); (1, 2.5, v)[n - 2]; m[4]; m[0, 0, 0]; v[k + 2]; v[k > 0]; v[1.0]; v[::0]; v[v]
+    """,
+    "reductions": """
+        t.sum(); t.sum(1); np.sum(t, axis=(0, 2), keepdims=True); k.sum(); (m > 0).sum(0); z.sum(1)
         k.sum(dtype=np.int8); k.prod(); m.prod(1); f.min(0); t.max(-1); t.argmax(); f.argmin(); f.argmax(0)
-        (m > 0).any(1); m.all(); np.count_nonzero(m > 1, axis=0); np.ptp(m, 1); k.mean(); m.mean(0); e.sum(0)
-        np.add.reduce(m); np.maximum.reduce(t, 2); np.logical_or.reduce(m > 4); m.cumsum(); f.cumsum(0)
-        k.cumprod(); np.trace(m); np.diff(m); np.diff(k, 2); e.max(1); e.max(0); e.argmin(); m.sum(2)""",
-    "products": """m @ v; k @ m; v @ v; m @ f.T; t @ m.T; m.T @ t; t @ t.mT; t @ v; z @ z.T; z @ v; k @ k
+        (m > 0).any(1); m.all(); np.count_nonzero(m > 1, axis=0); np.ptp(m, 1); k.mean(); m.mean(0)
+        e.sum(0); np.add.reduce(m); np.maximum.reduce(t, 2); np.logical_or.reduce(m > 4); m.cumsum()
+        f.cumsum(0); k.cumprod(); np.trace(m); np.diff(m); np.diff(k, 2); e.max(1); e.max(0); e.argmin()
+        m.sum(2); np.maximum.accumulate(m, 1); np.add.accumulate(k); sum(v); sum(m, 1); sum(e); max(v)
+        min(k); max(range(n)); min(e[:, 0]); any(k); all(k); all(m)
+    """,
+    "products": """
+        m @ v; k @ m; v @ v; m @ f.T; t @ m.T; m.T @ t; t @ t.mT; t @ v; z @ z.T; z @ v; k @ k
         (m > 0) @ (f.T > 0); np.dot(t, t.mT); np.dot(m, 2); np.vdot(z, z); np.inner(m, f); np.outer(k, v)
-        np.subtract.outer(v, m); e @ e.T; e.T @ e; m.astype('f2') @ m.T.astype('f2'); m @ m; v @ k""",
-    "elementwise": """np.where(m > 0, m, 0); np.where(n, 1, 2.5); np.clip(m, -1, v); k.clip(0, 2**40); m.clip(max=1)
+        np.subtract.outer(v, m); e @ e.T; e.T @ e; m.astype('f2') @ m.T.astype('f2'); m @ m; v @ k
+    """,
+    "elementwise": """
+        np.where(m > 0, m, 0); np.where(n, 1, 2.5); np.clip(m, -1, v); k.clip(0, 2**40); m.clip(max=1)
         np.round(m / 3, 2); np.round(m); z.conj(); m.astype(np.int8); np.add(m, 1, out=f.copy()); m + [1, 2]
-        np.add(k, 0.5, out=k.copy()); k ** -n; k.astype('u1') + 300; k & m[0, 0]; -(m > 0); bool(m)""",
+        np.add(k, 0.5, out=k.copy()); k ** -n; k.astype('u1') + 300; k & m[0, 0]; -(m > 0); bool(m)
+        np.multiply(k, 9, dtype='f4'); np.isclose(m, m + f * 1e-5); np.allclose(k, k); np.divmod(m, k[0])
+        isinstance(v[0], float); isinstance(k[0], (int, np.ndarray)); isinstance(n, np.integer)
+    """,
 }
 
 
 @pytest.mark.parametrize("group", CASES)
 def test_agrees_exactly(group):
-    expressions = [each.strip() for line in CASES[group].splitlines() for each in line.split(";")]
+    expressions = [each.strip() for line in CASES[group].strip().splitlines() for each in line.split(";")]
     assert not departures(expressions, ARGUMENTS)
 
 

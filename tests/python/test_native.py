@@ -181,10 +181,30 @@ def test_limits_are_refused(source, reason):
         strict(define(source))(3)
 
 
+def test_float_errors_are_raised_when_asked_for():
+    f = thalweg.native(define("def f(a):\n    return 1 / a\n"))
+    assert f(np.zeros(1)) == np.inf
+    with (
+        np.errstate(divide="raise"),
+        pytest.warns(thalweg.FallbackWarning),
+        pytest.raises(FloatingPointError),
+    ):
+        f(np.zeros(1))
+    quiet = strict(define("def f(a):\n    with np.errstate(all='ignore'):\n        return 1 / a\n"))
+    assert quiet(np.zeros(1)) == np.inf
+
+
+def test_a_global_is_not_taken_for_a_local():
+    source = "def f(x):\n    if False:\n        global total\n    total = x\n"
+    with pytest.raises(thalweg.UnsupportedError, match="total"):
+        strict(define(source))(1)
+
+
 def test_explain_and_source():
     f = strict(
         define(
-            "def f(a):\n    b = a * 2 + 1\n    for i in range(1, len(b)):\n        b[i] += b[i - 1]\n    return b\n"
+            "def f(a):\n    b = a * 2 + 1\n    for i in range(1, len(b)):\n"
+            "        b[i] += b[i - 1]\n    return b\n"
         )
     )
     before, after = f.explain(np.ones(9)).split(":3: for i in")

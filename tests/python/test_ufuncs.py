@@ -11,11 +11,11 @@ DTYPES = "? i1 u1 i2 u4 i8 u8 f2 f4 f8 c8 c16".split()
 
 EXACT_UNARY = """negative absolute fabs square conjugate invert logical_not isnan isinf isfinite signbit floor
     ceil trunc rint positive deg2rad rad2deg""".split()
-EXACT_BINARY = """add subtract multiply divide floor_divide remainder fmod minimum maximum fmin fmax bitwise_and
-    bitwise_or bitwise_xor left_shift right_shift logical_and logical_or logical_xor equal not_equal less
-    less_equal greater greater_equal heaviside copysign""".split()
-ELEMENTARY_UNARY = """sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh
-    arcsinh arccosh arctanh""".split()
+EXACT_BINARY = """add subtract multiply divide floor_divide remainder fmod minimum maximum fmin fmax
+    bitwise_and bitwise_or bitwise_xor left_shift right_shift logical_and logical_or logical_xor equal
+    not_equal less less_equal greater greater_equal heaviside copysign""".split()
+ELEMENTARY_UNARY = """sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh
+    cosh tanh arcsinh arccosh arctanh""".split()
 OPERATORS = "+ - * / // % & | ^ << >> < <= == !=".split()
 
 

@@ -45,18 +45,11 @@ Value call(Translator& translator, const Value& callee, const Arguments& argumen
         std::vector<size_t>& stack = translator.call_stack;
         if (std::ranges::find(stack, object->id) != stack.end()) translator.unsupported("recursion");
         if (stack.size() >= max_call_depth) translator.unsupported("calls nested more than 32 deep");
-        // The frame is also left by an exception, when the callee never returns.
-        struct Entry {
-            Translator& translator;
-            Location caller = translator.b.location;
-            ~Entry() {
-                translator.call_stack.pop_back();
-                translator.b.location = caller;
-            }
-        };
-        stack.push_back(object->id);
-        const Entry entry{translator};
-        return Frame(translator, *object).run(arguments);
+        const Pushed entry(stack, object->id);
+        const Location caller = translator.b.location;
+        Value result = Frame(translator, *object).run(arguments);
+        translator.b.location = caller;
+        return result;
     });
 }
 
@@ -70,8 +63,13 @@ Frame::Frame(Translator& translator, const Object& function)
 Value Frame::run(const Arguments& arguments) {
     const Node& definition = source_.definition;
     bind(arguments);
+    for (const auto& [name, statement] : outer_variables(definition)) {
+        if (!locals_.contains(name)) continue;
+        visit(*statement);
+        translator_.unsupported("an assignment to '" + name + "', which is not local");
+    }
     if (definition.kind == "Lambda") return evaluate(definition["body"]);
-    Join join(translator_, false);
+    Join join(translator_);
     const Target on_return{translator_.names.fresh("return"), &join, {}};
     on_return_ = &on_return;
     return labelled(on_return.label, join, [&] {

@@ -10,6 +10,19 @@ namespace thalweg::python {
 // Calls a plain Python function, a builtin or a type.
 Value call(Translator& translator, const Value& callee, const Arguments& arguments);
 
+// The top of a stack for as long as it lives. Translation often leaves a scope by an exception.
+template <class T>
+class Pushed {
+public:
+    Pushed(std::vector<T>& stack, T top) : stack_(stack) { stack.push_back(std::move(top)); }
+    Pushed(const Pushed&) = delete;
+    Pushed& operator=(const Pushed&) = delete;
+    ~Pushed() { stack_.pop_back(); }
+
+private:
+    std::vector<T>& stack_;
+};
+
 class Frame {
 public:
     Frame(Translator& translator, const Object& function);
@@ -48,6 +61,7 @@ private:
     void assign_to_each(const std::vector<Node>& targets, const Value& value);
     void run_augmented_assignment(const Node& node);
     void run_if(const Node& node);
+    void run_with(const Node& node);
     void run_assert(const Node& node);
     [[noreturn]] void run_raise(const Node& node);
     [[noreturn]] void raise(const Object& exception_class, const std::vector<Node>& arguments);

@@ -67,7 +67,7 @@ Invocation bind_arguments(Translator& translator, const std::string& name, const
 }
 
 Builtin constructor_of(Translator& translator, const Dtype& type) {
-    if (type.form == Dtype::Form::NumpyClass) return {"numpy.generic", {type}};
+    if (type.form == Dtype::Form::NumpyClass) return {"numpy.generic()", {type}};
     if (type.form != Dtype::Form::PythonClass) translator.unsupported("a call of a dtype");
     constexpr std::array<const char*, 4> names{"builtins.bool", "builtins.int", "builtins.float",
                                                "builtins.complex"};

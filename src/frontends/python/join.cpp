@@ -21,8 +21,7 @@ Value* find_choice(Values& values) {
 
 }  // namespace
 
-Join::Join(Translator& translator, bool is_loop)
-    : translator_(translator), is_loop_(is_loop), outer_names_(translator.names) {}
+Join::Join(Translator& translator) : translator_(translator), outer_names_(translator.names) {}
 
 void Join::arrive(const Values& values) {
     Edge edge{translator_.names.fresh("edge"), translator_.b.location, values};
@@ -36,10 +35,10 @@ void Join::arrive(const Values& values) {
     edges_.push_back(std::move(edge));
 }
 
-bool Join::plan() {
+bool Join::plan(bool vary_numbers) {
     std::vector<Carrier> carriers;
     for (const Values& values : seen_)
-        carriers.push_back(plan_carrier(translator_, values, outer_names_, is_loop_));
+        carriers.push_back(plan_carrier(translator_, values, outer_names_, vary_numbers));
     if (std::ranges::equal(carriers, carriers_, is_same_plan)) return false;
     carriers_ = std::move(carriers);
     return true;
@@ -55,7 +54,7 @@ Values Join::load() {
     return values;
 }
 
-void Join::finish() {
+void Join::patch_in_stores() {
     const Location here = translator_.b.location;
     for (const Edge& edge : edges_) {
         translator_.b.location = edge.location;
@@ -70,8 +69,27 @@ void Join::finish() {
     translator_.b.location = here;
 }
 
-void Join::retry() {
-    edges_.resize(1);
+Values Join::around_loop(const Values& initial, const std::function<void(const Values&)>& iterate,
+                         const std::function<void(const Block&)>& emit_loop) {
+    // Each round makes some variable more general, and few can be made so more than twice.
+    constexpr int max_rounds = 32;
+    const Location start = translator_.b.location;
+    const Block entry = translator_.b.collect([&] { arrive(initial); });
+    Block declarations;
+    Block body;
+    // A number that the loop assigns will vary, so taking it for fixed would only cost a round.
+    for (int round = 0; plan(true) || round == 0; round++) {
+        if (round == max_rounds) translator_.unsupported("a loop whose variables keep changing their types");
+        edges_.resize(1);
+        declarations = translator_.b.collect([&] { declare(); });
+        body = translator_.collect([&] { iterate(load()); }).block;
+        translator_.b.location = start;
+    }
+    patch_in_stores();
+    translator_.b.append(declarations);
+    translator_.b.append(entry);
+    emit_loop(body);
+    return load();
 }
 
 Value narrowed(Translator& translator, const Value& value) {
@@ -91,7 +109,7 @@ Value narrowed(Translator& translator, const Value& value) {
 Value conditional(Translator& translator, Expr condition, const Producer& then, const Producer& otherwise) {
     if (translator.facts.proves(condition)) return then();
     if (translator.facts.proves(~condition)) return otherwise();
-    Join join(translator, false);
+    Join join(translator);
     const Context::Arm first = translator.collect([&] { join.arrive({then()}); }, condition);
     const Context::Arm second = translator.collect([&] { join.arrive({otherwise()}); }, ~condition);
     const bool are_pure = join.arrivals() == 2 && first.block.size() == 1 && second.block.size() == 1;
@@ -116,11 +134,11 @@ Values Join::after_branch(Expr condition, const Context::Arm& then, const Contex
 }
 
 Values Join::after(const Builder::Body& paths) {
-    plan();
+    plan(false);
     declare();
     paths();
     if (edges_.empty()) throw Unreachable();
-    finish();
+    patch_in_stores();
     return load();
 }
 

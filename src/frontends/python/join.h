@@ -11,8 +11,7 @@ namespace thalweg::python {
 
 class Join {
 public:
-    // With `is_loop`, numbers are never taken for fixed, which saves a round of translation.
-    Join(Translator& translator, bool is_loop);
+    explicit Join(Translator& translator);
 
     // The current path comes here with these values.
     void arrive(const Values& values);
@@ -24,17 +23,11 @@ public:
     // The same where the paths are the arms of a branch.
     Values after_branch(Expr condition, const Context::Arm& then, const Context::Arm& otherwise);
 
-    // A loop loads before it has seen every path, so it takes these steps one by one.
-    // Plans for all the arrivals so far. Returns whether the plan changed.
-    bool plan();
-    // Emits the declarations, which go before every path.
-    void declare();
-    // Emits the loads.
-    Values load();
-    // Patches in the stores.
-    void finish();
-    // Drops the arrivals after the first, as the loop's body is translated anew. The plan keeps them.
-    void retry();
+    // Emits a loop that starts with `initial`, and returns the values after it. `iterate` gets those at
+    // the head, and arrives with the next. It is first translated for the initial types; if it leaves
+    // a value with another type or shape it is translated again for both, until nothing changes.
+    Values around_loop(const Values& initial, const std::function<void(const Values&)>& iterate,
+                       const std::function<void(const Block&)>& emit_loop);
 
 private:
     struct Edge {
@@ -43,8 +36,13 @@ private:
         Values values;
     };
 
+    // Plans for all the arrivals so far, and tells whether the plan changed.
+    bool plan(bool vary_numbers);
+    void declare();
+    Values load();
+    void patch_in_stores();
+
     Translator& translator_;
-    bool is_loop_;
     NameSource outer_names_;
     std::vector<Edge> edges_;
     std::vector<Values> seen_;  // for each variable

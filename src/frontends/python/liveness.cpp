@@ -5,10 +5,25 @@
 namespace thalweg::python {
 namespace {
 
+bool has_own_scope(const Node& node) {
+    return node.kind == "comprehension" || node.kind == "Lambda" || node.kind.ends_with("Def");
+}
+
+void collect_outer(const Node& node, std::map<std::string, const Node*>& found) {
+    for (const auto& field : node.fields) {
+        for (const Node& child : field.second) {
+            if (node.kind == "Global" || node.kind == "Nonlocal") found.emplace(child.text, &node);
+            if (!has_own_scope(child)) collect_outer(child, found);
+        }
+    }
+}
+
 void collect_names(const Node& node, std::string_view use, Variables& names) {
     if (node.kind == "Name" && (node["ctx"].kind == "Load") == (use == "Load")) names.insert(node["id"].text);
     for (const auto& field : node.fields) {
-        for (const Node& child : field.second) collect_names(child, use, names);
+        for (const Node& child : field.second) {
+            if (use == "Load" || !has_own_scope(child)) collect_names(child, use, names);
+        }
     }
 }
 
@@ -56,6 +71,11 @@ struct Analysis {
         if (node.kind == "Continue") return at_continue;
         if (node.kind == "Return" || node.kind == "Raise") return simple(node, {});
         if (node.kind == "AnnAssign" && !node.has("value")) return live;
+        if (node.kind == "With") {
+            live = block(node.list("body"), std::move(live));
+            for (const Node& item : node.list("items")) collect_names(item, "Load", live);
+            return live;
+        }
         if (node.kind != "If") return simple(node, std::move(live));
         if (results != nullptr) (*results)[&node] = live;
         return simple(node["test"], block(node.list("body"), live) | block(node.list("orelse"), live));
@@ -68,6 +88,12 @@ Variables assigned_variables(const Node& node) {
     Variables names;
     collect_names(node, "Store", names);
     return names;
+}
+
+std::map<std::string, const Node*> outer_variables(const Node& function) {
+    std::map<std::string, const Node*> found;
+    collect_outer(function, found);
+    return found;
 }
 
 std::unordered_map<const Node*, Variables> live_variables(const Node& function) {

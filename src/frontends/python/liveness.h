@@ -2,6 +2,7 @@
 // the iterations of a loop together.
 #pragma once
 
+#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -13,6 +14,9 @@ using Variables = std::set<std::string>;
 
 // The names that are stored to anywhere inside.
 Variables assigned_variables(const Node& node);
+
+// The names that a `global` or `nonlocal` statement lists, each with that statement.
+std::map<std::string, const Node*> outer_variables(const Node& function);
 
 // For each If, those that may be read after it; for each loop, those that may be read from the
 // start of an iteration or after the loop.

@@ -6,8 +6,6 @@
 namespace thalweg::python {
 namespace {
 
-// Each round makes some variable more general, and few can be made so more than twice.
-constexpr int max_rounds = 32;
 constexpr int64_t max_unrolled = 256;
 
 }  // namespace
@@ -39,7 +37,7 @@ void Frame::run_loop_statement(const Node& node) {
         return;
     }
     const Environment before = variables_;
-    Join join(translator_, false);
+    Join join(translator_);
     const Target after_else{translator_.names.fresh("break"), &join, carried_past(node)};
     continue_with(before, node, after_else.carried, labelled(after_else.label, join, [&] {
                       run(&after_else);
@@ -76,71 +74,50 @@ void Frame::run_unrolled(const Node& node, const Items& items, const Target* aft
     if (count > max_unrolled) translator_.unsupported("a loop over a tuple or list of more than 256 items");
     const Environment before = variables_;
     const Variables carried = carried_past(node);
-    Join done(translator_, false);
+    Join done(translator_);
     const Target on_break{translator_.names.fresh("break"), &done, carried};
-    const size_t depth = loops_.size();
+
     const auto iterate = [&](int64_t position) {
-        Join next(translator_, false);
+        Join next(translator_);
         const Target on_continue{translator_.names.fresh("continue"), &next, carried};
-        loops_.resize(depth);
-        loops_.push_back({after_else != nullptr ? *after_else : on_break, on_continue});
+        const Pushed targets(loops_, {after_else != nullptr ? *after_else : on_break, on_continue});
         continue_with(before, node, carried, labelled(on_continue.label, next, [&] {
                           assign_to(node["target"], items.at(position));
                           run_block(node.list("body"));
                           next.arrive(values_of(carried));
                       }));
     };
-    const struct Restore {
-        std::vector<LoopTargets>& loops;
-        size_t depth;
-        ~Restore() { loops.resize(depth); }
-    } restore{loops_, depth};
     continue_with(before, node, carried, labelled(on_break.label, done, [&] {
                       for (int64_t position = 0; position < count; position++) iterate(position);
                       done.arrive(values_of(carried));
                   }));
 }
 
-// The body is translated for the types that the variables have on entry. If it leaves any with
-// another type or shape, it is translated again for both, until nothing changes.
 void Frame::run_loop(const Node& node, const Target* after_else,
                      const std::function<void(Name)>& start_iteration,
                      const std::function<StmtContent(Block)>& make_loop) {
     const Environment before = variables_;
     const Variables carried = carried_past(node);
-    Join head(translator_, true);
-    const Block entry = translator_.b.collect([&] { head.arrive(values_of(carried)); });
+    Join head(translator_);
     const Target on_break{translator_.names.fresh("loop"), &head, carried};
     const Target on_continue{translator_.names.fresh("continue"), &head, carried};
-    Block declarations;
-    Block body;
-    head.plan();
-    for (int round = 0; round == 0 || head.plan(); round++) {
-        visit(node);
-        if (round == max_rounds) translator_.unsupported("a loop whose variables keep changing their types");
-        head.retry();
-        declarations = translator_.b.collect([&] { head.declare(); });
-        loops_.push_back({after_else != nullptr ? *after_else : on_break, on_continue});
-        body = translator_
-                   .collect([&] {
-                       continue_with(before, node, carried, head.load());
-                       start_iteration(on_break.label);
-                       run_block(node.list("body"));
-                       head.arrive(values_of(carried));
-                   })
-                   .block;
-        loops_.pop_back();
-    }
+    const auto iterate = [&](const Values& values) {
+        const Pushed targets(loops_, {after_else != nullptr ? *after_else : on_break, on_continue});
+        continue_with(before, node, carried, values);
+        start_iteration(on_break.label);
+        run_block(node.list("body"));
+        head.arrive(values_of(carried));
+    };
+    const auto emit_loop = [&](Block body) {
+        Builder& b = translator_.b;
+        if (leaves(body, on_continue.label))
+            body = b.collect([&] { b.emit(Sequence{body}, on_continue.label); });
+        const StmtContent loop = make_loop(body);
+        b.emit(loop, on_break.label);
+        if (std::holds_alternative<While>(loop) && !leaves(body, on_break.label)) throw Unreachable();
+    };
     visit(node);
-    head.finish();
-    translator_.b.append(declarations);
-    translator_.b.append(entry);
-    if (leaves(body, on_continue.label))
-        body = translator_.b.collect([&] { translator_.b.emit(Sequence{body}, on_continue.label); });
-    const StmtContent loop = make_loop(body);
-    translator_.emit(loop, on_break.label);
-    if (std::holds_alternative<While>(loop) && !leaves(body, on_break.label)) throw Unreachable();
-    continue_with(before, node, carried, head.load());
+    continue_with(before, node, carried, head.around_loop(values_of(carried), iterate, emit_loop));
 }
 
 }  // namespace thalweg::python

@@ -158,6 +158,47 @@ Value make_mesh(Call call) {
     return grids;
 }
 
+Value make_logarithmic(Call call) {
+    const Array exponents = linspace(call.translator, call.number("start"), call.number("stop"),
+                                     call.index("num", 50), call.flag("endpoint", true), {});
+    const Value base = call.has("base") ? call.number("base") : python_number(number(Scalar::F64, 10));
+    return to_array(call.translator, call_builtin(call.translator, "numpy.power", {base, exponents}),
+                    call.dtype());
+}
+
+Value make_indices(Call call) {
+    const Exprs shape = to_shape(call.translator, call["dimensions"]);
+    const Scalar type = call.dtype().value_or(Scalar::I64);
+    Exprs stacked = shape;
+    stacked.insert(stacked.begin(), std::ssize(shape));
+    const Array result = allocate(call.translator, type, stacked);
+    for (int axis = 0; axis < std::ssize(shape); axis++) {
+        assign(call.translator, pick(result, 0, axis),
+               generate(call.translator, shape, {}, [&](const Exprs& at) { return at[axis]; }));
+    }
+    return result;
+}
+
+Value result_type_of(Call call) {
+    Operands operands;
+    for (const Value& each : call["rest"].as<Tuple>()->items) {
+        const bool is_value = each.is<Number>() || each.is<Array>();
+        operands.push_back(is_value
+                               ? to_operand(call.translator, each)
+                               : Number{integer(to_dtype(call.translator, each).value_or(Scalar::F64), 0)});
+    }
+    if (operands.empty()) call.translator.fail("ValueError", "at least one array or dtype is required");
+    return Dtype{common_type(operands)};
+}
+
+Value quiet_errors(Call call) {
+    for (const auto& [kind, mode] : call.given) {
+        const bool is_quiet = mode.is<None>() || mode == std::string("ignore") || mode == std::string("warn");
+        if (!is_quiet) call.translator.unsupported("np.errstate that does more than warn");
+    }
+    return Builtin{"numpy.errstate()", {}};
+}
+
 Value limits_of(Call call) {
     const Scalar type =
         call["dtype"].is<Number>() ? call.number("dtype").type() : call.dtype().value_or(Scalar::Bool);
@@ -202,16 +243,20 @@ Definitions numpy_creation() {
         {"numpy.full", "shape fill_value dtype? order?", make_new},
         {"numpy.empty_like numpy.zeros_like numpy.ones_like", "a dtype? order? * shape?", make_like},
         {"numpy.full_like", "a fill_value dtype? order? * shape?", make_like},
-        {"numpy.array ndarray.astype", "a dtype? * copy? order?", make_copy},
+        {"numpy.array numpy.astype ndarray.astype", "a dtype? * copy? order?", make_copy},
         {"numpy.copy ndarray.copy", "a order?", make_copy},
         {"numpy.asarray numpy.asanyarray", "a dtype?",
          [](Call call) { return to_array(call.translator, call["a"], call.dtype()); }},
         {"numpy.ascontiguousarray numpy.asfortranarray", "a dtype?", make_dense},
-        {"numpy.generic", "dtype value?", make_scalar},
+        {"numpy.generic()", "dtype value?", make_scalar},
         {"number.astype", "value dtype", make_scalar},
         {"number.copy", "a", [](Call call) { return call["a"]; }},
         {"numpy.arange", "start? stop? step? dtype?", make_range},
         {"numpy.linspace", "start stop num? endpoint? retstep? dtype?", make_spaced},
+        {"numpy.logspace", "start stop num? endpoint? base? dtype?", make_logarithmic},
+        {"numpy.indices", "dimensions dtype?", make_indices},
+        {"numpy.result_type", "*rest", result_type_of},
+        {"numpy.errstate", "* all? divide? over? under? invalid?", quiet_errors},
         {"numpy.eye numpy.tri", "N M? k? dtype?", make_band},
         {"numpy.identity", "N dtype?", make_band},
         {"numpy.triu numpy.tril", "m k?", make_triangle},

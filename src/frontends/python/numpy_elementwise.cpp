@@ -148,11 +148,58 @@ Value matrix_product(Call call) {
         to_operand(call.translator, binary_operator(call.translator, "matmul", left, call.array("x2"))));
 }
 
+// `dtype=` names the type that the operands are cast to and the result has.
+Operand computed_in(Call call, const Ufunc& row, Operands operands) {
+    const Scalar type = *call.dtype();
+    for (Operand& operand : operands) {
+        const bool is_castable = is_weak(operand) ? kind_of(type_of(operand)) <= kind_of(type)
+                                                  : is_same_kind_cast(type_of(operand), type);
+        if (!is_castable) call.translator.unsupported(std::string(call.name) + " with this 'dtype'");
+        if (!is_weak(operand))
+            operand = map_as(call.translator, {operand}, {type}, [](const Exprs& x) { return x[0]; });
+    }
+    Operand result = ufunc(call, row.name, operands);
+    if (type_of(result) != type || type == Scalar::Bool)
+        call.translator.unsupported(std::string(call.name) + " with this 'dtype'");
+    return result;
+}
+
+Value is_close(Call call) {
+    const auto tolerance = [&](std::string_view name, double usual) {
+        return call.has(name) ? call.operand(name) : Number{number(Scalar::F64, usual), true};
+    };
+    const Operand x = call.operand("a");
+    const Operand given = call.operand("b");
+    const Operand y = kind_of(type_of(given)) > 1
+                          ? given
+                          : ufunc(call, "multiply", {given, Number{number(Scalar::F64, 1), true}});
+    if (!std::holds_alternative<Array>(y) && is_weak(given) && type_of(x) != Scalar::F64)
+        call.translator.unsupported(std::string(call.name) + " with a Python number");
+    const Operand slack =
+        ufunc(call, "add",
+              {tolerance("atol", 1e-8),
+               ufunc(call, "multiply", {tolerance("rtol", 1e-5), ufunc(call, "absolute", {y})})});
+    const Operand is_near =
+        ufunc(call, "less_equal", {ufunc(call, "absolute", {ufunc(call, "subtract", {x, y})}), slack});
+    const Operand close = ufunc(
+        call, "bitwise_or",
+        {ufunc(call, "bitwise_and", {is_near, ufunc(call, "isfinite", {y})}), ufunc(call, "equal", {x, y})});
+    if (call.name == "numpy.isclose") return close;
+    return python_number(truth(call.translator, call_builtin(call.translator, "numpy.all", {close})));
+}
+
+Value divide_with_remainder(Call call) {
+    const Operands operands{call.operand("x1"), call.operand("x2")};
+    return Tuple{{ufunc(call, "floor_divide", operands), ufunc(call, "remainder", operands)}};
+}
+
 void add_ufunc(Definitions& table, const Ufunc& row) {
     const std::string name = "numpy." + std::string(row.name);
-    table.push_back({name, row.arity == 1 ? "x1 out?" : "x1 x2 out?", [&row](Call call) {
+    table.push_back({name, row.arity == 1 ? "x1 out? * dtype?" : "x1 x2 out? * dtype?", [&row](Call call) {
                          Operands operands{call.operand("x1")};
                          if (row.arity == 2) operands.push_back(call.operand("x2"));
+                         if (call.has("dtype"))
+                             return deliver(call, row.name, computed_in(call, row, operands));
                          return deliver(call, row.name, ufunc(call, row.name, operands));
                      }});
     if (row.arity != 2) return;
@@ -169,6 +216,8 @@ Definitions numpy_elementwise() {
         {"numpy.where", "condition x? y?", where},
         {"numpy.clip ndarray.clip", "a a_min? a_max? out? * min? max?", clip},
         {"numpy.round numpy.around ndarray.round number.round", "a decimals?", round_array},
+        {"numpy.isclose numpy.allclose", "a b rtol? atol?", is_close},
+        {"numpy.divmod", "x1 x2", divide_with_remainder},
         {"numpy.angle", "z", angle},
         {"ndarray.conj ndarray.conjugate number.conj number.conjugate", "a", conjugate},
         {"numpy.diff", "a n? axis?", differences},

@@ -117,10 +117,11 @@ Value norm(Call call) {
     });
 }
 
-Value running(Call call) {
-    const Op op = call.name.ends_with("sum") ? Op::Add : Op::Mul;
+Value running(Call call, Op op) {
     const Array given = call.array("a");
-    const Array source = call.has("axis") && given.rank() > 0 ? given : ravel(call.translator, given);
+    const Array source = (call.has("axis") && given.rank() > 0) || call.name.ends_with("accumulate")
+                             ? given
+                             : ravel(call.translator, given);
     return accumulate(call.translator, source, call.axis(source.rank()), op,
                       folded_type(call, op, source.type()));
 }
@@ -149,13 +150,19 @@ Definitions numpy_reductions() {
         {"numpy.ptp", plain, peak_to_peak},
         {"numpy.count_nonzero", "a axis? * keepdims?", count_nonzero},
         {"numpy.linalg.norm", "a ord? axis? keepdims?", norm},
-        {"numpy.cumsum ndarray.cumsum numpy.cumprod ndarray.cumprod", "a axis? dtype?", running},
+        {"numpy.cumsum ndarray.cumsum", "a axis? dtype?", [](Call call) { return running(call, Op::Add); }},
+        {"numpy.cumprod ndarray.cumprod", "a axis? dtype?", [](Call call) { return running(call, Op::Mul); }},
         {"numpy.trace ndarray.trace", "a offset?", trace},
     };
     for (const Ufunc& row : all_ufuncs()) {
         if (row.combiner)
             table.push_back(folding("numpy." + std::string(row.name) + ".reduce", typed, *row.combiner,
                                     row.rule == Ufunc::Rule::Logical));
+    }
+    for (const char* name : {"add", "multiply", "minimum", "maximum"}) {
+        const Op op = *find_ufunc(name)->combiner;
+        table.push_back({"numpy." + std::string(name) + ".accumulate", "a axis? dtype?",
+                         [op](Call call) { return running(call, op); }});
     }
     return table;
 }

@@ -116,6 +116,22 @@ Array with_rank(Array array, int rank) {
     return array;
 }
 
+Array with_depth(const Array& array) {
+    return array.rank() < 3 ? insert_axis(with_rank(array, 2), 2) : array;
+}
+
+Value rotate(Call call) {
+    const Array source = call.array("m");
+    if (source.rank() < 2)
+        call.translator.fail("ValueError", "Axes=(0, 1) out of range for array of ndim={}.", {source.rank()});
+    const int64_t turns = call.translator.constant_of(call.index("k", 1) % 4, "np.rot90 with a value of 'k'");
+    Order swapped = row_major(source.rank());
+    std::swap(swapped[0], swapped[1]);
+    Array result = slice(call.translator, source, 0, {});
+    for (int64_t turn = 0; turn < turns; turn++) result = transpose(flip(result, 1), swapped);
+    return result;
+}
+
 Array read_only(Array array) {
     array.writability = Writability::ReadOnly;
     array.is_view = true;
@@ -140,6 +156,7 @@ Value join_arrays(Call call) {
         Array part = to_array(translator, each);
         if (call.name == "numpy.hstack") part = with_rank(part, 1);
         if (call.name == "numpy.vstack") part = with_rank(part, 2);
+        if (call.name == "numpy.dstack") part = with_depth(part);
         if (call.name == "numpy.column_stack" && part.rank() < 2) part = insert_axis(with_rank(part, 1), 1);
         if (call.given.contains("axis") && !call.has("axis") && call.name == "numpy.concatenate") {
             if (each.is<Number>()) translator.unsupported("np.concatenate of numbers");
@@ -150,9 +167,14 @@ Value join_arrays(Call call) {
     }
     const bool is_sideways = call.name == "numpy.column_stack" ||
                              (call.name == "numpy.hstack" && !parts.empty() && parts[0].rank() > 1);
-    const int64_t axis = call.constant("axis", is_sideways ? 1 : 0);
+    const int64_t axis = call.name == "numpy.dstack" ? 2 : call.constant("axis", is_sideways ? 1 : 0);
     if (call.name == "numpy.stack") return stack(translator, parts, axis, common_type(operands));
     return concatenate(translator, parts, axis, common_type(operands));
+}
+
+Value append(Call call) {
+    const Value parts = Tuple{{call.array("arr"), call.array("values")}};
+    return call_builtin(call.translator, "numpy.concatenate", {parts, call["axis"]});
 }
 
 // A row-major copy of `source` stretched to `wide`, seen in the given shape.
@@ -274,7 +296,10 @@ Definitions numpy_shapes() {
          }},
         {"numpy.diagonal ndarray.diagonal", "a offset? axis1? axis2?", diagonal_of},
         {"numpy.concatenate numpy.stack", "arrays axis?", join_arrays},
-        {"numpy.hstack numpy.vstack numpy.column_stack", "arrays", join_arrays},
+        {"numpy.append", "arr values axis?", append},
+        {"numpy.rot90", "m k?", rotate},
+        {"numpy.atleast_3d", "a", [](Call call) { return with_depth(call.array("a")); }},
+        {"numpy.dstack numpy.hstack numpy.vstack numpy.column_stack", "arrays", join_arrays},
         {"numpy.repeat ndarray.repeat", "a repeats axis?", repeat},
         {"numpy.tile", "A reps", tile},
         {"numpy.roll", "a shift axis?", roll},

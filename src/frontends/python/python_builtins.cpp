@@ -39,25 +39,66 @@ Value length(const Invocation& call) {
 Value extreme(const Invocation& call) {
     Translator& translator = call.translator;
     const bool is_min = call.name == "builtins.min";
-    if (rest(call).size() == 1 && !rest(call)[0].is<Tuple>())
-        translator.unsupported(std::string(call.name) + " of " + describe(rest(call)[0]));
-    const Values operands = rest(call).size() == 1 ? rest(call)[0].as<Tuple>()->items : rest(call);
-    if (operands.empty())
-        translator.fail(rest(call).empty() ? "TypeError" : "ValueError", "arg is an empty sequence");
-    Value best = operands[0];
-    for (size_t i = 1; i < operands.size(); i++) {
+    if (rest(call).empty()) translator.fail("TypeError", "expected at least 1 argument, got 0");
+    const Items items = items_of(translator, rest(call).size() == 1 ? rest(call)[0] : call["rest"]);
+    translator.check(lt(0, items.count), "ValueError", "the iterable argument is empty");
+    return fold_items(translator, items, 1, items.at(0), [&](const Value& best, const Value& next) -> Value {
         const auto* a = best.as<Number>();
-        const auto* b = operands[i].as<Number>();
+        const auto* b = next.as<Number>();
         if (a != nullptr && b != nullptr && a->weak == b->weak && a->type() == b->type() &&
             is_integer(a->type())) {
-            best = Number{apply(is_min ? Op::Min : Op::Max, {a->value, b->value}), a->weak};
-            continue;
+            return Number{apply(is_min ? Op::Min : Op::Max, {a->value, b->value}), a->weak};
         }
         const Expr beats =
-            truth(translator, binary_operator(translator, is_min ? "less" : "greater", operands[i], best));
-        best = conditional(translator, beats, [&] { return operands[i]; }, [&] { return best; });
+            truth(translator, binary_operator(translator, is_min ? "less" : "greater", next, best));
+        return conditional(translator, beats, [&] { return next; }, [&] { return best; });
+    });
+}
+
+Value any_or_all(const Invocation& call) {
+    Translator& translator = call.translator;
+    const bool is_all = call.name == "builtins.all";
+    return fold_items(translator, items_of(translator, call["x"]), 0, python_number(boolean(is_all)),
+                      [&](const Value& so_far, const Value& next) {
+                          const Expr is_open =
+                              is_all ? truth(translator, so_far) : ~truth(translator, so_far);
+                          return conditional(
+                              translator, is_open, [&] { return python_number(truth(translator, next)); },
+                              [&] { return so_far; });
+                      });
+}
+
+bool is_instance(Translator& translator, const Value& value, const Value& type) {
+    const auto* number = value.as<Number>();
+    const bool is_numpy = number != nullptr && !number->weak;
+    if (const auto* several = type.as<Tuple>(); several != nullptr && !several->is_list) {
+        return std::ranges::any_of(several->items,
+                                   [&](const Value& each) { return is_instance(translator, value, each); });
     }
-    return best;
+    const bool is_known = number != nullptr || value.is<Array>() || value.is<Tuple>() || value.is<None>() ||
+                          value.is<std::string>();
+    const auto* dtype = type.as<Dtype>();
+    if (is_known && dtype != nullptr && dtype->form == Dtype::Form::NumpyClass)
+        return is_numpy && number->type() == dtype->type;
+    if (is_known && dtype != nullptr && dtype->form == Dtype::Form::PythonClass) {
+        // bool derives from int, np.float64 from float, and np.complex128 from complex.
+        if (number == nullptr || (is_numpy && kind_of(dtype->type) < 2)) return false;
+        return number->type() == dtype->type ||
+               (number->type() == Scalar::Bool && dtype->type == Scalar::I64);
+    }
+    const std::map<std::string, bool> answers{
+        {"numpy.ndarray", value.is<Array>()},
+        {"numpy.generic", is_numpy},
+        {"numpy.number", is_numpy && kind_of(number->type()) > 0},
+        {"numpy.integer", is_numpy && kind_of(number->type()) == 1},
+        {"numpy.floating", is_numpy && kind_of(number->type()) == 2},
+        {"builtins.tuple", value.is<Tuple>() && !value.as<Tuple>()->is_list},
+        {"builtins.list", value.is<Tuple>() && value.as<Tuple>()->is_list},
+        {"builtins.str", value.is<std::string>()}};
+    if (!is_known || !type.is<Builtin>() || !answers.contains(describe(type))) {
+        translator.unsupported("isinstance() of " + describe(value) + " and " + describe(type));
+    }
+    return answers.at(describe(type));
 }
 
 Value make_complex_number(const Invocation& call) {
@@ -79,16 +120,15 @@ Value round_number(const Invocation& call) {
 }
 
 Value total(const Invocation& call) {
-    if (!call["x"].is<Tuple>())
-        call.translator.unsupported("sum() of " + describe(call["x"]) + "; np.sum compiles");
-    Value sum = call.has("start") ? call["start"] : python_number(0);
-    for (const Value& item : call["x"].as<Tuple>()->items) {
-        // Since 3.12 Python compensates these sums.
-        if (item.is<Number>() && item.as<Number>()->weak && kind_of(item.as<Number>()->type()) > 1)
-            call.translator.unsupported("sum() of Python floats");
-        sum = binary_operator(call.translator, "add", sum, item);
-    }
-    return sum;
+    const Value start = call.has("start") ? call["start"] : python_number(0);
+    return fold_items(call.translator, items_of(call.translator, call["x"]), 0, start,
+                      [&](const Value& sum, const Value& item) {
+                          // Since 3.12 Python compensates these sums.
+                          const auto* number = item.as<Number>();
+                          if (number != nullptr && number->weak && kind_of(number->type()) > 1)
+                              call.translator.unsupported("sum() of Python floats");
+                          return binary_operator(call.translator, "add", sum, item);
+                      });
 }
 
 Value make_sequence(const Invocation& call) {
@@ -114,6 +154,11 @@ Definitions python_builtins() {
         {"builtins.slice", "first stop? step?", make_slice_object},
         {"builtins.len", "x", length},
         {"builtins.min builtins.max", "*rest", extreme},
+        {"builtins.any builtins.all", "x", any_or_all},
+        {"builtins.isinstance", "x type",
+         [](Call call) {
+             return python_number(boolean(is_instance(call.translator, call["x"], call["type"])));
+         }},
         {"builtins.sum", "x start?", total},
         {"builtins.abs", "x",
          [](Call call) { return unary_operator(call.translator, "absolute", call["x"]); }},

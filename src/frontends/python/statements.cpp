@@ -40,7 +40,9 @@ void Frame::run_statement(const Node& node) {
             if (target.kind != "Name") translator_.unsupported("'del' of anything but a variable");
             variables_.erase(target["id"].text);
         }
-    } else if (kind != "Pass" && kind != "AnnAssign") {
+    } else if (kind == "With") {
+        run_with(node);
+    } else if (kind != "Pass" && kind != "AnnAssign" && kind != "Global" && kind != "Nonlocal") {
         translator_.unsupported("a statement of kind " + kind);
     }
 }
@@ -94,10 +96,10 @@ void Frame::run_if(const Node& node) {
     }
     const Environment before = variables_;
     const Variables carried = carried_past(node);
-    Join join(translator_, false);
+    Join join(translator_);
     const auto arm = [&](std::string_view field, Expr when) -> Context::Arm {
         variables_ = before;
-        const size_t depth = loops_.size();
+
         try {
             return translator_.collect(
                 [&] {
@@ -111,7 +113,7 @@ void Frame::run_if(const Node& node) {
                 translator_.insist(when);  // so that the refusal does not catch calls that go the other way
                 throw;
             }
-            loops_.resize(depth);
+
             return {{}, false};
         }
     };
@@ -119,6 +121,16 @@ void Frame::run_if(const Node& node) {
     const Context::Arm otherwise = arm("orelse", ~condition);
     visit(node);
     continue_with(before, node, carried, join.after_branch(condition, then, otherwise));
+}
+
+// Compiled code never reports floating-point errors, so a block that only quietens them is just a block.
+void Frame::run_with(const Node& node) {
+    for (const Node& item : node.list("items")) {
+        const Value manager = evaluate(item["context_expr"]);
+        if (!(manager == Builtin{"numpy.errstate()", {}}) || item.has("optional_vars"))
+            translator_.unsupported("'with' on " + describe(manager));
+    }
+    run_block(node.list("body"));
 }
 
 void Frame::run_assert(const Node& node) {

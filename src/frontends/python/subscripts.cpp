@@ -251,6 +251,25 @@ Items items_of(Translator& translator, const Value& iterable) {
             }};
 }
 
+Value fold_items(Translator& translator, const Items& items, int64_t first, const Value& initial,
+                 const std::function<Value(const Value&, const Value&)>& step) {
+    if (items.is_unrolled) {
+        Value result = initial;
+        const int64_t count = translator.constant_of(items.count, "a sequence of a length");
+        for (int64_t i = first; i < count; i++) result = step(result, items.at(i));
+        return result;
+    }
+    Join head(translator);
+    const Expr index = variable(translator.names.fresh("i"));
+    const auto iterate = [&](const Values& so_far) {
+        translator.facts.enter_loop(index, first, items.count);
+        head.arrive({step(so_far[0], items.at(index))});
+    };
+    return head.around_loop({initial}, iterate, [&](const Block& body) {
+        translator.emit(Loop{index, first, items.count, body});
+    })[0];
+}
+
 Values unpack(Translator& translator, const Value& iterable, std::optional<int64_t> count) {
     const Items items = items_of(translator, iterable);
     if (count)

@@ -17,6 +17,9 @@ struct Items {
 
 // These take no Choice.
 Items items_of(Translator& translator, const Value& iterable);
+// Runs `step` on the value so far and each item from the `first` on, in order.
+Value fold_items(Translator& translator, const Items& items, int64_t first, const Value& initial,
+                 const std::function<Value(const Value&, const Value&)>& step);
 // All the items, whose number must be known now; or, given `count`, is checked to be that.
 Values unpack(Translator& translator, const Value& iterable, std::optional<int64_t> count = {});
 
