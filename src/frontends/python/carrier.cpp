@@ -48,9 +48,11 @@ bool have_same_type(const Value& a, const Value& b) {
     return a.is<Range>() || a == b;
 }
 
-bool has_number(const Value& value) {
+bool holds(const Value& value, Varies kinds) {
+    if (kinds == Varies::Nothing) return false;
     const Values inner = value.is<Choice>() ? value.as<Choice>()->cases : members(value).value_or(Values{});
-    return value.is<Number>() || std::ranges::any_of(inner, has_number);
+    return value.is<Number>() || (value.is<Array>() && kinds == Varies::NumbersAndArrays) ||
+           std::ranges::any_of(inner, [&](const Value& each) { return holds(each, kinds); });
 }
 
 bool is_same_sum(Expr a, Expr b) {
@@ -61,7 +63,7 @@ bool is_same_sum(Expr a, Expr b) {
 struct Planner {
     Translator& translator;
     const NameSource& outer_names;
-    bool vary_numbers;
+    Varies varies;
 
     // Whether it is in scope where the paths part, and so also where they meet.
     bool is_outer(Expr expr) const {
@@ -88,8 +90,7 @@ struct Planner {
 
     bool is_fixed(const Values& values) const {
         const auto is_first = [&](const Value& value) { return value == values[0]; };
-        return !(vary_numbers && has_number(values[0])) && std::ranges::all_of(values, is_first) &&
-               is_outer(values[0]);
+        return !holds(values[0], varies) && std::ranges::all_of(values, is_first) && is_outer(values[0]);
     }
 
     void plan_array(Carrier::Case& plan, const Values& values, bool is_only_case) const {
@@ -252,8 +253,8 @@ Choice as_choice(const Value& value) {
 }
 
 Carrier plan_carrier(Translator& translator, const Values& values, const NameSource& outer_names,
-                     bool vary_numbers) {
-    return Planner{translator, outer_names, vary_numbers}.plan_carrier(values);
+                     Varies varies) {
+    return Planner{translator, outer_names, varies}.plan_carrier(values);
 }
 
 bool is_same_plan(const Carrier& a, const Carrier& b) {
@@ -316,7 +317,8 @@ Value load_carrier(Translator& translator, const Carrier& carrier) {
 }
 
 Value select_numbers(Translator& translator, Expr condition, const Value& then, const Value& otherwise) {
-    const Carrier carrier = Planner{translator, translator.names, true}.plan_carrier({then, otherwise});
+    const Carrier carrier =
+        Planner{translator, translator.names, Varies::Numbers}.plan_carrier({then, otherwise});
     Exprs contents = encode(carrier, then);
     const Exprs others = encode(carrier, otherwise);
     for (size_t i = 0; i < contents.size(); i++) contents[i] = either(condition, contents[i], others[i]);

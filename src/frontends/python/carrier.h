@@ -25,9 +25,12 @@ struct Carrier {
     Exprs registers;  // the case's position, if there are several; then one for each type of number
 };
 
+// What a plan takes to vary even if it is the same in all the examples.
+enum class Varies : uint8_t { Nothing, Numbers, NumbersAndArrays };
+
 // The least that carries each of the values. What `outer_names` has issued is in scope on all paths.
 Carrier plan_carrier(Translator& translator, const Values& values, const NameSource& outer_names,
-                     bool vary_numbers);
+                     Varies varies);
 bool is_same_plan(const Carrier& a, const Carrier& b);
 
 void declare_carrier(Translator& translator, Carrier& carrier);

@@ -35,10 +35,10 @@ void Join::arrive(const Values& values) {
     edges_.push_back(std::move(edge));
 }
 
-bool Join::plan(bool vary_numbers) {
+bool Join::plan(const std::function<Varies(size_t)>& varies) {
     std::vector<Carrier> carriers;
     for (const Values& values : seen_)
-        carriers.push_back(plan_carrier(translator_, values, outer_names_, vary_numbers));
+        carriers.push_back(plan_carrier(translator_, values, outer_names_, varies(carriers.size())));
     if (std::ranges::equal(carriers, carriers_, is_same_plan)) return false;
     carriers_ = std::move(carriers);
     return true;
@@ -69,7 +69,8 @@ void Join::patch_in_stores() {
     translator_.b.location = here;
 }
 
-Values Join::around_loop(const Values& initial, const std::function<void(const Values&)>& iterate,
+Values Join::around_loop(const Values& initial, std::vector<bool>& rebound,
+                         const std::function<void(const Values&)>& iterate,
                          const std::function<void(const Block&)>& emit_loop) {
     // Each round makes some variable more general, and few can be made so more than twice.
     constexpr int max_rounds = 32;
@@ -78,13 +79,16 @@ Values Join::around_loop(const Values& initial, const std::function<void(const V
     Block declarations;
     Block body;
     // A number that the loop assigns will vary, so taking it for fixed would only cost a round.
-    for (int round = 0; plan(true) || round == 0; round++) {
+    rebound.resize(initial.size());
+    const auto varies = [&](size_t i) { return rebound[i] ? Varies::NumbersAndArrays : Varies::Numbers; };
+    for (int round = 0; plan(varies) || round == 0; round++) {
         if (round == max_rounds) translator_.unsupported("a loop whose variables keep changing their types");
         edges_.resize(1);
         declarations = translator_.b.collect([&] { declare(); });
         body = translator_.collect([&] { iterate(load()); }).block;
         translator_.b.location = start;
     }
+    for (size_t i = 0; i < initial.size(); i++) rebound[i] = initial[i].is<Array>() && !carriers_[i].fixed;
     patch_in_stores();
     translator_.b.append(declarations);
     translator_.b.append(entry);
@@ -134,7 +138,7 @@ Values Join::after_branch(Expr condition, const Context::Arm& then, const Contex
 }
 
 Values Join::after(const Builder::Body& paths) {
-    plan(false);
+    plan([](size_t) { return Varies::Nothing; });
     declare();
     paths();
     if (edges_.empty()) throw Unreachable();

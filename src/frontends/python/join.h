@@ -26,7 +26,10 @@ public:
     // Emits a loop that starts with `initial`, and returns the values after it. `iterate` gets those at
     // the head, and arrives with the next. It is first translated for the initial types; if it leaves
     // a value with another type or shape it is translated again for both, until nothing changes.
-    Values around_loop(const Values& initial, const std::function<void(const Values&)>& iterate,
+    // `rebound` tells which values were arrays that changed when this loop was last translated, and
+    // is updated. Starting from it keeps nested loops from multiplying their rounds.
+    Values around_loop(const Values& initial, std::vector<bool>& rebound,
+                       const std::function<void(const Values&)>& iterate,
                        const std::function<void(const Block&)>& emit_loop);
 
 private:
@@ -37,7 +40,7 @@ private:
     };
 
     // Plans for all the arrivals so far, and tells whether the plan changed.
-    bool plan(bool vary_numbers);
+    bool plan(const std::function<Varies(size_t)>& varies);
     void declare();
     Values load();
     void patch_in_stores();

@@ -117,7 +117,9 @@ void Frame::run_loop(const Node& node, const Target* after_else,
         if (std::holds_alternative<While>(loop) && !leaves(body, on_break.label)) throw Unreachable();
     };
     visit(node);
-    continue_with(before, node, carried, head.around_loop(values_of(carried), iterate, emit_loop));
+    continue_with(
+        before, node, carried,
+        head.around_loop(values_of(carried), translator_.rebound_in_loop[&node], iterate, emit_loop));
 }
 
 }  // namespace thalweg::python

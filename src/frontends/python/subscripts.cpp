@@ -265,7 +265,8 @@ Value fold_items(Translator& translator, const Items& items, int64_t first, cons
         translator.facts.enter_loop(index, first, items.count);
         head.arrive({step(so_far[0], items.at(index))});
     };
-    return head.around_loop({initial}, iterate, [&](const Block& body) {
+    std::vector<bool> rebound;
+    return head.around_loop({initial}, rebound, iterate, [&](const Block& body) {
         translator.emit(Loop{index, first, items.count, body});
     })[0];
 }

@@ -49,6 +49,7 @@ struct Translator : Context {
     std::vector<Raise> raises;
     // What goes in place of the empty Sequence with each label; see Join.
     std::unordered_map<Name, Block> patches;
+    std::unordered_map<const Node*, std::vector<bool>> rebound_in_loop;  // see Join::around_loop
     std::vector<size_t> call_stack;
     int steps = 0;
 };
