@@ -1,5 +1,7 @@
 #include "targets/cpu/cpu.h"
 
+#include <algorithm>
+
 #include "targets/cpu/dialect.h"
 #include "targets/cpu/passes.h"
 
@@ -32,7 +34,9 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     if (threaded) add("thread-maps", thread_maps);
     if (own_products) add("choose-blas", choose_blas);
     add("jam-rows", jam_rows);
-    add("hoist-invariants", hoist_invariants);
+    // Expansions and jammed rows have invariants that the optimiser never saw.
+    const std::vector<Pass> general = optimisation_passes();
+    passes.push_back(*std::ranges::find(general, "hoist-invariants", &Pass::name));
     // Last, because it leaves no map but those over chunks.
     add("vectorise-maps", vectorise_maps);
     return passes;

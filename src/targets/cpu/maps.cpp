@@ -12,14 +12,6 @@ const Loop* plain_map(const Stmt& stmt) {
     return loop != nullptr && loop->level == Level::Map ? loop : nullptr;
 }
 
-bool has_loops(const Block& block) {
-    return std::ranges::any_of(block, [](const Stmt& stmt) {
-        bool found = stmt.as<Loop>() != nullptr || stmt.as<While>() != nullptr;
-        for_each_block(stmt, [&](const Block& inner) { found = found || has_loops(inner); });
-        return found;
-    });
-}
-
 Loop with_range(const Loop& loop, Expr begin, Expr end, Level level) {
     return {loop.index, begin, end, loop.body, level, loop.step};
 }

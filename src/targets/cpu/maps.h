@@ -2,14 +2,13 @@
 #pragma once
 
 #include "analysis/effects.h"
+#include "analysis/nests.h"
 #include "ir/builder.h"
 
 namespace thalweg::cpu {
 
 // The statement's loop if it is a map that has no level yet, or null.
 const Loop* plain_map(const Stmt& stmt);
-// Whether there is a Loop or While at any depth.
-bool has_loops(const Block& block);
 // `loop` over another range, at another level.
 Loop with_range(const Loop& loop, Expr begin, Expr end, Level level);
 Expr trip_count(const Loop& loop);

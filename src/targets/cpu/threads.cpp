@@ -108,7 +108,7 @@ private:
     // as they are. Even the test for threads would be felt there.
     bool is_short_step() const {
         constexpr int light = 20;
-        if (has_loops(loop_.body) || total_cost(loop_.body) > light || work_.uneven) return false;
+        if (has_loop(loop_.body) || total_cost(loop_.body) > light || work_.uneven) return false;
         const Expr length = lowering_.around.facts.open(trip_count(loop_));
         int repeats = 0;
         for (const Enclosure* around = lowering_.around.loops.get(); around != nullptr;

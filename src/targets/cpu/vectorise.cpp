@@ -112,13 +112,13 @@ private:
         const WidenReport report = try_lanes(lanes);
         const int chains = static_cast<int>(accumulators_.size());
         const int scalar_cost =
-            total_cost(loop_.body) + (chains > 0 || has_loops(loop_.body) ? chain_latency : 0);
+            total_cost(loop_.body) + (chains > 0 || has_loop(loop_.body) ? chain_latency : 0);
         // Vector code must be clearly ahead, since it takes longer to compile.
         if (report.cost * 6 >= scalar_cost * lanes * 5)
             return {"its lanes would be moved or computed one by one"};
 
         Plan plan{"", lanes};
-        if (chains > 0 && !has_loops(loop_.body)) {
+        if (chains > 0 && !has_loop(loop_.body)) {
             const int wanted = std::min(hiding_cost / std::max(report.cost, 1), 4 / chains);
             plan.copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(wanted, 1))));
         }

@@ -57,7 +57,7 @@ private:
         const Expr count = length(trip_count(loop));
         typical_[loop.index] = substitute(loop.begin, typical_) + (count / 2 * loop.step);
         moving_.insert(loop.index);
-        const bool vectors = loop.is_map() && !has_loops(loop.body);
+        const bool vectors = loop.is_map() && !has_loop(loop.body);
         return count * (vectors ? Expr(std::max(total_cost(loop.body), 1)) : of(loop.body) + lanes_);
     }
 
