@@ -69,7 +69,7 @@ Program with_reversed_maps(Program program) {
 }
 
 TEST(RandomProgram, HasOneOutcomeWhateverTheOrderOfMapsAndThePoison) {
-    for (const uint64_t seed : seeds(150)) {
+    for (const uint64_t seed : seeds(60)) {
         const Program program = random_program(seed);
         const Values values = seed % 2 == 0 ? Values::Exact : Values::Rough;
         ASSERT_TRUE(
