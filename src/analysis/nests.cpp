@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "analysis/effects.h"
 #include "analysis/linear.h"
 #include "ir/rewrite.h"
 
@@ -136,6 +135,29 @@ Expr stride_along(Expr element, const Container& container, Expr index) {
         total = total + (step * container.strides[axis]);
     }
     return Linear::of(total).expr();
+}
+
+int scatter_penalty(const Effects& body, Expr index, const Surroundings& surroundings) {
+    const auto is_indirect = [&](Expr subscript) {
+        return subscript->loads || contains(subscript, [&](Expr part) { return body.locals.contains(part); });
+    };
+    int total = 0;
+    for (const Memlet& memlet : body.memlets) {
+        if (!memlet.element || std::ranges::any_of(memlet.element->operands, is_indirect)) continue;
+        const Expr stride =
+            stride_along(memlet.element, surroundings.aliases.container(memlet.container), index);
+        const Interval range = stride ? surroundings.facts.range(stride) : Interval{2, 2};
+        // A scattered write costs more than a scattered read.
+        if (range.low < -1 || range.high > 1) total += memlet.writes() ? 3 : 2;
+    }
+    return total;
+}
+
+bool sums_pairwise(const Effects& body, Expr index) {
+    return std::ranges::any_of(body.memlets, [&](const Memlet& memlet) {
+        return memlet.access == Access::Update && memlet.stmt.as<Tasklet>()->combiner->pairwise &&
+               (!memlet.element || !contains(memlet.element, index));
+    });
 }
 
 std::vector<int> dense_order(const Container& container) {

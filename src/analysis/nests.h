@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/facts.h"
+#include "analysis/surroundings.h"
 
 namespace thalweg {
 
@@ -47,6 +47,10 @@ int cost_of(Expr expr);
 
 // How far apart in memory `element` lies for successive values of `index`, or null if that varies.
 Expr stride_along(Expr element, const Container& container, Expr index);
+// Grows with the number of memlets that skip through memory when `index` is the innermost loop's.
+int scatter_penalty(const Effects& body, Expr index, const Surroundings& surroundings);
+// Whether the loop over `index` must stay innermost for a sum to stay accurate.
+bool sums_pairwise(const Effects& body, Expr index);
 // The axes of declared memory from slowest to fastest.
 std::vector<int> dense_order(const Container& container);
 

@@ -120,10 +120,8 @@ std::optional<Block> branch_as_selects(const Stmt& stmt, const Aliases& aliases,
     if (cost > max_speculated_cost) return std::nullopt;
 
     Builder b(names, stmt->location);
-    if (targets.size() > 1) {
-        const Expr condition = b.let(branch.condition);
-        for (Expr& value : values) value = b.let(substitute(value, {{branch.condition, condition}}));
-    }
+    const Expr condition = b.let(branch.condition);
+    for (Expr& value : values) value = b.let(substitute(value, {{branch.condition, condition}}));
     for (size_t i = 0; i < targets.size(); i++) b.store(targets[i], values[i]);
     return b.finish();
 }

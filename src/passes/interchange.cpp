@@ -33,32 +33,6 @@ public:
     }
 
 private:
-    // A scattered write costs more than a scattered read.
-    int penalty(const Effects& effects, Expr index) const {
-        int total = 0;
-        for (const Memlet& memlet : effects.memlets) {
-            if (!memlet.element) continue;
-            const Container& container = surroundings_.aliases.container(memlet.container);
-            const Expr stride = stride_along(memlet.element, container, index);
-            const auto is_inner = [&](Expr part) {
-                return effects.locals.contains(part) || part.is(ExprKind::Load);
-            };
-            if (std::ranges::any_of(memlet.element->operands,
-                                    [&](Expr subscript) { return contains(subscript, is_inner); }))
-                continue;
-            const Interval range = stride ? surroundings_.facts.range(stride) : Interval{2, 2};
-            if (range.low < -1 || range.high > 1) total += memlet.writes() ? 3 : 2;
-        }
-        return total;
-    }
-
-    static bool sums_pairwise(const Effects& effects, Expr index) {
-        return std::ranges::any_of(effects.memlets, [&](const Memlet& memlet) {
-            return memlet.access == Access::Update && memlet.stmt.as<Tasklet>()->combiner->pairwise &&
-                   !contains(memlet.element, index);
-        });
-    }
-
     bool may_sink(const Nest& nest, size_t depth) const {
         const Loop& loop = nest.loop(depth);
         if (loop.level != Level::Map || surroundings_.facts.range(loop.end - loop.begin).high < short_loop)
@@ -75,9 +49,9 @@ private:
         size_t best = nest.loops.size() - 1;
         if (effects.may_leave() || effects.communicates || sums_pairwise(effects, nest.loop(best).index))
             return {nest.loops[0]};
-        int lowest = penalty(effects, nest.loop(best).index);
+        int lowest = scatter_penalty(effects, nest.loop(best).index, surroundings_);
         for (size_t depth = best; depth-- > 0 && lowest > 0;) {
-            const int own = penalty(effects, nest.loop(depth).index);
+            const int own = scatter_penalty(effects, nest.loop(depth).index, surroundings_);
             if (own >= lowest || !may_sink(nest, depth)) continue;
             lowest = own;
             best = depth;

@@ -10,6 +10,7 @@ Program inline_calls(const Program& program, PassContext& context);
 Function propagate_registers(const Function& function, PassContext& context);
 Function simplify(const Function& function, PassContext& context);
 Function remove_dead_code(const Function& function, PassContext& context);
+Function share_values(const Function& function, PassContext& context);
 Function forward_lets(const Function& function, PassContext& context);
 Function hoist_invariants(const Function& function, PassContext& context);
 
@@ -18,7 +19,9 @@ Function hoist_checks(const Function& function, PassContext& context);
 Function guard_overlaps(const Function& function, PassContext& context);
 Function loops_to_maps(const Function& function, PassContext& context);
 Function interchange(const Function& function, PassContext& context);
+Function cut_strips(const Function& function, PassContext& context);
 
+Function open_products(const Function& function, PassContext& context);
 Function open_views(const Function& function, PassContext& context);
 Function fuse_producers(const Function& function, PassContext& context);
 Function fuse_filters(const Function& function, PassContext& context);

@@ -26,10 +26,15 @@ std::vector<Pass> optimisation_pipeline() {
     return {
         {"inline-calls", inline_calls},
         simplification,
+        on_each_function("open-products", open_products),
         on_each_function("open-views", open_views),
         // The placeholder that a register starts with would count as a second value.
         dead_code,
+        // Scratch must be private to an iteration for a loop to be a map, and a single element must be a
+        // register to be forwarded.
+        shrinking,
         on_each_function("propagate-registers", propagate_registers),
+        on_each_function("share-values", share_values),
         simplification,
 
         // Checks and possible overlap stand in the way of everything below.
@@ -38,8 +43,7 @@ std::vector<Pass> optimisation_pipeline() {
         on_each_function("guard-overlaps", guard_overlaps),
         simplification,
 
-        // Scratch must be private to an iteration, and tasklets whole, for a loop to be seen as a map.
-        shrinking,
+        // Reductions are recognised in whole tasklets.
         dead_code,
         lets,
         dead_code,
@@ -62,8 +66,13 @@ std::vector<Pass> optimisation_pipeline() {
         // Packed arrays that passed between siblings are gone now.
         filters,
 
-        // This breaks up perfect nests, and reuse makes false dependences.
         simplification,
+        dead_code,
+        lets,
+        dead_code,
+        on_each_function("cut-strips", cut_strips),
+
+        // Hoisting breaks up perfect nests, and reuse makes false dependences.
         on_each_function("hoist-invariants", hoist_invariants),
         dead_code,
         on_each_function("reuse-buffers", reuse_buffers),

@@ -17,10 +17,6 @@ struct Contribution {
     bool keeps_target_on_tie = false;  // it was a comparison and a Select, which also skips a NaN operand
 };
 
-bool reads(Expr expr, Name container) {
-    return contains(expr, [&](Expr part) { return part.is(ExprKind::Load) && part->name == container; });
-}
-
 Expr identity(Op op, Scalar type) {
     return combiner_of(op, type)->identity[0];
 }
@@ -30,7 +26,7 @@ std::optional<Contribution> as_extreme(Expr value, Expr target) {
     const Expr test = value.operand(0);
     const bool takes_if_true = value.operand(2) == target;
     const Expr other = value.operand(takes_if_true ? 1 : 2);
-    if ((!test.is(Op::Lt) && !test.is(Op::Le)) || reads(other, target->name)) return std::nullopt;
+    if ((!test.is(Op::Lt) && !test.is(Op::Le)) || contains(other, target)) return std::nullopt;
     if (!takes_if_true && value.operand(1) != target) return std::nullopt;
     if (is_float(target.scalar()) && (!takes_if_true || !test.is(Op::Lt))) return std::nullopt;
     const bool rises = test->operands == Exprs{target, other};
@@ -42,7 +38,7 @@ std::optional<Contribution> contribution(Expr value, Expr target, int depth = 0)
 
 // An arm that is the target itself contributes the identity.
 std::optional<Contribution> conditional(Expr value, Expr target, int depth) {
-    if (reads(value.operand(0), target->name)) return as_extreme(value, target);
+    if (contains(value.operand(0), target)) return as_extreme(value, target);
     const auto then = contribution(value.operand(1), target, depth + 1);
     const auto otherwise = contribution(value.operand(2), target, depth + 1);
     if ((!then && value.operand(1) != target) || (!otherwise && value.operand(2) != target))
@@ -62,9 +58,9 @@ std::optional<Contribution> contribution(Expr value, Expr target, int depth) {
     const Op op = value.is(Op::Sub) ? Op::Add : value->op;
     const auto combiners = {Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or, Op::Xor};
     if (std::ranges::find(combiners, op) == combiners.end()) return std::nullopt;
-    const size_t side = value.is(Op::Sub) || reads(value.operand(0), target->name) ? 0 : 1;
+    const size_t side = value.is(Op::Sub) || contains(value.operand(0), target) ? 0 : 1;
     const Expr operand = value.is(Op::Sub) ? -value.operand(1) : value.operand(1 - side);
-    if (reads(operand, target->name)) return std::nullopt;
+    if (contains(operand, target)) return std::nullopt;
     if (value.operand(side) == target) return Contribution{op, operand};
     const auto inner = contribution(value.operand(side), target, depth + 1);
     if (!inner || inner->op != op || inner->keeps_target_on_tie) return std::nullopt;

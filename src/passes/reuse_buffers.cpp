@@ -33,7 +33,7 @@ bool allocates(const Stmt& stmt) {
 
 class Planner {
 public:
-    explicit Planner(const Function& function) : aliases_(function), names_(function) {
+    explicit Planner(const Function& function) : aliases_(function), facts_(function), names_(function) {
         walk(function.body, [&](const Stmt& stmt) {
             if (stmt.as<Release>() || stmt.as<Call>() || stmt.as<Branch>()) {
                 for (const Name name : named_containers(stmt)) fixed_.insert(aliases_.base(name));
@@ -137,6 +137,7 @@ private:
     }
 
     // A dead buffer passes to the next Declare if that has its shape and nothing is allocated between.
+    // So does one that dies in filling the next.
     Block with_releases(const std::vector<Block>& starting,
                         const std::vector<std::vector<Container>>& ending) {
         Block result;
@@ -144,9 +145,20 @@ private:
         std::unordered_map<Name, Name> reused;
         const auto buffer_of = [&](Name name) { return reused.contains(name) ? reused.at(name) : name; };
         for (size_t position = 0; position < starting.size(); position++) {
+            std::vector<Container> dying = ending[position];
             for (const Stmt& stmt : starting[position]) {
-                const auto spare =
-                    std::ranges::find_if(dead, [&](const Container& buffer) { return suits(buffer, stmt); });
+                const auto in_place = std::ranges::find_if(dying, [&](const Container& buffer) {
+                    return may_overwrite(buffer, stmt, starting[position].back());
+                });
+                if (in_place != dying.end()) {
+                    reused.emplace(bound_container(stmt)->name, buffer_of(in_place->name));
+                    if (aliases_.is_held(bound_container(stmt)->name))
+                        fixed_.insert(buffer_of(in_place->name));
+                    dying.erase(in_place);
+                    continue;
+                }
+                const auto spare = std::ranges::find_if(
+                    dead, [&](const Container& buffer) { return is_movable(stmt) && suits(buffer, stmt); });
                 if (spare != dead.end()) {
                     reused.emplace(bound_container(stmt)->name, buffer_of(spare->name));
                     dead.erase(spare);
@@ -158,21 +170,37 @@ private:
                 }
                 result.push_back(stmt);
             }
-            std::ranges::copy(ending[position], std::back_inserter(dead));
+            std::ranges::copy(dying, std::back_inserter(dead));
         }
         return reused.empty() ? result : rename(result, reused);
     }
 
-    bool suits(const Container& buffer, const Stmt& stmt) const {
-        if (!is_movable(stmt) || aliases_.is_held(buffer.name) || aliases_.is_through_slot(buffer.name))
+    // Whether `user` fills the declared array, reading the dying buffer only at the element that it writes.
+    bool may_overwrite(const Container& buffer, const Stmt& declare, const Stmt& user) const {
+        if (!declares_heap(declare) || !owns_memory(declare) || !aliases_.is_private(buffer.name) ||
+            !suits(buffer, declare))
             return false;
+        const Container& wanted = *bound_container(declare);
+        const auto nest = Elementwise::of(user);
+        if (!nest || nest->target->name != wanted.name || buffer.name == wanted.name ||
+            !nest->covers(nest->target, wanted, facts_))
+            return false;
+        return std::ranges::all_of(loads_of(nest->value), [&](Expr element) {
+            return element->name != buffer.name || element->operands == nest->target->operands;
+        });
+    }
+
+    bool suits(const Container& buffer, const Stmt& stmt) const {
+        if (aliases_.is_held(buffer.name) || aliases_.is_through_slot(buffer.name)) return false;
         const Container& wanted = *bound_container(stmt);
         return buffer.type == wanted.type && buffer.shape == wanted.shape && buffer.strides == wanted.strides;
     }
 
     Aliases aliases_;
+    Facts facts_;
     NameSource names_;
-    std::unordered_set<Name> fixed_;  // released already, passed to a callee or tested for overlap
+    std::unordered_set<Name>
+        fixed_;  // released already, passed to a callee, tested for overlap or newly held
     int64_t stack_bytes_ = 0;
 };
 

@@ -88,10 +88,22 @@ private:
                 const auto found = variables_.find(part);
                 return found == variables_.end() ? part : found->second;
             }
-            if (!part.is(ExprKind::Load)) return multiply_for_division(part);
+            if (!part.is(ExprKind::Load)) return without_broadcast(multiply_for_division(part));
             const auto found = registers_.find(part->name);
             return found == registers_.end() || part->mask ? redirect(part) : found->second;
         }));
+    }
+
+    // i * (n != 1) is the subscript of an axis that may be broadcast. If i < n, it is i either way.
+    Expr without_broadcast(Expr expr) const {
+        for (size_t side = 0; side < 2 && expr.is(Op::Mul) && expr.type() == Scalar::I64; side++) {
+            const Expr step = facts_.open(expr.operand(side));
+            const Expr index = expr.operand(1 - side);
+            if (!step.is(Op::Cast) || !step.operand(0).is(Op::Ne) || step.operand(0).operand(1) != Expr(1))
+                continue;
+            if (facts_.proves(le(0, index) & lt(index, step.operand(0).operand(0)))) return index;
+        }
+        return expr;
     }
 
     Expr redirect(Expr element) const {
@@ -159,6 +171,11 @@ private:
         if (!tasklet.combiner && tasklet.targets.size() == 1) {
             const auto held = registers_.find(tasklet.targets[0]->name);
             if (tasklet.values[0] == (held == registers_.end() ? tasklet.targets[0] : held->second)) return;
+            if (is_register(tasklet.targets[0]) && is_register(tasklet.values[0])) {
+                const Expr copy = variable(names_.fresh("v"), tasklet.values[0].type());
+                append({stmt.with(Let{copy, tasklet.values[0]})}, output);
+                tasklet.values[0] = copy;
+            }
         }
         for (size_t i = 0; i < tasklet.targets.size(); i++) {
             const Expr stored = tasklet.values[i];
@@ -256,7 +273,8 @@ private:
         merge(after[0], after[1], branch);
         if (branch.then.empty() && branch.otherwise.empty()) return;
         if (const auto selects = branch_as_selects(result, surroundings_.aliases, names_)) {
-            for (const Stmt& part : *selects) emit(part, output);
+            registers_ = before;
+            append(*selects, output);
             return;
         }
         output.push_back(result);

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "passes/optimised.h"
 
 namespace thalweg {
@@ -112,6 +114,24 @@ TEST(Buffers, MemoryIsReleasedOrReusedAfterItsLastUse) {
                        {"reuse-buffers"})
                   .outline(),
               "stack heap2 matmul heap2 matmul matmul matmul release release heap1 map map");
+}
+
+TEST(Buffers, AnElementwiseResultOverwritesItsDyingOperand) {
+    const auto biased = [](std::string_view element) {
+        return optimise(fmt::format(R"(function f(n: i64, a: f64[n, n]) -> (s: slot f64) {{
+            declare before: slot f64
+            for step in 0..2 {{
+                declare t: f64[n, n]; library matmul(t, a, a)
+                declare u: f64[n, n]; map i in 0..n {{ map j in 0..n {{ u[i, j] = {} + f64(step) }} }}
+                hold s = before; hold before = u
+            }}
+        }})",
+                                    element),
+                        {"reuse-buffers"})
+            .outline();
+    };
+    EXPECT_EQ(biased("t[i, j]"), "for{heap2 matmul map{map}}");
+    EXPECT_EQ(biased("t[j, i]"), "for{heap2 matmul heap2 map{map}}");
 }
 
 TEST(Buffers, OnlyMemoryThatIsNotHeldLeavesALoop) {

@@ -252,6 +252,52 @@ TEST(Filters, TheVectorsStayIfTheMaskChangesOrPositionsMatter) {
     EXPECT_EQ(optimise(fmt::format(masked, "", "f64(k)")).outline(), "map{map} heap1 heap1 nonzero map");
 }
 
+TEST(Filters, AMaskThatIsComputedTwiceIsOneMask) {
+    std::string selections;
+    for (const char* side : {"a", "b"}) {
+        selections += fmt::format(R"(
+            declare {0}_mask: bool[n]; map {0}_i in 0..n {{ {0}_mask[{0}_i] = x[{0}_i] > 0.0 }}
+            declare {0}_total: i64; {0}_total = 0; map {0}_j in 0..n {{ {0}_total += i64({0}_mask[{0}_j]) }}
+            let {0}_count = {0}_total
+            declare {0}: i64[{0}_count]; library nonzero({0}_mask, {0}))",
+                                  side);
+    }
+    EXPECT_EQ(optimise("function f(n: i64, x: f64[n]) {" + selections + R"(
+        declare t: f64[a_count]; map k in 0..a_count { t[k] = x[a[k]] * 2 }
+        check a_count == b_count | a_count == 1 else ValueError("shape")
+        map l in 0..b_count { x[b[l]] = t[l * i64(a_count != 1)] }
+    })")
+                  .outline(),
+              "map{if}");
+}
+
+TEST(ShareValues, NotAcrossAWriteToAnOperandOrToTheFirstResult) {
+    const auto sums = [](std::string_view between) {
+        return optimise(fmt::format(R"(function f(n: i64, x: f64[n], y: f64[n] alias 0) -> (r: f64) {{
+            guard n >= 1
+            declare a: f64; a = 0; map i in 0..n {{ a += x[i] }}
+            {}
+            declare b: f64; b = 0; map j in 0..n {{ b += x[j] }}
+            r = a * b
+        }})",
+                                    between),
+                        {"share-values", "remove-dead-code"})
+            .outline();
+    };
+    EXPECT_EQ(sums(""), "map");
+    EXPECT_EQ(sums("y[0] = 9"), "map map");
+    EXPECT_EQ(sums("a = a + 1"), "map map");
+}
+
+TEST(OpenProducts, AProductWithAColumnAbsorbsItsOperand) {
+    EXPECT_EQ(optimise(R"(function f(n: i64, a: f64[n, n], x: f64[n, 1], y: f64[n, 1]) {
+        declare t: f64[n, n]; map i in 0..n { map j in 0..n { t[i, j] = a[i, j] * 2 } }
+        library matmul(y, t, x)
+    })")
+                  .outline(),
+              "map{map}");
+}
+
 TEST(Overlaps, SwappedBuffersFuseBehindATest) {
     EXPECT_EQ(optimise(R"(function f(n: i64, a: f64[n + 2], b: f64[n + 2]) {
         guard n >= 0
