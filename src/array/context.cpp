@@ -134,7 +134,7 @@ Context::Arm Context::collect(const Builder::Body& body, Expr condition) {
     const Facts::Scope scope(facts);
     if (condition) facts.assume(condition);
     Arm arm;
-    selections.clear();
+    masks = {};
     arm.block = b.collect([&] {
         try {
             body();
@@ -142,7 +142,7 @@ Context::Arm Context::collect(const Builder::Body& body, Expr condition) {
             arm.falls_through = false;
         }
     });
-    selections.clear();
+    masks = {};
     return arm;
 }
 

@@ -70,8 +70,14 @@ public:
     // Whether two containers may share memory, going by where they came from.
     bool may_overlap(Name first, Name second) const;
 
-    // The subscripts of a mask's true elements, kept until a write or a change of block.
-    std::vector<std::pair<Exprs, std::vector<Container>>> selections;
+    // What lets `a[a > 0] = f(a[a > 0])` search once, and know that both sides have one length. It is
+    // forgotten at a write or a change of block.
+    struct Masks {
+        // For each computed array of bool, an element and its formula, over the same indices.
+        std::unordered_map<Name, std::pair<Expr, Expr>> formulas;
+        // For a formula and a shape, the subscripts of the true elements.
+        std::vector<std::pair<Exprs, std::vector<Container>>> selections;
+    } masks;
 
 private:
     Expr guard_for(Expr condition) const;

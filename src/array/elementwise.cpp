@@ -25,6 +25,7 @@ Array generate(Context& context, const Exprs& shape, const Order& order, const F
     const auto store = [&](const Exprs& indices) {
         const Expr value = element(indices);
         result.type = value.type();
+        if (result.type == Scalar::Bool) context.masks.formulas[result.name] = {result(indices), value};
         context.b.store(result(indices), value);
     };
     const Block maps = context.b.collect([&] { context.b.maps(shape, store, order); });
@@ -73,7 +74,7 @@ void prepare_write(Context& context, const Array& target) {
         context.fail("ValueError", "assignment destination is read-only");
     if (target.writability == Writability::SelfOverlapping)
         context.unsupported("a write to an array whose elements share memory");
-    context.selections.clear();
+    context.masks = {};
 }
 
 Array assignable(Context& context, const Array& source, const Array& target, const Exprs& shape) {

@@ -198,6 +198,19 @@ void prepare_pickers(Context& context, Selection& selection) {
     }
 }
 
+// Puts the formulas of computed masks in place of their loads, to some depth.
+Expr open_masks(const Context& context, Expr expr, int depth) {
+    return transform(expr, [&](Expr part) {
+        const auto known = context.masks.formulas.find(part->name);
+        if (depth == 0 || known == context.masks.formulas.end()) return part;
+        const auto& [element, formula] = known->second;
+        ExprMap indices;
+        for (size_t axis = 0; axis < part->operands.size(); axis++)
+            indices[element.operand(axis)] = part.operand(axis);
+        return open_masks(context, substitute(formula, indices), depth - 1);
+    });
+}
+
 // `a[mask] = value` needs no positions.
 void fill_where(Context& context, const Array& array, const Array& index, const Array& source) {
     check_mask(context, index, array, 0, 0);
@@ -285,11 +298,11 @@ std::vector<Array> nonzero(Context& context, const Array& mask) {
     Exprs key;
     for (int axis = 0; axis < mask.rank(); axis++)
         key.push_back(variable(Name("axis" + std::to_string(axis))));
-    key = {mask(key)};
+    key = {open_masks(context, mask(key), 4)};
     key.insert(key.end(), mask.shape.begin(), mask.shape.end());
     auto known =
-        std::ranges::find_if(context.selections, [&](const auto& entry) { return entry.first == key; });
-    if (known == context.selections.end()) {
+        std::ranges::find_if(context.masks.selections, [&](const auto& entry) { return entry.first == key; });
+    if (known == context.masks.selections.end()) {
         const auto one = [&](const Exprs& indices) { return Exprs{cast(Scalar::I64, mask(indices))}; };
         const Expr count = reduce_all(context, mask, {combiner_of(Op::Add, Scalar::I64), {}, one})[0];
         std::vector<Container> vectors;
@@ -299,7 +312,7 @@ std::vector<Array> nonzero(Context& context, const Array& mask) {
             operands.push_back(vectors.back().name);
         }
         context.emit(Library{Name("nonzero"), {}, operands});
-        known = context.selections.emplace(context.selections.end(), key, vectors);
+        known = context.masks.selections.emplace(context.masks.selections.end(), key, vectors);
     }
     std::vector<Array> positions;
     for (const Container& vector : known->second) positions.push_back(Array::of(vector));

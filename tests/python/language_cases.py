@@ -162,5 +162,7 @@ def reshape_copies_only_when_it_must(m):
 def scatters_and_masks(a, where):
     a[a < 0] = 0
     a[a > 2] *= -1
+    a[(a < 1) & (a > -3)] = a[(a < 1) & (a > -3)] + 4
+    a[a < 1] = a[a > 99].sum() - a[a < 1]
     a[where] = a[:4]
     where[where % 4] = where[::-1]

@@ -124,7 +124,7 @@ Value Frame::read(const std::string& name) {
         if (!outer) translator_.fail("NameError", "name '" + name + "' is not defined");
         return *outer;
     }
-    const Value value = values_of({name})[0];
+    Value value = values_of({name})[0];
     if (!value.is<Choice>() && !value.is<Unbound>()) return value;
     const Choice choice = as_choice(value);
     for (size_t i = 0; i < choice.cases.size(); i++) {

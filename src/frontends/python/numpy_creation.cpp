@@ -57,7 +57,7 @@ Value make_like(Call call) {
 }
 
 Value make_copy(Call call) {
-    const Array source =
+    Array source =
         call["a"].is<Array>() ? call.array("a") : to_array(call.translator, call["a"], call.dtype());
     const Scalar type = call.dtype().value_or(source.type());
     if (type == source.type() && !call.has("order") && (!call["a"].is<Array>() || !call.flag("copy", true)))
@@ -133,7 +133,7 @@ Value make_diagonal(Call call) {
         return call_builtin(translator, "numpy.diagonal", {source, python_number(offset)});
     if (source.rank() != 1) translator.fail("ValueError", "Input must be 1- or 2-d.");
     const Value side = python_number(source.shape[0] + apply(Op::Abs, {offset}));
-    const Array result = allocate(translator, source.type(), to_shape(translator, Tuple{{side, side}}));
+    Array result = allocate(translator, source.type(), to_shape(translator, Tuple{{side, side}}));
     fill(translator, result, 0);
     assign(translator, narrow(diagonal(translator, result, offset, 0, 1), 0, 0, source.shape[0]), source);
     return result;
@@ -171,7 +171,7 @@ Value make_indices(Call call) {
     const Scalar type = call.dtype().value_or(Scalar::I64);
     Exprs stacked = shape;
     stacked.insert(stacked.begin(), std::ssize(shape));
-    const Array result = allocate(call.translator, type, stacked);
+    Array result = allocate(call.translator, type, stacked);
     for (int axis = 0; axis < std::ssize(shape); axis++) {
         assign(call.translator, pick(result, 0, axis),
                generate(call.translator, shape, {}, [&](const Exprs& at) { return at[axis]; }));
