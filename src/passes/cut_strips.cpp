@@ -7,7 +7,7 @@
 //     for k { map i { a[i, k] = a[i, k - 1] * x } }
 //         =>  map strip { for k { map i { a[i, k] = a[i, k - 1] * x } } }
 //
-// Both walk down columns as written. The first becomes vector code along the rows. In the second, a few
+// As written, both walk down columns. The first becomes vector code along the rows. In the second, a few
 // rows stay in the cache for the whole sweep, and threads part once rather than at each step. Each element
 // sees its operations in the same order. interchange handles the perfect nests that need no strips.
 #include <algorithm>
@@ -65,12 +65,9 @@ public:
             places_.emplace(scalar, lanes({map_.index - begin}));
         }
         for (const Block& part : parts_) {
-            const auto* inner = part[0].as<Loop>();
-            if (inner == nullptr) {
-                emit_map(part);
-            } else {
-                b_.append(map_loop(part[0], b_.collect([&] { emit_map(inner->body); })));
-            }
+            Nest inner = part[0].as<Loop>() ? Nest::of(part[0]) : Nest{{}, part};
+            inner.body = b_.collect([&] { emit_map(inner.body); });
+            b_.append(inner.build());
         }
     }
 
@@ -78,7 +75,8 @@ public:
     bool plan() {
         for (const Stmt& stmt : map_.body) {
             const auto* inner = stmt.as<Loop>();
-            if (inner != nullptr ? !std::ranges::all_of(inner->body, is_straight) : !is_straight(stmt))
+            if (inner != nullptr ? !std::ranges::all_of(Nest::of(stmt).body, is_straight)
+                                 : !is_straight(stmt))
                 return false;
             if (inner != nullptr || parts_.empty() || parts_.back()[0].as<Loop>()) parts_.emplace_back();
             parts_.back().push_back(stmt);
@@ -87,9 +85,10 @@ public:
         for (const Block& part : parts_) {
             const Effects effects = effects_of(part);
             bool is_rectangular = true;
-            if (part[0].as<Loop>())
+            for (const Stmt& loop : Nest::of(part[0]).loops) {
                 for_each_mention(
-                    part[0], [&](Name name) { is_rectangular = is_rectangular && !bound.contains(name); });
+                    loop, [&](Name name) { is_rectangular = is_rectangular && !bound.contains(name); });
+            }
             if (!is_rectangular) return false;
             for (const Name name : effects.free) {
                 if (bound.contains(name) && name != map_.index->name) carried_.insert(name);
@@ -102,10 +101,6 @@ public:
     }
 
 private:
-    static Block map_loop(const Stmt& loop, const Block& body) {
-        return {map_blocks(loop, [&](const Block&) { return body; })};
-    }
-
     void emit_map(const Block& part) {
         Block body;
         for (const Stmt& stmt : part) {
@@ -165,19 +160,27 @@ private:
         const Effects whole = effects_of(map.body);
         int gain = 0;
         for (const Stmt& part : map.body) {
-            const auto* inner = part.as<Loop>();
-            if (inner == nullptr) continue;
-            Effects effects = effects_of(inner->body);
+            const Nest nest = Nest::of(part);
+            if (nest.loops.empty()) continue;
+            const Loop* inner = nest.loops.back().as<Loop>();
+            const Effects effects = effects_of(inner->body);
             if (sums_pairwise(effects, inner->index)) return std::nullopt;
             // A subscript through a Let of the map's body would look invariant, and would become a gather.
             const auto is_indirect = [&](const Memlet& memlet) {
                 return memlet.element && contains(memlet.element, [&](Expr name) {
-                           return whole.locals.contains(name) && name != inner->index;
+                           return whole.locals.contains(name) &&
+                                  std::ranges::none_of(nest.loops, [&](const Stmt& loop) {
+                                      return loop.as<Loop>()->index == name;
+                                  });
                        });
             };
             if (std::ranges::any_of(effects.memlets, is_indirect)) return std::nullopt;
-            gain += scatter_penalty(effects, inner->index, surroundings_) -
-                    scatter_penalty(effects, map.index, surroundings_);
+            const int penalty = scatter_penalty(effects, map.index, surroundings_);
+            gain += scatter_penalty(effects, inner->index, surroundings_) - penalty;
+            // A loop that cannot fill vectors itself, such as a sum that keeps its order, gains all the same.
+            if (penalty == 0 &&
+                (!inner->is_map() || surroundings_.facts.range(inner->end - inner->begin).high < row_strip))
+                gain++;
         }
         if (gain <= 0) return std::nullopt;
         over_strips(b, map, column_strip, [&](Expr begin, Expr end) { spreader.emit(begin, end); });

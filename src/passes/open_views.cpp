@@ -40,17 +40,24 @@ std::optional<Split> split_of(const View& view, const Container& root, const Fac
         !std::ranges::equal(view.container.strides, dense_strides(shape), equal)) {
         return std::nullopt;
     }
+    // If no run of axes is longer than the root's axis and the sizes are equal, each fills its axis.
+    const bool is_same_size = equal(product(shape), product(root.shape));
     Split split{root, {shape.size(), {0, 0}}};
     size_t next = shape.size();
     for (size_t axis = root.shape.size(); axis-- > 0;) {
-        for (Expr filled = 1; !equal(filled, root.shape[axis]); filled = filled * shape[next]) {
-            if (next == 0) return std::nullopt;
-            split.places[--next] = {axis, filled};
+        std::optional<size_t> first;
+        Expr filled = 1;
+        for (size_t own = next;; filled = filled * shape[--own]) {
+            if (equal(filled, root.shape[axis]) ||
+                (is_same_size && facts.proves(le(filled, root.shape[axis]))))
+                first = own;
+            if (own == 0) break;
+            split.places[own - 1] = {axis, filled};
         }
+        if (!first) return std::nullopt;
+        next = *first;
     }
-    const bool rest_are_units = std::all_of(shape.begin(), shape.begin() + static_cast<ptrdiff_t>(next),
-                                            [&](Expr extent) { return equal(extent, 1); });
-    return rest_are_units ? std::optional(split) : std::nullopt;
+    return next == 0 ? std::optional(split) : std::nullopt;
 }
 
 class Opener {

@@ -8,6 +8,7 @@ namespace thalweg {
 Program inline_calls(const Program& program, PassContext& context);
 
 Function propagate_registers(const Function& function, PassContext& context);
+Function coalesce_registers(const Function& function, PassContext& context);
 Function simplify(const Function& function, PassContext& context);
 Function remove_dead_code(const Function& function, PassContext& context);
 Function share_values(const Function& function, PassContext& context);
@@ -21,6 +22,7 @@ Function loops_to_maps(const Function& function, PassContext& context);
 Function interchange(const Function& function, PassContext& context);
 Function cut_strips(const Function& function, PassContext& context);
 
+Function unroll_accumulations(const Function& function, PassContext& context);
 Function open_products(const Function& function, PassContext& context);
 Function open_views(const Function& function, PassContext& context);
 Function fuse_producers(const Function& function, PassContext& context);

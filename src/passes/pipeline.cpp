@@ -40,6 +40,7 @@ std::vector<Pass> optimisation_pipeline() {
         // Checks and possible overlap stand in the way of everything below.
         on_each_function("bound-counters", bound_counters),
         on_each_function("hoist-checks", hoist_checks),
+        on_each_function("unroll-accumulations", unroll_accumulations),
         on_each_function("guard-overlaps", guard_overlaps),
         simplification,
 
@@ -47,6 +48,7 @@ std::vector<Pass> optimisation_pipeline() {
         dead_code,
         lets,
         dead_code,
+        on_each_function("coalesce-registers", coalesce_registers),
         on_each_function("loops-to-maps", loops_to_maps),
 
         // Producers first, while they are pure functions of their index. A filter is whole only after

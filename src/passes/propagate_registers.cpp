@@ -7,7 +7,11 @@
 //     }                                   }
 //
 // Arrays carried around a loop keep their extents and strides in such registers, and nothing can be
-// proved about a register. simplify forwards values too, but not around a loop.
+// proved about a register. simplify forwards values too, but not around a loop. A type tag holds one of a
+// few constants, and a select that maps each of them to itself is the tag.
+
+#include <algorithm>
+#include <set>
 
 #include "analysis/effects.h"
 #include "ir/rewrite.h"
@@ -15,6 +19,9 @@
 
 namespace thalweg {
 namespace {
+
+constexpr int max_tag_expression = 64;
+constexpr size_t max_tag_values = 16;
 
 class Propagation {
 public:
@@ -97,13 +104,60 @@ private:
     std::vector<std::pair<Name, Expr>> arrivals_;
 };
 
+// The constants that a tree of Selects may give, unless it has other leaves.
+bool collect_leaves(Expr value, std::set<int64_t>& leaves) {
+    if (value->size > max_tag_expression) return false;
+    if (value.is(Op::Select))
+        return collect_leaves(value.operand(1), leaves) && collect_leaves(value.operand(2), leaves);
+    const auto leaf = as_integer(value);
+    if (leaf) leaves.insert(*leaf);
+    return leaf.has_value();
+}
+
+Block copy_tags(const Block& body) {
+    std::unordered_map<Name, std::set<int64_t>> tags;
+    std::unordered_set<Name> others;
+    std::unordered_map<Expr, Name> copies;
+    walk(body, [&](const Stmt& stmt) {
+        const auto* declare = stmt.as<Declare>();
+        if (declare != nullptr && declare->container.space == Space::Register)
+            tags.try_emplace(declare->container.name);
+        const auto* let = stmt.as<Let>();
+        if (let != nullptr && let->value.is(ExprKind::Load) && !let->value->mask)
+            copies.emplace(let->variable, let->value->name);
+        for (const Name name : named_containers(stmt)) others.insert(name);
+        const auto* tasklet = stmt.as<Tasklet>();
+        for (size_t i = 0; tasklet != nullptr && i < tasklet->targets.size(); i++) {
+            const auto tag = tags.find(tasklet->targets[i]->name);
+            if (tag != tags.end() && (tasklet->combiner || !collect_leaves(tasklet->values[i], tag->second)))
+                others.insert(tag->first);
+        }
+    });
+    const auto as_tag = [&](Expr value) {
+        if (!value.is(Op::Select) || value.type() != Scalar::I64 || value->size > max_tag_expression ||
+            !value.operand(0).is(Op::Eq))
+            return value;
+        const Expr read = value.operand(0).operand(0);
+        const auto copy = copies.find(read);
+        if (copy == copies.end() || read.type() != Scalar::I64 || !tags.contains(copy->second) ||
+            others.contains(copy->second))
+            return value;
+        const std::set<int64_t>& held = tags.at(copy->second);
+        const auto is_kept = [&](int64_t each) { return substitute(value, {{read, each}}) == Expr(each); };
+        return held.size() <= max_tag_values && std::ranges::all_of(held, is_kept) ? read : value;
+    };
+    return rewrite(
+        body, [&](const Stmt& stmt) { return Block{stmt.as<Tasklet>() ? map_reads(stmt, as_tag) : stmt}; });
+}
+
 }  // namespace
 
 Function propagate_registers(const Function& function, PassContext& /*context*/) {
     const ExprMap known = Propagation(function).values();
-    if (known.empty()) return function;
     Function result = function;
-    result.body = rewrite(function.body, [&](const Stmt& stmt) {
+    result.body = copy_tags(function.body);
+    if (known.empty()) return result;
+    result.body = rewrite(result.body, [&](const Stmt& stmt) {
         return Block{map_reads(stmt, [&](Expr expr) { return substitute(expr, known); })};
     });
     return result;

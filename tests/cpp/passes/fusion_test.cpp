@@ -156,6 +156,18 @@ TEST(Producers, FusionSeesThroughAReshapeThatSplitsAxes) {
     EXPECT_EQ(reshaped("n * 6", "k"), "heap2 map{map} map");
 }
 
+TEST(Producers, AReshapeOfEqualSizeMayHalveAxes) {
+    EXPECT_EQ(optimise(R"(function f(n: i64, m: i64, a: f64[n, m], b: f64[n // 2, m // 2]) {
+        check n // 2 * 2 * (m // 2 * 2) == n * m else ValueError("size")
+        declare t: f64[n, m]; map i in 0..n { map j in 0..m { t[i, j] = a[i, j] * 3 } }
+        view v: f64[n // 2, 2, m // 2, 2] of t
+        map k in 0..n // 2 { map l in 0..m // 2 { b[k, l] = v[k, 1, l, 0] } }
+    })",
+                       {}, {.count = 30})
+                  .outline(),
+              "check map{map}");
+}
+
 TEST(TrimFills, OnlyTheBorderIsFilledUnlessTheInsideIsRead) {
     const auto stencil = [](std::string_view value) {
         return optimise(fmt::format(R"(function f(n: i64, m: i64, a: f64[n, m]) -> (s: slot f64) {{

@@ -75,6 +75,55 @@ TEST(LoopsToMaps, ScratchThatEachIterationOverwritesIsItsOwn) {
               "map{heap1 map map}");
 }
 
+TEST(LoopsToMaps, ASumAndItsTypeTagPassThroughANest) {
+    EXPECT_EQ(optimise(R"(function f(n: i64, a: i64[n, n]) -> (sum: i64, kind: i64) {
+        declare tag: i64; declare total: i64; tag = 0; total = 0
+        for i in 0..n {
+            let t = tag; let before = total
+            declare own_tag: i64; declare own: i64; own_tag = select(t == 0, 0, 1); own = before
+            for j in 0..n { let x = own; own_tag = 1; own = x + a[i, j] }
+            let u = own_tag; let after = own
+            tag = select(u == 0, 0, 1); total = after
+        }
+        sum = total; kind = tag
+    })")
+                  .outline(),
+              "map{map}");
+}
+
+TEST(CoalesceRegisters, NotIfTheOriginalIsReadOrTheCopyBackIsSkipped) {
+    const auto keeps_copy = [](std::string_view between) {
+        return optimise(fmt::format(R"(function f(n: i64) -> (r: i64) {{
+            r = 1
+            all: do {{ declare own: i64; own = r; own = own + n; {}; r = own }}
+        }})",
+                                    between),
+                        {"coalesce-registers"})
+                   .text()
+                   .find("own") != std::string::npos;
+    };
+    EXPECT_FALSE(keeps_copy("own = own * 2"));
+    EXPECT_TRUE(keeps_copy("own = own * r"));
+    EXPECT_TRUE(keeps_copy("if n > 2 { exit all }"));
+}
+
+TEST(Unroll, AConvolutionInSlicesIsOnePassButATimeLoopStays) {
+    const auto steps = [](std::string_view value) {
+        return optimise(fmt::format(R"(function f(n: i64, w: f64[3], a: f64[n + 2], b: f64[n]) {{
+            for k in 0..3 {{
+                let weight = w[k]
+                declare t: f64[n]; map i in 0..n {{ t[i] = {} }}
+                map j in 0..n {{ b[j] = t[j] }}
+            }}
+        }})",
+                                    value),
+                        {}, {.values = Values::Rough})
+            .outline();
+    };
+    EXPECT_EQ(steps("b[i] + weight * a[i + k]"), "map");
+    EXPECT_EQ(steps("b[i] + b[n - 1 - i]"), "heap1 for{map map}");
+}
+
 TEST(Interchange, TheUnitStrideGoesInnermost) {
     EXPECT_EQ(optimise(R"(function f(n: i64, a: f64[n, n], b: f64[n, n], c: f64[n, n]) {
         for i in 0..n { for j in 0..n { for k in 0..n { c[i, j] = c[i, j] + a[i, k] * b[k, j] } } }
