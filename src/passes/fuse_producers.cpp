@@ -100,7 +100,7 @@ private:
 
     void report(Location location, const Producer& producer) {
         if (!producer.refusal.empty())
-            context_.remark(location, "a temporary is not fused away: " + producer.refusal);
+            context_.remark(location, "not fused into its readers: " + producer.refusal);
         for (const Location& consumer : producer.consumers) {
             context_.remark(location, consumer == location
                                           ? "array operations fused into one loop"

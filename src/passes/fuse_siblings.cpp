@@ -138,7 +138,9 @@ private:
     }
 
     void refuse(const Item& first, const Item& second, const Obstacle& obstacle) {
-        if (first.stmt->location == second.stmt->location) return;
+        // Inside a map, the data is in the cache already.
+        const bool is_inner = surroundings_.loops && surroundings_.loops->is_map;
+        if (is_inner || first.stmt->location == second.stmt->location) return;
         context_.remark(second.stmt->location, fmt::format("not fused with the loop at line {}: {}",
                                                            first.stmt->location.line, obstacle.reason));
     }
@@ -149,9 +151,14 @@ private:
         Loop loop = *first.as<Loop>();
         std::ranges::copy(substitute(second.as<Loop>()->body, {{second.as<Loop>()->index, loop.index}}),
                           std::back_inserter(loop.body));
-        if (first->location != second->location) {
-            context_.remark(second->location,
-                            fmt::format("fused into the loop at line {}", first->location.line));
+        // What is said of the loop later belongs at the line that does the work, not at a fill.
+        const bool is_prelude =
+            !std::ranges::any_of(items_[partner].effects().memlets, std::not_fn(&Memlet::writes));
+        const Stmt& host = is_prelude ? second : first;
+        const Stmt& guest = is_prelude ? first : second;
+        if (host->location != guest->location) {
+            context_.remark(guest->location,
+                            fmt::format("fused into the loop at line {}", host->location.line));
         }
 
         std::vector<Item> reordered;
@@ -162,7 +169,7 @@ private:
         };
         take(true);
         const size_t fused = partner + reordered.size();
-        reordered.push_back({first.with(std::move(loop)), {}, true});
+        reordered.push_back({host.with(std::move(loop)), {}, true});
         take(false);
         std::ranges::move(reordered, items_.begin() + static_cast<ptrdiff_t>(partner));
         items_.erase(items_.begin() + static_cast<ptrdiff_t>(position));

@@ -41,6 +41,7 @@ std::vector<Pass> optimisation_pipeline() {
         on_each_function("bound-counters", bound_counters),
         on_each_function("hoist-checks", hoist_checks),
         on_each_function("unroll-accumulations", unroll_accumulations),
+        on_each_function("pin-small-arrays", pin_small_arrays),
         on_each_function("guard-overlaps", guard_overlaps),
         simplification,
 

@@ -134,6 +134,14 @@ public:
 
     Surroundings surroundings;
 
+    void report() {
+        for (const auto& [location, name] : sliced_) {
+            const bool is_scalar = surroundings.aliases.container(name).shape.empty();
+            context_.remark(location, is_scalar ? "a temporary is kept in a register"
+                                                : "a temporary is kept one row at a time");
+        }
+    }
+
     Block shrink(const Block& input) {
         if (std::ranges::none_of(input, [](const Stmt& stmt) { return stmt.as<Declare>(); })) return input;
         const Block block = with_registers(input);
@@ -184,11 +192,14 @@ private:
             if ((!repeats && !stmt.as<Branch>() && !stmt.as<Sequence>()) ||
                 host.mentions_directly(container.name))
                 return false;
+            // A lone tasklet cannot both write an element and read it back.
+            if (const Block inside = Nest::of(stmt).body; inside.size() == 1 && inside[0].as<Tasklet>())
+                return false;
             const bool is_first = user == users.front();
             if (const auto axis = is_first && stmt.as<Loop>() ? host.private_axis(container) : std::nullopt) {
                 host.guests.push_back(
                     {declaration.with(Declare{slice(container, *axis)}), container.name, axis});
-                report(declaration, container);
+                sliced_.emplace_back(declaration->location, container.name);
                 return true;
             }
             if ((repeats || !is_first) && host.needs_earlier_contents(container.name)) return false;
@@ -207,12 +218,6 @@ private:
         container.shape = without(container.shape, axis);
         container.strides = dense_strides(container.shape, order);
         return container;
-    }
-
-    void report(const Stmt& declaration, const Container& container) {
-        context_.remark(declaration->location, container.shape.size() == 1
-                                                   ? "a temporary is kept in a register"
-                                                   : "a temporary is kept one row at a time");
     }
 
     Stmt fresh_copy(const Stmt& declaration) {
@@ -240,6 +245,7 @@ private:
 
     PassContext& context_;
     NameSource names_;
+    std::vector<std::pair<Location, Name>> sliced_;
     std::unordered_set<Name> needs_memory_;
     std::unordered_set<Name> fixed_;  // named by a Release or an overlap test
 };
@@ -251,6 +257,7 @@ Function shrink_temporaries(const Function& function, PassContext& context) {
     Function result = function;
     result.body = shrinker.surroundings.outside_in(
         function.body, [&](const Block& block) { return shrinker.shrink(block); });
+    shrinker.report();
     return result;
 }
 

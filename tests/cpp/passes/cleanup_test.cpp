@@ -134,6 +134,27 @@ TEST(Buffers, AnElementwiseResultOverwritesItsDyingOperand) {
     EXPECT_EQ(biased("t[j, i]"), "for{heap2 matmul heap2 map{map}}");
 }
 
+TEST(Buffers, ASmallStateIsNotAllocatedInEachStep) {
+    const auto integrator = [](std::string_view extra) {
+        return optimise(fmt::format(R"(function f(n: i64, a: f64[3]) -> (s: slot f64, other: slot f64) {{
+            hold s = a
+            for step in 0..n {{
+                view old: f64[3] of s
+                declare new: f64[3]; map i in 0..3 {{ new[i] = old[i] + old[2 - i] * 0.5 }}
+                {}
+                hold s = new
+            }}
+        }})",
+                                    extra),
+                        {}, {.count = 20})
+            .outline();
+    };
+    EXPECT_EQ(integrator(""), "stack map for{stack map map} release if{heap1 map}");
+    for (const char* extra : {"hold other = old", "hold other = new", "a[0] = 1"}) {
+        EXPECT_EQ(integrator(extra), "for{heap1 map}");
+    }
+}
+
 TEST(Buffers, OnlyMemoryThatIsNotHeldLeavesALoop) {
     const std::string start = R"(function f(n: i64, a: f64[n]) -> (s: slot f64) {
         for step in 0..3 {
