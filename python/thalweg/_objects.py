@@ -57,7 +57,7 @@ def classify_instance(cls: type) -> tuple[str, str]:
         int: "an integer beyond 64 bits",
         list: "a list of more than 64 items",
         tuple: "a tuple of more than 64 items",
-        np.ndarray: "an array that is not numeric, aligned, in native byte order and of at most 16 axes",
+        np.ndarray: "an array (not numeric, unaligned, byte-swapped or of over 16 axes)",
     }
     return "other", reasons.get(cls, f"a {cls.__qualname__} object")
 

@@ -50,6 +50,14 @@ Order column_major(int rank) {
     return order;
 }
 
+Order order_like(const Array& array) {
+    // An axis along which it is broadcast has the smallest stride of all.
+    Order order = array.order;
+    std::ranges::stable_partition(
+        order, [&](int axis) { return array.varies_along(axis) || array.shape[axis] == Expr(1); });
+    return order;
+}
+
 int normalise_axis(Context& context, int64_t axis, int rank) {
     if (axis < -rank || axis >= rank) {
         context.fail("AxisError", "axis {} is out of bounds for array of dimension {}", {axis, rank});

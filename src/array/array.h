@@ -53,6 +53,9 @@ struct Array {
 Order row_major(int rank);
 Order column_major(int rank);
 
+// The order of a new array that is laid out like this one.
+Order order_like(const Array& array);
+
 // An axis counted from either end, as a position. Raises AxisError.
 int normalise_axis(Context& context, int64_t axis, int rank);
 // "(2,3)" with each extent as a placeholder for a Check; the extents are added to `details`.

@@ -67,6 +67,10 @@ public:
     // Continues the current block with what was collected.
     void splice(const Block& block);
 
+    // Whether the function allocates the container itself.
+    bool is_temporary(Name container) const {
+        return owners_.contains(container) && owners_.at(container) == container;
+    }
     // Whether two containers may share memory, going by where they came from.
     bool may_overlap(Name first, Name second) const;
 

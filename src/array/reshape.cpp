@@ -167,7 +167,10 @@ Array concatenate(Context& context, const std::vector<Array>& parts, int64_t axi
         starts.push_back(context.index(starts.back() + each.shape[along]));
     }
     shape[along] = starts.back();
-    Array result = allocate(context, type, shape, common_order(parts, rank));
+    std::vector<Array> layouts;
+    layouts.reserve(parts.size());
+    for (const Array& each : parts) layouts.push_back(Array::of({{}, type, each.shape}, order_like(each)));
+    Array result = allocate(context, type, shape, common_order(layouts, rank));
     for (size_t i = 0; i < parts.size(); i++) {
         const Array place = narrow(result, along, starts[i], parts[i].shape[along]);
         const auto store = [&](const Exprs& indices) {

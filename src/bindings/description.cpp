@@ -98,11 +98,19 @@ void Description::rewind(const Mark& to) {
     scalars.resize(to.scalars);
 }
 
-void Description::add(PyObject* object, int depth) {
+void Description::add_source(const Source& source) {
+    PyObject* object = source.read();
     if (object == nullptr) {
         tokens.emplace_back();
-        return;
+    } else if (!PyLong_CheckExact(object)) {
+        add(object);
+    } else if (!add_number(object)) {
+        // Too large for a cell, so it is compiled in. An argument would change too often for that.
+        tokens.push_back({Token::Kind::Identity, 0, {}, Py_NewRef(object)});
     }
+}
+
+void Description::add(PyObject* object, int depth) {
     if (PyArray_CheckExact(object) ? add_array(reinterpret_cast<PyArrayObject*>(object)) : add_number(object))
         return;
     const bool is_list = PyList_CheckExact(object);

@@ -67,11 +67,12 @@ public:
     std::pmr::vector<PyArrayObject*> arrays{&memory_};  // owned, as another thread may rebind a global
     Mark after_arguments;
 
-    void add(PyObject* object, int depth = 0);
+    void add_source(const Source& source);
     Mark mark() const { return {tokens.size(), scalars.size(), arrays.size()}; }
     void rewind(const Mark& to);
 
 private:
+    void add(PyObject* object, int depth = 0);
     bool add_array(PyArrayObject* array);
     bool add_number(PyObject* object);
 };

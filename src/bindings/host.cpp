@@ -20,6 +20,13 @@ std::string text_of(nb::handle text) {
     return {bytes.c_str(), bytes.size()};
 }
 
+std::optional<__int128> wide_integer(nb::handle integer) {
+    int overflow = 0;
+    const int64_t high = PyLong_AsLongLongAndOverflow((integer >> nb::int_(64)).ptr(), &overflow);
+    if (overflow != 0) return std::nullopt;
+    return (static_cast<__int128>(high) << 64) | PyLong_AsUnsignedLongLongMask(integer.ptr());
+}
+
 Location location_of(nb::handle function) {
     if (!PyFunction_Check(function.ptr())) return {};
     const nb::object code = function.attr("__code__");
@@ -42,6 +49,8 @@ Value PythonHost::classify(nb::handle object) {
     if (object.is_none()) return None{};
     if (object.ptr() == Py_Ellipsis) return Ellipsis{};
     if (PyUnicode_CheckExact(object.ptr())) return text_of(object);
+    if (const auto big = PyLong_CheckExact(object.ptr()) ? wide_integer(object) : std::nullopt)
+        return BigInteger{*big};
     const nb::object answer = helper("classify")(object);
     const std::string kind = text_of(answer[0]);
     const nb::object subject = answer[1];
@@ -107,7 +116,7 @@ std::optional<Value> PythonHost::read(Translator& translator, const Source& sour
     if (const auto known = std::ranges::find(sources, source); known != sources.end())
         return values_[known - sources.begin()];
     keep(source.owner);
-    description_.add(source.read());
+    description_.add_source(source);
     sources.push_back(source);
     const Value value = take(translator, hint);
     return values_.emplace_back(value.is<Unbound>() ? std::nullopt : std::optional(value));
@@ -167,6 +176,13 @@ std::optional<Value> PythonHost::default_of(Translator& translator, const Object
 std::optional<Scalar> PythonHost::dtype_named(const std::string& name) {
     const nb::object dtype = helper("dtype_named")(nb::str(name.data(), name.size()));
     return dtype.is_none() ? std::nullopt : scalar_of(reinterpret_cast<PyArray_Descr*>(dtype.ptr()));
+}
+
+std::optional<double> PythonHost::float_named(const std::string& text) {
+    const nb::object value = nb::steal(PyFloat_FromString(nb::str(text.data(), text.size()).ptr()));
+    if (value.is_valid()) return nb::cast<double>(value);
+    PyErr_Clear();
+    return std::nullopt;
 }
 
 Object PythonHost::assertion_error() {

@@ -32,7 +32,9 @@ public:
     std::optional<python::Value> default_of(python::Translator& translator, const python::Object& function,
                                             const std::string& name, int from_end) override;
     std::optional<Scalar> dtype_named(const std::string& name) override;
+    std::optional<double> float_named(const std::string& text) override;
     python::Object assertion_error() override;
+    bool compensates_sums() const override { return PY_VERSION_HEX >= 0x030C0000; }
 
 private:
     size_t keep(nb::handle object);
@@ -49,6 +51,8 @@ private:
     std::map<size_t, python::FunctionSource> functions_;
 };
 
+// A Python int as 128 bits, if it fits.
+std::optional<__int128> wide_integer(nb::handle integer);
 // Where a plain function starts.
 Location location_of(nb::handle function);
 // The tree of Python's `ast` module, copied.

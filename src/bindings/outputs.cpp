@@ -104,30 +104,50 @@ nb::object build_number(const Output& output, const thalweg_cell& cell) {
                                               : PyComplex_FromDoubles(value.real, value.imag));
 }
 
+struct OutputBuilder {
+    const thalweg_cell* cells;
+    std::span<PyArrayObject* const> inputs;
+    std::vector<std::pair<size_t, nb::handle>> arrays;  // by cell
+
+    nb::list items(const Output& output) {
+        nb::list built;
+        for (const Output& item : output.items) built.append(build(item));
+        return built;
+    }
+
+    nb::object build(const Output& output) {
+        const auto text = [&] { return nb::str(output.text.data(), output.text.size()); };
+        switch (output.kind) {
+            case Output::Kind::None: break;
+            case Output::Kind::Number: return build_number(output, cells[output.cell]);
+            case Output::Kind::Array: {
+                nb::object array = build_array(output, cells + output.cell, inputs);
+                arrays.emplace_back(output.cell, array);
+                return array;
+            }
+            case Output::Kind::Repeated:
+                return nb::borrow(
+                    std::ranges::find(arrays, output.cell, &std::pair<size_t, nb::handle>::first)->second);
+            case Output::Kind::Tuple: return nb::tuple(items(output));
+            case Output::Kind::List: return items(output);
+            case Output::Kind::Choice: return build(output.items[cells[output.cell].integer]);
+            case Output::Kind::Text: return text();
+            case Output::Kind::Dtype: return checked(reinterpret_cast<PyObject*>(descriptor_of(output.type)));
+            case Output::Kind::Formatted: return text().attr("format")(items(output)[0]);
+            case Output::Kind::Interpolated: return text().attr("__mod__")(items(output)[0]);
+            case Output::Kind::Joined: return nb::str("").attr("join")(items(output));
+        }
+        return nb::none();
+    }
+};
+
 }  // namespace
 
 nb::object build_output(const Output& output, const thalweg_cell* cells,
                         std::span<PyArrayObject* const> inputs) {
-    const auto text = [&] { return nb::str(output.text.data(), output.text.size()); };
-    const auto items = [&] {
-        nb::list built;
-        for (const Output& item : output.items) built.append(build_output(item, cells, inputs));
-        return built;
-    };
-    switch (output.kind) {
-        case Output::Kind::None: break;
-        case Output::Kind::Number: return build_number(output, cells[output.cell]);
-        case Output::Kind::Array: return build_array(output, cells + output.cell, inputs);
-        case Output::Kind::Tuple: return nb::tuple(items());
-        case Output::Kind::List: return items();
-        case Output::Kind::Choice:
-            return build_output(output.items[cells[output.cell].integer], cells, inputs);
-        case Output::Kind::Text: return text();
-        case Output::Kind::Dtype: return checked(reinterpret_cast<PyObject*>(descriptor_of(output.type)));
-        case Output::Kind::Formatted: return text().attr("format")(items()[0]);
-        case Output::Kind::Joined: return nb::str("").attr("join")(items());
-    }
-    return nb::none();
+    // The commonest result needs no list of arrays.
+    if (output.kind == Output::Kind::Array) return build_array(output, cells + output.cell, inputs);
+    return OutputBuilder{cells, inputs, {}}.build(output);
 }
 
 }  // namespace thalweg::bindings

@@ -21,9 +21,10 @@ Node leaf(nb::handle object, int line) {
                                               PyComplex_ImagAsDouble(value)))};
     }
     if (!PyLong_Check(value)) return {"other", line, "a bytes literal"};
-    int overflow = 0;
-    const int64_t whole = PyLong_AsLongLongAndOverflow(value, &overflow);
-    return overflow == 0 ? Node{"number", line, "", whole} : Node{"other", line, "an integer beyond 64 bits"};
+    const std::optional<__int128> whole = wide_integer(object);
+    if (!whole) return {"other", line, "an integer beyond 128 bits"};
+    if (*whole != static_cast<int64_t>(*whole)) return {"big", line, "", {}, *whole};
+    return {"number", line, "", static_cast<int64_t>(*whole)};
 }
 
 struct Converter {

@@ -56,7 +56,7 @@ bool Version::has_tokens_of(Description& description) const {
         return false;
     }
     description.rewind(description.after_arguments);
-    for (const Source& source : sources) description.add(source.read());
+    for (const Source& source : sources) description.add_source(source);
     return std::equal(tokens.begin() + argument_tokens, tokens.end(),
                       description.tokens.begin() + argument_tokens, description.tokens.end());
 }
@@ -72,7 +72,9 @@ std::shared_ptr<Version> translate_version(nb::handle function, Description& des
     description.rewind(description.after_arguments);
     auto version = std::make_shared<Version>();
     PythonHost host(description);
-    python::Translator translator(host, speculate, settings.fused_complex);
+    python::Translator translator(host, speculate);
+    translator.may_fall_back = !settings.strict;
+    translator.fused_complex = settings.fused_complex;
     translator.function.name = Name("entry");
     translator.function.fastmath = settings.fastmath;
     translator.function.location = translator.b.location = location_of(function);

@@ -97,9 +97,14 @@ NameSource::NameSource(const Function& function) {
 }
 
 Name NameSource::fresh(std::string_view hint) {
+    // A name that is itself the hint loses its old number.
+    const size_t last = hint.find_last_not_of("0123456789");
+    if (last != std::string_view::npos && hint[last] == '_') hint = hint.substr(0, last);
     std::string text;
     for (const char letter : hint) {
-        if ((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z')) text += letter;
+        const bool may_follow = !text.empty() && ((letter >= '0' && letter <= '9') || letter == '_');
+        if ((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || may_follow)
+            text += letter;
     }
     return Name((text.empty() ? "v" : text) + "_" + std::to_string(next_++));
 }

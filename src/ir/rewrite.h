@@ -15,7 +15,7 @@ public:
     NameSource() = default;
     explicit NameSource(const Function& function);
 
-    // The letters of `hint`, then "_" and a number.
+    // What `hint` has of an ASCII identifier, then "_" and a number.
     Name fresh(std::string_view hint);
     // Whether a name from this source was handed out by now. A copy remembers an earlier "now".
     bool has_issued(Name name) const;

@@ -19,6 +19,7 @@ Function bound_counters(const Function& function, PassContext& context);
 Function hoist_checks(const Function& function, PassContext& context);
 Function pin_small_arrays(const Function& function, PassContext& context);
 Function guard_overlaps(const Function& function, PassContext& context);
+Function guard_broadcasts(const Function& function, PassContext& context);
 Function loops_to_maps(const Function& function, PassContext& context);
 Function interchange(const Function& function, PassContext& context);
 Function cut_strips(const Function& function, PassContext& context);

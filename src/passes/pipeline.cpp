@@ -68,6 +68,8 @@ std::vector<Pass> optimisation_pipeline() {
         shrinking,
         // Packed arrays that passed between siblings are gone now.
         filters,
+        // After fusion, so that only the loops that are left are copied.
+        on_each_function("guard-broadcasts", guard_broadcasts),
 
         simplification,
         dead_code,

@@ -166,3 +166,32 @@ def scatters_and_masks(a, where):
     a[a < 1] = a[a > 99].sum() - a[a < 1]
     a[where] = a[:4]
     where[where % 4] = where[::-1]
+
+
+@calls(lambda: (np.ones((2, 3, 4)),), lambda: (np.ones(3),))
+def starred_targets(a):
+    *batch, n = a.shape
+    first, *middle, last = a.shape
+    return batch, n, first, middle, last
+
+
+MIXER = 0x9E3779B97F4A7C15
+
+
+@calls(lambda: (np.arange(5, dtype=np.uint64), ramp(5), 2.5))
+def constants_beyond_64_bits(seeds, a, x):
+    a *= 10**20
+    hashed = (seeds * MIXER + np.uint64(0xBF58476D1CE4E5B9)) & (2**64 - 1)
+    return hashed / 2**64, x / (1 << 70), x < 2**64, 2**64 // 2**60, -(2**63), min(float("inf"), x)
+
+
+@calls(lambda: (np.zeros((3, 4)), ramp(5)))
+def diagonals_are_filled_from_sequences(m, v):
+    np.fill_diagonal(m, [1, 2])
+    np.fill_diagonal(m[:, 1:], v)
+
+
+@calls(lambda: (ramp(40), np.array([3, 39, 1, 17])), lambda: (ramp(4), np.array([1, 0])))
+def slices_at_positions_read_from_data(best, weights):
+    for weight in weights:
+        best[weight:] = np.maximum(best[weight:], best[:-weight] + 1.5)

@@ -80,6 +80,11 @@ def test_agrees_exactly(group):
     assert not departures(expressions, ARGUMENTS)
 
 
+def test_norms():
+    orders = ["np.linalg.norm(v, 1)", "np.linalg.norm(m, np.inf, 1)", "np.linalg.norm(k, 2)"]
+    assert not departures([*orders, "np.linalg.norm(m, 'fro')", "round(v[0] / 3, 2)"], ARGUMENTS, ulps=2)
+
+
 def test_statistics_agree_closely():
     expressions = [
         "t.var()",

@@ -89,12 +89,17 @@ def test_results_are_the_arguments_their_views_or_their_own():
     assert fresh.flags.owndata and fresh.base is None and not stretched.flags.writeable
     fresh.resize(6, refcheck=False)
     assert fresh.tolist() == [1, 2, 3, 4, 0, 0]
+    first, (second,) = strict(define("def f(a):\n    b = -a\n    return b, (b,)\n"))(a)
+    assert first is second
 
 
 def test_results_keep_numpys_memory_order():
     f = strict(define("def f(a, c):\n    return a * 2, a + c, a.copy(), np.zeros_like(a), a.T.sum(0)\n"))
     a = np.ones((3, 4, 5)).transpose(2, 0, 1)
     assert [x.strides for x in f(a, a.copy())] == [x.strides for x in f.__wrapped__(a, a.copy())]
+    f = strict(define("def f(b):\n    return np.roll(b, 1, 0), np.concatenate((b, b)), b + 1\n"))
+    b = np.broadcast_to(np.arange(3.0), (4, 3))
+    assert [x.strides for x in f(b)] == [x.strides for x in f.__wrapped__(b)]
 
 
 def test_an_unsupported_line_warns_once_and_runs_once(capsys):
@@ -132,14 +137,19 @@ def test_an_error_has_its_message_and_line():
     assert traceback.extract_tb(caught.tb)[-1].line == "return b[0, j]"
 
 
+def test_a_certain_overflow_is_left_to_cpython_even_after_a_write():
+    with pytest.warns(thalweg.FallbackWarning, match="beyond 64 bits"):
+        assert thalweg.native(define("def f(a):\n    a[0] = 1\n    return 7**90 % 10\n"))(np.zeros(1)) == 9
+
+
 def test_a_raised_exception_is_the_users_own():
     class Rejected(Exception):
         pass
 
-    source = "def f(a):\n    raise Rejected(f'{{}} \"*/ %s ß {a[1]:.2f} of {a.shape}', 4)\n"
+    source = "def f(a):\n    raise Rejected(f'{{}} \"*/ %s ß {a[1]:.2f} of {a.shape}', '%d' % 4)\n"
     with pytest.raises(Rejected) as caught:
         strict(define(source, Rejected=Rejected))(np.arange(3, dtype=np.float32))
-    assert caught.value.args == ('{} "*/ %s ß 1.00 of (3,)', 4)
+    assert caught.value.args == ('{} "*/ %s ß 1.00 of (3,)', "4")
 
 
 def test_an_edited_file_is_not_trusted(tmp_path):
@@ -209,7 +219,7 @@ def test_explain_and_source():
     )
     before, after = f.explain(np.ones(9)).split(":3: for i in")
     assert all(word in before for word in ("b = a * 2 + 1", "fused", "vectorised", "threaded"))
-    assert "not " in after
+    assert "reads b where" in after
     assert "thalweg_cell" in f.source(np.ones(9)) and f.ir(np.ones(9)).startswith("thalweg 1")
 
 

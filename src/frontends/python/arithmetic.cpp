@@ -5,6 +5,7 @@
 
 #include "array/formulas.h"
 #include "array/ufuncs.h"
+#include "frontends/python/big_integers.h"
 #include "frontends/python/join.h"
 #include "ir/complex.h"
 
@@ -20,6 +21,7 @@ Expr formula(std::string_view name, const Exprs& x) {
 }
 
 void check_fits(Translator& translator, Expr condition) {
+    if (is_false(condition)) leave_64_bits(translator);
     translator.check(condition, unrepresentable, "a Python integer left 64 bits");
 }
 

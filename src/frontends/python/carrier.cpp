@@ -269,19 +269,19 @@ bool is_same_plan(const Carrier& a, const Carrier& b) {
     return a.fixed.has_value() == b.fixed.has_value() && std::ranges::equal(a.cases, b.cases, is_same_case);
 }
 
-void declare_carrier(Translator& translator, Carrier& carrier) {
+void declare_carrier(Translator& translator, Carrier& carrier, const std::string& hint) {
     // A case that does not hold is loaded too, so every register starts with a value.
     const auto new_register = [&](Scalar type) {
-        const Expr place = translator.b.declare_register(type);
+        const Expr place = translator.b.declare_register(type, hint);
         translator.b.store(place, integer(type, 0));
         return place;
     };
     for (const Scalar type : register_types(carrier)) carrier.registers.push_back(new_register(type));
     for (Carrier::Case& each : carrier.cases) {
-        for (Carrier& item : each.items) declare_carrier(translator, item);
+        for (Carrier& item : each.items) declare_carrier(translator, item, hint);
         const auto* array = each.model.as<Array>();
         if (array == nullptr || each.is_fixed) continue;
-        each.slot = {translator.names.fresh("array"), array->type(), {}, {}, Space::Slot};
+        each.slot = {translator.names.fresh(hint), array->type(), {}, {}, Space::Slot};
         translator.emit(Declare{each.slot});
         for (int axis = 0; axis < array->rank(); axis++) {
             const bool knows_stride = each.is_dense || (each.has_unit_stride && axis == array->order.back());

@@ -33,7 +33,7 @@ Carrier plan_carrier(Translator& translator, const Values& values, const NameSou
                      Varies varies);
 bool is_same_plan(const Carrier& a, const Carrier& b);
 
-void declare_carrier(Translator& translator, Carrier& carrier);
+void declare_carrier(Translator& translator, Carrier& carrier, const std::string& hint);
 void store_carrier(Translator& translator, const Carrier& carrier, const Value& value);
 Value load_carrier(Translator& translator, const Carrier& carrier);
 

@@ -5,6 +5,7 @@
 #include "array/elementwise.h"
 #include "array/formulas.h"
 #include "array/ranges.h"
+#include "frontends/python/big_integers.h"
 #include "frontends/python/join.h"
 
 namespace thalweg::python {
@@ -105,7 +106,7 @@ Expr try_index(Translator& translator, const Value& value) {
 
 Expr to_index(Translator& translator, const Value& value) {
     if (const Expr index = try_index(translator, value)) return index;
-    if (value.is<Object>()) translator.unsupported(describe(value) + " as an integer");
+    if (!value.is<Number>() && !value.is<None>()) translator.unsupported(describe(value) + " as an integer");
     translator.fail("TypeError", describe(value) + " cannot be interpreted as an integer");
 }
 
@@ -120,8 +121,7 @@ bool to_flag(Translator& translator, const Value& value, const std::string& what
 Number to_number(Translator& translator, const Value& value) {
     if (const auto* number = value.as<Number>()) return *number;
     const auto* array = value.as<Array>();
-    if (value.is<None>() || value.is<Tuple>())
-        translator.fail("TypeError", "a number is required, not " + describe(value));
+    if (value.is<None>()) translator.fail("TypeError", "a number is required, not None");
     if (array == nullptr || array->rank() > 0) translator.unsupported(describe(value) + " as a number");
     return std::get<Number>(collapse(translator, *array));
 }
@@ -161,6 +161,9 @@ Array to_array(Translator& translator, const Value& value, std::optional<Scalar>
         return arange(translator, {range->start, true}, {range->stop, true}, {range->step, true}, dtype);
     if (const auto* number = value.as<Number>(); number != nullptr && !number->weak) {
         return as_array(translator, Number{number->as(dtype.value_or(number->type()))});
+    }
+    if (const auto* big = value.as<BigInteger>(); big != nullptr && dtype) {
+        return as_array(translator, Number{big_integer_as(translator, *big, *dtype).as(*dtype)});
     }
     if (!value.is<Tuple>() && !value.is<Number>()) translator.unsupported(describe(value) + " as an array");
     return array_of_sequence(translator, value, dtype);

@@ -4,6 +4,7 @@
 
 #include "analysis/aliases.h"
 #include "analysis/effects.h"
+#include "frontends/python/big_integers.h"
 #include "frontends/python/frame.h"
 
 namespace thalweg::python {
@@ -18,7 +19,13 @@ void put(Translator& translator, Expr value) {
     translator.b.store(add_result(translator, value.scalar(), Space::Register)(), value);
 }
 
-Output emit_result(Translator& translator, const Value& value) {
+// `returned` has the arrays that are in results already, each with its cell.
+Output emit_result(Translator& translator, const Value& value,
+                   std::vector<std::pair<Value, size_t>>& returned) {
+    for (const auto& [earlier, cell] : returned) {
+        if (earlier == value) return {Output::Kind::Repeated, cell};
+    }
+    if (value.is<BigInteger>()) leave_64_bits(translator);
     Output output;
     output.cell = translator.function.results.size();
     if (const auto* number = value.as<Number>()) {
@@ -30,20 +37,27 @@ Output emit_result(Translator& translator, const Value& value) {
                   array->rank(),       array->writability != Writability::ReadOnly,
                   array->is_view};
         if (array->rank() > max_rank) translator.unsupported("a result with more than 16 axes");
+        if (!array->is_view) returned.emplace_back(value, output.cell);
         const Name slot = add_result(translator, array->type(), Space::Slot).name;
         translator.emit(Hold{slot, as_container(translator, *array).name});
         for (const Expr extent : array->shape) put(translator, extent);
         for (const Expr stride : array->strides()) put(translator, stride);
     } else if (const auto* tuple = value.as<Tuple>()) {
         output.kind = tuple->is_list ? Output::Kind::List : Output::Kind::Tuple;
-        for (const Value& item : tuple->items) output.items.push_back(emit_result(translator, item));
+        for (const Value& item : tuple->items)
+            output.items.push_back(emit_result(translator, item, returned));
     } else if (const auto* choice = value.as<Choice>()) {
         output.kind = Output::Kind::Choice;
         put(translator, position_of_case(*choice));
         for (size_t i = 0; i < choice->cases.size(); i++) {
-            const Block stores =
-                translator.collect([&] { output.items.push_back(emit_result(translator, choice->cases[i])); })
-                    .block;
+            auto in_case = returned;
+            const Block stores = translator
+                                     .collect([&] {
+                                         output.items.emplace_back();
+                                         output.items.back() =
+                                             emit_result(translator, choice->cases[i], in_case);
+                                     })
+                                     .block;
             translator.emit(Branch{choice->conditions[i], stores, {}, {}});
         }
     } else if (const std::optional<Output> fixed = constant_output(value)) {
@@ -106,15 +120,19 @@ Value array_parameter(Translator& translator, std::string_view hint, const Array
 
 Entry translate_call(Translator& translator, const Value& function, const Arguments& arguments) {
     Entry entry;
-    const Block body =
-        translator
-            .collect([&] { entry.result = emit_result(translator, call(translator, function, arguments)); })
-            .block;
+    std::vector<std::pair<Value, size_t>> returned;
+    const Block body = translator
+                           .collect([&] {
+                               entry.result =
+                                   emit_result(translator, call(translator, function, arguments), returned);
+                           })
+                           .block;
     entry.function = translator.function;
     entry.function.body = rewrite(body, [&](const Stmt& stmt) {
         const auto patch = translator.patches.find(stmt->label);
         return patch != translator.patches.end() ? patch->second : Block{stmt};
     });
+    entry.function.body = rename(entry.function.body, translator.renamed);
     entry.raises = translator.raises;
     entry.is_written = written_parameters(entry.function);
     return entry;

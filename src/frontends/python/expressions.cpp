@@ -14,6 +14,7 @@ constexpr int max_expression_depth = 32;
 
 Value literal(Translator& translator, const Node& node) {
     if (node.kind == "number") return python_number(node.number);
+    if (node.kind == "big") return BigInteger{node.big};
     if (node.kind == "str") return node.text;
     if (node.kind == "Ellipsis") return Ellipsis{};
     if (node.kind != "None") translator.unsupported(node.text);
@@ -21,6 +22,28 @@ Value literal(Translator& translator, const Node& node) {
 }
 
 }  // namespace
+
+std::string describe_syntax(const Node& node) {
+    static const std::map<std::string_view, std::string_view> names{
+        {"ListComp", "a comprehension"},
+        {"SetComp", "a comprehension"},
+        {"DictComp", "a comprehension"},
+        {"GeneratorExp", "a generator expression"},
+        {"NamedExpr", "the := operator"},
+        {"JoinedStr", "an f-string"},
+        {"Lambda", "a nested lambda"},
+        {"FunctionDef", "a nested function"},
+        {"ClassDef", "a class"},
+        {"Dict", "a dict"},
+        {"Set", "a set"},
+        {"Attribute", "an attribute"},
+        {"Try", "'try'"},
+        {"Match", "'match'"},
+        {"Import", "'import' inside a function"},
+        {"ImportFrom", "'import' inside a function"}};
+    const auto found = names.find(node.kind);
+    return found != names.end() ? std::string(found->second) : "syntax of the kind " + node.kind;
+}
 
 std::string_view operator_name(const Node& node) {
     static const std::map<std::string_view, std::string_view> names{{"Add", "add"},
@@ -70,6 +93,8 @@ Value Frame::evaluate_operation(const Node& node) {
     }
     if (kind == "UnaryOp") {
         const Value operand = evaluate(node["operand"]);
+        if (node["op"].kind == "USub" && operand.is<BigInteger>())
+            return binary_operator(translator_, "subtract", python_number(0), operand);
         if (node["op"].kind == "Not") return python_number(~truth(translator_, operand));
         return unary_operator(translator_, operator_name(node["op"]), operand);
     }
@@ -82,7 +107,7 @@ Value Frame::evaluate_operation(const Node& node) {
     if (kind == "Call") return evaluate_call(node);
     if (kind == "Compare") return evaluate_comparison(node, evaluate(node["left"]), 0);
     if (kind == "BoolOp") return evaluate_logic(node, 0);
-    if (kind != "IfExp") translator_.unsupported("an expression of kind " + kind);
+    if (kind != "IfExp") translator_.unsupported(describe_syntax(node));
     return conditional(
         translator_, truth(translator_, evaluate(node["test"])), [&] { return evaluate(node["body"]); },
         [&] { return evaluate(node["orelse"]); });

@@ -29,6 +29,10 @@ Value named(Translator& translator, const Value& value, const std::string& hint)
     };
     if (auto* number = std::get_if<Number>(&result); number != nullptr && number->casts.empty())
         name(number->value);
+    if (const auto* array = result.as<Array>();
+        array != nullptr && translator.is_temporary(array->memory.name)) {
+        translator.renamed.try_emplace(array->memory.name, translator.names.fresh(hint));
+    }
     if (auto* tuple = std::get_if<Tuple>(&result)) {
         for (Value& item : tuple->items) item = named(translator, item, hint);
     }
@@ -69,7 +73,7 @@ Value Frame::run(const Arguments& arguments) {
         translator_.unsupported("an assignment to '" + name + "', which is not local");
     }
     if (definition.kind == "Lambda") return evaluate(definition["body"]);
-    Join join(translator_);
+    Join join(translator_, {"result"});
     const Target on_return{translator_.names.fresh("return"), &join, {}};
     on_return_ = &on_return;
     return labelled(on_return.label, join, [&] {

@@ -95,6 +95,8 @@ private:
     const Target* on_return_ = nullptr;
 };
 
+// "a comprehension": for messages.
+std::string describe_syntax(const Node& node);
 // The ufunc that an operator's node stands for.
 std::string_view operator_name(const Node& node);
 

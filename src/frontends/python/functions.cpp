@@ -62,8 +62,13 @@ Invocation bind_arguments(Translator& translator, const std::string& name, const
             translator.unsupported(name + " with the argument '" + keyword.first + "'");
     }
     if (next < arguments.positional.size() || keywords_used < arguments.keywords.size())
-        translator.unsupported(name + " with so many arguments");
+        translator.unsupported(name + " with " + std::to_string(arguments.positional.size()) +
+                               " positional arguments");
     return call;
+}
+
+bool is_numpys(std::string_view name) {
+    return !name.starts_with("builtins.") && !name.starts_with("math.");
 }
 
 Builtin constructor_of(Translator& translator, const Dtype& type) {
@@ -82,8 +87,21 @@ const Value& Invocation::operator[](std::string_view parameter) const {
     return found == given.end() ? none : found->second;
 }
 
+// Many of NumPy's functions make something of None or of a float where Python's raise TypeError.
+Number Invocation::number(std::string_view parameter) const {
+    if (is_numpys(name) && !has(parameter))
+        translator.unsupported(std::string(name) + " with None for a number");
+    return to_number(translator, (*this)[parameter]);
+}
+
 Expr Invocation::index(std::string_view parameter, Expr usual) const {
-    return has(parameter) || !usual ? to_index(translator, (*this)[parameter]) : usual;
+    if (!has(parameter) && usual) return usual;
+    if (!is_numpys(name)) return to_index(translator, (*this)[parameter]);
+    const Expr value = try_index(translator, (*this)[parameter]);
+    if (!value)
+        translator.unsupported(std::string(name) + " with " + describe((*this)[parameter]) + " for '" +
+                               std::string(parameter) + "'");
+    return value;
 }
 
 int64_t Invocation::constant(std::string_view parameter, int64_t usual) const {

@@ -17,7 +17,7 @@ struct Invocation {
 
     Array array(std::string_view parameter) const { return to_array(translator, (*this)[parameter]); }
     Operand operand(std::string_view parameter) const { return to_operand(translator, (*this)[parameter]); }
-    Number number(std::string_view parameter) const { return to_number(translator, (*this)[parameter]); }
+    Number number(std::string_view parameter) const;
     std::optional<Scalar> dtype() const { return to_dtype(translator, (*this)["dtype"]); }
     Expr index(std::string_view parameter, Expr usual = {}) const;
     // These must be the same on every call of one version.

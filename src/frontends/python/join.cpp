@@ -21,7 +21,10 @@ Value* find_choice(Values& values) {
 
 }  // namespace
 
-Join::Join(Translator& translator) : translator_(translator), outer_names_(translator.names) {}
+Join::Join(Translator& translator, const std::set<std::string>& variables)
+    : translator_(translator),
+      variables_(variables.begin(), variables.end()),
+      outer_names_(translator.names) {}
 
 void Join::arrive(const Values& values) {
     Edge edge{translator_.names.fresh("edge"), translator_.b.location, values};
@@ -45,7 +48,8 @@ bool Join::plan(const std::function<Varies(size_t)>& varies) {
 }
 
 void Join::declare() {
-    for (Carrier& carrier : carriers_) declare_carrier(translator_, carrier);
+    variables_.resize(carriers_.size(), "value");
+    for (size_t i = 0; i < carriers_.size(); i++) declare_carrier(translator_, carriers_[i], variables_[i]);
 }
 
 Values Join::load() {

@@ -5,13 +5,16 @@
 // so each path leaves a placeholder, and the stores are patched in at the end.
 #pragma once
 
+#include <set>
+
 #include "frontends/python/carrier.h"
 
 namespace thalweg::python {
 
 class Join {
 public:
-    explicit Join(Translator& translator);
+    // What carries each value is named after its variable.
+    explicit Join(Translator& translator, const std::set<std::string>& variables = {});
 
     // The current path comes here with these values.
     void arrive(const Values& values);
@@ -46,6 +49,7 @@ private:
     void patch_in_stores();
 
     Translator& translator_;
+    std::vector<std::string> variables_;
     NameSource outer_names_;
     std::vector<Edge> edges_;
     std::vector<Values> seen_;  // for each variable

@@ -37,7 +37,7 @@ void Frame::run_loop_statement(const Node& node) {
         return;
     }
     const Environment before = variables_;
-    Join join(translator_);
+    Join join(translator_, carried_past(node));
     const Target after_else{translator_.names.fresh("break"), &join, carried_past(node)};
     continue_with(before, node, after_else.carried, labelled(after_else.label, join, [&] {
                       run(&after_else);
@@ -74,11 +74,11 @@ void Frame::run_unrolled(const Node& node, const Items& items, const Target* aft
     if (count > max_unrolled) translator_.unsupported("a loop over a tuple or list of more than 256 items");
     const Environment before = variables_;
     const Variables carried = carried_past(node);
-    Join done(translator_);
+    Join done(translator_, carried);
     const Target on_break{translator_.names.fresh("break"), &done, carried};
 
     const auto iterate = [&](int64_t position) {
-        Join next(translator_);
+        Join next(translator_, carried);
         const Target on_continue{translator_.names.fresh("continue"), &next, carried};
         const Pushed targets(loops_, {after_else != nullptr ? *after_else : on_break, on_continue});
         continue_with(before, node, carried, labelled(on_continue.label, next, [&] {
@@ -98,7 +98,7 @@ void Frame::run_loop(const Node& node, const Target* after_else,
                      const std::function<StmtContent(Block)>& make_loop) {
     const Environment before = variables_;
     const Variables carried = carried_past(node);
-    Join head(translator_);
+    Join head(translator_, carried);
     const Target on_break{translator_.names.fresh("loop"), &head, carried};
     const Target on_continue{translator_.names.fresh("continue"), &head, carried};
     const auto iterate = [&](const Values& values) {

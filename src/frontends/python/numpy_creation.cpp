@@ -19,12 +19,7 @@ Order order_of(Call call, int rank, const char* usual, const Array* model = null
     if (letter == "F") return column_major(rank);
     if (letter != "K" || model == nullptr || (given == nullptr && call.has("order")))
         call.translator.unsupported("the order '" + letter + "'");
-    if (model->rank() != rank) return row_major(rank);
-    // An axis along which the model is broadcast has the smallest stride of all.
-    Order order = model->order;
-    std::ranges::stable_partition(
-        order, [&](int axis) { return model->varies_along(axis) || model->shape[axis] == Expr(1); });
-    return order;
+    return model->rank() == rank ? order_like(*model) : row_major(rank);
 }
 
 Array filled(Call call, Scalar type, const Exprs& shape, const Order& order) {
@@ -59,7 +54,7 @@ Value make_like(Call call) {
 Value make_copy(Call call) {
     Array source =
         call["a"].is<Array>() ? call.array("a") : to_array(call.translator, call["a"], call.dtype());
-    const Scalar type = call.dtype().value_or(source.type());
+    const Scalar type = call.dtype().value_or(call.name.ends_with("astype") ? Scalar::F64 : source.type());
     if (type == source.type() && !call.has("order") && (!call["a"].is<Array>() || !call.flag("copy", true)))
         return source;
     if (!call.flag("copy", true) && (call.has("order") || call.name == "numpy.array"))
@@ -83,7 +78,9 @@ Value make_dense(Call call) {
 // np.float32(x) and its kin.
 Value make_scalar(Call call) {
     const Scalar type = *call.dtype();
-    const Operand value = call.has("value") ? call.operand("value") : Number{0, true};
+    if (call["value"].is<BigInteger>())
+        return collapse(call.translator, to_array(call.translator, call["value"], type));
+    const Operand value = call.given.contains("value") ? call.operand("value") : Number{0, true};
     const auto* number = std::get_if<Number>(&value);
     if (number == nullptr) return collapse(call.translator, to_array(call.translator, call["value"], type));
     return Number{number->weak ? to_element(call.translator, *number, type) : number->as(type)};
@@ -218,6 +215,15 @@ Value fill_diagonal(Call call) {
     if (!call["a"].is<Array>() || call.array("a").rank() != 2)
         call.translator.unsupported("np.fill_diagonal of anything but a matrix");
     const Array target = diagonal(call.translator, call.array("a"), 0, 0, 1);
+    if (!call["val"].is<Number>()) {
+        const Array values = ravel(call.translator, to_array(call.translator, call["val"], target.type()));
+        // They repeat if they are too few.
+        const auto cycled = [&](const Exprs& at) { return values({at[0] % values.shape[0]}); };
+        if (!call.translator.insist(lt(0, values.shape[0])))
+            call.translator.unsupported("np.fill_diagonal with values that may be none");
+        assign(call.translator, target, generate(call.translator, target.shape, {}, cycled));
+        return None{};
+    }
     const Number value = call.number("val");
     fill(call.translator, target,
          value.weak ? to_element(call.translator, value, target.type()) : value.value);

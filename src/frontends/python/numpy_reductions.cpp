@@ -1,5 +1,6 @@
 // NumPy's reductions and running totals.
 #include <algorithm>
+#include <limits>
 
 #include "array/elementwise.h"
 #include "array/reduce.h"
@@ -102,13 +103,29 @@ Value count_nonzero(Call call) {
     });
 }
 
-// The Euclidean norm of a vector, which for a matrix is the Frobenius norm.
+// Vector norms of order 1, 2 and infinity, and the Frobenius norm.
 Value norm(Call call) {
-    if (call.has("ord") || items_or_self(call["axis"]).size() > 2)
-        call.translator.unsupported("np.linalg.norm with this 'ord' or 'axis'");
+    const auto* given = call["ord"].as<Number>();
+    const auto is_order = [&](double order) {
+        return given != nullptr &&
+               call.translator.insist(eq(given->as(Scalar::F64), number(Scalar::F64, order)));
+    };
     return reduction(call, [&](const Array& source, const Axes& axes) {
         const Scalar type = real_part(mean_type(call, source.type()));
-        if (is_half(type)) call.translator.unsupported("np.linalg.norm of float16");
+        const auto count = std::ranges::count(axes, true);
+        if (count == 1 && (is_order(1) || is_order(std::numeric_limits<double>::infinity()))) {
+            const Array sizes = on_array(call, "absolute",
+                                         {to_array(call.translator, source, mean_type(call, source.type()))});
+            const bool is_sum = is_order(1);
+            if (!is_sum && !call.translator.insist(lt(0, reduced_count(sizes, axes))))
+                call.translator.unsupported("np.linalg.norm of what may be empty");
+            return fold(call.translator, sizes, axes, is_sum ? Op::Add : Op::Max, type);
+        }
+        const bool is_euclidean =
+            call.has("ord") ? (count == 1 && is_order(2)) || (count == 2 && call["ord"] == std::string("fro"))
+                            : !call.has("axis") || count <= 2;
+        if (!is_euclidean || is_half(type))
+            call.translator.unsupported("np.linalg.norm with this 'ord', 'axis' or dtype");
         const Array squares = map(call.translator, {source}, [&](const Exprs& x) {
             if (is_complex(source.type())) return real(x[0]) * real(x[0]) + imag(x[0]) * imag(x[0]);
             return cast(type, x[0]) * cast(type, x[0]);

@@ -189,7 +189,7 @@ Value repeat(Call call) {
     const Array source = call.has("axis") ? call.array("a") : ravel(translator, call.array("a"));
     if (!call["repeats"].is<Number>()) translator.unsupported("np.repeat with a count for each element");
     const int axis = call.axis(source.rank());
-    const Expr count = to_shape(translator, call["repeats"])[0];
+    const Expr count = to_shape(translator, python_number(call.index("repeats")))[0];
     const Array split = insert_axis(source, axis + 1);
     Exprs wide = split.shape;
     Exprs shape = source.shape;
@@ -219,7 +219,7 @@ Array roll_along(Translator& translator, const Array& source, int axis, Expr shi
     const bool is_backward = !is_forward && translator.assume(le(-extent, shift) & le(shift, 0));
     const Expr wrapped = translator.index(is_forward ? shift : is_backward ? extent + shift : shift % extent);
     const Expr kept = translator.index(extent - wrapped);
-    const Array result = allocate(translator, source.type(), source.shape, source.order);
+    const Array result = allocate(translator, source.type(), source.shape, order_like(source));
     assign(translator, narrow(result, axis, wrapped, kept), narrow(source, axis, 0, kept));
     assign(translator, narrow(result, axis, 0, wrapped), narrow(source, axis, kept, wrapped));
     return result;
@@ -229,7 +229,9 @@ Value roll(Call call) {
     Translator& translator = call.translator;
     const Array source = call.array("a");
     const Values axes = call.has("axis") ? items_or_self(call["axis"]) : Values{python_number(0)};
-    const Exprs shifts = to_integers(translator, call["shift"]);
+    Exprs shifts;
+    for (const Value& each : items_or_self(call["shift"]))
+        shifts.push_back(Invocation{translator, call.name, {{"shift", each}}}.index("shift"));
     if (axes.empty() || (shifts.size() != 1 && shifts.size() != axes.size()))
         translator.unsupported("np.roll with these shifts and axes");
     Array result = call.has("axis") ? source : ravel(translator, source);

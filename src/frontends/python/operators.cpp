@@ -6,6 +6,7 @@
 #include "array/products.h"
 #include "array/ufuncs.h"
 #include "frontends/python/arithmetic.h"
+#include "frontends/python/big_integers.h"
 #include "frontends/python/conversions.h"
 #include "frontends/python/join.h"
 
@@ -101,7 +102,27 @@ std::optional<Value> power_short_cut(Translator& translator, const Array& base, 
     return std::nullopt;
 }
 
+// A big integer as the number that stands for it beside its partner; anything else as it is.
+Value beside(Translator& translator, std::string_view name, const Value& value, const Value& partner) {
+    const auto* big = value.as<BigInteger>();
+    if (big == nullptr) return value;
+    if (!partner.is<Number>() && !partner.is<Array>()) leave_64_bits(translator);
+    const Scalar type = type_of(to_operand(translator, partner));
+    // Python compares exactly, so there the float must be the integer itself.
+    const auto rounded = static_cast<double>(big->value);
+    const bool is_exact = rounded < 0x1p126 && static_cast<__int128>(rounded) == big->value;
+    const bool is_comparison = name != "matmul" && find_ufunc(name)->rule == Ufunc::Rule::Comparison;
+    if (!is_numpy(partner) && is_comparison && !is_exact) leave_64_bits(translator);
+    const bool meets_in_float = is_numpy(partner) ? name == "divide" : is_comparison;
+    return big_integer_as(translator, *big, meets_in_float ? Scalar::F64 : type);
+}
+
 Value on_cases(Translator& translator, std::string_view name, const Value& left, const Value& right) {
+    if (const auto folded = fold_big_integers(translator, name, left, right)) return *folded;
+    if (left.is<BigInteger>() || right.is<BigInteger>()) {
+        return on_cases(translator, name, beside(translator, name, left, right),
+                        beside(translator, name, right, left));
+    }
     const auto* a = left.as<Number>();
     const auto* b = right.as<Number>();
     const bool has_array = left.is<Array>() || right.is<Array>();

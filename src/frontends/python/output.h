@@ -9,15 +9,17 @@ namespace thalweg::python {
 struct Output {
     enum class Kind : uint8_t {
         None,
-        Number,     // in `cell`
-        Array,      // a slot in `cell`, then each extent, then each stride
-        Tuple,      // of `items`
-        List,       // of `items`
-        Choice,     // the one of `items` whose position is in `cell`
-        Text,       // `text`
-        Dtype,      // of `type`
-        Formatted,  // items[0], with `text` as its format
-        Joined,     // the strings `items`
+        Number,        // in `cell`
+        Array,         // a slot in `cell`, then each extent, then each stride
+        Tuple,         // of `items`
+        List,          // of `items`
+        Choice,        // the one of `items` whose position is in `cell`
+        Text,          // `text`
+        Dtype,         // of `type`
+        Formatted,     // items[0], with `text` as its format
+        Interpolated,  // `text` % items[0]
+        Repeated,      // the same object as the array in `cell`
+        Joined,        // the strings `items`
     };
 
     Kind kind = Kind::None;

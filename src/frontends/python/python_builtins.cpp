@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "array/formulas.h"
+#include "frontends/python/big_integers.h"
 #include "frontends/python/functions.h"
 #include "frontends/python/join.h"
 #include "frontends/python/operators.h"
@@ -20,6 +21,15 @@ Number real_number(const Invocation& call) {
     if (number.weak && is_complex(number.type()))
         call.translator.fail("TypeError", "a real number is required, not 'complex'");
     return number;
+}
+
+Value make_float(const Invocation& call) {
+    if (const auto* big = call["x"].as<BigInteger>())
+        return big_integer_as(call.translator, *big, Scalar::F64);
+    const auto* text = call["x"].as<std::string>();
+    const std::optional<double> written =
+        text != nullptr ? call.translator.host.float_named(*text) : std::nullopt;
+    return python_number(written ? number(Scalar::F64, *written) : real_number(call).as(Scalar::F64));
 }
 
 Value make_range(const Invocation& call) {
@@ -114,6 +124,10 @@ Value make_complex_number(const Invocation& call) {
 
 Value round_number(const Invocation& call) {
     Number number = real_number(call);
+    if (call.has("ndigits")) {
+        if (number.weak) call.translator.unsupported("round() of a Python number to some digits");
+        return call_builtin(call.translator, "numpy.round", {number, call["ndigits"]});
+    }
     if (is_complex(number.type())) call.translator.unsupported("round() of a complex number");
     if (is_float(number.type())) number = {apply(Op::Rint, {number.as(Scalar::F64)}), true};
     return python_number(to_python_int(call.translator, number));
@@ -123,9 +137,9 @@ Value total(const Invocation& call) {
     const Value start = call.has("start") ? call["start"] : python_number(0);
     return fold_items(call.translator, items_of(call.translator, call["x"]), 0, start,
                       [&](const Value& sum, const Value& item) {
-                          // Since 3.12 Python compensates these sums.
                           const auto* number = item.as<Number>();
-                          if (number != nullptr && number->weak && kind_of(number->type()) > 1)
+                          if (call.translator.host.compensates_sums() && number != nullptr && number->weak &&
+                              kind_of(number->type()) > 1)
                               call.translator.unsupported("sum() of Python floats");
                           return binary_operator(call.translator, "add", sum, item);
                       });
@@ -165,11 +179,11 @@ Definitions python_builtins() {
         {"builtins.pow", "base exp",
          [](Call call) { return binary_operator(call.translator, "power", call["base"], call["exp"]); }},
         {"builtins.divmod", "x y", divide_with_remainder},
-        {"builtins.round", "x", round_number},
+        {"builtins.round", "x ndigits?", round_number},
         {"builtins.bool", "x?", [](Call call) { return python_number(truth(call.translator, call["x"])); }},
         {"builtins.int", "x?",
          [](Call call) { return python_number(to_python_int(call.translator, real_number(call))); }},
-        {"builtins.float", "x?", [](Call call) { return python_number(real_number(call).as(Scalar::F64)); }},
+        {"builtins.float", "x?", make_float},
         {"builtins.complex", "real? imag?", make_complex_number},
         {"builtins.tuple builtins.list", "x?", make_sequence},
         {"builtins.zip", "*rest", [](Call call) { return Iterator{Iterator::Kind::Zip, rest(call)}; }},

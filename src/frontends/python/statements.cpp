@@ -43,7 +43,7 @@ void Frame::run_statement(const Node& node) {
     } else if (kind == "With") {
         run_with(node);
     } else if (kind != "Pass" && kind != "AnnAssign" && kind != "Global" && kind != "Nonlocal") {
-        translator_.unsupported("a statement of kind " + kind);
+        translator_.unsupported(describe_syntax(node));
     }
 }
 
@@ -58,17 +58,26 @@ void Frame::assign_to(const Node& target, const Value& value) {
         visit(target);
         set_item(translator_, object, key, value);
     } else {
-        translator_.unsupported("an assignment to a target of kind " + target.kind);
+        translator_.unsupported("an assignment to " + describe_syntax(target));
     }
 }
 
 void Frame::assign_to_each(const std::vector<Node>& targets, const Value& value) {
+    const auto star = std::ranges::find(targets, "Starred", &Node::kind) - targets.begin();
     const auto as_tuple = [&](const Values& x) {
-        return Tuple{unpack(translator_, x[0], std::ssize(targets))};
+        if (star == std::ssize(targets)) return Tuple{unpack(translator_, x[0], std::ssize(targets))};
+        Values items = unpack(translator_, x[0]);
+        const auto surplus = std::ssize(items) - (std::ssize(targets) - 1);
+        if (surplus < 0) translator_.fail("ValueError", "not enough values to unpack");
+        const auto first = items.begin() + star;
+        const Tuple rest{Values(first, first + surplus), true};
+        items.insert(items.erase(first, first + surplus), rest);
+        return Tuple{items};
     };
     const Value tuple =
         value.is<Choice>() ? for_each_case(translator_, {value}, as_tuple) : as_tuple({value});
-    for (size_t i = 0; i < targets.size(); i++) assign_to(targets[i], tuple.as<Tuple>()->items[i]);
+    for (int64_t i = 0; i < std::ssize(targets); i++)
+        assign_to(i == star ? targets[i]["value"] : targets[i], tuple.as<Tuple>()->items[i]);
 }
 
 void Frame::run_augmented_assignment(const Node& node) {
@@ -96,7 +105,7 @@ void Frame::run_if(const Node& node) {
     }
     const Environment before = variables_;
     const Variables carried = carried_past(node);
-    Join join(translator_);
+    Join join(translator_, carried);
     const auto arm = [&](std::string_view field, Expr when) -> Context::Arm {
         variables_ = before;
 
@@ -170,6 +179,13 @@ Output Frame::describe_message(const Node& node, Exprs& details) {
         for (const Node& piece : node.list("values"))
             output.items.push_back(describe_message(piece, details));
         return output;
+    }
+    const bool is_template =
+        node.kind == "BinOp" && node["left"].kind == "Constant" && node["left"]["value"].kind == "str";
+    if (is_template && node["op"].kind == "Mod") {
+        return {.kind = Output::Kind::Interpolated,
+                .text = node["left"]["value"].text,
+                .items = {describe_message(node["right"], details)}};
     }
     if (node.kind != "FormattedValue") return detail_output(translator_, evaluate(node), details);
     output.kind = Output::Kind::Formatted;

@@ -227,7 +227,8 @@ Value make_slice(Translator& translator, const Values& bounds) {
     return for_each_case(translator, bounds, [&](const Values& x) {
         const auto bound = [&](const Value& each) {
             const Expr index = each.is<None>() ? Expr() : try_index(translator, each);
-            if (!index && !each.is<None>()) translator.unsupported(describe(each) + " in a slice");
+            if (!index && !each.is<None>())
+                translator.unsupported("a slice with a bound or step that is not an integer");
             return index;
         };
         return Slice{bound(x[0]), bound(x[1]), bound(x[2])};

@@ -9,13 +9,14 @@
 
 namespace thalweg::python {
 
-// Beside the module's classes there are leaves: "str" with `text`; "number" with `number`;
+// Beside the module's classes there are leaves: "str" with `text`; "number" with `number`; "big" with `big`;
 // "None" and "Ellipsis" as a Constant's value; and "other", with `text` saying what it is.
 struct Node {
     std::string kind;
     int line = 0;
     std::string text;
     Expr number;
+    __int128 big = 0;
     std::vector<std::pair<std::string, std::vector<Node>>> fields;
 
     // A field as a list, which is empty if the field is None.

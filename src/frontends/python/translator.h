@@ -28,7 +28,10 @@ public:
     virtual std::optional<Value> attribute(Translator& translator, const Object& module,
                                            const std::string& name) = 0;
     virtual std::optional<Scalar> dtype_named(const std::string& name) = 0;
+    virtual std::optional<double> float_named(const std::string& text) = 0;
     virtual Object assertion_error() = 0;
+    // Whether sum() of floats carries its rounding errors along, as it does from Python 3.12.
+    virtual bool compensates_sums() const = 0;
     // The default of the positional parameter that is `from_end` before the last, or, if that is
     // negative, of the keyword-only parameter `name`.
     virtual std::optional<Value> default_of(Translator& translator, const Object& function,
@@ -41,15 +44,17 @@ struct Arguments {
 };
 
 struct Translator : Context {
-    Translator(Host& objects, bool speculate, bool fuses)
-        : Context(speculate), host(objects), fused_complex(fuses) {}
+    Translator(Host& objects, bool speculate) : Context(speculate), host(objects) {}
 
     Host& host;
-    bool fused_complex;  // whether this NumPy's loops multiply complex numbers with FMA
+    bool may_fall_back = true;   // whether CPython runs what is unsupported
+    bool fused_complex = false;  // whether this NumPy's loops multiply complex numbers with FMA
     std::vector<Raise> raises;
     // What goes in place of the empty Sequence with each label; see Join.
     std::unordered_map<Name, Block> patches;
     std::unordered_map<const Node*, std::vector<bool>> rebound_in_loop;  // see Join::around_loop
+    // New names for temporaries that were assigned to variables, so that remarks can name them.
+    std::unordered_map<Name, Name> renamed;
     std::vector<size_t> call_stack;
     int steps = 0;
 };

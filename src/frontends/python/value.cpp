@@ -38,6 +38,7 @@ std::string describe(const Value& value) {
             [](const Number& number) { return "a number of type " + dtype_name(number.type()); },
             [](const Array& array) { return "an array of " + dtype_name(array.type()); },
             [](const Tuple& tuple) -> Text { return tuple.is_list ? "a list" : "a tuple"; },
+            [](const BigInteger&) -> Text { return "an integer beyond 64 bits"; },
             [](const Range&) -> Text { return "a range"; }, [](const Slice&) -> Text { return "a slice"; },
             [](Ellipsis) -> Text { return "an ellipsis"; }, [](const Text&) -> Text { return "a string"; },
             [](Dtype) -> Text { return "a type"; }, [](const Builtin& builtin) { return builtin.name; },

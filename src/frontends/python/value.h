@@ -24,6 +24,13 @@ struct Unbound {
     bool operator==(const Unbound&) const = default;
 };
 
+// A constant Python int outside the range of i64.
+struct BigInteger {
+    __int128 value = 0;
+
+    bool operator==(const BigInteger&) const = default;
+};
+
 // A list is a tuple too, since nothing that would change it is compiled.
 struct Tuple {
     Values items;
@@ -92,8 +99,8 @@ struct Choice {
     bool operator==(const Choice&) const;
 };
 
-struct Value : std::variant<None, Unbound, Number, Array, Tuple, Range, Slice, Ellipsis, std::string, Dtype,
-                            Builtin, Object, Iterator, Choice> {
+struct Value : std::variant<None, Unbound, Number, BigInteger, Array, Tuple, Range, Slice, Ellipsis,
+                            std::string, Dtype, Builtin, Object, Iterator, Choice> {
     using variant::variant;
     // Out of line, so that the variant's code is compiled once.
     Value();

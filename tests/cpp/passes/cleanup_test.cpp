@@ -21,6 +21,15 @@ TEST(Inline, CallsGoAndRecursionStays) {
     EXPECT_TRUE(result.remarked("recursive"));
 }
 
+TEST(GuardBroadcasts, TheUsualCaseStepsByOne) {
+    const auto result = optimise(R"(function f(n: i64, m: i64, a: f64[n + 1], b: f64[n]) {
+        map i in 0..n { b[i] = a[i * i64(m != 1)] }
+    })",
+                                 {"guard-broadcasts"});
+    EXPECT_TRUE(has(result, "b[i] = a[i]"));
+    EXPECT_TRUE(result.remarked("tested for broadcasting"));
+}
+
 TEST(Simplify, DecidedControlFlowGoes) {
     EXPECT_EQ(optimise(R"(function f(n: i64, a: f64[n]) {
         guard n >= 1
