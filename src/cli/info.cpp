@@ -57,7 +57,7 @@ std::string describe_installation() {
                      : fmt::format("{} (up to {} MiB)", settings.cache_folder, settings.cache_limit >> 20));
     row("threads", fmt::format("{} (OMP_NUM_THREADS sets this)", runtime::thread_count()));
     row("vectors", describe_vectors(machine));
-    row("data cache", fmt::format("{} KiB at level 1, in lines of {} bytes", machine.level1_bytes >> 10,
+    row("data cache", fmt::format("{} KiB at level 1, in lines of {} bytes", machine.cache_bytes[0] >> 10,
                                   machine.cache_line_bytes));
     row("vector math", describe_vector_math(machine));
     row("BLAS", "the Python package loads scipy-openblas32; without it, products run as generated loops");

@@ -28,7 +28,10 @@ InstructionSet host_instructions() {
 void find_caches([[maybe_unused]] Machine& machine) {
 #ifdef _SC_LEVEL1_DCACHE_SIZE
     if (const long bytes = sysconf(_SC_LEVEL1_DCACHE_LINESIZE); bytes > 0) machine.cache_line_bytes = bytes;
-    if (const long bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) machine.level1_bytes = bytes;
+    constexpr std::array levels{_SC_LEVEL1_DCACHE_SIZE, _SC_LEVEL2_CACHE_SIZE, _SC_LEVEL3_CACHE_SIZE};
+    for (size_t i = 0; i < levels.size(); i++) {
+        if (const long bytes = sysconf(levels[i]); bytes > 0) machine.cache_bytes[i] = bytes;
+    }
 #endif
 }
 
@@ -83,8 +86,8 @@ std::string vector_symbol(const Machine& machine, const std::string& function, i
 std::string to_string(const Machine& machine) {
     return fmt::format("{} {} {} {} {} {} {} {} {}", static_cast<int>(machine.instructions),
                        machine.vector_bytes, machine.vector_registers, machine.smallest_masked_element,
-                       machine.fma, machine.cache_line_bytes, machine.level1_bytes, machine.thread_cycles,
-                       fmt::join(machine.vector_math, " "));
+                       machine.fma, machine.cache_line_bytes, fmt::join(machine.cache_bytes, " "),
+                       machine.thread_cycles, fmt::join(machine.vector_math, " "));
 }
 
 }  // namespace thalweg

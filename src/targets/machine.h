@@ -1,6 +1,7 @@
 // What lowering needs to know about a processor.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <set>
 #include <string>
@@ -16,7 +17,7 @@ struct Machine {
     int smallest_masked_element = 0;  // in bytes; 0 if no load or store takes a mask
     bool fma = false;
     int64_t cache_line_bytes = 64;
-    int64_t level1_bytes = 32 << 10;
+    std::array<int64_t, 3> cache_bytes{32 << 10, 512 << 10, 8 << 20};  // for data, nearest first
     // The vector functions that libmvec has, such as "_ZGVdN4v_exp".
     std::set<std::string> vector_math;
     // Waking the threads pays for work that takes about this many cycles on one.

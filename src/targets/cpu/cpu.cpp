@@ -34,6 +34,7 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     if (threaded) add("thread-maps", thread_maps);
     if (own_products) add("choose-blas", choose_blas);
     add("jam-rows", jam_rows);
+    add("carry-elements", carry_elements);
     // Expansions and jammed rows have invariants that the optimiser never saw.
     const std::vector<Pass> general = optimisation_passes();
     passes.push_back(*std::ranges::find(general, "hoist-invariants", &Pass::name));

@@ -28,6 +28,7 @@ Block expand_exact_products(Lowering& lowering, const Block& body);
 Block thread_maps(Lowering& lowering, const Block& body);
 Block choose_blas(Lowering& lowering, const Block& body);
 Block jam_rows(Lowering& lowering, const Block& body);
+Block carry_elements(Lowering& lowering, const Block& body);
 Block vectorise_maps(Lowering& lowering, const Block& body);
 
 // The map as a serial loop, whose iterations take turns with one set of buffers.

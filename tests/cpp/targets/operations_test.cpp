@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "ir/builder.h"
-#include "targets/setups.h"
+#include "targets/platforms.h"
 
 namespace thalweg::harness {
 namespace {
@@ -67,7 +67,7 @@ public:
         }
     }
 
-    std::string difference_on(const Setup& setup, double tolerance) {
+    std::string difference_on(const Platform& platform, double tolerance) {
         function_.body = {
             Stmt({Loop{index_, 0, count_, b_.finish(), Level::Serial, position_.type().lanes}})};
         const Program program{{function_}};
@@ -81,7 +81,7 @@ public:
             }
         }
         return difference(run(program, interpreted(program), inputs),
-                          run(program, native(program, setup), inputs), tolerance);
+                          run(program, native(program, platform), inputs), tolerance);
     }
 
 private:
@@ -116,19 +116,19 @@ private:
     Exprs operands_;
 };
 
-// Types take turns with the setups, unless THALWEG_TEST_SEEDS asks for more rounds.
+// Types take turns with the platforms, unless THALWEG_TEST_SEEDS asks for more rounds.
 void exercise(bool vectors, bool elementary) {
     for (const uint64_t round : seeds(1)) {
         for (int number = elementary ? static_cast<int>(Scalar::F32) : 0; number < scalar_count; number++) {
             const auto type = static_cast<Scalar>(number);
-            const Setup& setup = setups()[(number + round + 1) % setups().size()];
-            const int most = machine_with(setup.instructions).vector_bytes / size_of(real_part(type));
+            const Platform& platform = platforms()[(number + round + 1) % platforms().size()];
+            const int most = machine_with(platform.instructions).vector_bytes / size_of(real_part(type));
             for (int lanes = vectors ? most : 1; lanes >= (vectors ? 2 : 1);
                  lanes /= number % 2 == 0 ? 4 : 8) {
                 Exercise program(type, lanes);
                 program.add_operations(elementary);
-                EXPECT_EQ(program.difference_on(setup, elementary ? 4 : 0), "")
-                    << to_string(Type(type, lanes)) << ", " << setup;
+                EXPECT_EQ(program.difference_on(platform, elementary ? 4 : 0), "")
+                    << to_string(Type(type, lanes)) << ", " << platform;
             }
         }
     }

@@ -1,5 +1,5 @@
 #include "support/random_program.h"
-#include "targets/setups.h"
+#include "targets/platforms.h"
 
 namespace thalweg::harness {
 namespace {
@@ -17,7 +17,7 @@ TEST(CompiledRandomPrograms, AgreeWithTheInterpreter) {
                                          {{"n", 5}, {"m", 2}, {"k", 19}}};
         SCOPED_TRACE("seed " + std::to_string(seed));
         EXPECT_NO_THROW(
-            EXPECT_TRUE(compiles_right(program, setups()[seed % setups().size()], sizes, trials)));
+            EXPECT_TRUE(compiles_right(program, platforms()[seed % platforms().size()], sizes, trials)));
     }
 }
 

@@ -10,26 +10,26 @@
 
 namespace thalweg::harness {
 
-struct Setup {
+struct Platform {
     std::string compiler;
     InstructionSet instructions;
 };
 
-std::ostream& operator<<(std::ostream& out, const Setup& setup);
+std::ostream& operator<<(std::ostream& out, const Platform& platform);
 
 // Each installed compiler with each instruction set that the host can run.
-const std::vector<Setup>& setups();
+const std::vector<Platform>& platforms();
 // The first compiler with the host's own instructions.
-const Setup& usual_setup();
+const Platform& usual_platform();
 
 // Verified, not optimised, and with threads for even the smallest work.
-CompileOptions eager_options(const Setup& setup = usual_setup());
-Runner native(const Program& program, const Setup& setup, const CompileOptions& options);
-Runner native(const Program& program, const Setup& setup = usual_setup());
+CompileOptions eager_options(const Platform& platform = usual_platform());
+Runner native(const Program& program, const Platform& platform, const CompileOptions& options);
+Runner native(const Program& program, const Platform& platform = usual_platform());
 
 // Whether the lowered program, interpreted, and the compiled one, on 1, 2 and 5 threads, agree with
 // the interpreter and leave no memory behind. `sizes` are tried in turn as trials.scalars.
-::testing::AssertionResult compiles_right(const Program& program, const Setup& setup = usual_setup(),
+::testing::AssertionResult compiles_right(const Program& program, const Platform& platform = usual_platform(),
                                           const std::vector<Scalars>& sizes = {{}},
                                           Trials trials = {.count = 3});
 

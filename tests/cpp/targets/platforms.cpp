@@ -1,4 +1,4 @@
-#include "targets/setups.h"
+#include "targets/platforms.h"
 
 #include <cstdlib>
 
@@ -24,9 +24,9 @@ private:
     std::string old_;
 };
 
-std::vector<Setup> find_setups() {
+std::vector<Platform> find_platforms() {
     const InstructionSet host = host_machine().instructions;
-    std::vector<Setup> found;
+    std::vector<Platform> found;
     for (const InstructionSet instructions :
          {InstructionSet::Avx512, InstructionSet::Avx2, InstructionSet::Sse2, InstructionSet::Neon,
           InstructionSet::Generic}) {
@@ -45,42 +45,42 @@ std::vector<Setup> find_setups() {
 
 }  // namespace
 
-std::ostream& operator<<(std::ostream& out, const Setup& setup) {
+std::ostream& operator<<(std::ostream& out, const Platform& platform) {
     constexpr std::array names{"generic", "NEON", "SSE2", "AVX2", "AVX-512"};
-    return out << setup.compiler << " for " << names[static_cast<size_t>(setup.instructions)];
+    return out << platform.compiler << " for " << names[static_cast<size_t>(platform.instructions)];
 }
 
-const std::vector<Setup>& setups() {
-    static const std::vector<Setup> all = find_setups();
+const std::vector<Platform>& platforms() {
+    static const std::vector<Platform> all = find_platforms();
     return all;
 }
 
-const Setup& usual_setup() {
-    return setups().at(0);
+const Platform& usual_platform() {
+    return platforms().at(0);
 }
 
-CompileOptions eager_options(const Setup& setup) {
-    Machine machine = machine_with(setup.instructions);
+CompileOptions eager_options(const Platform& platform) {
+    Machine machine = machine_with(platform.instructions);
     machine.thread_cycles = 1;
     return {.verify = true, .optimise = false, .machine = machine};
 }
 
-Runner native(const Program& program, const Setup& setup, const CompileOptions& options) {
+Runner native(const Program& program, const Platform& platform, const CompileOptions& options) {
     static const toolchain::TemporaryFolder folder;
     const Variable cache("THALWEG_CACHE_DIR", folder.path("cache"));
-    const Variable compiler("CC", setup.compiler);
+    const Variable compiler("CC", platform.compiler);
     return compiled(compile(program, options));
 }
 
-Runner native(const Program& program, const Setup& setup) {
-    return native(program, setup, eager_options(setup));
+Runner native(const Program& program, const Platform& platform) {
+    return native(program, platform, eager_options(platform));
 }
 
-::testing::AssertionResult compiles_right(const Program& program, const Setup& setup,
+::testing::AssertionResult compiles_right(const Program& program, const Platform& platform,
                                           const std::vector<Scalars>& sizes, Trials trials) {
     const Runner reference = interpreted(program);
-    const Runner lowered = interpreted(translate(program, eager_options(setup)).lowered);
-    const Runner runner = native(program, setup);
+    const Runner lowered = interpreted(translate(program, eager_options(platform)).lowered);
+    const Runner runner = native(program, platform);
     const size_t blocks = runtime::live_blocks();
     const auto usual_threads = static_cast<int>(runtime::thread_count());
     for (size_t trial = 0; trial < sizes.size() * trials.count; trial++) {
@@ -94,13 +94,13 @@ Runner native(const Program& program, const Setup& setup) {
             runtime::set_thread_count(usual_threads);
             if (problem.empty()) continue;
             return ::testing::AssertionFailure()
-                   << problem << "\nwith " << setup << ", "
+                   << problem << "\nwith " << platform << ", "
                    << (threads == 0 ? "lowered and interpreted" : std::to_string(threads) + " threads")
                    << ", on " << describe(program, inputs);
         }
     }
     if (runtime::live_blocks() != blocks)
-        return ::testing::AssertionFailure() << "memory leaked, with " << setup;
+        return ::testing::AssertionFailure() << "memory leaked, with " << platform;
     return ::testing::AssertionSuccess();
 }
 
