@@ -123,6 +123,18 @@ std::string math_function(Prelude& prelude, Expr expr, const Texts& x) {
     });
 }
 
+// libm's fmod works bit by bit. While the quotient fits in the significand, its rounding makes it at
+// most one too large, and a fused multiply-add gives the remainder exactly.
+std::string float_remainder(Prelude& prelude, Expr expr) {
+    const bool single = expr.scalar() == Scalar::F32;
+    return format(
+        "\n#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)\n"
+        "const {0} x = {1}fabs{2}(a), y = {1}fabs{2}(b), q = {1}trunc{2}(x / y), r = {1}fma{2}(-q, y, x);\n"
+        "if (q < 0x1p{3} && r == r) return {1}copysign{2}(r < 0 ? r + y : r, a);\n#endif\nreturn {4};",
+        prelude.type(expr.scalar()), prelude.dialect.math_prefix, single ? "f" : "", single ? 23 : 52,
+        math_function(prelude, expr, {"a", "b"}));
+}
+
 std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
     const Scalar result = expr.scalar();
     const Scalar from = expr.operand(0).scalar();
@@ -147,8 +159,8 @@ std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
         case Op::Mod:
         case Op::Quot:
         case Op::Rem:
-            return is_integer(result) ? helper(integer_division(expr->op, result))
-                                      : math_function(prelude, expr, x);
+            return helper(is_integer(result) ? integer_division(expr->op, result)
+                                             : float_remainder(prelude, expr));
         case Op::AddOverflows:
         case Op::SubOverflows:
         case Op::MulOverflows:

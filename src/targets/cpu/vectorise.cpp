@@ -119,7 +119,8 @@ private:
 
         Plan plan{"", lanes};
         if (chains > 0 && !has_loop(loop_.body)) {
-            const int wanted = std::min(hiding_cost / std::max(report.cost, 1), 4 / chains);
+            const int waiting = hiding_cost + (chain_latency * report.chain_cost);
+            const int wanted = std::min(waiting / std::max(report.cost, 1), 4 / chains);
             plan.copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(wanted, 1))));
         }
         if (report.masks_by_lane) {
@@ -173,7 +174,8 @@ private:
         const Expr rest = b_.let(begin + whole, "rest");
         const auto vectors = [&] {
             const std::vector<Exprs> partials = declare_partials(lanes);
-            b_.branch(lt(begin, rest), [&] { emit_whole_vectors(begin, rest, partials); });
+            if (whole != Expr(0))
+                b_.branch(lt(begin, rest), [&] { emit_whole_vectors(begin, rest, partials); });
             const auto masked = [&](Expr first) {
                 emit_body(lanes, first, lanes_below(first, end), partials);
             };

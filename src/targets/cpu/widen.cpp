@@ -200,9 +200,10 @@ private:
     static Expr blend(Expr mask, Expr value, Expr old) { return mask ? select(mask, value, old) : value; }
 
     Exprs combined(const Combiner& combiner, const Exprs& old, const Exprs& values) {
+        std::unordered_set<Expr> seen;
         for (const Expr result : combiner.result) {
             visit(result, [&](Expr part) {
-                if (!part.is(ExprKind::Apply)) return;
+                if (!part.is(ExprKind::Apply) || !seen.insert(part).second) return;
                 vector(part);
                 report_.cost += info(part->op).cost;
             });
@@ -242,7 +243,9 @@ private:
             }
         }
         if (!report_.obstacle.empty()) return;
+        const int before = report_.cost;
         if (tasklet.combiner) values = combined(*tasklet.combiner, places, values);
+        if (accumulator) report_.chain_cost += report_.cost - before;
         for (size_t i = 0; i < values.size(); i++) values[i] = blend(blends[i], values[i], places[i]);
         b_.emit(Tasklet{places, values});
     }

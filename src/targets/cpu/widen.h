@@ -24,6 +24,7 @@ struct WidenReport {
     std::string obstacle;  // if not empty, what was emitted is of no use
     int widest_bytes = 1;  // of one lane
     int cost = 0;
+    int chain_cost = 0;  // the part of that for which the next iteration must wait
     bool calls_vector_math = false;
     bool masks_by_lane = false;  // whether an access under a mask would go lane by lane
 };

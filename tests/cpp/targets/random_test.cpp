@@ -5,8 +5,11 @@ namespace thalweg::harness {
 namespace {
 
 TEST(CompiledRandomPrograms, AgreeWithTheInterpreter) {
-    for (const uint64_t seed : seeds(36)) {
-        const Program program = random_program(seed);
+    for (const uint64_t seed : seeds(60)) {
+        // The optimiser leaves other shapes of loop than the front ends do.
+        PassContext context;
+        const Program program = run_passes(
+            random_program(seed), seed / 2 % 2 == 0 ? optimisation_pipeline() : std::vector<Pass>(), context);
         const Trials trials{
             .count = 1, .values = seed % 2 == 0 ? Values::Exact : Values::Rough, .first_seed = seed};
         // Long enough in one axis to fill several vectors and leave a tail.
@@ -17,7 +20,7 @@ TEST(CompiledRandomPrograms, AgreeWithTheInterpreter) {
                                          {{"n", 5}, {"m", 2}, {"k", 19}}};
         SCOPED_TRACE("seed " + std::to_string(seed));
         EXPECT_NO_THROW(
-            EXPECT_TRUE(compiles_right(program, platforms()[seed % platforms().size()], sizes, trials)));
+            EXPECT_TRUE(compiles_right(program, platforms()[seed / 4 % platforms().size()], sizes, trials)));
     }
 }
 
