@@ -13,6 +13,8 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 PIP_BUILD := --no-build-isolation --no-deps --config-settings=build-dir=build/release
 CXX_FILES = $(shell find src runtime tests/cpp -name '*.cpp' -o -name '*.h' | sort)
 
+BLAS_PATH := import scipy_openblas32 as blas; print(blas.get_lib_dir() + "/libscipy_openblas.so")
+
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 .NOTPARALLEL:
@@ -54,7 +56,7 @@ lint-cpp: check-tree
 
 test-cpp: check-tree
 	cmake --build build/check --target thalweg_tests
-	build/check/thalweg_tests --gtest_brief=1
+	THALWEG_TEST_BLAS="$$($(BIN)/python -c '$(BLAS_PATH)')" build/check/thalweg_tests --gtest_brief=1
 
 test-python: build test-packages .venv/test.txt
 	PATH="$$PWD/$(BIN):$$PATH" pytest
