@@ -52,8 +52,8 @@ struct Dialect {
     std::function<std::string(Prelude&, const Intrinsic&)> intrinsic;
 
     // The printed code relies on wrapping integers, and on reading memory as more than one type.
-    std::vector<std::string> compile_flags{"-fwrapv", "-fno-strict-aliasing", "-fno-math-errno",
-                                           "-fno-trapping-math"};
+    // -fno-trapping-math is left out: with it, GCC 12 turns (double)(long)-0.3 into -0.0.
+    std::vector<std::string> compile_flags{"-fwrapv", "-fno-strict-aliasing", "-fno-math-errno"};
     std::vector<std::string> exact_flags{"-ffp-contract=off"};
     std::vector<std::string> fastmath_flags{"-ffp-contract=fast"};
 };

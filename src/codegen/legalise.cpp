@@ -86,10 +86,17 @@ Expr extreme(Op op, Expr a, Expr b) {
 Expr floor_division(Op op, Expr a, Expr b) {
     const int64_t divisor = uniform_integer(b).value_or(0);
     const Type type = a.type();
+    const bool power_of_two = divisor > 0 && std::has_single_bit(static_cast<uint64_t>(divisor));
+    // Vectors of i64 are divided as floats, which serves for narrower types too.
+    if (type.lanes > 1 && type.scalar != Scalar::U64 && !power_of_two &&
+        (divisor <= 0 || type.scalar == Scalar::I64)) {
+        return cast(type.scalar,
+                    apply(op, {cast(Scalar::I64, a), uniformly(Op::Cast, {b}, {Scalar::I64, type.lanes})}));
+    }
     if (divisor <= 0) return apply(op, {a, b});
-    if (const auto bits = static_cast<uint64_t>(divisor); std::has_single_bit(bits)) {
+    if (power_of_two) {
         if (op == Op::Mod) return a & integer(type, divisor - 1);
-        return apply(Op::Shr, {a, integer(type, std::countr_zero(bits))});
+        return apply(Op::Shr, {a, integer(type, std::countr_zero(static_cast<uint64_t>(divisor)))});
     }
     const Expr remainder = apply(Op::Rem, {a, b});
     const Expr truncated = op == Op::Mod ? remainder : apply(Op::Quot, {a, b});

@@ -177,10 +177,32 @@ std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
     }
 }
 
-// The dialect's instruction if it has one, and otherwise the scalar operation on each lane.
+// Floats have a vector division and integers have none. An integer below 2^51, added to the bits of
+// 1.5 * 2^52, makes a float with that much more. The quotient comes back rounded to nearest, and the
+// remainder says whether that was upward.
+std::string divide_as_floats(Prelude& prelude, Expr expr) {
+    const int lanes = expr.type().lanes;
+    std::string gather;
+    for (int distance = lanes / 2; distance > 0; distance /= 2) {
+        gather += format("odd |= __builtin_shufflevector(odd, odd, {}); ",
+                         list(lanes, [&](int lane) { return std::to_string(lane ^ distance); }));
+    }
+    return format(
+        "{0} odd = ((a + (1L << 50) | b + (1L << 50)) & -(1L << 51)) | ({0})(b == 0); {2}if (!odd[0]) {{ "
+        "const long bits = 0x4338L << 48; "
+        "const {0} q = ({0})((({1})(a + bits) - 0x1.8p52) / (({1})(b + bits) - 0x1.8p52) + 0x1.8p52) - bits, "
+        "r = a - q * b, up = ({0})((r != 0) & ((r ^ b) < 0)); return {3}; }} ",
+        prelude.type(expr.type()), prelude.type({Scalar::F64, lanes}), gather,
+        expr.is(Op::Mod) ? "r + (up & b)" : "q + up");
+}
+
+// A shortcut or the dialect's instruction if there is one, and otherwise the scalar operation on each lane.
 std::string by_lane(Prelude& prelude, Expr expr, const Texts& x) {
     const Type from = expr.operand(0).type();
-    const std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, expr->op, expr.type(), from});
+    const bool divides = (expr.is(Op::FloorDiv) || expr.is(Op::Mod)) && from.scalar == Scalar::I64;
+    const std::string intrinsic =
+        divides ? divide_as_floats(prelude, expr)
+                : prelude.intrinsic({Intrinsic::Kind::Apply, expr->op, expr.type(), from});
     const auto body = [&] {
         Exprs operands;
         Texts lanes;

@@ -14,7 +14,7 @@
 namespace thalweg::cpu {
 namespace {
 
-constexpr int costliest_row = 16;
+constexpr int costliest_row = 24;
 
 bool shares_a_vector(const Loop& outer, const Stmt& inner) {
     const std::vector<Memlet> memlets = effects_of(inner).memlets;

@@ -6,9 +6,15 @@
 namespace thalweg::cpu {
 
 Block normalise_maps(Lowering& lowering, const Block& body) {
+    // The optimiser gives a better reason where it has one.
+    std::unordered_set<std::string> explained;
+    for (const Remark& remark : lowering.context.remarks) {
+        if (remark.message.starts_with("not parallel")) explained.insert(to_string(remark.location));
+    }
     return rewrite(body, [&](const Stmt& stmt) {
         const auto* loop = stmt.as<Loop>();
-        if (loop != nullptr ? !loop->is_map() : stmt.as<While>() != nullptr) {
+        const bool in_order = loop != nullptr ? !loop->is_map() : stmt.as<While>() != nullptr;
+        if (in_order && !explained.contains(to_string(stmt->location))) {
             lowering.context.remark(stmt->location,
                                     "not vectorised or threaded: the iterations must run in order");
         }

@@ -52,7 +52,8 @@ public:
           stmt_(stmt),
           b_(lowering.names, stmt->location),
           loop_(*stmt.as<Loop>()),
-          accumulators_(find_accumulators(effects_of(stmt), lowering.around.aliases)) {}
+          effects_(effects_of(stmt)),
+          accumulators_(find_accumulators(effects_, lowering.around.aliases)) {}
 
     Block run(bool innermost) {
         if (innermost) {
@@ -63,6 +64,7 @@ public:
         }
         const int64_t block = longest_chain * plan_.lanes * plan_.copies;
         const bool is_long = lowering_.around.facts.range(trip_count(loop_)).high > block;
+        const bool only_searches = (is_long || !innermost) && is_search();
         const std::vector<Accumulator> original = accumulators_;
         std::vector<Accumulator> pairwise;
         for (Accumulator& accumulator : accumulators_) {
@@ -70,7 +72,9 @@ public:
             if (blocked || !accumulator.in_registers) accumulator = privatise(b_, accumulator, loop_.body);
             if (blocked) pairwise.push_back(accumulator);
         }
-        if (pairwise.empty()) {
+        if (only_searches) {
+            emit_search(innermost ? block : 1);
+        } else if (pairwise.empty()) {
             emit_range(loop_.begin, loop_.end);
         } else {
             accumulate_pairwise(b_, pairwise, loop_.begin, loop_.end, block,
@@ -84,6 +88,32 @@ public:
     }
 
 private:
+    // Whether all that the map does is to find out if any, or all, of some conditions hold.
+    bool is_search() const {
+        if (accumulators_.size() != 1 || accumulators_[0].targets.size() != 1 || effects_.may_fail)
+            return false;
+        const Combiner& combiner = *accumulators_[0].combiner;
+        const Expr left = combiner.left[0];
+        const Expr right = combiner.right[0];
+        return left.type() == Scalar::Bool &&
+               (combiner.result[0] == (left | right) || combiner.result[0] == (left & right)) &&
+               std::ranges::all_of(effects_.memlets, [&](const Memlet& memlet) {
+                   return !memlet.writes() || find_update(accumulators_, memlet.stmt).has_value();
+               });
+    }
+
+    // Stops at the first block that settles the answer.
+    void emit_search(int64_t block) {
+        const Name search = b_.names.fresh("search");
+        const Expr start = variable(b_.names.fresh("start"));
+        const Block body = b_.collect([&] {
+            b_.branch(ne(accumulators_[0].targets[0], accumulators_[0].combiner->identity[0]),
+                      [&] { b_.emit(Exit{search}); });
+            emit_range(start, b_.let(start + min(loop_.end - start, block), "stop"));
+        });
+        b_.emit(Loop{start, loop_.begin, loop_.end, body, Level::Serial, block}, search);
+    }
+
     std::vector<Exprs> declare_partials(int lanes) {
         std::vector<Exprs> partials;
         for (const Accumulator& accumulator : accumulators_)
@@ -199,6 +229,7 @@ private:
     const Stmt& stmt_;
     Builder b_;
     Loop loop_;
+    Effects effects_;
     std::vector<Accumulator> accumulators_;
     Plan plan_;
 };

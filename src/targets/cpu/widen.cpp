@@ -20,6 +20,19 @@ bool varies(Expr expr) {
     return expr.type().lanes > 1;
 }
 
+// Whether a division is done by shifts and products of the same width.
+bool has_cheap_divisor(Expr division) {
+    const int64_t divisor = as_integer(division.operand(1)).value_or(0);
+    return divisor > 0 &&
+           (size_of(division.scalar()) <= 4 || std::has_single_bit(static_cast<uint64_t>(divisor)));
+}
+
+// Whether the operation works in 64 bits, whatever its own types.
+bool widens(Expr expr) {
+    if (expr.is(Op::FloorDiv) || expr.is(Op::Mod)) return !has_cheap_divisor(expr);
+    return expr.is(Op::Cast) && is_integer(expr.scalar()) && expr.operand(0).scalar() > Scalar::U64;
+}
+
 class Widener {
 public:
     Widener(Builder& b, const WidenRequest& request)
@@ -66,13 +79,9 @@ private:
         if (info(op).elementary) return vector_function(request_.machine, op, {from, lanes_}).empty();
         switch (op) {
             case Op::FloorDiv:
-            case Op::Mod:
+            case Op::Mod: return from == Scalar::U64 && !has_cheap_divisor(expr);
             case Op::Quot:
-            case Op::Rem: {
-                const int64_t divisor = as_integer(expr.operand(1)).value_or(0);
-                return divisor <= 0 ||
-                       (size_of(from) > 4 && !std::has_single_bit(static_cast<uint64_t>(divisor)));
-            }
+            case Op::Rem: return !has_cheap_divisor(expr);
             case Op::Cast: return is_half(from) || is_half(expr.scalar());
             case Op::Sqrt: return is_complex(from);
             case Op::Fma: return !request_.machine.fma;
@@ -99,9 +108,7 @@ private:
             // An idle lane holds anything, and one special value sends a whole vector down a slow path.
             if (mask_) x[0] = select(mask_, x[0], number(x[0].type(), expr.is(Op::Acosh) ? 2 : 0.5));
         }
-        // A float becomes an integer by way of 64 bits.
-        if (expr.is(Op::Cast) && is_integer(expr.scalar()) && x[0].scalar() > Scalar::U64)
-            report_.widest_bytes = 8;
+        if (widens(expr)) report_.widest_bytes = size_of(Scalar::I64);
         return vector(apply(expr->op, x, {expr.scalar(), lanes_}));
     }
 

@@ -96,7 +96,7 @@ TEST(Vectors, AnInnerLoopOfFixedLengthRunsOnVectors) {
 TEST(Vectors, WhatCannotGainStaysScalar) {
     expect_lowering(R"(function f(n: i64, a: i64[n], b: i64[n], counts: i64[7]) {
         map i in 0..n { counts[a[i] % 7] += 1 }
-        map j in 0..n { a[j] = a[j] // b[j] }
+        map j in 0..n { a[j] = i64(u64(a[j]) // u64(b[j])) }
         map k in 0..2 { counts[k] = counts[k] * 2 }
     })",
                     {"2: not vectorised: neighbouring", "2: threaded", "3: not vectorised: its lanes",
@@ -129,6 +129,22 @@ TEST(Accumulators, AnUpdateThatIsReadBackIsNotPutOff) {
         map i in 0..n { if i == 3 { s[0] += a[i]; a[i] = s[0] } }
     })",
                     {"2: not vectorised", "2: not threaded"}, lengths);
+}
+
+TEST(Accumulators, ASearchStopsOnceItIsSettled) {
+    const Program program = parse(R"(function f(n: i64, m: i64, wanted: i64) -> (found: bool, all: bool) {
+        found, all = false, true
+        map i in 0..n * m { found |= i % 1000003 == wanted }
+        map j in 0..n { map k in 0..m { all &= (j * m + k) % 1000003 != wanted } }
+    })");
+    EXPECT_TRUE(compiles_right(
+        program, usual_platform(),
+        {{{"n", 70}, {"m", 71}, {"wanted", 4969}}, {{"n", 70}, {"m", 71}, {"wanted", 4970}}}, {.count = 1}));
+    // Run to the end, this would take days.
+    const Outcome outcome = run(program, native(program),
+                                seeded_inputs(program, 1, {{"n", 0x1p24}, {"m", 0x1p24}, {"wanted", 9}}));
+    EXPECT_EQ(outcome.integer("found"), 1);
+    EXPECT_EQ(outcome.integer("all"), 0);
 }
 
 TEST(Accumulators, PairwiseSumsStayAccurate) {

@@ -59,6 +59,11 @@ public:
             for (int to = 0; to < (row.yields == Yields::Given ? scalar_count : 1); to++) {
                 add(row.op, x, {static_cast<Scalar>(to), type.lanes});
             }
+            // Compilers fold a round trip, and have been known to keep the sign of a zero.
+            if (row.op == Op::Cast && type.scalar > Scalar::U64) {
+                add(Op::Cast, {cast(Scalar::I64, x[0])}, type);
+                add(Op::Cast, {cast(Scalar::I32, x[0])}, type);
+            }
             // Constant divisors and counts take other paths.
             const bool special =
                 (row.op >= Op::FloorDiv && row.op <= Op::Rem) || row.op == Op::Shl || row.op == Op::Shr;
@@ -140,6 +145,26 @@ TEST(CompiledOperations, AreExactOnScalars) {
 
 TEST(CompiledOperations, AreExactOnVectors) {
     exercise(true, false);
+}
+
+// One large lane sends a whole vector of divisions down the slow path, so here they grow slowly.
+TEST(CompiledOperations, DivisionIsExactAtEverySize) {
+    const Program program = parse(R"(function f(n: i64, q: i64[n], r: i64[n], x: f64[n], y: f32[n]) {
+        map i in 0..n {
+            let noise = (i + 1) * 6364136223846793005
+            let a = noise >> (i // 64 % 64)
+            let b = noise * noise * 1442695040888963407 >> (63 - i // 8 % 8 * 8)
+            q[i], r[i] = a // b, (a // b * b + i % 3 - 1) % b
+        }
+        map j in 0..n {
+            let unit = f64(j % 61 - 30) / 10.0
+            x[j], y[j] = rem(f64(q[j]) * unit, unit), rem(f32(q[j]), f32(unit))
+        }
+    })");
+    for (const Platform& platform : platforms()) {
+        EXPECT_TRUE(agree(program, native(program, platform), {.count = 1, .scalars = {{"n", 4096}}}))
+            << platform;
+    }
 }
 
 TEST(CompiledOperations, ElementaryFunctionsAreCloseOnScalars) {
