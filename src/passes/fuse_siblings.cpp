@@ -79,6 +79,21 @@ bool share_data(Item& first, Item& second) {
     return false;
 }
 
+// Whether the statements that must move ahead of a map build an array of the map's full size, while
+// the map reads a temporary of that size which might have been freed by then.
+bool raises_peak(const Effects& map, const Effects& moved, const Aliases& aliases) {
+    const auto rank = [&](const Memlet& memlet) { return aliases.container(memlet.container).shape.size(); };
+    size_t full = 1;
+    for (const Memlet& memlet : map.memlets) full = std::max(full, rank(memlet));
+    const auto reads_temporary = [&](const Memlet& memlet) {
+        return !memlet.writes() && rank(memlet) == full && aliases.is_private(memlet.container);
+    };
+    const auto builds = [&](const Memlet& memlet) {
+        return memlet.writes() && rank(memlet) >= full && moved.bound.contains(memlet.container);
+    };
+    return std::ranges::any_of(map.memlets, reads_temporary) && std::ranges::any_of(moved.memlets, builds);
+}
+
 class Fuser {
 public:
     Fuser(Surroundings& surroundings, PassContext& context)
@@ -129,7 +144,8 @@ private:
                 is_needed[position - (sorted - 1)] = true;
                 needed.append(between);
             }
-            if (!obstacle && !why_not_swap(first.effects(), needed, surroundings_))
+            if (!obstacle && !raises_peak(first.effects(), needed, surroundings_.aliases) &&
+                !why_not_swap(first.effects(), needed, surroundings_))
                 return fuse(partner, position, is_needed);
             if (obstacle && attempts == 0) refuse(first, second, *obstacle);
             if (++attempts == max_attempts) break;

@@ -53,8 +53,8 @@ public:
         find_producers();
         if (plan_.positions_.empty()) return;
         lifetimes_ = lifetimes_in(block_);
-estimate_costs();
- for (size_t position = block_.size(); position-- > 0;) {
+        estimate_costs();
+        for (size_t position = block_.size(); position-- > 0;) {
             std::optional<Producer>& producer = plan_.producers[position];
             if (producer) {
                 const Demand demand = std::exchange(demands_[producer->nest.target->name], {});
@@ -150,12 +150,15 @@ private:
             if (operand != nullptr && (readers[*source] == 1 || operand->cost <= scalar_cost)) {
                 producer.cost = std::min(producer.cost + operand->cost - 1, max_duplicated_cost);
                 producer.streams = std::min(producer.streams + operand->streams, max_duplicated_cost);
-                producer.dying = std::min(producer.dying + (readers[*source] == 1 ? operand->dying : 0), max_duplicated_cost);
+                producer.dying = std::min(producer.dying + (readers[*source] == 1 ? operand->dying : 0),
+                                          max_duplicated_cost);
                 producer.is_contiguous = producer.is_contiguous && operand->is_contiguous;
             } else if (streams.insert(element->name).second) {
                 producer.streams++;
                 const Lifetime* lifetime = lifetime_of(element->name);
-                if (lifetime != nullptr && lifetime->mentions.back() == position && element->operands.size() >= producer.nest.loops.size()) producer.dying++;
+                if (lifetime != nullptr && lifetime->mentions.back() == position &&
+                    element->operands.size() >= producer.nest.loops.size())
+                    producer.dying++;
             }
         }
     }
@@ -163,16 +166,19 @@ private:
     // Of memory that this block declares.
     const Lifetime* lifetime_of(Name container) const {
         const auto found = lifetimes_.find(container);
-        return found != lifetimes_.end() && block_[found->second.binding].as<Declare>() ? &found->second : nullptr;
+        return found != lifetimes_.end() && block_[found->second.binding].as<Declare>() ? &found->second
+                                                                                        : nullptr;
     }
 
     // Stored, its operands would give way to one array before the next is allocated.
     bool raises_peak(const Producer& producer, const std::vector<const Use*>& uses) const {
         if (producer.dying < 2) return false;
         const auto comes_first = [&](const auto& allocation) {
-            return std::ranges::any_of(uses, [&](const Use* use) { return allocation.second < use->consumer; });
+            return std::ranges::any_of(uses,
+                                       [&](const Use* use) { return allocation.second < use->consumer; });
         };
-        return std::any_of(next_allocations_.lower_bound(producer.nest.loops.size()), next_allocations_.end(), comes_first);
+        return std::any_of(next_allocations_.lower_bound(producer.nest.loops.size()), next_allocations_.end(),
+                           comes_first);
     }
 
     // How often the use reads each element on average, or nothing if a loop of unknown length repeats it.
@@ -219,8 +225,8 @@ private:
             return "it is read in many places";
         }
         if (raises_peak(producer, uses)) return "its operands would stay in memory too long";
-double times = 0;
- std::unordered_map<size_t, double> passes;  // over the producer's operands, by consumer
+        double times = 0;
+        std::unordered_map<size_t, double> passes;  // over the producer's operands, by consumer
         for (const Use* use : uses) {
             if (use->depth + producer.nest.value->depth > max_depth)
                 return "the fused expression is long enough";
@@ -352,7 +358,8 @@ double times = 0;
                 writes_[aliases_.is_private(memlet.container) ? memlet.container : Name()].emplace_back(
                     position, &memlet);
             }
-            if (const Lifetime* lifetime = lifetime_of(memlet.container); lifetime != nullptr && lifetime->mentions[0] == position) {
+            if (const Lifetime* lifetime = lifetime_of(memlet.container);
+                lifetime != nullptr && lifetime->mentions[0] == position) {
                 next_allocations_[aliases_.container(memlet.container).shape.size()] = position;
             }
             if (!plan_.positions_.contains(memlet.container)) continue;
@@ -370,8 +377,8 @@ double times = 0;
     const Aliases& aliases_;
     std::vector<std::optional<Effects>> effects_;
     std::unordered_map<Name, Lifetime> lifetimes_;
-std::map<size_t, size_t> next_allocations_;  // positions, by rank
-std::deque<Use> uses_;
+    std::map<size_t, size_t> next_allocations_;  // positions, by rank
+    std::deque<Use> uses_;
     std::unordered_map<Name, Demand> demands_;  // on the producer that comes next
     // Latest first, under the name of a private container and under no name for all others.
     std::unordered_map<Name, std::vector<std::pair<size_t, const Memlet*>>> writes_;

@@ -17,7 +17,7 @@ struct Producer {
     // Estimates that take in the producers likely to be fused into this one.
     int cost = 0;
     int streams = 0;            // arrays that it walks through
-    int dying = 0;  // arrays of its rank that it is the last to read
+    int dying = 0;              // arrays of its rank that it is the last to read
     bool is_contiguous = true;  // whether it walks them as it does its own memory
 
     bool is_fused = false;

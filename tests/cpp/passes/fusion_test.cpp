@@ -133,12 +133,15 @@ TEST(Producers, ATemporaryThatIsOverwrittenFusesVersionByVersion) {
 }
 
 TEST(Producers, ASumOfProductsKeepsTwoArraysAlive) {
-    std::string text = "function f(n: i64, a: f64[n, n], b: f64[n, n]) { guard n >= 1; declare s0: f64[n, n]; library matmul(s0, a, a)\n";
+    std::string text =
+        "function f(n: i64, a: f64[n, n], b: f64[n, n]) { guard n >= 1; declare s0: f64[n, n]; library "
+        "matmul(s0, a, a)\n";
     for (int k = 1; k <= 3; k++) {
         text += fmt::format(R"(declare p{0}: f64[n, n]; library matmul(p{0}, a, b); declare s{0}: f64[n, n]
             a[0, 0] = {0}
             map i{0} in 0..n {{ map j{0} in 0..n {{ s{0}[i{0}, j{0}] = s{1}[i{0}, j{0}] + p{0}[i{0}, j{0}] }} }}
-        )", k, k - 1);
+        )",
+                            k, k - 1);
     }
     EXPECT_EQ(optimise(text + "map i in 0..n { map j in 0..n { b[i, j] = s3[i, j] } } }").outline(),
               "heap2 matmul heap2 matmul map{map} matmul map{map} matmul map{map}");
