@@ -51,9 +51,12 @@ struct Dialect {
     // may stand inside an #if.
     std::function<std::string(Prelude&, const Intrinsic&)> intrinsic;
 
-    // The printed code relies on wrapping integers, and on reading memory as more than one type.
-    // -fno-trapping-math is left out: with it, GCC 12 turns (double)(long)-0.3 into -0.0.
-    std::vector<std::string> compile_flags{"-fwrapv", "-fno-strict-aliasing", "-fno-math-errno"};
+    // The printed code relies on wrapping integers, and on reading memory as more than one type. GCC 12
+    // needs two more things. It may rewrite an address to have the base 0, take that for a null
+    // dereference, and drop the calls of the function. And under -fno-trapping-math it would turn
+    // (double)(long)-0.3 into -0.0.
+    std::vector<std::string> compile_flags{"-fwrapv", "-fno-strict-aliasing", "-fno-math-errno",
+                                           "-fno-delete-null-pointer-checks"};
     std::vector<std::string> exact_flags{"-ffp-contract=off"};
     std::vector<std::string> fastmath_flags{"-ffp-contract=fast"};
 };

@@ -246,7 +246,7 @@ std::string vector_operation(Prelude& prelude, Expr expr, const Texts& x) {
         return format("(({}){{{}}})", type, list(result.lanes, lane));
     }
     if (!infix(expr).empty()) {
-        const std::string text = format("({} {} {})", x[0], infix(expr), x[1]);
+        std::string text = format("({} {} {})", x[0], infix(expr), x[1]);
         if (info(expr->op).yields != Yields::Bool) return text;
         const Type flags = from.scalar == Scalar::Bool ? mask : bits(from.scalar);
         return spell_conversion(prelude, flags, mask.scalar, format("(({}){})", prelude.type(flags), text));
@@ -287,8 +287,8 @@ std::string slice(Prelude& prelude, Expr expr, const std::string& vector) {
     const Type from = expr.operand(0).type();
     const int64_t first = expr.operand(1)->constant.integer;
     const int lanes = expr.type().lanes;
-    const std::string text = format("__builtin_shufflevector({}, ({}){{0}}, {})", vector, prelude.type(from),
-                                    list(lanes, [&](int lane) { return std::to_string(first + lane); }));
+    std::string text = format("__builtin_shufflevector({}, ({}){{0}}, {})", vector, prelude.type(from),
+                              list(lanes, [&](int lane) { return std::to_string(first + lane); }));
     if (from.scalar != Scalar::Bool) return text;
     return spell_conversion(prelude, {prelude.mask_type(from.lanes).scalar, lanes},
                             prelude.mask_type(lanes).scalar, text);

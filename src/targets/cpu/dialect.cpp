@@ -164,8 +164,7 @@ std::string intrinsic(const Machine& machine, Prelude& prelude, const Intrinsic&
         applies && !symbol.empty()) {
         return library_call(prelude, symbol, wanted);
     }
-    const std::string own =
-        machine.instructions >= InstructionSet::Sse2 ? X86(machine, prelude).body(wanted) : "";
+    std::string own = machine.instructions >= InstructionSet::Sse2 ? X86(machine, prelude).body(wanted) : "";
     const bool one_instruction = (wanted.op >= Op::Sqrt && wanted.op <= Op::Rint) || wanted.op == Op::Fma;
     if (!applies || !one_instruction || !is_float(wanted.result.scalar)) return own;
     // Newer Clangs have these for every processor, and have dropped some of the x86 forms.

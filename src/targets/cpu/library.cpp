@@ -139,7 +139,7 @@ Block choose_blas(Lowering& lowering, const Block& body) {
         const auto operands = product_operands(lowering, stmt);
         if (!operands) return Block{stmt};
         Builder b(lowering.names, stmt->location);
-        const Block loops =
+        Block loops =
             keep_inner_maps(b.collect([&] { find_library_node(Name("matmul"))->expand(b, *operands); }));
         const Expr large =
             le(least_blas_work, multiplications(operands->containers[0], operands->containers[1]));

@@ -154,6 +154,16 @@ TEST(GeneratedSource, CompilesForAArch64) {
     }
 }
 
+// Without the right flags, GCC 12 finds that this loop's function does nothing.
+TEST(GeneratedSource, AddressesThatMoveBothWaysSurviveTheCompiler) {
+    const Program program = parse(R"(function f(n: i64, a: f64[n], t: f64[n]) {
+        let half = n // 2
+        map i in 0..half { t[i] = a[i * 2 + 1] + (a[n - 1 - (i * 2 + 1)] - a[i * 2] * a[i * 2 + 1]) }
+    })");
+    for (const Platform& platform : platforms())
+        EXPECT_TRUE(compiles_right(program, platform, {{{"n", 37}}}, {.count = 1}));
+}
+
 TEST(GeneratedSource, ProductsAreNotFusedIntoSums) {
     const Program program = parse(
         "function f(n: i64, a: f64[n], b: f64[n]) { map i in 0..n { a[i] = a[i] / 7.0 * b[i] + 0.1 } }");
