@@ -6,6 +6,12 @@
 #include "ir/rewrite.h"
 
 namespace thalweg {
+namespace {
+
+// Keeps a long chain of slots, each of which may hold all before it, from costing quadratic time.
+constexpr size_t max_origins = 32;
+
+}  // namespace
 
 Aliases::Aliases(const Function& function) {
     std::unordered_map<int, Name> groups;
@@ -74,15 +80,20 @@ void Aliases::trace_slots(const std::vector<Hold>& holds) {
         const auto [slot, origin] = arrivals.back();
         arrivals.pop_back();
         std::vector<Name>& held = entries_.at(slot).origins;
-        if (std::ranges::find(held, origin) != held.end()) continue;
-        held.push_back(origin);
-        for (const Name receiver : receivers[slot]) arrivals.emplace_back(receiver, origin);
+        if (is_untraced(slot) || std::ranges::find(held, origin) != held.end()) continue;
+        // A null origin stands for all.
+        held.push_back(held.size() < max_origins ? origin : Name());
+        for (const Name receiver : receivers[slot]) arrivals.emplace_back(receiver, held.back());
     }
 }
 
 const std::vector<Name>& Aliases::origins(Name name) const {
     const Entry& found = entry(base(name));
     return found.slot ? entry(found.slot).origins : found.origins;
+}
+
+bool Aliases::is_untraced(Name name) const {
+    return !origins(name).empty() && !origins(name).back();
 }
 
 bool Aliases::is_younger_than_view(Name declared, Name view) const {
@@ -98,12 +109,14 @@ bool Aliases::may_overlap(Name a, Name b) const {
     }
     if (base(a) == base(b)) return true;
     if (is_younger_than_view(base(a), base(b)) || is_younger_than_view(base(b), base(a))) return false;
+    const auto is_reachable = [&](Name name) { return is_through_slot(name) || is_held(base(name)) || may_be_parameter(name); };
+    if (is_untraced(a) || is_untraced(b)) return is_reachable(a) && is_reachable(b);
     return std::ranges::find_first_of(origins(a), origins(b)) != origins(a).end();
 }
 
 bool Aliases::may_be_parameter(Name name) const {
     return container(name).space != Space::Slot &&
-           std::ranges::any_of(origins(name), [&](Name origin) { return entry(origin).is_parameter; });
+           std::ranges::any_of(origins(name), [&](Name origin) { return !origin || entry(origin).is_parameter; });
 }
 
 }  // namespace thalweg

@@ -26,6 +26,8 @@ public:
     // What the memory may be: declarations, the first parameter of an alias group, and slots that
     // stand for whatever a callee allocated.
     const std::vector<Name>& origins(Name name) const;
+    // Whether it has too many origins to list, and may be any memory that is ever held.
+    bool is_untraced(Name name) const;
 
     bool may_overlap(Name a, Name b) const;
     bool may_be_parameter(Name name) const;

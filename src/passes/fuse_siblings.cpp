@@ -130,7 +130,8 @@ private:
         Effects needed;
         size_t sorted = position;
         int attempts = 0;
-        for (size_t partner = position; partner-- > 0 && position - partner <= window;) {
+        for (size_t distance = 1; distance <= std::min(position, window); distance++) {
+const size_t partner = position - distance;
             Item& first = items_[partner];
             if (!is_partner(first, second)) continue;
             const Order order{first.loop().index, second.loop().index};

@@ -8,6 +8,7 @@
 // Buffers that a time loop swaps may each be either allocation, which would stop every fusion and map.
 // Parameters of one alias group are left alone, as the caller put them there for overlapping.
 #include <algorithm>
+#include <utility>
 
 #include "analysis/dependences.h"
 #include "analysis/nests.h"
@@ -19,6 +20,7 @@ namespace {
 
 constexpr size_t max_copied_statements = 1500;
 constexpr size_t max_pairs = 24;
+constexpr int max_attempts = 8;
 
 class Guard {
 public:
@@ -28,6 +30,7 @@ public:
     // Guards the outermost blocks that need it, so nothing is copied twice.
     Block block(const Block& input) {
         auto start = input.begin();
+int attempts = 0;
         std::vector<std::pair<Name, Name>> pairs;
         // The first run of views with loops after it. What later views bring is out of scope for the test.
         while (pairs.empty() && (start = std::find_if(start, input.end(), [&](const Stmt& stmt) {
@@ -38,7 +41,7 @@ public:
             start = std::find_if(std::reverse_iterator(loop), input.rend(), [&](const Stmt& stmt) {
                         return views_slot(stmt);
                     }).base();
-            pairs = doubtful_pairs({start, input.end()});
+            if (std::cmp_less_equal(input.end() - start, max_copied_statements) && attempts++ < max_attempts) pairs = doubtful_pairs({start, input.end()});
         }
         Block result;
         for (const Stmt& stmt : Block(input.begin(), start)) {

@@ -23,6 +23,9 @@
 namespace thalweg {
 namespace {
 
+// What is known of registers is copied at each loop and branch.
+constexpr size_t max_known_registers = 128;
+
 // Both x / 2^k and x * 2^-k are the exact result, rounded once.
 Expr multiply_for_division(Expr expr) {
     if (!expr.is(Op::Div) || !expr.operand(1).is(ExprKind::Constant)) return expr;
@@ -67,6 +70,7 @@ private:
     void append(const Block& input, Block& output) {
         for (const Stmt& stmt : input) {
             if (diverges(output)) return;
+if (registers_.size() > max_known_registers) registers_.clear();
             std::visit([&](const auto& content) { this->add(content, stmt, output); }, stmt->content);
         }
     }
@@ -186,7 +190,7 @@ private:
             }
         }
         const bool is_same = tasklet.targets == original.targets && tasklet.values == original.values;
-        output.push_back(is_same ? stmt : stmt.with(std::move(tasklet)));
+        output.push_back(is_same ? stmt : stmt.with(tasklet));
     }
 
     void add(const Declare& declare, const Stmt& stmt, Block& output) {

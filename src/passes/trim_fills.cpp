@@ -119,7 +119,7 @@ private:
         Builder b(names_, block[position]->location);
         ExprMap indices;
         emit_border(b, *fill, *inside, indices, true);
-        const Block border = b.finish();
+        Block border = b.finish();
         const auto is_later = [&](Name used) {
             return lifetimes.contains(used) && lifetimes.at(used).binding > position;
         };
