@@ -109,14 +109,17 @@ bool Aliases::may_overlap(Name a, Name b) const {
     }
     if (base(a) == base(b)) return true;
     if (is_younger_than_view(base(a), base(b)) || is_younger_than_view(base(b), base(a))) return false;
-    const auto is_reachable = [&](Name name) { return is_through_slot(name) || is_held(base(name)) || may_be_parameter(name); };
+    const auto is_reachable = [&](Name name) {
+        return is_through_slot(name) || is_held(base(name)) || may_be_parameter(name);
+    };
     if (is_untraced(a) || is_untraced(b)) return is_reachable(a) && is_reachable(b);
     return std::ranges::find_first_of(origins(a), origins(b)) != origins(a).end();
 }
 
 bool Aliases::may_be_parameter(Name name) const {
-    return container(name).space != Space::Slot &&
-           std::ranges::any_of(origins(name), [&](Name origin) { return !origin || entry(origin).is_parameter; });
+    return container(name).space != Space::Slot && std::ranges::any_of(origins(name), [&](Name origin) {
+               return !origin || entry(origin).is_parameter;
+           });
 }
 
 }  // namespace thalweg

@@ -131,7 +131,7 @@ private:
         size_t sorted = position;
         int attempts = 0;
         for (size_t distance = 1; distance <= std::min(position, window); distance++) {
-const size_t partner = position - distance;
+            const size_t partner = position - distance;
             Item& first = items_[partner];
             if (!is_partner(first, second)) continue;
             const Order order{first.loop().index, second.loop().index};

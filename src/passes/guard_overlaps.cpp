@@ -30,18 +30,11 @@ public:
     // Guards the outermost blocks that need it, so nothing is copied twice.
     Block block(const Block& input) {
         auto start = input.begin();
-int attempts = 0;
         std::vector<std::pair<Name, Name>> pairs;
-        // The first run of views with loops after it. What later views bring is out of scope for the test.
-        while (pairs.empty() && (start = std::find_if(start, input.end(), [&](const Stmt& stmt) {
-                                     return views_slot(stmt);
-                                 })) != input.end()) {
-            const auto loop =
-                std::find_if(start, input.end(), [](const Stmt& stmt) { return has_loop({stmt}); });
-            start = std::find_if(std::reverse_iterator(loop), input.rend(), [&](const Stmt& stmt) {
-                        return views_slot(stmt);
-                    }).base();
-            if (std::cmp_less_equal(input.end() - start, max_copied_statements) && attempts++ < max_attempts) pairs = doubtful_pairs({start, input.end()});
+        for (int attempts = 0; pairs.empty() && start != input.end();) {
+            start = after_next_views(start, input.end());
+            const bool is_short = std::cmp_less_equal(input.end() - start, max_copied_statements);
+            if (is_short && attempts++ < max_attempts) pairs = doubtful_pairs({start, input.end()});
         }
         Block result;
         for (const Stmt& stmt : Block(input.begin(), start)) {
@@ -61,6 +54,15 @@ int attempts = 0;
 private:
     bool views_slot(const Stmt& stmt) const {
         return stmt.as<View>() && aliases_.container(stmt.as<View>()->root).space == Space::Slot;
+    }
+
+    // The end of the next run of slot views that no loop interrupts. A test there has them all in scope.
+    Block::const_iterator after_next_views(Block::const_iterator from, Block::const_iterator end) const {
+        auto after = end;
+        for (; from != end && (after == end || !has_loop({*from})); ++from) {
+            if (views_slot(*from)) after = from + 1;
+        }
+        return after;
     }
 
     // What loops write and may share with something else that loops touch.

@@ -68,7 +68,7 @@ private:
 
     void classify(const Stmt& stmt, size_t self) {
         const auto writes = [&](Name container) {
-if (aliases_.is_untraced(container)) keep(self);
+            if (aliases_.is_untraced(container)) keep(self);
             for (const Name origin : aliases_.origins(container)) suppliers_[origin].push_back(self);
         };
         if (const auto* tasklet = stmt.as<Tasklet>()) {

@@ -70,7 +70,7 @@ private:
     void append(const Block& input, Block& output) {
         for (const Stmt& stmt : input) {
             if (diverges(output)) return;
-if (registers_.size() > max_known_registers) registers_.clear();
+            if (registers_.size() > max_known_registers) registers_.clear();
             std::visit([&](const auto& content) { this->add(content, stmt, output); }, stmt->content);
         }
     }

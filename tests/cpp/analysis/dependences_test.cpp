@@ -88,7 +88,8 @@ TEST(Dependences, ErrorsKeepTheirPlaceAmongWritesToArguments) {
 }
 
 TEST(Aliases, ASlotWithVeryManyOriginsMayBeAnyOfThem) {
-    std::string body = "declare own: f64[n]; view part: f64[1] of own; declare s: slot f64; declare next: slot f64\n";
+    std::string body =
+        "declare own: f64[n]; view part: f64[1] of own; declare s: slot f64; declare next: slot f64\n";
     for (int k = 0; k < 50; k++) body += fmt::format("declare t{0}: f64[n]; hold s = t{0}\n", k);
     const Aliases aliases(function_of(body + "hold next = s; view any: f64[n] of next"));
     for (int k = 0; k < 50; k++) EXPECT_TRUE(aliases.may_overlap(Name("any"), Name(fmt::format("t{}", k))));
