@@ -24,6 +24,13 @@ Exprs inputs(Expr expr) {
     return parts;
 }
 
+// GCC 12 turns 0.0 - x into -x when it can see that x is never -0.0, which is wrong for x = 0.0.
+bool hides_right_operand(Expr expr) {
+    if (!expr.is(Op::Sub) || !is_float(expr.scalar())) return false;
+    const Expr right = expr.operand(1);
+    return right.is(Op::Cast) || right.is(Op::Abs) || right.is(Op::Select);
+}
+
 }  // namespace
 
 std::string Identifiers::fresh(Name name) {
@@ -101,6 +108,8 @@ private:
             operands.push_back(eager && !operands.empty() && operand->size > 1 ? pin(operand)
                                                                                : text(operand));
         }
+        if (hides_right_operand(expr) && !named_.contains(expr.operand(1)))
+            operands[1] = name(expr.operand(1), operands[1]);
         return spell_operation(writer_.prelude_, expr, operands);
     }
 

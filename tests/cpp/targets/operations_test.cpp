@@ -59,7 +59,12 @@ public:
             for (int to = 0; to < (row.yields == Yields::Given ? scalar_count : 1); to++) {
                 add(row.op, x, {static_cast<Scalar>(to), type.lanes});
             }
-            // Compilers fold a round trip, and have been known to keep the sign of a zero.
+            // Compilers have been known to fold these, and lose or invent the sign of a zero.
+            if (row.op == Op::Sub) {
+                const Expr wide = cast(Scalar::F64, x[0]);
+                for (const Expr right : {wide, apply(Op::Abs, {wide})})
+                    add(Op::Sub, {integer(wide.type(), 0), right}, {});
+            }
             if (row.op == Op::Cast && type.scalar > Scalar::U64) {
                 add(Op::Cast, {cast(Scalar::I64, x[0])}, type);
                 add(Op::Cast, {cast(Scalar::I32, x[0])}, type);

@@ -5,7 +5,7 @@ namespace thalweg::harness {
 namespace {
 
 TEST(CompiledRandomPrograms, AgreeWithTheInterpreter) {
-    for (const uint64_t seed : seeds(60)) {
+    for (const uint64_t seed : seeds(96)) {
         // The optimiser leaves other shapes of loop than the front ends do.
         PassContext context;
         const Program program = run_passes(
@@ -18,9 +18,11 @@ TEST(CompiledRandomPrograms, AgreeWithTheInterpreter) {
                                          {{"n", 37}, {"m", 3}, {"k", 2}},
                                          {{"n", 3}, {"m", 35}, {"k", 4}},
                                          {{"n", 5}, {"m", 2}, {"k", 19}}};
+        // Half go to the platform that most users have.
+        const Platform& platform =
+            seed / 4 % 2 == 0 ? usual_platform() : platforms()[seed / 8 % platforms().size()];
         SCOPED_TRACE("seed " + std::to_string(seed));
-        EXPECT_NO_THROW(
-            EXPECT_TRUE(compiles_right(program, platforms()[seed / 4 % platforms().size()], sizes, trials)));
+        EXPECT_NO_THROW(EXPECT_TRUE(compiles_right(program, platform, sizes, trials)));
     }
 }
 

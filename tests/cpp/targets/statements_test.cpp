@@ -164,6 +164,18 @@ TEST(GeneratedSource, AddressesThatMoveBothWaysSurviveTheCompiler) {
         EXPECT_TRUE(compiles_right(program, platform, {{{"n", 37}}}, {.count = 1}));
 }
 
+TEST(GeneratedSource, ZerosKeepTheirSigns) {
+    const Program program = parse(
+        R"(function f(n: i64, k: i32, x: f64, a: f64[n], b: i32[n]) -> (p: f64, q: f64, r: f64, s: f32) {
+        let zero = 0.0
+        p, q, r, s = zero - f64(k), 0.0 - abs(x * 0.0), f64(i64(x)), f32(0.0) - f32(k)
+        map i in 0..n { a[i] = 0.0 - f64(b[i]) }
+    })");
+    for (const Platform& platform : platforms()) {
+        EXPECT_TRUE(compiles_right(program, platform, {{{"n", 99}, {"k", 0}, {"x", -0.3}}}, {.count = 1}));
+    }
+}
+
 TEST(GeneratedSource, ProductsAreNotFusedIntoSums) {
     const Program program = parse(
         "function f(n: i64, a: f64[n], b: f64[n]) { map i in 0..n { a[i] = a[i] / 7.0 * b[i] + 0.1 } }");
