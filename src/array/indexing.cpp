@@ -96,8 +96,9 @@ void check_mask(Context& context, const Array& mask, const Array& view, int axis
     for (int i = 0; i < mask.rank(); i++) {
         const Expr extent = view.shape[axis + i];
         if (context.assume(eq(mask.shape[i], extent))) continue;
+        // NumPy lets an empty axis of a mask match any.
         context.check(
-            eq(mask.shape[i], extent), "IndexError",
+            eq(mask.shape[i], extent) | eq(mask.shape[i], 0), "IndexError",
             "boolean index did not match indexed array along axis {}; size of axis is {} but size of "
             "corresponding boolean axis is {}",
             {source_axis + i, extent, mask.shape[i]});
@@ -221,7 +222,9 @@ void fill_where(Context& context, const Array& array, const Array& index, const 
         context.b.branch(mask(Exprs(indices.begin(), indices.begin() + mask.rank())),
                          [&] { context.b.store(array(indices), value); });
     };
-    context.b.maps(array.shape, store, array.order);
+    Exprs shape = array.shape;
+    std::ranges::copy(mask.shape, shape.begin());
+    context.b.maps(shape, store, array.order);
 }
 
 void scatter(Context& context, const Selection& selection, const Array& values) {

@@ -195,3 +195,22 @@ def diagonals_are_filled_from_sequences(m, v):
 def slices_at_positions_read_from_data(best, weights):
     for weight in weights:
         best[weight:] = np.maximum(best[weight:], best[:-weight] + 1.5)
+
+
+@calls(lambda: (np.arange(4), True), lambda: (np.arange(4), False))
+def a_loop_over_an_array_whose_type_varies(a, halve):
+    if halve:
+        a = a / 2
+    total = 0
+    for x in a:
+        total += x
+    for i, (x, y) in enumerate(zip(a, reversed(a))):
+        if x > y:
+            break
+    return total, i, y
+
+
+@calls(lambda: (np.ones((2, 3)), np.ones(0, bool)), lambda: (np.ones((2, 3)), np.ones(1, bool)))
+def an_empty_mask_matches_any_length(m, mask):
+    m[mask] = 5
+    return m[mask], m[:, mask]

@@ -1,7 +1,5 @@
 """Every ufunc and operator on every kind of type, at the values where they go wrong."""
 
-import itertools
-
 import numpy as np
 import pytest
 
@@ -74,7 +72,8 @@ def test_types_meet_as_in_numpy(first):
     assert not departures(calls, arguments)
 
 
-@pytest.mark.parametrize(("x", "y"), itertools.product([True, -7, 2**53 + 1, 0.0, -2.5, 1j], [0, 3, -0.5]))
+@pytest.mark.parametrize("y", [0, 3, -0.5])
+@pytest.mark.parametrize("x", [True, -7, 2**53 + 1, 0.0, -2.5, 1j])
 def test_python_numbers(x, y):
     calls = [f"x {op} y" for op in OPERATORS] + ["-x", "abs(x)", "not x", "max(x, y)", "min(y, x)", "x and y"]
     calls += ["int(x)", "float(x)", "bool(x)", "complex(x)", "divmod(x, y)", "x == 2.0 ** 53"]

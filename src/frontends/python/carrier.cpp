@@ -16,6 +16,7 @@ std::optional<Values> members(const Value& value) {
     if (const auto* slice = value.as<Slice>())
         return Values{bound(slice->start), bound(slice->stop), bound(slice->step)};
     if (const auto* method = value.as<Builtin>()) return method->bound;
+    if (const auto* iterator = value.as<Iterator>()) return iterator->sources;
     return std::nullopt;
 }
 
@@ -26,6 +27,7 @@ Value with_members(const Value& model, const Values& items) {
     if (model.is<Range>()) return Range{bound(0), bound(1), bound(2)};
     if (model.is<Slice>()) return Slice{bound(0), bound(1), bound(2)};
     if (const auto* method = model.as<Builtin>()) return Builtin{method->name, items};
+    if (const auto* iterator = model.as<Iterator>()) return Iterator{iterator->kind, items};
     return Tuple{items, model.as<Tuple>()->is_list};
 }
 
@@ -45,6 +47,8 @@ bool have_same_type(const Value& a, const Value& b) {
     }
     if (const auto* x = a.as<Builtin>())
         return x->name == b.as<Builtin>()->name && x->bound.size() == b.as<Builtin>()->bound.size();
+    if (const auto* x = a.as<Iterator>())
+        return x->kind == b.as<Iterator>()->kind && x->sources.size() == b.as<Iterator>()->sources.size();
     return a.is<Range>() || a == b;
 }
 
@@ -121,7 +125,7 @@ struct Planner {
         const std::optional<Values> first = members(values[0]);
         plan.is_fixed = !values[0].is<Number>() && is_fixed(values);
         if (plan.is_fixed) return plan;
-        if (values[0].is<Iterator>()) translator.unsupported("an iterator that is kept");
+
         if (values[0].is<Array>()) plan_array(plan, values, is_only_case);
         for (size_t i = 0; first && i < first->size(); i++) {
             Values column;

@@ -21,7 +21,9 @@ std::vector<std::string> names_of(const Node& parameters, std::initializer_list<
 
 // Gives computed numbers a name, so that each is worked out once and expressions stay shallow.
 Value named(Translator& translator, const Value& value, const std::string& hint) {
-    if (value.is<Iterator>()) translator.unsupported("an iterator that is kept");
+    for (const Value& each : as_choice(value).cases) {
+        if (each.is<Iterator>()) translator.unsupported("an iterator that is kept");
+    }
     Value result = value;
     const auto name = [&](Expr& expr) {
         const bool is_index = expr.type() == Scalar::I64 && !expr.is(Op::Cast);

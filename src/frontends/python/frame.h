@@ -61,6 +61,8 @@ private:
     void assign_to_each(const std::vector<Node>& targets, const Value& value);
     void run_augmented_assignment(const Node& node);
     void run_if(const Node& node);
+    void run_either(const Node& node, Expr condition, const Builder::Body& then,
+                    const Builder::Body& otherwise);
     void run_with(const Node& node);
     void run_assert(const Node& node);
     [[noreturn]] void run_raise(const Node& node);
@@ -70,7 +72,8 @@ private:
     // loops.cpp
     [[noreturn]] void jump(const Target& target, const Values& values);
     void run_loop_statement(const Node& node);
-    void run_for(const Node& node, const Target* after_else);
+    void run_for_each_case(const Node& node, Value iterable, const Target* after_else);
+    void run_for(const Node& node, const Value& iterable, const Target* after_else);
     void run_unrolled(const Node& node, const Items& items, const Target* after_else);
     void run_loop(const Node& node, const Target* after_else,
                   const std::function<void(Name)>& start_iteration,

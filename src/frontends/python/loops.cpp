@@ -8,6 +8,16 @@ namespace {
 
 constexpr int64_t max_unrolled = 256;
 
+// The first Choice among what a loop draws its items from.
+Value* varying_source(Value& iterable) {
+    if (iterable.is<Choice>()) return &iterable;
+    auto* iterator = std::get_if<Iterator>(&iterable);
+    for (size_t i = 0; iterator != nullptr && i < iterator->sources.size(); i++) {
+        if (Value* found = varying_source(iterator->sources[i])) return found;
+    }
+    return nullptr;
+}
+
 }  // namespace
 
 void Frame::jump(const Target& target, const Values& values) {
@@ -19,7 +29,7 @@ void Frame::jump(const Target& target, const Values& values) {
 void Frame::run_loop_statement(const Node& node) {
     const auto run = [&](const Target* after_else) {
         if (node.kind == "For") {
-            run_for(node, after_else);
+            run_for_each_case(node, evaluate(node["iter"]), after_else);
             return;
         }
         const auto test = [&](Name label) {
@@ -46,9 +56,28 @@ void Frame::run_loop_statement(const Node& node) {
                   }));
 }
 
-void Frame::run_for(const Node& node, const Target* after_else) {
-    Value iterable = evaluate(node["iter"]);
-    if (iterable.is<Choice>()) translator_.unsupported("a loop over " + describe(iterable));
+// A loop over something whose type varies is one loop for each type.
+void Frame::run_for_each_case(const Node& node, Value iterable, const Target* after_else) {
+    Value* place = varying_source(iterable);
+    if (place == nullptr) {
+        run_for(node, iterable, after_else);
+        return;
+    }
+    Choice rest = *place->as<Choice>();
+    const Expr condition = rest.conditions.back();
+    const Value last = rest.cases.back();
+    rest.conditions.pop_back();
+    rest.cases.pop_back();
+    const auto run_with_source = [&](const Value& source) {
+        *place = source;
+        run_for_each_case(node, iterable, after_else);
+    };
+    run_either(
+        node, condition, [&] { run_with_source(last); },
+        [&] { run_with_source(rest.cases.size() == 1 ? rest.cases[0] : Value(rest)); });
+}
+
+void Frame::run_for(const Node& node, const Value& iterable, const Target* after_else) {
     // A plain range is the loop's own index, so that subscripts read as they were written.
     const auto* range = iterable.as<Range>();
     const bool is_plain = range != nullptr && range->step == Expr(1);

@@ -97,39 +97,41 @@ void Frame::run_augmented_assignment(const Node& node) {
 }
 
 void Frame::run_if(const Node& node) {
-    const Expr condition = truth(translator_, evaluate(node["test"]));
+    run_either(
+        node, truth(translator_, evaluate(node["test"])), [&] { run_block(node.list("body")); },
+        [&] { run_block(node.list("orelse")); });
+}
+
+// Runs one of two bodies, which assign only what `node` does.
+void Frame::run_either(const Node& node, Expr condition, const Builder::Body& then,
+                       const Builder::Body& otherwise) {
     for (const bool taken : {true, false}) {
         if (!translator_.facts.proves(taken ? condition : ~condition)) continue;
-        run_block(node.list(taken ? "body" : "orelse"));
+        (taken ? then : otherwise)();
         return;
     }
     const Environment before = variables_;
     const Variables carried = carried_past(node);
     Join join(translator_, carried);
-    const auto arm = [&](std::string_view field, Expr when) -> Context::Arm {
+    const auto arm = [&](const Builder::Body& body, Expr when) -> Context::Arm {
         variables_ = before;
-
+        const auto run = [&] {
+            body();
+            join.arrive(values_of(carried));
+        };
         try {
-            return translator_.collect(
-                [&] {
-                    run_block(node.list(field));
-                    join.arrive(values_of(carried));
-                },
-                when);
+            return translator_.collect(run, when);
         } catch (const Unsupported&) {
             // Code that these arguments never reach, as under `if verbose:`, need not compile.
-            if (!translator_.insist(~when)) {
-                translator_.insist(when);  // so that the refusal does not catch calls that go the other way
-                throw;
-            }
-
-            return {{}, false};
+            if (translator_.insist(~when)) return {{}, false};
+            translator_.insist(when);  // so that the refusal does not catch calls that go the other way
+            throw;
         }
     };
-    const Context::Arm then = arm("body", condition);
-    const Context::Arm otherwise = arm("orelse", ~condition);
+    const Context::Arm first = arm(then, condition);
+    const Context::Arm second = arm(otherwise, ~condition);
     visit(node);
-    continue_with(before, node, carried, join.after_branch(condition, then, otherwise));
+    continue_with(before, node, carried, join.after_branch(condition, first, second));
 }
 
 // Compiled code never reports floating-point errors, so a block that only quietens them is just a block.
