@@ -47,7 +47,7 @@ def make_error(kind: str, message: str) -> BaseException:
     if kind == "UFuncCastingError":
         return _private_error(lambda: np.add(0.5, 0.5, out=np.zeros(1, int)), message)
     if kind == "UFuncNoLoopError":
-        return _private_error(lambda: np.positive(True), message)
+        return _private_error(lambda: np.sign(True), message)
     if kind == "AxisError":
         return np.exceptions.AxisError(message)
     if kind == "LinAlgError":

@@ -73,3 +73,11 @@ def dtype_named(name: str) -> np.dtype[Any] | None:
         return np.dtype(name)
     except (TypeError, ValueError, SyntaxError):
         return None
+
+
+def where_checks_integers() -> bool:
+    try:
+        np.where(True, np.uint8(0), 256)
+    except OverflowError:
+        return True
+    return False

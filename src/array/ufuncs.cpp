@@ -36,7 +36,9 @@ Scalar working_type(Context& context, const Ufunc& ufunc, const Operands& operan
     switch (ufunc.rule) {
         case Rule::NotBool:
             if (common != Scalar::Bool) return common;
-            context.fail(name == "subtract" || name == "negative" ? "TypeError" : "UFuncNoLoopError",
+            if (name == "positive")
+                context.unsupported("np.positive of bools, which only some NumPy 2 releases take");
+            context.fail(name == "sign" ? "UFuncNoLoopError" : "TypeError",
                          "ufunc '" + name + "' does not support booleans");
         case Rule::Numeric:
         case Rule::Shift: return common == Scalar::Bool ? Scalar::I8 : common;

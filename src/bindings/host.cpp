@@ -185,6 +185,10 @@ std::optional<double> PythonHost::float_named(const std::string& text) {
     return std::nullopt;
 }
 
+bool PythonHost::where_checks_integers() const {
+    return nb::cast<bool>(helper("where_checks_integers")());
+}
+
 Object PythonHost::assertion_error() {
     return {Object::Kind::ExceptionClass, keep(PyExc_AssertionError), "AssertionError"};
 }

@@ -36,6 +36,8 @@ public:
     python::Object assertion_error() override;
     bool compensates_sums() const override { return PY_VERSION_HEX >= 0x030C0000; }
 
+    bool where_checks_integers() const override;
+
 private:
     size_t keep(nb::handle object);
     PyObject* interned(const std::string& text);

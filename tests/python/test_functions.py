@@ -70,6 +70,7 @@ CASES = {
         np.add(k, 0.5, out=k.copy()); k ** -n; k.astype('u1') + 300; k & m[0, 0]; -(m > 0); bool(m)
         np.multiply(k, 9, dtype='f4'); np.isclose(m, m + f * 1e-5); np.allclose(k, k); np.divmod(m, k[0])
         isinstance(v[0], float); isinstance(k[0], (int, np.ndarray)); isinstance(n, np.integer)
+        np.where(k > 0, k.astype('u1'), 300)
     """,
 }
 

@@ -8,7 +8,7 @@ from expressions import departures
 DTYPES = "? i1 u1 i2 u4 i8 u8 f2 f4 f8 c8 c16".split()
 
 EXACT_UNARY = """negative absolute fabs square conjugate invert logical_not isnan isinf isfinite signbit floor
-    ceil trunc rint positive deg2rad rad2deg""".split()
+    ceil trunc rint deg2rad rad2deg""".split()
 EXACT_BINARY = """add subtract multiply divide floor_divide remainder fmod minimum maximum fmin fmax
     bitwise_and bitwise_or bitwise_xor left_shift right_shift logical_and logical_or logical_xor equal
     not_equal less less_equal greater greater_equal heaviside copysign""".split()
@@ -38,7 +38,7 @@ def pairs(first, second):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_arithmetic_is_exact(dtype):
     calls = [f"np.{name}(b)" for name in EXACT_UNARY] + [f"np.{name}(a, b)" for name in EXACT_BINARY]
-    assert not departures(calls, pairs(dtype, dtype))
+    assert not departures([*calls, "np.sign(b)" if dtype == "?" else "+b"], pairs(dtype, dtype))
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "i8", "f2", "f4", "f8"])

@@ -43,6 +43,10 @@ Value where(Call call) {
         return call_builtin(translator, "numpy.nonzero", {call["condition"]});
     const Operands operands{call.operand("condition"), call.operand("x"), call.operand("y")};
     const Scalar type = common_type({operands[1], operands[2]});
+    for (const Operand& value : {operands[1], operands[2]}) {
+        if (is_weak(value) && translator.host.where_checks_integers())
+            adopt(translator, std::get<Number>(value), type);
+    }
     return as_array(translator, map_as(translator, operands, {Scalar::Bool, type, type},
                                        [](const Exprs& x) { return select(x[0], x[1], x[2]); }));
 }

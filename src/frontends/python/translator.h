@@ -32,6 +32,8 @@ public:
     virtual Object assertion_error() = 0;
     // Whether sum() of floats carries its rounding errors along, as it does from Python 3.12.
     virtual bool compensates_sums() const = 0;
+    // Whether np.where raises on a Python int that its type cannot hold. Older releases wrap it.
+    virtual bool where_checks_integers() const = 0;
     // The default of the positional parameter that is `from_end` before the last, or, if that is
     // negative, of the keyword-only parameter `name`.
     virtual std::optional<Value> default_of(Translator& translator, const Object& function,
