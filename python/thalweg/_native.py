@@ -63,7 +63,7 @@ class Native(_core.Dispatcher):
             return f"{self._name} is not compiled: {error}"
         lines = [f"{self._name} is compiled." if remarks else f"{self._name} is compiled, and has no loops."]
         shown = None
-        for file, line, message in sorted(dict.fromkeys(remarks), key=lambda remark: remark[:2]):
+        for file, line, message in sorted(remarks, key=lambda remark: remark[:2]):
             if (file, line) != shown:
                 shown = file, line
                 lines.append(f"{os.path.basename(file)}:{line}: {linecache.getline(file, line).strip()}")
