@@ -74,6 +74,10 @@ class Native(_core.Dispatcher):
         """The C that such a call runs."""
         return self._translate(args, kwargs)[0]
 
+    def schedule(self, /, *args: Any, **kwargs: Any) -> str:
+        """The steps that the auto-scheduler takes for such a call, as `thalweg opt --schedule` reads them."""
+        return self._translate(args, kwargs)[2]
+
     def ir(self, /, *args: Any, **kwargs: Any) -> str:
         """The IR for such a call before any pass, as `thalweg opt` reads it."""
         return self._ir(args, kwargs)

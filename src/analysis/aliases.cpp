@@ -22,21 +22,41 @@ Aliases::Aliases(const Function& function) {
     }
     for (const Container& result : function.results) bind(result);
 
-    std::vector<Hold> holds;
-    walk(function.body, [&](const Stmt& stmt) {
-        if (const auto* declared = stmt.as<Declare>()) declare(declared->container);
-        if (const auto* viewed = stmt.as<View>()) view(*viewed);
-        if (const auto* hold = stmt.as<Hold>()) holds.push_back(*hold);
+    add(function.body, [](Name) { return true; });
+}
+
+void Aliases::learn(const Block& block, const std::function<bool(Name)>& is_new) {
+    add(block, is_new);
+    // These are not bound in program order.
+    walk(block, [&](const Stmt& stmt) {
+        const auto* declared = stmt.as<Declare>();
+        if (declared != nullptr && is_new(declared->container.name) && is_held(declared->container.name))
+            entries_.at(declared->container.name).position = 0;
+    });
+}
+
+void Aliases::add(const Block& block, const std::function<bool(Name)>& is_new) {
+    const size_t known = holds_.size();
+    walk(block, [&](const Stmt& stmt) {
+        if (const Container* bound = bound_container(stmt); bound != nullptr && is_new(bound->name)) {
+            // A name is used again after a rewrite is undone.
+            entries_[bound->name] = {};
+            stmt.as<View>() != nullptr ? view(*stmt.as<View>()) : declare(*bound);
+        }
+        if (const auto* hold = stmt.as<Hold>()) holds_.push_back(*hold);
         if (const auto* call = stmt.as<Call>()) {
             // A callee may return any of its arguments.
             for (const Name result : call->results) {
                 if (container(result).space != Space::Slot) continue;
-                for (const Name argument : call->containers) holds.push_back({result, argument});
-                entries_.at(result).origins = {result};
+                for (const Name argument : call->containers) holds_.push_back({result, argument});
+                if (std::ranges::count(origins(result), result) == 0) {
+                    auto& held = entries_.at(result).origins;
+                    held.insert(held.begin(), result);
+                }
             }
         }
     });
-    trace_slots(holds);
+    if (holds_.size() > known) trace_slots();
 }
 
 void Aliases::view(const View& view) {
@@ -66,10 +86,10 @@ Aliases::Entry& Aliases::bind(const Container& container) {
 }
 
 // Each origin flows along the Holds, reaching each slot at most once.
-void Aliases::trace_slots(const std::vector<Hold>& holds) {
+void Aliases::trace_slots() {
     std::unordered_map<Name, std::vector<Name>> receivers;
     std::vector<std::pair<Name, Name>> arrivals;  // (slot, origin)
-    for (const Hold& hold : holds) {
+    for (const Hold& hold : holds_) {
         Entry& source = entries_.at(base(hold.source));
         source.is_shared = true;
         source.is_held = true;

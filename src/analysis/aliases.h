@@ -19,6 +19,8 @@ public:
     // These make known a container that a pass has just bound, or bound anew.
     void declare(const Container& container) { bind(container).is_declared = true; }
     void view(const View& view);
+    // The same for all in `block` that `is_new`, and for what they put in slots.
+    void learn(const Block& block, const std::function<bool(Name)>& is_new);
 
     const Container& container(Name name) const { return entry(name).container; }
     // Where a view's chain of roots ends: a parameter, a declaration or the first view of a slot.
@@ -55,10 +57,12 @@ private:
 
     const Entry& entry(Name name) const;
     Entry& bind(const Container& container);
-    void trace_slots(const std::vector<Hold>& holds);
+    void add(const Block& block, const std::function<bool(Name)>& is_new);
+    void trace_slots();
     bool is_younger_than_view(Name declared, Name view) const;
 
     std::unordered_map<Name, Entry> entries_;
+    std::vector<Hold> holds_;
 };
 
 }  // namespace thalweg

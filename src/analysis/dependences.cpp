@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/bounds.h"
 #include "analysis/integer_sets.h"
 #include "analysis/linear.h"
 #include "ir/rewrite.h"
@@ -65,6 +66,7 @@ public:
         for (const auto& [a, b] : axes_) {
             if (differ_by_range(a, b)) return Conflict::None;
         }
+        if (const std::optional<Conflict> found = by_distances()) return *found;
         return is_coupled() ? solve() : Conflict::Possible;
     }
 
@@ -73,7 +75,9 @@ private:
         return transform(expr, [&](Expr part) {
             if (!part.is(ExprKind::Variable) || !second_.locals.contains(part)) return part;
             for (const Order& order : orders_) {
-                if (order.relation == Relation::Equal && order.second == part) return order.first;
+                if (order.relation == Relation::Equal && order.second == part &&
+                    order.first.is(ExprKind::Variable))
+                    return order.first;
             }
             return *primes_.insert(primed(part)).first;
         });
@@ -86,7 +90,7 @@ private:
 
     // If a = s * i + x and b = s * i' + y for indices that differ, this is (s, x - y).
     std::optional<std::pair<Expr, Expr>> split(Expr a, Expr b, const Order& order) {
-        if (order.relation == Relation::Equal) return std::nullopt;
+        if (order.relation == Relation::Equal || !order.first.is(ExprKind::Variable)) return std::nullopt;
         const Expr other = prime(order.second);
         const Expr step = slope(a, order.first);
         if (!step || step == Expr(0) || step != slope(b, other) || varies(step)) return std::nullopt;
@@ -118,6 +122,57 @@ private:
         });
     }
 
+    // What is left of `gap` once equal subscripts have been used to cancel its indices.
+    Linear reduce(Linear gap, const std::vector<Linear>& zeros) const {
+        for (const Linear& zero : zeros) {
+            const auto pivot = std::ranges::find_if(zero.terms, [&](const Linear::Term& term) {
+                return std::abs(term.coefficient) == 1 && varies(term.atom);
+            });
+            if (pivot != zero.terms.end())
+                gap = gap.plus(zero, -gap.coefficient(pivot->atom) * pivot->coefficient);
+        }
+        return gap;
+    }
+
+    // In stencils and their like, equal subscripts fix how far apart the ordered values are, outright or
+    // as a multiple of the gap in another order. That settles most questions without the solver.
+    std::optional<Conflict> by_distances() {
+        std::vector<Linear> zeros;
+        for (const auto& [a, b] : axes_) {
+            if (is_modest(a, facts_) && is_modest(b, facts_))
+                zeros.push_back(reduce(Linear::of(a - b), zeros));
+        }
+        std::vector<Linear> negatives;  // the gaps so far, each turned so that it is at most -1
+        bool all_hold = is_box_ && !orders_.empty();
+        for (const Order& order : orders_) {
+            const Expr other = prime(order.second);
+            if (!is_modest(order.first, facts_) || !is_modest(other, facts_)) return std::nullopt;
+            const Expr difference =
+                order.relation == Relation::Greater ? other - order.first : order.first - other;
+            const Linear gap = reduce(Linear::of(difference), zeros);
+            const bool is_strict = order.relation == Relation::Less || order.relation == Relation::Greater;
+            if (gap.terms.empty()) {
+                const bool holds =
+                    is_strict ? gap.offset < 0 : (gap.offset == 0) == (order.relation == Relation::Equal);
+                if (!holds) return Conflict::None;
+                continue;
+            }
+            all_hold = false;
+            if (!is_strict) continue;
+            for (const Linear& earlier : negatives) {
+                // gap = rest - factor * earlier >= rest + factor
+                const int64_t factor = -gap.coefficient(earlier.terms[0].atom) / earlier.terms[0].coefficient;
+                const Linear rest = gap.plus(earlier, factor);
+                if (factor > 0 && rest.terms.empty() && rest.offset + factor >= 0) return Conflict::None;
+            }
+            negatives.push_back(gap);
+        }
+        const auto is_uniform = [](const Linear& zero) { return zero.terms.size() == 2; };
+        if (all_hold && zeros.size() == axes_.size() && std::ranges::all_of(zeros, is_uniform))
+            return Conflict::Possible;
+        return std::nullopt;
+    }
+
     void enter(const Enclosure* enclosure, bool is_second) {
         if (enclosure == nullptr) return;
         enter(enclosure->outer.get(), is_second);
@@ -144,7 +199,8 @@ private:
     // ranges did. That is the common case, and the solver costs a hundred times as much.
     bool is_coupled() const {
         if (!is_box_ || orders_.size() > 1 ||
-            (!orders_.empty() && orders_[0].relation != Relation::Different)) {
+            (!orders_.empty() &&
+             (orders_[0].relation != Relation::Different || !orders_[0].first.is(ExprKind::Variable)))) {
             return true;
         }
         Exprs indices;
@@ -171,6 +227,7 @@ private:
         for (const auto& [a, b] : axes_) constraints_.push_back(eq(a, b));
         for (const Order& order : orders_) {
             const Expr other = prime(order.second);
+            if (order.relation == Relation::Equal) constraints_.push_back(eq(order.first, other));
             if (order.relation == Relation::Less) constraints_.push_back(lt(order.first, other));
             if (order.relation == Relation::Greater) constraints_.push_back(lt(other, order.first));
             if (order.relation == Relation::Different) constraints_.push_back(ne(order.first, other));
@@ -298,6 +355,45 @@ std::optional<Obstacle> why_not_map(const Stmt& loop, Surroundings& surroundings
     }
     if (effects.may_fail && surroundings.writes_parameter(effects)) {
         return Obstacle{"it writes an argument and may raise an error part of the way through"};
+    }
+    return std::nullopt;
+}
+
+std::optional<Obstacle> why_not_sink(const Stmt& loop, Surroundings& surroundings) {
+    const Effects effects = effects_of(loop);
+    const Expr index = loop.as<Loop>()->index;
+    const auto inner_enclosures = [](const Memlet& memlet) {
+        std::vector<const Enclosure*> path;
+        for (const Enclosure* inner = memlet.enclosure.get(); inner->outer; inner = inner->outer.get())
+            path.insert(path.begin(), inner);
+        return path;
+    };
+    int compared = 0;
+    // An earlier iteration's `a` would now run after a later one's `b` if it is further on in a loop
+    // around both, or else later in the text.
+    const auto overtakes = [&](const Memlet& a, const Memlet& b) {
+        if (++compared > max_compared_pairs) return Conflict::Unknown;
+        const auto ask = [&](const std::vector<Order>& orders) {
+            return conflict({a, effects.locals}, {b, effects.locals}, surroundings, orders);
+        };
+        std::vector<Order> orders{{index, index, Relation::Less}};
+        const auto mine = inner_enclosures(a);
+        const auto theirs = inner_enclosures(b);
+        for (size_t i = 0; i < std::min(mine.size(), theirs.size()) && mine[i] == theirs[i] && mine[i]->index;
+             i++) {
+            orders.push_back({mine[i]->index, mine[i]->index, Relation::Greater});
+            if (const Conflict found = ask(orders); found != Conflict::None) return found;
+            orders.back().relation = Relation::Equal;
+        }
+        return a.ordinal > b.ordinal ? ask(orders) : Conflict::None;
+    };
+    for (const Memlet& a : effects.memlets) {
+        for (const Memlet& b : effects.memlets) {
+            if ((!a.writes() && !b.writes()) || !surroundings.aliases.may_overlap(a.container, b.container))
+                continue;
+            if (const Conflict found = overtakes(a, b); found != Conflict::None)
+                return Obstacle{describe(a, b, found, "an iteration"), a.container};
+        }
     }
     return std::nullopt;
 }

@@ -14,7 +14,8 @@ namespace thalweg {
 
 enum class Relation : uint8_t { Equal, Less, Greater, Different };
 
-// Considers only instances where the first side's loop index stands in this relation to the second's.
+// Considers only instances where the first side's value stands in this relation to the second's. Each is a
+// loop's index, or a modest expression of indices such as `(i + 2 * t) / 32`.
 struct Order {
     Expr first;
     Expr second;
@@ -47,6 +48,9 @@ std::optional<Obstacle> why_not_swap(const Effects& first, const Effects& second
                                      const std::vector<Order>& orders = {});
 // Whether the Loop keeps the rules of a map.
 std::optional<Obstacle> why_not_map(const Stmt& loop, Surroundings& surroundings);
+
+// Whether the Loop's iterations could take turns at each statement of its body, inside the other loops.
+std::optional<Obstacle> why_not_sink(const Stmt& loop, Surroundings& surroundings);
 
 // The name that the user gave a container.
 std::string source_name(Name container);

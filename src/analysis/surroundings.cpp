@@ -7,6 +7,24 @@
 namespace thalweg {
 namespace {
 
+// Leaves a block, even if its change throws.
+class Restorer {
+public:
+    explicit Restorer(Surroundings& around)
+        : around_(around), loops_(around.loops), pairs_(around.aliases.disjoint.size()) {}
+    Restorer(const Restorer&) = delete;
+    Restorer& operator=(const Restorer&) = delete;
+    ~Restorer() {
+        around_.aliases.disjoint.resize(pairs_);
+        around_.loops = loops_;
+    }
+
+private:
+    Surroundings& around_;
+    std::shared_ptr<const Enclosure> loops_;
+    size_t pairs_;
+};
+
 bool is_single(const Stmt& stmt) {
     bool single = true;
     for_each_block(stmt, [&](const Block& block) {
@@ -20,8 +38,7 @@ bool is_single(const Stmt& stmt) {
 Stmt Surroundings::descend(const Stmt& stmt, const Change& change) {
     return map_blocks(stmt, [&](const Block& block) {
         const Facts::Scope scope(facts);
-        const auto outer_loops = loops;
-        const size_t outer_pairs = aliases.disjoint.size();
+        const Restorer restorer(*this);
         if (const auto* loop = stmt.as<Loop>()) {
             facts.enter_loop(loop->index, loop->begin, loop->end);
             loops = std::make_shared<const Enclosure>(
@@ -34,10 +51,7 @@ Stmt Surroundings::descend(const Stmt& stmt, const Change& change) {
                 facts.assume(~branch->condition);
             }
         }
-        Block changed = change(block);
-        aliases.disjoint.resize(outer_pairs);
-        loops = outer_loops;
-        return changed;
+        return change(block);
     });
 }
 

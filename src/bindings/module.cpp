@@ -48,7 +48,7 @@ nb::tuple translate_call(nb::handle self, const nb::tuple& arguments, const nb::
     nb::list remarks;
     for (const Remark& remark : translation.remarks)
         remarks.append(nb::make_tuple(remark.location.file.text(), remark.location.line, remark.message));
-    return nb::make_tuple(translation.source, remarks);
+    return nb::make_tuple(translation.source, remarks, translation.schedule);
 }
 
 void define(nb::module_& module) {

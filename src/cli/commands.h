@@ -12,6 +12,7 @@ struct OptOptions {
     std::string target;
     std::string emit = "ir";
     bool remarks = false;
+    std::string schedule;  // a file of steps to take in place of the auto-scheduler's
 };
 
 // Each returns what goes to the output.

@@ -41,8 +41,10 @@ int run(int count, char** words) {
         ->capture_default_str();
     optimiser
         ->add_option("-e,--emit", options.emit, "What to print; brief is ir without locations and labels")
-        ->check(CLI::IsMember({"ir", "brief", "json", "c", "dot"}))
+        ->check(CLI::IsMember({"ir", "brief", "json", "c", "dot", "schedule"}))
         ->capture_default_str();
+    optimiser->add_option("-s,--schedule", options.schedule,
+                          "Take the steps in this file in place of the auto-scheduler's");
     optimiser->add_option("-o,--output", output, "Write to this file");
     optimiser->add_flag("-r,--remarks", options.remarks, "Say on standard error what was done, and why not");
     const CLI::Option* list =

@@ -48,9 +48,10 @@ Program read_program(const std::string& path) {
 struct Plan {
     std::vector<Pass> passes;
     bool lowers = false;
+    bool schedules = false;
 };
 
-Plan plan_passes(const std::vector<std::string>& names, const Target& target) {
+Plan plan_passes(const std::vector<std::string>& names, const Target& target, const Pass& scheduling) {
     const std::vector<Pass> general = optimisation_passes();
     const std::vector<Pass> lowering = target.lowering(target, host_machine());
     Plan plan;
@@ -60,8 +61,9 @@ Plan plan_passes(const std::vector<std::string>& names, const Target& target) {
     for (const std::string& name : names) {
         const auto in_general = std::ranges::find(general, name, &Pass::name);
         const auto in_lowering = std::ranges::find(lowering, name, &Pass::name);
-        if (name == "optimise") {
-            add(optimisation_pipeline());
+        if (name == "optimise" || name == scheduling.name) {
+            add(name == "optimise" ? optimisation_pipeline({scheduling}) : std::vector{scheduling});
+            plan.schedules = true;
         } else if (in_general != general.end()) {
             add({*in_general});
         } else if (name == "lower" || in_lowering != lowering.end()) {
@@ -89,11 +91,16 @@ std::string c_source(const Program& program, const Target& target) {
 
 std::string opt(const OptOptions& options) {
     const Target& target = find_target(options.target);
-    Plan plan = plan_passes(options.passes, target);
+    const std::string steps = options.schedule.empty() ? "" : read_input(options.schedule);
+    if (steps.empty() && !options.schedule.empty()) throw UserError(options.schedule + " is empty");
+    const Pass scheduling = scheduling_pass(target, host_machine(), steps, Name(options.schedule));
+    Plan plan = plan_passes(options.passes, target, scheduling);
+    if (!plan.schedules && (!steps.empty() || options.emit == "schedule"))
+        throw UserError("a schedule needs the pass 'optimise' or 'schedule'");
     if (options.emit == "c" && !plan.lowers) {
         std::vector<std::string> names = options.passes;
         names.emplace_back("lower");
-        plan = plan_passes(names, target);
+        plan = plan_passes(names, target, scheduling);
     }
     PassContext context{.verify = true};
     const Program program = run_passes(read_program(options.file), plan.passes, context);
@@ -101,6 +108,7 @@ std::string opt(const OptOptions& options) {
         fmt::print(stderr, "{}: {}\n", to_string(remark.location), remark.message);
     }
     if (options.emit == "c") return c_source(program, target);
+    if (options.emit == "schedule") return context.schedule;
     if (options.emit == "dot") return to_dot(program);
     if (options.emit == "json") return to_json_text(program);
     return options.emit == "brief" ? to_brief_text(program) : to_text(program);
@@ -110,6 +118,7 @@ std::string list_passes(const std::string& target_name) {
     const Target& target = find_target(target_name);
     std::string text = "optimise: the whole pipeline, made of\n";
     for (const Pass& pass : optimisation_passes()) text += "  " + pass.name + "\n";
+    text += "  schedule\n";
     text += "lower: the lowering for " + target.name + ", in this order\n";
     for (const Pass& pass : target.lowering(target, host_machine())) text += "  " + pass.name + "\n";
     return text;

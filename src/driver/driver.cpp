@@ -51,18 +51,20 @@ Translation translate(const Program& program, const CompileOptions& options) {
     const Machine& machine = machine_of(options);
     PassContext context;
     context.verify = options.verify;
-    Program lowered = options.optimise ? run_passes(program, optimisation_pipeline(), context) : program;
+    const std::vector<Pass> optimiser =
+        optimisation_pipeline({scheduling_pass(target, machine, options.schedule)});
+    Program lowered = options.optimise ? run_passes(program, optimiser, context) : program;
     lowered = run_passes(std::move(lowered), target.lowering(target, machine), context);
     codegen::Code code = codegen::print(lowered, target.dialect(machine), target.dispatchers);
     drop_repeats(context.remarks);
-    return {std::move(code), std::move(lowered), std::move(context.remarks)};
+    return {std::move(code), std::move(lowered), std::move(context.remarks), std::move(context.schedule)};
 }
 
 std::shared_ptr<const Executable> compile(const Program& program, const CompileOptions& options) {
     const Target& target = find_target(options.target);
     const std::string key =
-        fmt::format("{:?} {:?} {} {} {}\n{}", target.name, target.version, options.optimise, options.verify,
-                    to_string(machine_of(options)), to_text(program));
+        fmt::format("{:?} {:?} {:?} {} {} {}\n{}", target.name, target.version, options.schedule,
+                    options.optimise, options.verify, to_string(machine_of(options)), to_text(program));
     return std::make_shared<NativeCode>(toolchain::load(key, [&] {
         Translation code = translate(program, options);
         code.snippets.insert(code.snippets.begin(), std::move(code.source));

@@ -19,6 +19,7 @@ struct CompileOptions {
     bool verify = false;             // run the verifier after each pass
     bool optimise = true;            // run the target-independent passes
     std::optional<Machine> machine;  // the host, unless given
+    std::string schedule;            // as text; if empty, the target writes one
 };
 
 // Loaded code. Any number of threads may call it at once.
@@ -32,6 +33,7 @@ public:
 struct Translation : codegen::Code {
     Program lowered;
     std::vector<Remark> remarks;
+    std::string schedule;
 };
 
 std::vector<std::string> target_names();

@@ -217,6 +217,16 @@ Block rename(const Block& block, const std::unordered_map<Name, Name>& names) {
     });
 }
 
+Block redirect(const Block& block, Name container, const std::function<Expr(Expr)>& change) {
+    const auto on_part = [&](Expr part) {
+        return part.is(ExprKind::Load) && part->name == container ? change(part) : part;
+    };
+    return rewrite(block, [&](const Stmt& stmt) {
+        return Block{
+            map_exprs(stmt, [&](Expr expr) { return expr->loads ? transform(expr, on_part) : expr; })};
+    });
+}
+
 Block clone(const Block& block, NameSource& names) {
     std::unordered_map<Name, Name> fresh;
     walk(block, [&](const Stmt& stmt) {

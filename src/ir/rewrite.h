@@ -44,6 +44,8 @@ void walk(const Block& block, const std::function<void(const Stmt&)>& visitor);
 Block rewrite(const Block& block, const std::function<Block(const Stmt&)>& change);
 
 Block substitute(const Block& block, const ExprMap& replacements);
+// Replaces each element of `container` that is read or written by the element that `change` gives.
+Block redirect(const Block& block, Name container, const std::function<Expr(Expr)>& change);
 // Renames variables, containers and channels, where they are bound and where they are used.
 Block rename(const Block& block, const std::unordered_map<Name, Name>& names);
 // A copy in which everything that the block binds has a fresh name.

@@ -19,7 +19,8 @@ struct Remark {
 
 struct PassContext {
     std::vector<Remark> remarks;
-    bool verify = false;  // run the verifier after each pass
+    std::string schedule;  // the text of the one that was applied
+    bool verify = false;   // run the verifier after each pass
 
     void remark(Location location, std::string message) { remarks.push_back({location, std::move(message)}); }
 };
@@ -32,8 +33,9 @@ struct Pass {
 // With context.verify, a broken program is an InternalError that names the pass.
 Program run_passes(Program program, const std::vector<Pass>& passes, PassContext& context);
 
-// The target-independent pipeline, in order, and every such pass once.
-std::vector<Pass> optimisation_pipeline();
+// The target-independent pipeline, with `scheduling` at its place in it.
+std::vector<Pass> optimisation_pipeline(const std::vector<Pass>& scheduling = {});
+// Each of its passes once.
 std::vector<Pass> optimisation_passes();
 
 }  // namespace thalweg

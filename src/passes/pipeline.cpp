@@ -16,14 +16,14 @@ Pass on_each_function(std::string name, Function (*pass)(const Function&, PassCo
 
 }  // namespace
 
-std::vector<Pass> optimisation_pipeline() {
+std::vector<Pass> optimisation_pipeline(const std::vector<Pass>& scheduling) {
     const Pass simplification = on_each_function("simplify", simplify);
     const Pass dead_code = on_each_function("remove-dead-code", remove_dead_code);
     const Pass lets = on_each_function("forward-lets", forward_lets);
     const Pass shrinking = on_each_function("shrink-temporaries", shrink_temporaries);
     const Pass producers = on_each_function("fuse-producers", fuse_producers);
     const Pass filters = on_each_function("fuse-filters", fuse_filters);
-    return {
+    std::vector<Pass> passes{
         {"inline-calls", inline_calls},
         simplification,
         on_each_function("open-products", open_products),
@@ -75,6 +75,11 @@ std::vector<Pass> optimisation_pipeline() {
         dead_code,
         lets,
         dead_code,
+    };
+    passes.insert(passes.end(), scheduling.begin(), scheduling.end());
+    const std::vector<Pass> last{
+        simplification,
+        dead_code,
         on_each_function("cut-strips", cut_strips),
 
         // Hoisting breaks up perfect nests, and reuse makes false dependences.
@@ -82,6 +87,8 @@ std::vector<Pass> optimisation_pipeline() {
         dead_code,
         on_each_function("reuse-buffers", reuse_buffers),
     };
+    passes.insert(passes.end(), last.begin(), last.end());
+    return passes;
 }
 
 std::vector<Pass> optimisation_passes() {

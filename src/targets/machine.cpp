@@ -4,7 +4,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
+#include "ir/error.h"
 #include "ir/op.h"
+#include "runtime/threads.h"
 
 namespace thalweg {
 namespace {
@@ -23,6 +27,17 @@ InstructionSet host_instructions() {
 #else
     return InstructionSet::Generic;
 #endif
+}
+
+InstructionSet wanted_instructions() {
+    const InstructionSet host = host_instructions();
+    const char* setting = std::getenv("THALWEG_INSTRUCTIONS");
+    const std::string_view name = setting != nullptr ? setting : "";
+    if (name.empty()) return host;
+    if (name == "generic") return InstructionSet::Generic;
+    if (name == "sse2" && host >= InstructionSet::Sse2) return InstructionSet::Sse2;
+    if (name == "avx2" && host >= InstructionSet::Avx2) return InstructionSet::Avx2;
+    throw UserError("THALWEG_INSTRUCTIONS must be avx2, sse2 or generic, and one that this processor has");
 }
 
 void find_caches([[maybe_unused]] Machine& machine) {
@@ -62,13 +77,14 @@ Machine machine_with(InstructionSet instructions) {
         case InstructionSet::Sse2:
         case InstructionSet::Generic: machine = {instructions, 16, 16, 0, false}; break;
     }
+    machine.threads = static_cast<int>(runtime::thread_count());
     find_caches(machine);
     find_vector_math(machine);
     return machine;
 }
 
 const Machine& host_machine() {
-    static const Machine machine = machine_with(host_instructions());
+    static const Machine machine = machine_with(wanted_instructions());
     return machine;
 }
 
@@ -84,10 +100,12 @@ std::string vector_symbol(const Machine& machine, const std::string& function, i
 }
 
 std::string to_string(const Machine& machine) {
-    return fmt::format("{} {} {} {} {} {} {} {} {}", static_cast<int>(machine.instructions),
+    return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(machine.instructions),
                        machine.vector_bytes, machine.vector_registers, machine.smallest_masked_element,
                        machine.fma, machine.cache_line_bytes, fmt::join(machine.cache_bytes, " "),
-                       machine.thread_cycles, fmt::join(machine.vector_math, " "));
+                       machine.thread_cycles, machine.threads, machine.vector_units,
+                       machine.arithmetic_latency, fmt::join(machine.bytes_per_cycle, " "),
+                       fmt::join(machine.vector_math, " "));
 }
 
 }  // namespace thalweg

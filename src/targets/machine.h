@@ -22,8 +22,16 @@ struct Machine {
     std::set<std::string> vector_math;
     // Waking the threads pays for work that takes about this many cycles on one.
     int64_t thread_cycles = 12000;
+    // How many threads to plan for. Generated code is right with any number.
+    int threads = 1;
+    // Vector additions or multiplications that start in one cycle, and the cycles until a result is ready.
+    int vector_units = 2;
+    int arithmetic_latency = 4;
+    // What one core can move in a cycle from each cache, and last from memory.
+    std::array<int, 4> bytes_per_cycle{64, 32, 16, 6};
 };
 
+// THALWEG_INSTRUCTIONS may name an older instruction set to keep to.
 const Machine& host_machine();
 // The host, limited to these instructions. Vector math is kept where the host has it.
 Machine machine_with(InstructionSet instructions);

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "ir/error.h"
+#include "schedule/schedule.h"
 #include "targets/cpu/cpu.h"
 
 namespace thalweg {
@@ -73,6 +74,20 @@ std::vector<std::string> registered_targets() {
     std::vector<std::string> names;
     for (const auto& entry : registry().targets) names.push_back(entry.first);
     return names;
+}
+
+Pass scheduling_pass(const Target& target, const Machine& machine, const std::string& text, Name file) {
+    if (!text.empty()) {
+        return {"schedule",
+                [steps = schedule::parse(text, file)](const Program& program, PassContext& context) {
+                    context.schedule = schedule::to_text(steps);
+                    return schedule::replay(program, steps);
+                }};
+    }
+    return {"schedule",
+            [scheduler = target.scheduler, machine](const Program& program, PassContext& context) {
+                return scheduler ? scheduler(program, machine, context) : program;
+            }};
 }
 
 Pass expand_library_nodes(const Target& target) {

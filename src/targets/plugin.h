@@ -20,6 +20,8 @@ struct Target {
     std::function<std::vector<Pass>(const Target&, const Machine&)> lowering;
     std::function<codegen::Dialect(const Machine&)> dialect;
     codegen::Dispatchers dispatchers;
+    // The auto-scheduler, which runs inside the optimiser. It may be empty.
+    std::function<Program(const Program&, const Machine&, PassContext&)> scheduler;
 };
 
 // A name that is taken is a UserError.
@@ -27,6 +29,10 @@ void register_target(Target target);
 // An unknown name is a UserError. To add a dispatcher, copy the result and register it under a new name.
 const Target& find_target(const std::string& name);
 std::vector<std::string> registered_targets();
+
+// The target's auto-scheduler, or the steps in `text` if there is one, as a pass. Errors name `file`.
+Pass scheduling_pass(const Target& target, const Machine& machine, const std::string& text = "",
+                     Name file = Name("<schedule>"));
 
 // Replaces each library node that the target does not dispatch by its generic expansion.
 Pass expand_library_nodes(const Target& target);

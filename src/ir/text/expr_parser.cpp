@@ -167,6 +167,7 @@ Expr ExprParser::call() {
 Expr ExprParser::reference() {
     const Name name = lexer_.name();
     const auto found = names_.find(name);
+    if (found == names_.end() && allows_free_integers_) return variable(name);
     if (found == names_.end()) lexer_.fail(fmt::format("'{}' is not defined", name.text()));
     if (!lexer_.accept("[")) return found->second;
     if (!found->second.is(ExprKind::Load)) lexer_.fail(fmt::format("'{}' is not a container", name.text()));

@@ -33,6 +33,8 @@ public:
     void forget_names();
     Expr bind_variable(Name name, Type type);
     void bind_container(Name name, Type type);
+    // From now on an unknown name is an i64 variable.
+    void allow_free_integers() { allows_free_integers_ = true; }
     // Reads "$name = expression" if that comes next.
     bool accept_abbreviation();
 
@@ -58,6 +60,7 @@ private:
     std::unordered_map<Name, Expr> names_;
     std::unordered_map<std::string, Expr> abbreviations_;
     int depth_ = 0;
+    bool allows_free_integers_ = false;
 };
 
 }  // namespace thalweg::text

@@ -4,6 +4,7 @@
 
 #include "targets/cpu/dialect.h"
 #include "targets/cpu/passes.h"
+#include "targets/cpu/strategies/strategies.h"
 
 namespace thalweg::cpu {
 namespace {
@@ -31,7 +32,7 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     if (own_products) add("expand-exact-products", expand_exact_products);
     add("normalise-maps", normalise_maps);
     add("collapse-maps", collapse_maps);
-    if (threaded) add("thread-maps", thread_maps);
+    add("thread-maps", threaded ? thread_maps : drop_threads);
     if (own_products) add("choose-blas", choose_blas);
     add("jam-rows", jam_rows);
     add("carry-elements", carry_elements);
@@ -47,7 +48,11 @@ Target make_target(const char* name, bool threaded) {
     const auto lowering = [threaded](const Target& target, const Machine& machine) {
         return lowering_passes(target, machine, threaded);
     };
-    return {name, "", lowering, dialect, runtime_dispatchers(threaded)};
+    const auto scheduler = [threaded](const Program& program, Machine machine, PassContext& context) {
+        if (!threaded) machine.threads = 1;
+        return schedule::apply_strategies(program, strategies(machine), context);
+    };
+    return {name, "", lowering, dialect, runtime_dispatchers(threaded), scheduler};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 // Rows with much to compute, or nothing in common, are left alone.
 #include <algorithm>
 
+#include "schedule/primitives.h"
 #include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
 
@@ -48,43 +49,6 @@ bool gains(const Stmt& stmt, const Loop& outer) {
     return shares;
 }
 
-// One update in place of those of all the copies, if they have the same targets.
-std::optional<Stmt> joined_update(const Block& copies) {
-    const auto* first = copies[0].as<Tasklet>();
-    if (first == nullptr || !first->combiner || !first->combiner->commutes || !first->combiner->regroups)
-        return std::nullopt;
-    std::vector<Exprs> values;
-    for (const Stmt& copy : copies) {
-        if (copy.as<Tasklet>()->targets != first->targets) return std::nullopt;
-        values.push_back(copy.as<Tasklet>()->values);
-    }
-    for (size_t half = values.size() / 2; half > 0; half /= 2) {
-        for (size_t i = 0; i < half; i++) values[i] = combine(*first->combiner, values[i], values[i + half]);
-    }
-    return copies[0].with(Tasklet{first->targets, values[0], first->combiner});
-}
-
-// Independent copies of one block, statement by statement.
-Block interleave(const std::vector<Block>& copies) {
-    Block result;
-    for (size_t position = 0; position < copies[0].size(); position++) {
-        Block same;
-        for (const Block& copy : copies) same.push_back(copy[position]);
-        if (const auto* first = same[0].as<Loop>()) {
-            std::vector<Block> bodies;
-            for (const Stmt& stmt : same)
-                bodies.push_back(substitute(stmt.as<Loop>()->body, {{stmt.as<Loop>()->index, first->index}}));
-            result.push_back(
-                same[0].with(Loop{first->index, first->begin, first->end, interleave(bodies), Level::Map}));
-        } else if (const auto update = joined_update(same)) {
-            result.push_back(*update);
-        } else {
-            result.insert(result.end(), same.begin(), same.end());
-        }
-    }
-    return result;
-}
-
 }  // namespace
 
 Block jam_rows(Lowering& lowering, const Block& body) {
@@ -102,7 +66,7 @@ Block jam_rows(Lowering& lowering, const Block& body) {
                 copies.push_back(substitute(clone(loop->body, b.names),
                                             {{loop->index, loop->begin + (group * rows) + row}}));
             }
-            b.append(interleave(copies));
+            b.append(schedule::interleave(copies));
         });
         b.append({stmt.with(with_range(*loop, loop->begin + (groups * rows), loop->end, Level::Map))});
         lowering.context.remark(stmt->location, "runs " + std::to_string(rows) + " rows at once");

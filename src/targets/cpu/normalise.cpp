@@ -1,5 +1,5 @@
-// Gives every map the level Map and the step 1, which the other passes expect. A level says only
-// that the iterations are independent; how they run on this machine is decided afresh.
+// Gives every map the step 1, which the other passes expect. A map keeps the level Thread or Vector that a
+// schedule gave it. For the others, how they run on this machine is decided afresh.
 #include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
 
@@ -19,14 +19,16 @@ Block normalise_maps(Lowering& lowering, const Block& body) {
                                     "not vectorised or threaded: the iterations must run in order");
         }
         if (loop == nullptr || !loop->is_map()) return Block{stmt};
-        if (loop->step == 1) return Block{stmt.with(with_range(*loop, loop->begin, loop->end, Level::Map))};
+        const Level level =
+            loop->level == Level::Thread || loop->level == Level::Vector ? loop->level : Level::Map;
+        if (loop->step == 1) return Block{stmt.with(with_range(*loop, loop->begin, loop->end, level))};
         // Unsigned, since a range with long steps may span more than 2^63.
         const auto size = [](Expr value) { return cast(Scalar::U64, value); };
         const Expr later = cast(Scalar::I64, size(loop->end - loop->begin - 1) / size(loop->step));
         const Expr number = variable(lowering.names.fresh("i"));
         return Block{stmt.with(
             Loop{number, 0, select(lt(loop->begin, loop->end), later + 1, 0),
-                 substitute(loop->body, {{loop->index, loop->begin + (number * loop->step)}}), Level::Map})};
+                 substitute(loop->body, {{loop->index, loop->begin + (number * loop->step)}}), level})};
     });
 }
 

@@ -26,6 +26,7 @@ Block normalise_maps(Lowering& lowering, const Block& body);
 Block collapse_maps(Lowering& lowering, const Block& body);
 Block expand_exact_products(Lowering& lowering, const Block& body);
 Block thread_maps(Lowering& lowering, const Block& body);
+Block drop_threads(Lowering& lowering, const Block& body);
 Block choose_blas(Lowering& lowering, const Block& body);
 Block jam_rows(Lowering& lowering, const Block& body);
 Block carry_elements(Lowering& lowering, const Block& body);

@@ -53,7 +53,7 @@ public:
     // Why the map cannot be threaded, or "".
     std::string examine() {
         if (lowering_.around.facts.range(work_.amount).high < threshold_) return "it has too little work";
-        if (is_short_step()) return "it is a short step of the loops around it";
+        if (!is_asked() && is_short_step()) return "it is a short step of the loops around it";
         for (const Memlet& memlet : effects_.memlets) {
             if (!memlet.writes() || find_update(accumulators_, memlet.stmt)) continue;
             if (memlet.stmt.as<Call>() != nullptr) return "it passes arrays to a function";
@@ -61,10 +61,10 @@ public:
                 return "an iteration sets a variable that outlives it";
         }
         if (find_shared_arrays()) axes_.push_back({0, &loop_});
-        find_inner_axes();
+        if (!is_asked()) find_inner_axes();
         if (axes_.empty()) return "its iterations may update the same element";
         const bool few = lowering_.around.facts.range(trip_count(loop_)).high < enough_per_thread;
-        return few && axes_.back().depth == 0 && has_inner_map()
+        return few && !is_asked() && axes_.back().depth == 0 && has_inner_map()
                    ? "it has few iterations, so the loops inside are threaded"
                    : "";
     }
@@ -98,10 +98,10 @@ public:
     }
 
 private:
+    bool is_asked() const { return loop_.level == Level::Thread; }
+
     bool has_inner_map() const {
-        bool found = false;
-        walk(loop_.body, [&](const Stmt& stmt) { found = found || plain_map(stmt) != nullptr; });
-        return found;
+        return has_statement(loop_.body, [](const Stmt& stmt) { return plain_map(stmt) != nullptr; });
     }
 
     // A single light loop, repeated by loops whose counts multiply or that set its length, is as short
@@ -336,7 +336,7 @@ private:
     }
 
     void emit_chunk(Expr chunk, const std::vector<Exprs>& partials) {
-        Block nest{map_};
+        Block nest = drop_threads(lowering_, {map_});
         std::vector<Accumulator> own;
         for (const Accumulator& accumulator : accumulators_) own.push_back(privatise(b_, accumulator, nest));
         std::unordered_map<Name, Name> renamed;
@@ -358,7 +358,8 @@ private:
         b_.append(rewrite(renamed.empty() ? nest : rename(nest, renamed), [&](const Stmt& stmt) {
             const auto* loop = stmt.as<Loop>();
             if (loop == nullptr || !begins.contains(loop->index)) return Block{stmt};
-            return Block{stmt.with(with_range(*loop, begins[loop->index], ends[loop->index], Level::Map))};
+            const Level level = loop->level == Level::Vector ? Level::Vector : Level::Map;
+            return Block{stmt.with(with_range(*loop, begins[loop->index], ends[loop->index], level))};
         }));
         for (size_t i = 0; i < own.size(); i++) b_.emit(Tasklet{partials[i], own[i].targets});
     }
@@ -383,14 +384,27 @@ private:
 
 }  // namespace
 
+Block drop_threads(Lowering& /*lowering*/, const Block& body) {
+    return rewrite(body, [](const Stmt& stmt) {
+        const auto* loop = stmt.as<Loop>();
+        if (loop == nullptr || loop->level != Level::Thread) return Block{stmt};
+        return Block{stmt.with(with_range(*loop, loop->begin, loop->end, Level::Map))};
+    });
+}
+
 Block thread_maps(Lowering& lowering, const Block& body) {
     return lowering.around.scan(body, [&](const Stmt& stmt) {
-        if (plain_map(stmt) != nullptr) {
+        const auto* loop = stmt.as<Loop>();
+        const auto is_asked = [](const Stmt& inner) {
+            return inner.as<Loop>() && inner.as<Loop>()->level == Level::Thread;
+        };
+        if (loop != nullptr && loop->is_map() && (is_asked(stmt) || !has_statement(loop->body, is_asked))) {
             Threader threader(lowering, stmt);
             const std::string obstacle = threader.examine();
             lowering.context.remark(stmt->location, obstacle.empty() ? "threaded when its work is large"
                                                                      : "not threaded: " + obstacle);
             if (obstacle.empty()) return threader.run();
+            if (loop->level != Level::Map) return drop_threads(lowering, {stmt});
         }
         return Block{
             lowering.around.descend(stmt, [&](const Block& inner) { return thread_maps(lowering, inner); })};

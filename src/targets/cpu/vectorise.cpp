@@ -37,12 +37,17 @@ struct Plan {
     Tail tail = Tail::Masked;
 };
 
-bool contains_map(const Block& block) {
-    bool found = false;
-    walk(block, [&](const Stmt& stmt) {
-        found = found || (stmt.as<Loop>() != nullptr && stmt.as<Loop>()->is_map());
+bool is_map(const Stmt& stmt) {
+    return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->is_map();
+}
+
+// Each lane runs the loops inside a vectorised one in order.
+Block in_order(const Block& block) {
+    return rewrite(block, [](const Stmt& stmt) {
+        const auto* loop = stmt.as<Loop>();
+        return Block{is_map(stmt) ? stmt.with(with_range(*loop, loop->begin, loop->end, Level::Serial))
+                                  : stmt};
     });
-    return found;
 }
 
 class Vectoriser {
@@ -239,10 +244,12 @@ private:
 Block vectorise_maps(Lowering& lowering, const Block& body) {
     const auto lower = [&](const Block& inner) { return vectorise_maps(lowering, inner); };
     return lowering.around.scan(body, [&](const Stmt& stmt) {
+        if (const auto* loop = stmt.as<Loop>(); loop != nullptr && loop->level == Level::Vector)
+            return Vectoriser(lowering, map_blocks(stmt, in_order)).run(true);
         const Stmt inside_done = lowering.around.descend(stmt, lower);
         const Loop* map = plain_map(stmt);
         return map == nullptr ? Block{inside_done}
-                              : Vectoriser(lowering, inside_done).run(!contains_map(map->body));
+                              : Vectoriser(lowering, inside_done).run(!has_statement(map->body, is_map));
     });
 }
 

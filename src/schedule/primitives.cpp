@@ -1,0 +1,55 @@
+#include "schedule/primitives.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace thalweg::schedule {
+
+const std::vector<Primitive>& primitives() {
+    constexpr size_t many = 64;
+    static const std::vector<Primitive> table{
+        {"split", 2, 3, split},
+        {"split_exactly", 2, 2, split_exactly},
+        {"cut", 2, 2, cut},
+        {"shift", 2, 2, shift},
+        {"skew", 3, 3, skew},
+        {"specialise", 2, 2, specialise},
+
+        {"interchange", 2, 2, interchange},
+        {"reorder", 2, many, reorder},
+        {"tile", 2, many, tile},
+
+        {"fuse", 2, 2, fuse},
+        {"distribute", 2, 2, distribute},
+        {"expand", 2, 2, expand},
+
+        {"unroll", 1, 1, unroll},
+        {"jam", 1, 1, jam},
+        {"unroll_and_jam", 2, 2, unroll_and_jam},
+
+        {"map", 1, 1, make_map},
+        {"parallelise", 1, 1, parallelise},
+        {"vectorise", 1, 1, vectorise},
+
+        {"pack", 2, many, pack},
+        {"buffer", 2, many, buffer},
+        {"compute_at", 2, 2, compute_at},
+    };
+    return table;
+}
+
+Exprs apply(const Site& site, std::string_view primitive, const Exprs& arguments) {
+    const auto row = std::ranges::find(primitives(), primitive, &Primitive::name);
+    need(row != primitives().end(), "there is no such primitive");
+    if (arguments.size() < row->fewest_arguments)
+        throw Refusal{fmt::format("it takes at least {} arguments", row->fewest_arguments)};
+    if (arguments.size() > row->most_arguments)
+        throw Refusal{fmt::format("it takes at most {} arguments", row->most_arguments)};
+    Exprs results;
+    site.at(arguments[0],
+            [&](Site& found) { results = row->edit(found, {arguments.begin() + 1, arguments.end()}); });
+    return results;
+}
+
+}  // namespace thalweg::schedule

@@ -1,0 +1,42 @@
+// The primitives. Each is an edit at the site that its first argument names, plus a question to the
+// dependence analysis. Each returns the names of what it made, or throws a Refusal.
+#pragma once
+
+#include "schedule/site.h"
+
+namespace thalweg::schedule {
+
+// `arguments` are those after the first.
+using Edit = Exprs(Site& site, const Exprs& arguments);
+
+struct Primitive {
+    std::string_view name;
+    size_t fewest_arguments;  // counting the first
+    size_t most_arguments;
+    Edit* edit;
+};
+
+const std::vector<Primitive>& primitives();
+
+// Applies a primitive to what arguments[0] names, at or after `site`. Primitives are built of others so.
+Exprs apply(const Site& site, std::string_view primitive, const Exprs& arguments);
+
+// ranges.cpp
+Edit split, split_exactly, cut, shift, skew, specialise;
+// order.cpp
+Edit interchange, reorder, tile;
+// fusion.cpp
+Edit fuse, distribute, expand;
+// unroll.cpp
+Edit unroll, jam, unroll_and_jam;
+// levels.cpp
+Edit make_map, parallelise, vectorise;
+// staging.cpp
+Edit pack, buffer, compute_at;
+
+// Independent copies of one block, statement by statement, with their loops joined.
+Block interleave(const std::vector<Block>& copies);
+// The loop as a map if it can be one, and otherwise as a serial loop.
+Stmt map_if_possible(const Stmt& loop, Surroundings& around);
+
+}  // namespace thalweg::schedule

@@ -1,0 +1,22 @@
+#include "targets/cpu/strategies/strategies.h"
+
+namespace thalweg::cpu {
+
+std::vector<schedule::Strategy> strategies(const Machine& machine) {
+    const std::vector<Strategy*> in_order{
+        // Contractions
+
+        // Stencils
+
+        // Recurrences
+
+        // Passes over memory
+    };
+    std::vector<schedule::Strategy> bound;
+    bound.reserve(in_order.size());
+    for (Strategy* strategy : in_order)
+        bound.emplace_back([strategy, machine](schedule::Draft& draft) { strategy(draft, machine); });
+    return bound;
+}
+
+}  // namespace thalweg::cpu

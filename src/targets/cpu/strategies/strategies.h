@@ -1,0 +1,14 @@
+// The auto-scheduler for CPUs. Each strategy knows one kind of nest, and writes steps for it with sizes
+// that follow from the machine. strategies.cpp has their order.
+#pragma once
+
+#include "schedule/draft.h"
+#include "targets/machine.h"
+
+namespace thalweg::cpu {
+
+std::vector<schedule::Strategy> strategies(const Machine& machine);
+
+using Strategy = void(schedule::Draft& draft, const Machine& machine);
+
+}  // namespace thalweg::cpu
