@@ -106,12 +106,12 @@ Expr floor_division(Op op, Expr a, Expr b) {
 }
 
 Expr move_parts(Expr expr, const Exprs& operands) {
-    const auto move = [&](Expr part) {
+    const auto move = [&](const auto& part) {
         Exprs moved = operands;
-        moved[0] = part;
-        return apply(expr->op, moved, {part.scalar(), expr.type().lanes});
+        for (Expr& operand : moved) operand = is_complex(operand.scalar()) ? part(operand) : operand;
+        return apply(expr->op, moved, {moved[0].scalar(), expr.type().lanes});
     };
-    return make_complex(move(real(operands[0])), move(imag(operands[0])));
+    return make_complex(move(real), move(imag));
 }
 
 // `x` are the legal operands.
@@ -133,6 +133,8 @@ Expr operation(Expr expr, const Exprs& x) {
         case Op::Broadcast:
         case Op::Extract:
         case Op::Slice:
+        case Op::Splice:
+        case Op::Zip:
             if (is_complex(expr.scalar())) return move_parts(expr, x);
             break;
         default: break;

@@ -294,6 +294,14 @@ std::string slice(Prelude& prelude, Expr expr, const std::string& vector) {
                             prelude.mask_type(lanes).scalar, text);
 }
 
+std::string shuffle(Expr expr, const Texts& x) {
+    const int lanes = expr.type().lanes;
+    const auto source = [&](int lane) {
+        return std::to_string(source_lane(expr->op, lanes, expr.operand(2)->constant.integer, lane));
+    };
+    return format("__builtin_shufflevector({}, {}, {})", x[0], x[1], list(lanes, source));
+}
+
 // GCC converts lane by lane unless a step at most doubles or halves the width, and has an
 // instruction. Each step but the last is exact.
 Scalar next_step(Scalar from, Scalar to) {
@@ -355,6 +363,8 @@ std::string spell_operation(Prelude& prelude, Expr expr, const std::vector<std::
         case Op::Real: return x[0] + ".re";
         case Op::Imag: return x[0] + ".im";
         case Op::Slice: return slice(prelude, expr, x[0]);
+        case Op::Splice:
+        case Op::Zip: return shuffle(expr, x);
         case Op::Extract:
             return expr.scalar() == Scalar::Bool ? format("({}[{}] != 0)", x[0], x[1])
                                                  : format("{}[{}]", x[0], x[1]);

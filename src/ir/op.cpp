@@ -245,6 +245,8 @@ const std::array<OpInfo, op_count> table{{
     {Op::Ramp, "ramp", 2, integers, Yields::Given, 1, false, nullptr},
     {Op::Extract, "extract", 2, anything, Yields::Lane, 1, false, nullptr},
     {Op::Slice, "slice", 2, anything, Yields::Given, 1, false, nullptr},
+    {Op::Splice, "splice", 3, anything, Yields::Same, 1, false, nullptr},
+    {Op::Zip, "zip", 3, anything, Yields::Same, 1, false, nullptr},
 }};
 
 #undef LIBM
@@ -264,6 +266,8 @@ bool operands_agree(Op op, std::span<const Type> operands) {
     if (op == Op::Select)
         return operands[0] == Type(Scalar::Bool, operands[1].lanes) && operands[1] == operands[2];
     if (op == Op::Extract || op == Op::Slice) return operands[0].lanes > 1 && operands[1] == Scalar::I64;
+    if (op == Op::Splice || op == Op::Zip)
+        return operands[0].lanes > 1 && operands[0] == operands[1] && operands[2] == Scalar::I64;
     const bool only_i64 =
         op == Op::Ratio || op == Op::Ramp || (op >= Op::AddOverflows && op <= Op::MulOverflows);
     if (only_i64 && operands[0].scalar != Scalar::I64) return false;
@@ -286,6 +290,13 @@ const OpInfo& info(Op op) {
 std::optional<Op> parse_op(std::string_view name) {
     const auto* row = std::ranges::find(table, name, &OpInfo::name);
     return row == table.end() ? std::nullopt : std::optional(row->op);
+}
+
+int64_t source_lane(Op op, int lanes, int64_t constant, int lane) {
+    if (op == Op::Splice) return constant + lane;
+    const int64_t group = constant < 0 ? -constant : constant;
+    const int64_t even = (lane & group) == 0 ? lane : lanes + lane - group;
+    return constant < 0 ? even + group : even;
 }
 
 std::optional<Type> result_type(Op op, std::span<const Type> operands, Type given) {

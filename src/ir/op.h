@@ -84,9 +84,13 @@ enum class Op : uint8_t {
     Ramp,       // (base, step): base + step * lane, on i64
     Extract,    // (vector, constant i64): that lane
     Slice,      // (vector, constant i64): as many lanes as the result has, from that one on
+    Splice,     // (a, b, constant i64): the lanes of a from that one on, and then the first of b
+    // (a, b, constant i64 k): groups of |k| lanes from a and b in turn; their even groups if k > 0, and
+    // else their odd ones. It is one stage of a transposition.
+    Zip,
 };
 
-constexpr int op_count = static_cast<int>(Op::Slice) + 1;
+constexpr int op_count = static_cast<int>(Op::Zip) + 1;
 
 // The element types that an operation takes, as a bit set.
 struct Domain {
@@ -115,6 +119,8 @@ struct OpInfo {
 
 const OpInfo& info(Op op);
 std::optional<Op> parse_op(std::string_view name);
+// For a lane of a Splice or Zip with this constant, its position among the lanes of a followed by b's.
+int64_t source_lane(Op op, int lanes, int64_t constant, int lane);
 
 // The type of the result, or nothing if the operands do not suit. `given` is the requested type of
 // an operation that yields Given.

@@ -42,7 +42,7 @@ void Place::record(RaceDetector& races, Access access) const {
 
 Constant Evaluator::value(Expr expr, int lane) {
     if (expr.type().lanes == 1) lane = 0;
-    const bool moves_lanes = expr.is(Op::Extract) || expr.is(Op::Slice);
+    const bool moves_lanes = expr.is(ExprKind::Apply) && expr->op >= Op::Extract;
     if (expr->size < small_tree && !moves_lanes) return compute(expr, lane);
     auto& known = known_[lane];
     if (const auto found = known.find(expr); found != known.end()) return found->second;
@@ -94,6 +94,12 @@ Constant Evaluator::operate(Expr expr, int lane) {
     }
     // Every lane of the operand is evaluated, as generated code would, even though few are kept.
     if (expr.is(Op::Extract) || expr.is(Op::Slice)) return lanes(x[0]).at(integer(x[1]) + lane);
+    if (expr.is(Op::Splice) || expr.is(Op::Zip)) {
+        const std::array both{lanes(x[0]), lanes(x[1])};
+        const int count = expr.type().lanes;
+        const int64_t source = source_lane(expr->op, count, integer(x[2]), lane);
+        return both.at(source / count).at(source % count);
+    }
     std::array<Constant, 3> operands;
     for (size_t i = 0; i < x.size(); i++) operands[i] = value(x[i], lane);
     return info(expr->op).evaluate(operands.data(), expr.scalar());

@@ -114,6 +114,15 @@ void Scope::check_node(Expr expr) const {
         const int64_t first = as_integer(expr.operand(1)).value_or(-1);
         need(first >= 0 && first <= expr.operand(0).type().lanes - expr.type().lanes,
              "extract and slice need a constant position among the vector's lanes");
+    } else if (expr.is(Op::Splice) || expr.is(Op::Zip)) {
+        const int64_t lanes = expr.type().lanes;
+        const int64_t position = as_integer(expr.operand(2)).value_or(lanes);
+        const bool is_near = position != 0 && position > -lanes && position < lanes;
+        const int64_t group = is_near ? std::abs(position) : 1;
+        need(is_near && (expr.is(Op::Splice) ? position > 0
+                                             : (group & (group - 1)) == 0 && lanes % (2 * group) == 0),
+             "splice needs a constant position among the lanes, and zip a power of two that halves them "
+             "evenly");
     }
 }
 

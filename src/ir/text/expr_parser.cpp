@@ -187,7 +187,7 @@ Expr ExprParser::subscripted(Expr container) {
 }
 
 Expr ExprParser::build(Op op, Exprs operands, Type given) {
-    if (op != Op::Extract && op != Op::Slice) {
+    if (op < Op::Extract) {
         adapt_to_each_other(std::span(operands).subspan(op == Op::Select ? 1 : 0));
     }
     std::vector<Type> types;
