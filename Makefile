@@ -5,13 +5,14 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
                   libisl-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev
-TEST_PACKAGES := libgtest-dev clang clang-format-22 clang-tidy-22 libomp-22-dev
+TEST_PACKAGES := libgtest-dev clang clang-format-22 clang-tidy-22 libomp-22-dev \
+                 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # Keeping the build tree makes the next build incremental.
 PIP_BUILD := --no-build-isolation --no-deps --config-settings=build-dir=build/release
-CXX_FILES = $(shell find src runtime tests/cpp -name '*.cpp' -o -name '*.h' | sort)
+CXX_FILES = $(shell find src runtime tests/cpp -name '*.cpp' -o -name '*.c' -o -name '*.h' | sort)
 
 BLAS_PATH := import scipy_openblas32 as blas; print(blas.get_lib_dir() + "/libscipy_openblas.so")
 
@@ -56,7 +57,8 @@ lint-cpp: check-tree
 
 test-cpp: check-tree
 	cmake --build build/check --target thalweg_tests
-	THALWEG_TEST_BLAS="$$($(BIN)/python -c '$(BLAS_PATH)')" build/check/thalweg_tests --gtest_brief=1
+	seq 0 $$(($(JOBS) - 1)) | THALWEG_TEST_BLAS="$$($(BIN)/python -c '$(BLAS_PATH)')" GTEST_TOTAL_SHARDS=$(JOBS) \
+	    xargs -P $(JOBS) -I SHARD_NUMBER env GTEST_SHARD_INDEX=SHARD_NUMBER build/check/thalweg_tests --gtest_brief=1
 
 test-python: build test-packages .venv/test.txt
 	PATH="$$PWD/$(BIN):$$PATH" pytest

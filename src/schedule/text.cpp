@@ -59,7 +59,10 @@ Schedule parse(std::string_view text, Name file) {
         lexer.expect("function");
         schedule.push_back({lexer.name()});
         lexer.expect("{");
-        while (!lexer.accept("}")) schedule.back().steps.push_back(parse_step(lexer, expressions));
+        while (!lexer.accept("}")) {
+            schedule.back().steps.push_back(parse_step(lexer, expressions));
+            lexer.accept(";");
+        }
     }
     return schedule;
 }

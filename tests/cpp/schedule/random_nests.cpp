@@ -203,6 +203,11 @@ private:
     string anything(Strings indices, int depth) {
         indices.push_back(fresh("i"));
         string body;
+        string kept;  // a value from before the other statements, which may overwrite its source
+        if (dice_.percent(25)) {
+            kept = fresh("s");
+            body = format("declare {0}: {1}\n{0} = {2}\n", kept, type_, element(indices));
+        }
         for (int count = dice_.pick({1, 1, 2, 3}); count > 0; count--) {
             if (depth < 2 && dice_.percent(depth == 0 ? 75 : 35)) {
                 body += anything(indices, depth + 1);
@@ -213,6 +218,7 @@ private:
             const string store = format("{} = {}\n", target, blend({operand, element(indices)}));
             body += dice_.percent(12) ? format("if {} > 0 {{\n{}}}\n", operand, store) : store;
         }
+        if (!kept.empty()) body += format("{} = {}\n", element(indices), kept);
         const string index = indices.back();
         indices.pop_back();
         return loop(index, range(indices, extent(), 25), body);

@@ -1,6 +1,7 @@
 #include "ir/text.h"
 #include "schedule/random_nests.h"
 #include "support/random_program.h"
+#include "targets/emulator.h"
 #include "targets/platforms.h"
 #include "targets/plugin.h"
 
@@ -61,6 +62,18 @@ TEST(RandomNests, AgreeUnderTheAutoScheduler) {
     for (const uint64_t seed : seeds(40)) EXPECT_NO_THROW(check_nest(seed, true)) << "seed " << seed;
 }
 
+TEST(RandomNests, AgreeOnEmulatedNeon) {
+    const Platform neon{"", InstructionSet::Neon};
+    for (const uint64_t seed : seeds(16)) {
+        const Program program = parse(random_nest(seed));
+        std::string steps;
+        const Program result =
+            scheduled(program, seed % 4 == 3 ? random_schedule(seed) : auto_schedule(seed, neon), steps);
+        EXPECT_TRUE(agrees_on_neon(program, result, boundary_sizes(seed))) << "seed " << seed << "\n"
+                                                                           << steps;
+    }
+}
+
 // These have errors, exits, views, slots and calls, which the nests lack.
 TEST(RandomPrograms, KeepTheirMeaningUnderSchedules) {
     for (const uint64_t seed : seeds(60)) {
@@ -78,7 +91,7 @@ TEST(RandomPrograms, KeepTheirMeaningUnderSchedules) {
 
 TEST(RandomSchedules, UseEveryGeneralPrimitive) {
     std::string all;
-    for (uint64_t seed = 0; seed < 150; seed++) {
+    for (uint64_t seed = 0; seed < 400; seed++) {
         PassContext context;
         random_schedule(seed).run(parse(random_nest(seed)), context);
         all += context.schedule;

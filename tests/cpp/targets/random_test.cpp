@@ -1,4 +1,5 @@
 #include "support/random_program.h"
+#include "targets/emulator.h"
 #include "targets/platforms.h"
 
 namespace thalweg::harness {
@@ -23,6 +24,16 @@ TEST(CompiledRandomPrograms, AgreeWithTheInterpreter) {
             seed / 4 % 2 == 0 ? usual_platform() : platforms()[seed / 8 % platforms().size()];
         SCOPED_TRACE("seed " + std::to_string(seed));
         EXPECT_NO_THROW(EXPECT_TRUE(compiles_right(program, platform, sizes, trials)));
+    }
+}
+
+TEST(CompiledRandomPrograms, AgreeOnEmulatedNeon) {
+    for (const uint64_t seed : seeds(16)) {
+        PassContext context;
+        const Program program = random_program(seed);
+        EXPECT_TRUE(agrees_on_neon(program, run_passes(program, optimisation_pipeline(), context),
+                                   {{{"n", 37}, {"m", 3}, {"k", 2}}, {{"n", 3}, {"m", 19}, {"k", 5}}}))
+            << "seed " << seed;
     }
 }
 
