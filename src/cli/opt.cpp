@@ -64,6 +64,10 @@ Plan plan_passes(const std::vector<std::string>& names, const Target& target, co
         if (name == "optimise" || name == scheduling.name) {
             add(name == "optimise" ? optimisation_pipeline({scheduling}) : std::vector{scheduling});
             plan.schedules = true;
+        } else if (name == "normalise" || name == "finish") {
+            const std::vector<Pass> whole = optimisation_pipeline({scheduling});
+            const auto middle = std::ranges::find(whole, scheduling.name, &Pass::name);
+            add(name == "finish" ? std::vector(middle + 1, whole.end()) : std::vector(whole.begin(), middle));
         } else if (in_general != general.end()) {
             add({*in_general});
         } else if (name == "lower" || in_lowering != lowering.end()) {
@@ -116,7 +120,7 @@ std::string opt(const OptOptions& options) {
 
 std::string list_passes(const std::string& target_name) {
     const Target& target = find_target(target_name);
-    std::string text = "optimise: the whole pipeline, made of\n";
+    std::string text = "optimise: the whole pipeline, which is normalise,schedule,finish. It is made of\n";
     for (const Pass& pass : optimisation_passes()) text += "  " + pass.name + "\n";
     text += "  schedule\n";
     text += "lower: the lowering for " + target.name + ", in this order\n";
