@@ -57,6 +57,10 @@ typedef struct thalweg_runtime {
     int (*matmul)(char kind, const thalweg_array* operands, int threaded);
     /* Writes the subscripts of the true elements of operands[0] to one vector for each axis. */
     void (*nonzero)(const thalweg_array* operands);
+    /* The library nodes of these names, on doubles or pairs of them. */
+    void (*cholesky)(int is_complex, const thalweg_array* operands, int threaded);
+    void (*lu)(int is_complex, const thalweg_array* operands, int threaded);
+    void (*lu_solve)(int is_complex, const thalweg_array* operands, int threaded);
 } thalweg_runtime;
 
 /* After THALWEG_FAILED, `error` is filled in and the call holds no memory. */

@@ -8,11 +8,11 @@
 #include <cmath>
 #include <complex>
 #include <deque>
-#include <limits>
 #include <memory>
 #include <mutex>
 #include <string_view>
 
+#include "runtime/matrix.h"
 #include "runtime/memory.h"
 #include "runtime/threads.h"
 
@@ -20,18 +20,12 @@ namespace thalweg::runtime {
 namespace {
 
 constexpr std::string_view kinds = "sdcz";
-constexpr long long largest_int = std::numeric_limits<int>::max();
 // Multiplications that make a thread worth waking.
 constexpr double work_per_thread = 1 << 17;
 
-// CBLAS's enumerators.
-constexpr int row_major = 101;
-constexpr int as_stored = 111;
-constexpr int transposed = 112;
-constexpr int lower = 122;
-
 // One entry for each of `kinds`.
 struct Routines {
+    void* library = nullptr;
     std::array<void*, 4> gemm{};
     std::array<void*, 4> syrk{};
 };
@@ -55,16 +49,13 @@ private:
     Routines load() const {
         void* library = path_.empty() ? nullptr : dlopen(path_.c_str(), RTLD_LAZY | RTLD_LOCAL);
         if (library == nullptr) return {};
-        const auto find = [&](const std::string& name) {
-            void* symbol = dlsym(library, ("scipy_" + name).c_str());
-            return symbol != nullptr ? symbol : dlsym(library, name.c_str());
-        };
+        const auto find = [&](const std::string& name) { return blas_symbol(library, name); };
         // Two pools that both spin would fight over the cores, so OpenBLAS gets none.
         void* set_threads = find("openblas_set_num_threads");
         if (set_threads == nullptr) return {};
         reinterpret_cast<void (*)(int)>(set_threads)(1);
         if (void* stop_pool = find("blas_thread_shutdown_")) reinterpret_cast<int (*)()>(stop_pool)();
-        Routines routines;
+        Routines routines{library};
         for (size_t i = 0; i < kinds.size(); i++) {
             routines.gemm[i] = find(std::string("cblas_") + kinds[i] + "gemm");
             routines.syrk[i] = find(std::string("cblas_") + kinds[i] + "syrk");
@@ -82,42 +73,6 @@ Loader& loader() {
     static auto* const instance = new Loader;
     return *instance;
 }
-
-template <class T>
-struct Matrix {
-    T* data;
-    long long rows;
-    long long columns;
-    long long row_stride;
-    long long column_stride;
-
-    static Matrix of(const thalweg_array& array) {
-        return {static_cast<T*>(array.data), array.shape[0], array.shape[1], array.strides[0],
-                array.strides[1]};
-    }
-    T& at(long long row, long long column) const {
-        return data[(row * row_stride) + (column * column_stride)];
-    }
-    Matrix transpose() const { return {data, columns, rows, column_stride, row_stride}; }
-    Matrix some_rows(long long begin, long long end) const {
-        return {&at(begin, 0), end - begin, columns, row_stride, column_stride};
-    }
-    Matrix some_columns(long long begin, long long end) const {
-        return transpose().some_rows(begin, end).transpose();
-    }
-    bool operator==(const Matrix&) const = default;
-
-    bool by_rows() const {
-        return (columns == 1 || column_stride == 1) &&
-               (rows == 1 || (row_stride >= columns && row_stride <= largest_int));
-    }
-    bool suits_blas() const { return by_rows() || transpose().by_rows(); }
-    int order() const { return by_rows() ? as_stored : transposed; }
-    int leading() const {
-        const Matrix stored = by_rows() ? *this : transpose();
-        return static_cast<int>(stored.rows == 1 ? stored.columns : stored.row_stride);
-    }
-};
 
 // In tiles, since either side may run across the other's rows.
 template <class T>
@@ -245,6 +200,16 @@ bool multiply(const thalweg_array* operands, void* gemm, void* syrk, bool thread
 
 void set_blas_library(std::string path) {
     loader().set_path(std::move(path));
+}
+
+void* blas_library() {
+    return loader().routines().library;
+}
+
+void* blas_symbol(void* library, const std::string& name) {
+    if (library == nullptr) return nullptr;
+    void* symbol = dlsym(library, ("scipy_" + name).c_str());
+    return symbol != nullptr ? symbol : dlsym(library, name.c_str());
 }
 
 int matmul(char kind, const thalweg_array* operands, int threaded) noexcept {

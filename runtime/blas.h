@@ -11,6 +11,10 @@ namespace thalweg::runtime {
 // Without one that loads, products run as generated loops.
 void set_blas_library(std::string path);
 
+// That library, and one of its routines; null if there is none.
+void* blas_library();
+void* blas_symbol(void* library, const std::string& name);
+
 // See thalweg_runtime::matmul.
 int matmul(char kind, const thalweg_array* operands, int threaded) noexcept;
 

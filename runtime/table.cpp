@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/blas.h"
+#include "runtime/factorisations.h"
 #include "runtime/memory.h"
 #include "runtime/nonzero.h"
 #include "runtime/threads.h"
@@ -24,8 +25,8 @@ void* allocate_array(long long element_size, long long rank, const long long* sh
 }  // namespace
 
 const thalweg_runtime& table() {
-    static constexpr thalweg_runtime functions{allocate_array, retain, release, thread_count,
-                                               parallel,       matmul, nonzero};
+    static constexpr thalweg_runtime functions{allocate_array, retain,  release,  thread_count, parallel,
+                                               matmul,         nonzero, cholesky, lu,           lu_solve};
     return functions;
 }
 

@@ -50,5 +50,7 @@ def make_error(kind: str, message: str) -> BaseException:
         return _private_error(lambda: np.sign(True), message)
     if kind == "AxisError":
         return np.exceptions.AxisError(message)
+    if kind == "LinAlgError":
+        return np.linalg.LinAlgError(message)
     made: BaseException = getattr(builtins, "OverflowError" if kind == "Unrepresentable" else kind)(message)
     return made

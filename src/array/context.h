@@ -71,6 +71,8 @@ public:
     bool is_temporary(Name container) const {
         return owners_.contains(container) && owners_.at(container) == container;
     }
+    // Whether it is known where its memory came from, as it is not through a slot.
+    bool is_traced(Name container) const { return owners_.contains(container); }
     // Whether two containers may share memory, going by where they came from.
     bool may_overlap(Name first, Name second) const;
 

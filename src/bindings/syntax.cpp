@@ -33,9 +33,9 @@ struct Converter {
     bool runs_asserts = nb::cast<bool>(nb::module_::import_("builtins").attr("__debug__"));
 
     // Python evaluates these when the function is defined, if ever.
-    static bool is_outside_call(const std::string& field) {
-        return field == "annotation" || field == "returns" || field == "decorator_list" ||
-               field.ends_with("defaults");
+    static bool is_outside_call(const std::string& field, int depth) {
+        return field == "annotation" || field == "returns" || (depth == 0 && field == "decorator_list") ||
+               (depth == 1 && field.ends_with("defaults"));
     }
 
     Node convert(nb::handle object, int line, int depth) const {
@@ -52,7 +52,7 @@ struct Converter {
         for (const auto [key, value] : fields) {
             const std::string name = nb::borrow<nb::str>(key).c_str();
             const bool is_position = name.ends_with("lineno") || name.ends_with("col_offset");
-            if (is_position || is_outside_call(name) || (value.is_none() && node.kind != "Constant"))
+            if (is_position || is_outside_call(name, depth) || (value.is_none() && node.kind != "Constant"))
                 continue;
             std::vector<Node> children;
             if (!PyList_Check(value.ptr())) children.push_back(convert(value, node.line, depth + 1));

@@ -15,6 +15,7 @@ struct Registry {
 
     Registry() {
         for (const LibraryNode& node : {matmul_node(), nonzero_node()}) nodes.emplace(node.name, node);
+        for (const LibraryNode& node : factorisation_nodes()) nodes.emplace(node.name, node);
     }
 };
 

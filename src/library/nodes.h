@@ -7,6 +7,13 @@ namespace thalweg {
 
 LibraryNode matmul_node();
 LibraryNode nonzero_node();
+// On square matrices of f64 or c128, in place. Sums may regroup and fuse.
+//   cholesky(a)              the lower half becomes its Cholesky factor. If there is none, it gets a zero
+//                            on its diagonal and is otherwise unspecified.
+//   lu(a, pivots)            the two triangles, with a zero on the diagonal if it is singular; row i was
+//                            swapped with row pivots[i]
+//   lu_solve(x, a, pivots)   x[n, m] becomes the solution of the system that lu() factorised
+std::vector<LibraryNode> factorisation_nodes();
 
 // One term of a matrix product, and the combiner that sums them, for any type that matmul takes.
 Expr product_term(Expr left, Expr right);

@@ -42,6 +42,11 @@ def mismatch(got, want, ulps):
     return None
 
 
+def split(text):
+    """The expressions of a text, one to a line or between semicolons."""
+    return [each.strip() for line in text.strip().splitlines() for each in line.split(";")]
+
+
 def departures(expressions, arguments, ulps=0):
     """Each expression over the named arguments whose value or exception differs, with how."""
 

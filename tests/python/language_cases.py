@@ -214,3 +214,53 @@ def a_loop_over_an_array_whose_type_varies(a, halve):
 def an_empty_mask_matches_any_length(m, mask):
     m[mask] = 5
     return m[mask], m[:, mask]
+
+
+@calls(lambda: (ramp(6), 3), lambda: (ramp(2), 0))
+def nested_functions_read_variables_when_called(a, steps):
+    def slope(x, damping=-0.5, *, twice=False):
+        return (2 if twice else 1) * (gain * x + damping)
+
+    gain = 1.0
+    shifted = lambda x: slope(x, twice=True) + a[0]  # noqa: E731
+    for step in range(steps):
+        a = a + shifted(a)
+        if step == 1:
+            gain = 0.25
+    return a, slope(2.0)
+
+
+@calls(lambda: (ramp(12).reshape(4, 3), 3), lambda: (ramp(12).reshape(4, 3), 5))
+def comprehensions_keep_their_variable(m, n):
+    i = 7
+    rows = np.array([m[i] * i for i in range(n)])
+    parts = [m[0] + i for i in (1, 2.5)]
+    total = sum(x * y for x, y in zip(m[0], m[1]))
+    return rows, parts, total, max([m[i, 0] for i in range(n)]), np.stack([row[::-1] for row in m]), i
+
+
+@calls(lambda: (ramp(3), 4), strict=False)
+def a_comprehension_may_hold_one_array_many_times(a, n):
+    def step():
+        a[0] += 1
+        return a
+
+    return np.array([step() for _ in range(n)])
+
+
+@calls(lambda: (2, 6), lambda: (5, 6))
+def a_new_shape_leaves_views_alone(rows, size):
+    a = np.arange(size)
+    tail = a[1:]
+    a.shape = rows, -1
+    a[1, 0] = -9
+    return a, tail
+
+
+@calls(lambda: (ramp(6), True), lambda: (ramp(6), False), strict=False)
+def a_new_shape_shows_through_every_name(a, own):
+    b = a * 2
+    c = b if own else a
+    b.shape = 2, 3
+    a.shape = 3, 2
+    return b, c

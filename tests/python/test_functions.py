@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from expressions import departures
+from expressions import departures, split
 
 # Eighths, so that sums are exact in any order.
 CUBE = np.random.default_rng(0).integers(-40, 40, (3, 4, 5)) / 8
@@ -77,8 +77,7 @@ CASES = {
 
 @pytest.mark.parametrize("group", CASES)
 def test_agrees_exactly(group):
-    expressions = [each.strip() for line in CASES[group].strip().splitlines() for each in line.split(";")]
-    assert not departures(expressions, ARGUMENTS)
+    assert not departures(split(CASES[group]), ARGUMENTS)
 
 
 def test_norms():

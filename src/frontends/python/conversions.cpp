@@ -7,6 +7,7 @@
 #include "array/ranges.h"
 #include "frontends/python/big_integers.h"
 #include "frontends/python/join.h"
+#include "frontends/python/subscripts.h"
 
 namespace thalweg::python {
 namespace {
@@ -157,6 +158,8 @@ Array to_array(Translator& translator, const Value& value, std::optional<Scalar>
                    ? *array
                    : copy(translator, *array, *dtype, array->order);
     }
+    if (value.is<Iterator>() && value.as<Iterator>()->kind == Iterator::Kind::Mapped)
+        return gather_items(translator, items_of(translator, value), dtype);
     if (const auto* range = value.as<Range>())
         return arange(translator, {range->start, true}, {range->stop, true}, {range->step, true}, dtype);
     if (const auto* number = value.as<Number>(); number != nullptr && !number->weak) {

@@ -25,14 +25,10 @@ Value literal(Translator& translator, const Node& node) {
 
 std::string describe_syntax(const Node& node) {
     static const std::map<std::string_view, std::string_view> names{
-        {"ListComp", "a comprehension"},
         {"SetComp", "a comprehension"},
         {"DictComp", "a comprehension"},
-        {"GeneratorExp", "a generator expression"},
         {"NamedExpr", "the := operator"},
         {"JoinedStr", "an f-string"},
-        {"Lambda", "a nested lambda"},
-        {"FunctionDef", "a nested function"},
         {"ClassDef", "a class"},
         {"Dict", "a dict"},
         {"Set", "a set"},
@@ -105,6 +101,8 @@ Value Frame::evaluate_operation(const Node& node) {
     if (kind == "Tuple" || kind == "List") return Tuple{evaluate_list(node.list("elts")), kind == "List"};
     if (kind == "Attribute") return get_attribute(translator_, evaluate(node["value"]), node["attr"].text);
     if (kind == "Call") return evaluate_call(node);
+    if (kind == "Lambda") return make_closure(node);
+    if (is_comprehension(node)) return evaluate_comprehension(node, None{});
     if (kind == "Compare") return evaluate_comparison(node, evaluate(node["left"]), 0);
     if (kind == "BoolOp") return evaluate_logic(node, 0);
     if (kind != "IfExp") translator_.unsupported(describe_syntax(node));
@@ -159,7 +157,10 @@ Value Frame::evaluate_comparison(const Node& node, const Value& left, size_t fir
 
 Value Frame::evaluate_call(const Node& node) {
     const Value callee = evaluate(node["func"]);
-    Arguments arguments{evaluate_list(node.list("args")), {}};
+    const bool consumes = node.list("args").size() == 1 && is_comprehension(node["args"]);
+    Arguments arguments{
+        consumes ? Values{evaluate_comprehension(node["args"], callee)} : evaluate_list(node.list("args")),
+        {}};
     for (const Node& keyword : node.list("keywords")) {
         if (!keyword.has("arg")) translator_.unsupported("a call with **keywords");
         arguments.keywords.emplace_back(keyword["arg"].text, evaluate(keyword["value"]));

@@ -46,14 +46,18 @@ Value named(Translator& translator, const Value& value, const std::string& hint)
 Value call(Translator& translator, const Value& callee, const Arguments& arguments) {
     return for_each_case(translator, {callee}, [&](const Values& x) {
         const auto* object = x[0].as<Object>();
-        if (object == nullptr || object->kind != Object::Kind::Function)
+        if (object == nullptr || object->kind > Object::Kind::Closure)
             return call_builtin(translator, x[0], arguments);
-        std::vector<size_t>& stack = translator.call_stack;
-        if (std::ranges::find(stack, object->id) != stack.end()) translator.unsupported("recursion");
+        std::vector<Object>& stack = translator.call_stack;
+        if (std::ranges::find(stack, *object) != stack.end()) translator.unsupported("recursion");
         if (stack.size() >= max_call_depth) translator.unsupported("calls nested more than 32 deep");
-        const Pushed entry(stack, object->id);
+        const Pushed entry(stack, *object);
         const Location caller = translator.b.location;
-        Value result = Frame(translator, *object).run(arguments);
+        const bool is_closure = object->kind == Object::Kind::Closure;
+        if (is_closure && translator.closures[object->id].frame == nullptr)
+            translator.unsupported("a nested function that outlives the one around it");
+        Value result = is_closure ? Frame(translator, translator.closures[object->id], *object).run(arguments)
+                                  : Frame(translator, *object).run(arguments);
         translator.b.location = caller;
         return result;
     });
@@ -62,16 +66,23 @@ Value call(Translator& translator, const Value& callee, const Arguments& argumen
 Frame::Frame(Translator& translator, const Object& function)
     : translator_(translator),
       function_(function),
-      source_(translator.host.source(translator, function)),
-      locals_(assigned_variables(source_.definition)),
-      live_(live_variables(source_.definition)) {}
+      definition_(translator.host.source(translator, function).definition),
+      file_(translator.host.source(translator, function).file),
+      locals_(assigned_variables(definition_)),
+      live_(live_variables(definition_)),
+      names_at_entry_(translator.names) {}
 
 Value Frame::run(const Arguments& arguments) {
-    const Node& definition = source_.definition;
+    const Node& definition = definition_;
+    if (is_comprehension(definition)) {
+        assign_to(definition["generators"]["target"], arguments.positional[0]);
+        return evaluate(definition["elt"]);
+    }
     bind(arguments);
     for (const auto& [name, statement] : outer_variables(definition)) {
-        if (!locals_.contains(name)) continue;
+        if (!locals_.contains(name) && (outer_ == nullptr || statement->kind != "Global")) continue;
         visit(*statement);
+        if (!locals_.contains(name)) translator_.unsupported("'global' in a nested function");
         translator_.unsupported("an assignment to '" + name + "', which is not local");
     }
     if (definition.kind == "Lambda") return evaluate(definition["body"]);
@@ -92,7 +103,7 @@ Value Frame::run(const Arguments& arguments) {
 }
 
 void Frame::bind(const Arguments& arguments) {
-    const Node& parameters = source_.definition["args"];
+    const Node& parameters = definition_["args"];
     const std::vector<std::string> positional = names_of(parameters, {"posonlyargs", "args"});
     const std::vector<std::string> nameable = names_of(parameters, {"args", "kwonlyargs"});
     const auto mismatch = [&](const std::string& problem) {
@@ -116,8 +127,7 @@ void Frame::bind(const Arguments& arguments) {
     for (const std::string& name : names_of(parameters, {"posonlyargs", "args", "kwonlyargs"})) {
         from_end--;
         if (variables_.contains(name)) continue;
-        const std::optional<Value> usual =
-            translator_.host.default_of(translator_, function_, name, from_end);
+        const std::optional<Value> usual = default_of(name, from_end);
         if (!usual) mismatch("is missing the required argument '" + name + "'");
         write(name, *usual);
     }
@@ -126,6 +136,7 @@ void Frame::bind(const Arguments& arguments) {
 
 Value Frame::read(const std::string& name) {
     if (!locals_.contains(name)) {
+        if (outer_ != nullptr) return outer_->read(name);
         const std::optional<Value> outer = translator_.host.outer_variable(translator_, function_, name);
         if (!outer) translator_.fail("NameError", "name '" + name + "' is not defined");
         return *outer;
@@ -147,7 +158,7 @@ void Frame::write(const std::string& name, const Value& value) {
 }
 
 void Frame::visit(const Node& node) {
-    translator_.b.location = {source_.file, node.line};
+    translator_.b.location = {file_, node.line};
     if (++translator_.steps > max_steps)
         translator_.unsupported(
             "a function of more than 200,000 operations, counting its helpers at each call");

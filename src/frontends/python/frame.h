@@ -10,6 +10,9 @@ namespace thalweg::python {
 // Calls a plain Python function, a builtin or a type.
 Value call(Translator& translator, const Value& callee, const Arguments& arguments);
 
+// The same with one argument, where a write to an existing array is unsupported.
+Value call_without_writes(Translator& translator, const Value& callee, const Value& argument);
+
 // The top of a stack for as long as it lives. Translation often leaves a scope by an exception.
 template <class T>
 class Pushed {
@@ -26,6 +29,10 @@ private:
 class Frame {
 public:
     Frame(Translator& translator, const Object& function);
+    Frame(Translator& translator, const Closure& closure, const Object& function);
+    Frame(const Frame&) = delete;
+    Frame& operator=(const Frame&) = delete;
+    ~Frame();
 
     Value run(const Arguments& arguments);
 
@@ -58,6 +65,7 @@ private:
     void run_block(const std::vector<Node>& statements);
     void run_statement(const Node& node);
     void assign_to(const Node& target, const Value& value);
+    void assign_shape(const Node& statement, const Node& target, const Value& shape);
     void assign_to_each(const std::vector<Node>& targets, const Value& value);
     void run_augmented_assignment(const Node& node);
     void run_if(const Node& node);
@@ -88,11 +96,20 @@ private:
     Value evaluate_comparison(const Node& node, const Value& left, size_t first);
     Value evaluate_call(const Node& node);
 
+    // nested.cpp
+    Value make_closure(const Node& node);
+    std::optional<Value> default_of(const std::string& name, int from_end);
+    // `consumer` is what it is the first argument of, if anything.
+    Value evaluate_comprehension(const Node& node, const Value& consumer);
+
     Translator& translator_;
     Object function_;
-    const FunctionSource& source_;
+    Frame* outer_ = nullptr;  // around a closure
+    const Node& definition_;
+    Name file_;
     Variables locals_;
     std::unordered_map<const Node*, Variables> live_;
+    NameSource names_at_entry_;
     Environment variables_;
     std::vector<LoopTargets> loops_;
     const Target* on_return_ = nullptr;
@@ -100,6 +117,7 @@ private:
 
 // "a comprehension": for messages.
 std::string describe_syntax(const Node& node);
+bool is_comprehension(const Node& node);
 // The ufunc that an operator's node stands for.
 std::string_view operator_name(const Node& node);
 

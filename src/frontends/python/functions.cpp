@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "array/ufuncs.h"
 #include "frontends/python/join.h"
 
 namespace thalweg::python {
@@ -19,7 +20,7 @@ const std::unordered_map<std::string, Definition>& table() {
     static const auto all = [] {
         std::unordered_map<std::string, Definition> rows;
         for (const auto part : {python_builtins, math_functions, numpy_creation, numpy_shapes,
-                                numpy_elementwise, numpy_reductions}) {
+                                numpy_elementwise, numpy_reductions, numpy_statistics, numpy_linalg}) {
             for (const Definition& definition : part()) {
                 for (const std::string& name : words(definition.names)) rows.emplace(name, definition);
             }
@@ -128,6 +129,14 @@ std::vector<int> Invocation::axes(int rank, std::string_view parameter) const {
         result.push_back(axis);
     }
     return result;
+}
+
+Operand Invocation::ufunc(std::string_view function, const Operands& operands) const {
+    return apply_ufunc(translator, function, operands, translator.fused_complex);
+}
+
+Value Invocation::numpy(const std::string& function, const Values& arguments) const {
+    return call_builtin(translator, "numpy." + function, arguments);
 }
 
 bool is_defined(const std::string& name) {

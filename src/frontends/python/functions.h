@@ -26,6 +26,10 @@ struct Invocation {
     int axis(int rank, std::string_view parameter = "axis", int64_t usual = 0) const;
     // One axis or several. Raises ValueError on a repeat.
     std::vector<int> axes(int rank, std::string_view parameter = "axis") const;
+
+    // For definitions that are written with others, such as "add" and "sum".
+    Operand ufunc(std::string_view function, const Operands& operands) const;
+    Value numpy(const std::string& function, const Values& arguments) const;
 };
 
 struct Definition {
@@ -46,6 +50,9 @@ Definitions numpy_creation();
 Definitions numpy_shapes();
 Definitions numpy_elementwise();
 Definitions numpy_reductions();
+Definitions numpy_statistics();
+Definitions numpy_signals();
+Definitions numpy_linalg();
 
 bool is_defined(const std::string& name);
 // The callee is a Builtin or a Dtype; anything else is unsupported.

@@ -6,7 +6,8 @@ namespace thalweg::python {
 namespace {
 
 bool has_own_scope(const Node& node) {
-    return node.kind == "comprehension" || node.kind == "Lambda" || node.kind.ends_with("Def");
+    return node.kind.ends_with("Comp") || node.kind == "GeneratorExp" || node.kind == "Lambda" ||
+           node.kind.ends_with("Def");
 }
 
 void collect_outer(const Node& node, std::map<std::string, const Node*>& found) {
@@ -22,7 +23,25 @@ void collect_names(const Node& node, std::string_view use, Variables& names) {
     if (node.kind == "Name" && (node["ctx"].kind == "Load") == (use == "Load")) names.insert(node["id"].text);
     for (const auto& field : node.fields) {
         for (const Node& child : field.second) {
+            if (use != "Load" && child.kind == "FunctionDef") names.insert(child["name"].text);
             if (use == "Load" || !has_own_scope(child)) collect_names(child, use, names);
+        }
+    }
+}
+
+// What nested functions read from around them. They may be called at any later point.
+void collect_captured(const Node& node, Variables& names) {
+    for (const auto& field : node.fields) {
+        for (const Node& child : field.second) {
+            if (child.kind != "Lambda" && child.kind != "FunctionDef") {
+                collect_captured(child, names);
+                continue;
+            }
+            Variables read;
+            collect_names(child, "Load", read);
+            for (const Node& parameter : child["args"].list("args")) read.erase(parameter["arg"].text);
+            for (const std::string& name : assigned_variables(child)) read.erase(name);
+            names.merge(read);
         }
     }
 }
@@ -70,7 +89,7 @@ struct Analysis {
         if (node.kind == "Break") return at_break;
         if (node.kind == "Continue") return at_continue;
         if (node.kind == "Return" || node.kind == "Raise") return simple(node, {});
-        if (node.kind == "AnnAssign" && !node.has("value")) return live;
+        if (node.kind == "FunctionDef" || (node.kind == "AnnAssign" && !node.has("value"))) return live;
         if (node.kind == "With") {
             live = block(node.list("body"), std::move(live));
             for (const Node& item : node.list("items")) collect_names(item, "Load", live);
@@ -99,6 +118,9 @@ std::map<std::string, const Node*> outer_variables(const Node& function) {
 std::unordered_map<const Node*, Variables> live_variables(const Node& function) {
     std::unordered_map<const Node*, Variables> results;
     Analysis{&results, {}, {}}.block(function.list("body"), {});
+    Variables captured;
+    collect_captured(function, captured);
+    for (auto& entry : results) entry.second.insert(captured.begin(), captured.end());
     return results;
 }
 

@@ -6,8 +6,6 @@
 namespace thalweg::python {
 namespace {
 
-constexpr int64_t max_unrolled = 256;
-
 // The first Choice among what a loop draws its items from.
 Value* varying_source(Value& iterable) {
     if (iterable.is<Choice>()) return &iterable;

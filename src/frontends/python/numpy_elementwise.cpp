@@ -17,10 +17,6 @@ namespace {
 
 using Call = const Invocation&;
 
-Operand ufunc(Call call, std::string_view name, const Operands& operands) {
-    return apply_ufunc(call.translator, name, operands, call.translator.fused_complex);
-}
-
 // The result, or the `out` argument once it holds the result.
 Value deliver(Call call, std::string_view name, const Operand& result) {
     if (!call.has("out")) return result;
@@ -34,7 +30,7 @@ Value deliver(Call call, std::string_view name, const Operand& result) {
 Value outer(Call call, std::string_view name, const Array& left, const Array& right) {
     Array rows = left;
     for (int axis = 0; axis < right.rank(); axis++) rows = insert_axis(rows, rows.rank());
-    return ufunc(call, name, {rows, right});
+    return call.ufunc(name, {rows, right});
 }
 
 Value where(Call call) {
@@ -71,7 +67,7 @@ Value clip(Call call) {
     if (call.has(high)) operands.push_back(limit_for(call, high, Op::Min, source.type()));
     if (operands.size() < 3) {
         const char* name = operands.size() == 1 ? "positive" : call.has(low) ? "maximum" : "minimum";
-        return deliver(call, name, ufunc(call, name, operands));
+        return deliver(call, name, call.ufunc(name, operands));
     }
     const Scalar type = common_type(operands);
     if (is_complex(type)) call.translator.unsupported("np.clip of complex numbers");
@@ -90,27 +86,26 @@ Value round_array(Call call) {
     const int64_t decimals = call.constant("decimals");
     if (is_integer(source.type()) && decimals >= 0)
         return collapse(call.translator, copy(call.translator, source));
-    if (decimals == 0) return ufunc(call, "rint", {source});
+    if (decimals == 0) return call.ufunc("rint", {source});
     if (!is_float(source.type()) || std::abs(decimals) > 22)
         call.translator.unsupported("np.round of this type to this many decimals");
     const Number scale{number(Scalar::F64, std::pow(10.0, std::abs(decimals))), true};
     const Operand whole =
-        ufunc(call, "rint", {ufunc(call, decimals > 0 ? "multiply" : "divide", {source, scale})});
-    return ufunc(call, decimals > 0 ? "divide" : "multiply", {whole, scale});
+        call.ufunc("rint", {call.ufunc(decimals > 0 ? "multiply" : "divide", {source, scale})});
+    return call.ufunc(decimals > 0 ? "divide" : "multiply", {whole, scale});
 }
 
 Value angle(Call call) {
     const Array source = call.array("z");
-    if (!is_complex(source.type())) return ufunc(call, "arctan2", {Number{0, true}, source});
-    return ufunc(call, "arctan2",
-                 {part(call.translator, source, true), part(call.translator, source, false)});
+    if (!is_complex(source.type())) return call.ufunc("arctan2", {Number{0, true}, source});
+    return call.ufunc("arctan2", {part(call.translator, source, true), part(call.translator, source, false)});
 }
 
 Value conjugate(Call call) {
     if (is_complex(type_of(call.operand("a")))) {
         const auto* number = call["a"].as<Number>();
         return number != nullptr ? Number{formulas::conjugate(number->value), number->weak}
-                                 : Value(ufunc(call, "conjugate", {call.array("a")}));
+                                 : Value(call.ufunc("conjugate", {call.array("a")}));
     }
     return get_attribute(call.translator, call["a"], "real");
 }
@@ -125,7 +120,7 @@ Value differences(Call call) {
         const int axis = call.axis(result.rank(), "axis", -1);
         const Operands ends{slice(call.translator, result, axis, {1, {}, {}}),
                             slice(call.translator, result, axis, {{}, -1, {}})};
-        result = std::get<Array>(ufunc(call, result.type() == Scalar::Bool ? "not_equal" : "subtract", ends));
+        result = std::get<Array>(call.ufunc(result.type() == Scalar::Bool ? "not_equal" : "subtract", ends));
     }
     return result;
 }
@@ -136,10 +131,10 @@ Value dot_product(Call call) {
     Array right = call.array("b");
     if (call.name == "numpy.vdot") {
         left = ravel(translator,
-                     is_complex(left.type()) ? std::get<Array>(ufunc(call, "conjugate", {left})) : left);
+                     is_complex(left.type()) ? std::get<Array>(call.ufunc("conjugate", {left})) : left);
         right = ravel(translator, right);
     }
-    if (left.rank() == 0 || right.rank() == 0) return ufunc(call, "multiply", {left, right});
+    if (left.rank() == 0 || right.rank() == 0) return call.ufunc("multiply", {left, right});
     if (call.name == "numpy.inner" && right.rank() > 1)
         right = *get_attribute(translator, right, "mT").as<Array>();
     return collapse(translator, dot(translator, left, right, promote(left.type(), right.type())));
@@ -162,7 +157,7 @@ Operand computed_in(Call call, const Ufunc& row, Operands operands) {
         if (!is_weak(operand))
             operand = map_as(call.translator, {operand}, {type}, [](const Exprs& x) { return x[0]; });
     }
-    Operand result = ufunc(call, row.name, operands);
+    Operand result = call.ufunc(row.name, operands);
     if (type_of(result) != type || type == Scalar::Bool)
         call.translator.unsupported(std::string(call.name) + " with this 'dtype'");
     return result;
@@ -176,25 +171,24 @@ Value is_close(Call call) {
     const Operand given = call.operand("b");
     const Operand y = kind_of(type_of(given)) > 1
                           ? given
-                          : ufunc(call, "multiply", {given, Number{number(Scalar::F64, 1), true}});
+                          : call.ufunc("multiply", {given, Number{number(Scalar::F64, 1), true}});
     if (!std::holds_alternative<Array>(y) && is_weak(given) && type_of(x) != Scalar::F64)
         call.translator.unsupported(std::string(call.name) + " with a Python number");
     const Operand slack =
-        ufunc(call, "add",
-              {tolerance("atol", 1e-8),
-               ufunc(call, "multiply", {tolerance("rtol", 1e-5), ufunc(call, "absolute", {y})})});
+        call.ufunc("add", {tolerance("atol", 1e-8),
+                           call.ufunc("multiply", {tolerance("rtol", 1e-5), call.ufunc("absolute", {y})})});
     const Operand is_near =
-        ufunc(call, "less_equal", {ufunc(call, "absolute", {ufunc(call, "subtract", {x, y})}), slack});
-    const Operand close = ufunc(
-        call, "bitwise_or",
-        {ufunc(call, "bitwise_and", {is_near, ufunc(call, "isfinite", {y})}), ufunc(call, "equal", {x, y})});
+        call.ufunc("less_equal", {call.ufunc("absolute", {call.ufunc("subtract", {x, y})}), slack});
+    const Operand close = call.ufunc(
+        "bitwise_or",
+        {call.ufunc("bitwise_and", {is_near, call.ufunc("isfinite", {y})}), call.ufunc("equal", {x, y})});
     if (call.name == "numpy.isclose") return close;
     return python_number(truth(call.translator, call_builtin(call.translator, "numpy.all", {close})));
 }
 
 Value divide_with_remainder(Call call) {
     const Operands operands{call.operand("x1"), call.operand("x2")};
-    return Tuple{{ufunc(call, "floor_divide", operands), ufunc(call, "remainder", operands)}};
+    return Tuple{{call.ufunc("floor_divide", operands), call.ufunc("remainder", operands)}};
 }
 
 void add_ufunc(Definitions& table, const Ufunc& row) {
@@ -204,7 +198,7 @@ void add_ufunc(Definitions& table, const Ufunc& row) {
                          if (row.arity == 2) operands.push_back(call.operand("x2"));
                          if (call.has("dtype"))
                              return deliver(call, row.name, computed_in(call, row, operands));
-                         return deliver(call, row.name, ufunc(call, row.name, operands));
+                         return deliver(call, row.name, call.ufunc(row.name, operands));
                      }});
     if (row.arity != 2) return;
     table.push_back({name + ".outer", "a b", [&row](Call call) {

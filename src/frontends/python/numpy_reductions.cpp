@@ -61,8 +61,7 @@ Scalar mean_type(Call call, Scalar type) {
 }
 
 Array on_array(Call call, std::string_view name, const Operands& operands) {
-    return as_array(call.translator,
-                    apply_ufunc(call.translator, name, operands, call.translator.fused_complex));
+    return as_array(call.translator, call.ufunc(name, operands));
 }
 
 Value average(Call call) {

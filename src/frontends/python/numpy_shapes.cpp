@@ -150,6 +150,8 @@ Value diagonal_of(Call call) {
 
 Value join_arrays(Call call) {
     Translator& translator = call.translator;
+    if (call.name == "numpy.stack" && call["arrays"].is<Iterator>() && call.constant("axis") == 0)
+        return call.array("arrays");
     std::vector<Array> parts;
     Operands operands;
     for (const Value& each : unpack(translator, call["arrays"])) {

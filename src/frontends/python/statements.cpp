@@ -1,11 +1,29 @@
 // Statements other than loops.
 #include <algorithm>
 
+#include "array/reshape.h"
 #include "frontends/python/conversions.h"
 #include "frontends/python/frame.h"
 #include "frontends/python/operators.h"
 
 namespace thalweg::python {
+
+namespace {
+
+// Values carry no identity, but an object is the same Array wherever it has not been through a slot.
+bool may_hold(const Translator& translator, const Value& value, const Array& array) {
+    if (const auto* other = value.as<Array>()) {
+        return *other == array || (other->type() == array.type() && other->rank() == array.rank() &&
+                                   !translator.is_traced(other->memory.name));
+    }
+    Values parts;
+    if (const auto* tuple = value.as<Tuple>()) parts = tuple->items;
+    if (const auto* choice = value.as<Choice>()) parts = choice->cases;
+    if (const auto* method = value.as<Builtin>()) parts = method->bound;
+    return std::ranges::any_of(parts, [&](const Value& part) { return may_hold(translator, part, array); });
+}
+
+}  // namespace
 
 void Frame::run_block(const std::vector<Node>& statements) {
     for (const Node& statement : statements) run_statement(statement);
@@ -16,8 +34,12 @@ void Frame::run_statement(const Node& node) {
     const std::string& kind = node.kind;
     if (kind == "Assign" || (kind == "AnnAssign" && node.has("value"))) {
         const Value value = evaluate(node["value"]);
-        for (const Node& target : node.list(kind == "Assign" ? "targets" : "target"))
-            assign_to(target, value);
+        for (const Node& target : node.list(kind == "Assign" ? "targets" : "target")) {
+            const bool is_shape = target.kind == "Attribute" && target["attr"].text == "shape";
+            is_shape ? assign_shape(node, target, value) : assign_to(target, value);
+        }
+    } else if (kind == "FunctionDef") {
+        write(node["name"].text, make_closure(node));
     } else if (kind == "AugAssign") {
         run_augmented_assignment(node);
     } else if (kind == "Expr") {
@@ -60,6 +82,31 @@ void Frame::assign_to(const Node& target, const Value& value) {
     } else {
         translator_.unsupported("an assignment to " + describe_syntax(target));
     }
+}
+
+// This changes an object, which is the same as assigning to a variable where nothing else refers to it.
+void Frame::assign_shape(const Node& statement, const Node& target, const Value& shape) {
+    const auto is_statement = [&](const Node& each) { return &each == &statement; };
+    if (target["value"].kind != "Name" || std::ranges::none_of(definition_.list("body"), is_statement))
+        translator_.unsupported("an assignment to .shape inside a loop or a branch, or not on a variable");
+    const std::string& name = target["value"]["id"].text;
+    const Value object = read(name);
+    const auto* array = object.as<Array>();
+    if (array == nullptr) translator_.unsupported("an assignment to the shape of " + describe(object));
+    const Name memory = array->memory.name;
+    const auto is_alias = [&](const auto& variable) {
+        return variable.first != name && may_hold(translator_, variable.second, *array);
+    };
+    const auto is_passed = [&](const ArrayParameter& each) { return each.container.name == memory; };
+    if (!locals_.contains(name) || names_at_entry_.has_issued(memory) || !translator_.is_traced(memory) ||
+        std::ranges::any_of(translator_.function.arrays, is_passed) ||
+        std::ranges::any_of(variables_, is_alias))
+        translator_.unsupported("an assignment to the shape of an array that may have another name");
+    if (!translator_.insist(is_dense(*array, row_major(array->rank()))))
+        translator_.unsupported("an assignment to the shape of an array that is not dense");
+    Array reshaped = reshape(translator_, *array, to_integers(translator_, shape));
+    reshaped.is_view = array->is_view;
+    write(name, reshaped);
 }
 
 void Frame::assign_to_each(const std::vector<Node>& targets, const Value& value) {

@@ -6,12 +6,10 @@
 #include "array/ranges.h"
 #include "array/reshape.h"
 #include "frontends/python/conversions.h"
-#include "frontends/python/join.h"
+#include "frontends/python/frame.h"
 
 namespace thalweg::python {
 namespace {
-
-constexpr int64_t max_unpacked = 256;
 
 Index to_array_index(Translator& translator, const Value& value) {
     if (value.is<None>()) return NewAxis{};
@@ -95,7 +93,12 @@ Value grid(Translator& translator, const Value& key, bool is_open) {
     return stack(translator, axes, 0, Scalar::I64);
 }
 
+bool is_named_tuple(const Value& value) {
+    return value.is<Builtin>() && value.as<Builtin>()->name == named_tuple;
+}
+
 Value get_case(Translator& translator, const Value& object, const Value& key) {
+    if (is_named_tuple(object)) return tuple_item(translator, {object.as<Builtin>()->bound}, key);
     if (const auto* tuple = object.as<Tuple>()) return tuple_item(translator, *tuple, key);
     if (const auto* builtin = object.as<Builtin>(); builtin != nullptr && builtin->name.ends_with("grid")) {
         if (builtin->name == "numpy.mgrid" || builtin->name == "numpy.ogrid")
@@ -160,6 +163,13 @@ Items zipped(Translator& translator, const Values& sources) {
 Items items_of_iterator(Translator& translator, const Iterator& iterator) {
     if (iterator.kind == Iterator::Kind::Zip) return zipped(translator, iterator.sources);
     const Items inner = items_of(translator, iterator.sources[0]);
+    if (iterator.kind == Iterator::Kind::Mapped) {
+        return {inner.count,
+                [&translator, inner, closure = iterator.sources[1]](Expr position) {
+                    return call_without_writes(translator, closure, inner.at(position));
+                },
+                inner.is_unrolled};
+    }
     if (iterator.kind == Iterator::Kind::Reversed) {
         return {inner.count,
                 [&translator, inner](Expr position) {
@@ -236,6 +246,7 @@ Value make_slice(Translator& translator, const Values& bounds) {
 }
 
 Items items_of(Translator& translator, const Value& iterable) {
+    if (is_named_tuple(iterable)) return items_of(translator, Tuple{iterable.as<Builtin>()->bound});
     if (const auto* range = iterable.as<Range>()) return items_of_range(translator, *range);
     if (const auto* iterator = iterable.as<Iterator>()) return items_of_iterator(translator, *iterator);
     if (const auto* tuple = iterable.as<Tuple>()) {
@@ -272,13 +283,49 @@ Value fold_items(Translator& translator, const Items& items, int64_t first, cons
     })[0];
 }
 
+Array gather_items(Translator& translator, const Items& items, std::optional<Scalar> dtype) {
+    if (items.is_unrolled) {
+        Tuple list;
+        const int64_t count = translator.constant_of(items.count, "a list of a length");
+        for (int64_t i = 0; i < count; i++) list.items.push_back(items.at(i));
+        return to_array(translator, list, dtype);
+    }
+    // With no items, NumPy cannot tell their type or shape.
+    if (!translator.insist(lt(0, items.count)))
+        translator.unsupported("an array of a list that may be empty");
+    const NameSource outer_names = translator.names;
+    const Expr index = variable(translator.names.fresh("i"));
+    Container result{translator.names.fresh("t")};
+    const Context::Arm body = translator.collect([&] {
+        translator.facts.enter_loop(index, 0, items.count);
+        const Array item = to_array(translator, items.at(index), dtype);
+        result.type = item.type();
+        result.shape = {items.count};
+        for (const Expr extent : item.shape) {
+            const auto is_inner = [&](Expr part) {
+                return part->name && !outer_names.has_issued(part->name);
+            };
+            if (contains(extent, is_inner))
+                translator.unsupported("an array of items whose shapes may differ");
+            result.shape.push_back(extent);
+        }
+        result.strides = dense_strides(result.shape);
+        const Array place = pick(Array::of(result), 0, index);
+        translator.b.maps(item.shape, [&](const Exprs& at) { translator.b.store(place(at), item(at)); });
+    });
+    if (body.falls_through) translator.emit(Declare{result});
+    translator.emit(Loop{index, 0, items.count, body.block});
+    if (!body.falls_through) throw Unreachable();
+    return Array::of(result);
+}
+
 Values unpack(Translator& translator, const Value& iterable, std::optional<int64_t> count) {
     const Items items = items_of(translator, iterable);
     if (count)
         translator.check(eq(items.count, *count), "ValueError", "expected {} values to unpack, got {}",
                          {*count, items.count});
     if (!count) count = translator.constant_of(items.count, "a sequence of a length");
-    if (*count > max_unpacked && !iterable.is<Tuple>())
+    if (*count > max_unrolled && !iterable.is<Tuple>())
         translator.unsupported("unpacking more than 256 items");
     Values values;
     for (int64_t i = 0; i < *count; i++) values.push_back(items.at(i));

@@ -9,6 +9,9 @@ Value get_item(Translator& translator, const Value& object, const Value& key);
 void set_item(Translator& translator, const Value& object, const Value& key, const Value& value);
 Value make_slice(Translator& translator, const Values& bounds);
 
+// No more items than this are translated one by one.
+constexpr int64_t max_unrolled = 256;
+
 struct Items {
     Expr count;
     std::function<Value(Expr)> at;
@@ -20,6 +23,8 @@ Items items_of(Translator& translator, const Value& iterable);
 // Runs `step` on the value so far and each item from the `first` on, in order.
 Value fold_items(Translator& translator, const Items& items, int64_t first, const Value& initial,
                  const std::function<Value(const Value&, const Value&)>& step);
+// np.array of items that are computed in a loop.
+Array gather_items(Translator& translator, const Items& items, std::optional<Scalar> dtype);
 // All the items, whose number must be known now; or, given `count`, is checked to be that.
 Values unpack(Translator& translator, const Value& iterable, std::optional<int64_t> count = {});
 

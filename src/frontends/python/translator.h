@@ -8,6 +8,7 @@
 
 namespace thalweg::python {
 
+class Frame;
 struct Translator;
 
 struct FunctionSource {
@@ -45,6 +46,12 @@ struct Arguments {
     std::vector<std::pair<std::string, Value>> keywords;
 };
 
+// A function, lambda or comprehension inside another. `frame` is null once that one has returned.
+struct Closure {
+    const Node* definition;
+    Frame* frame;
+};
+
 struct Translator : Context {
     Translator(Host& objects, bool speculate) : Context(speculate), host(objects) {}
 
@@ -57,7 +64,8 @@ struct Translator : Context {
     std::unordered_map<const Node*, std::vector<bool>> rebound_in_loop;  // see Join::around_loop
     // New names for temporaries that were assigned to variables, so that remarks can name them.
     std::unordered_map<Name, Name> renamed;
-    std::vector<size_t> call_stack;
+    std::vector<Closure> closures;
+    std::vector<Object> call_stack;
     int steps = 0;
 };
 

@@ -69,23 +69,27 @@ struct Builtin {
     bool operator==(const Builtin&) const;
 };
 
+// The name of a Builtin that stands for a named tuple, with its items bound. It can be unpacked and
+// subscripted, but not returned.
+constexpr const char* named_tuple = "a named tuple";
+
 // A Python object that only the host can look into.
 struct Object {
-    enum class Kind : uint8_t { Function, Module, ExceptionClass, Other };
+    enum class Kind : uint8_t { Function, Closure, Module, ExceptionClass, Other };
 
     Kind kind = Kind::Other;
-    size_t id = 0;
+    size_t id = 0;  // the host's, or a position in Translator::closures
     std::string description;
 
     bool operator==(const Object&) const = default;
 };
 
-// What enumerate, zip and reversed return. It has state, so it lives only in a loop's header.
+// What enumerate, zip, reversed and comprehensions give. It has state, so no variable holds one.
 struct Iterator {
-    enum class Kind : uint8_t { Enumerate, Zip, Reversed };
+    enum class Kind : uint8_t { Enumerate, Zip, Reversed, Mapped };
 
     Kind kind = Kind::Zip;
-    Values sources;  // for Enumerate: what it counts, and the first number
+    Values sources;  // for Enumerate and Mapped: what it runs over, then the first number or the closure
 
     bool operator==(const Iterator&) const;
 };

@@ -116,6 +116,16 @@ Dispatch dispatch_nonzero(const Site& site) {
     return dispatch;
 }
 
+codegen::Dispatchers::value_type factorisation(const char* name, bool threaded) {
+    return {Name(name), [=](const Site& site) {
+                Dispatch dispatch{fmt::format("runtime->{}({:d}, {}, {:d});", name,
+                                              is_complex(site.ir.containers[0].type.scalar), arrays(site, 0),
+                                              threaded)};
+                dispatch.instrumentation.implementation = "runtime";
+                return dispatch;
+            }};
+}
+
 Dispatch dispatch_thread_count(const Site& site) {
     Dispatch dispatch{fmt::format("*{} = runtime->thread_count();", site.operands[0].data.text)};
     dispatch.instrumentation.implementation = "OpenMP";
@@ -163,6 +173,9 @@ codegen::Dispatchers runtime_dispatchers(bool threaded) {
     });
     return {{Name("thread_count"), dispatch_thread_count},
             {Name("nonzero"), dispatch_nonzero},
+            factorisation("cholesky", threaded),
+            factorisation("lu", threaded),
+            factorisation("lu_solve", threaded),
             {Name("blas_matmul"), [threaded](const Site& site) { return dispatch_product(site, threaded); }}};
 }
 

@@ -65,7 +65,7 @@ private:
     Expr of(const Library& node) {
         Expr work = call_cost * lanes_;
         for (const Name name : node.containers) work = work + length(product(aliases_.container(name).shape));
-        if (node.node != Name("matmul")) return work;
+        if (node.node != Name("matmul") && node.node != Name("lu_solve")) return work;
         return work + length(product(aliases_.container(node.containers[0]).shape) *
                              aliases_.container(node.containers[1]).shape[1]);
     }
