@@ -6,6 +6,7 @@
 #include "array/elementwise.h"
 #include "array/views.h"
 #include "ir/complex.h"
+#include "library/nodes.h"
 
 namespace thalweg::array {
 namespace {
@@ -93,8 +94,9 @@ Array fold_wide(Context& context, const Array& array, const Axes& axes, Op op, S
     const Scalar wide = working_type(op, type);
     const auto element = [&](const Exprs& indices) { return Exprs{cast(wide, cast(type, array(indices)))}; };
     const Exprs initial = op == Op::Add ? Exprs{integer(wide, 0)} : Exprs{};
-    return reduce(context, array.shape, array.order, axes,
-                  {combiner_for(context, op, wide), initial, element})[0];
+    const auto combiner =
+        op == Op::Add && type == Scalar::F32 ? widened_sum() : combiner_for(context, op, wide);
+    return reduce(context, array.shape, array.order, axes, {combiner, initial, element})[0];
 }
 
 Array divide(Context& context, const Array& totals, Expr count, Scalar type) {

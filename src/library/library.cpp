@@ -14,7 +14,8 @@ struct Registry {
     std::map<Name, LibraryNode> nodes;
 
     Registry() {
-        for (const LibraryNode& node : {matmul_node(), nonzero_node()}) nodes.emplace(node.name, node);
+        for (const LibraryNode& node : {matmul_node(), nonzero_node(), prefetch_node()})
+            nodes.emplace(node.name, node);
         for (const LibraryNode& node : factorisation_nodes()) nodes.emplace(node.name, node);
     }
 };

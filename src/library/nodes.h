@@ -7,6 +7,7 @@ namespace thalweg {
 
 LibraryNode matmul_node();
 LibraryNode nonzero_node();
+LibraryNode prefetch_node();
 // On square matrices of f64 or c128, in place. Sums may regroup and fuse.
 //   cholesky(a)              the lower half becomes its Cholesky factor. If there is none, it gets a zero
 //                            on its diagonal and is otherwise unspecified.
@@ -18,5 +19,7 @@ std::vector<LibraryNode> factorisation_nodes();
 // One term of a matrix product, and the combiner that sums them, for any type that matmul takes.
 Expr product_term(Expr left, Expr right);
 std::shared_ptr<const Combiner> product_sum(Scalar type);
+// A sum in f64 that stands for one in f32, and so need be no more accurate than that.
+std::shared_ptr<const Combiner> widened_sum();
 
 }  // namespace thalweg

@@ -74,6 +74,7 @@ private:
         if (const auto* tasklet = stmt.as<Tasklet>()) {
             for (const Expr target : tasklet->targets) writes(target->name);
         } else if (const auto* library = stmt.as<Library>()) {
+            if (library->node == Name("prefetch")) keep(self);
             for (size_t i = 0; i < library->containers.size(); i++) {
                 if (find_library_node(library->node)->writes(i)) writes(library->containers[i]);
             }

@@ -38,6 +38,7 @@ public:
     // Runs `steps`, and undoes them all if one is refused or they throw a Refusal. Unless `outcome` is
     // empty, the user is told it, as "tiled" or as "not tiled: " and the reason.
     bool attempt(const std::string& outcome, const std::function<void()>& steps);
+    void remark(Location where, const std::string& message) { record_.context.remark(where, message); }
     // Keeps later strategies from a loop and all that is in it.
     void settle(Expr loop);
 

@@ -35,6 +35,9 @@ const std::vector<Primitive>& primitives() {
         {"pack", 2, many, pack},
         {"buffer", 2, many, buffer},
         {"compute_at", 2, 2, compute_at},
+
+        {"contract", 11, 11, contract},
+        {"precompute", 2, 2, precompute},
     };
     return table;
 }

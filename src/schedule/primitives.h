@@ -33,6 +33,8 @@ Edit unroll, jam, unroll_and_jam;
 Edit make_map, parallelise, vectorise;
 // staging.cpp
 Edit pack, buffer, compute_at;
+// contractions/
+Edit contract, precompute;
 
 // Independent copies of one block, statement by statement, with their loops joined.
 Block interleave(const std::vector<Block>& copies);

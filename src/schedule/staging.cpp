@@ -112,7 +112,7 @@ public:
             bytes *= most <= largest_fixed_extent ? static_cast<double>(most) : largest_fixed_bytes;
         }
         Exprs shape = fixed;
-        for (size_t axis = 0; bytes > largest_fixed_bytes && axis < rank; axis++)
+        for (size_t axis = 0; bytes >= largest_fixed_bytes && axis < rank; axis++)
             shape[axis] = b_.let(min(extents_[axis], original_.shape[axis]), "extent");
         local_ = {b_.names.fresh(original_.name.text()), original_.type, shape, dense_strides(shape, order_),
                   bytes <= largest_stack_bytes ? Space::Stack : Space::Heap};

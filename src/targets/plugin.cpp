@@ -84,9 +84,8 @@ Pass scheduling_pass(const Target& target, const Machine& machine, const std::st
                     return schedule::replay(program, steps);
                 }};
     }
-    return {"schedule",
-            [scheduler = target.scheduler, machine](const Program& program, PassContext& context) {
-                return scheduler ? scheduler(program, machine, context) : program;
+    return {"schedule", [target, machine](const Program& program, PassContext& context) {
+                return target.scheduler ? target.scheduler(program, target, machine, context) : program;
             }};
 }
 

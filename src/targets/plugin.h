@@ -21,7 +21,7 @@ struct Target {
     std::function<codegen::Dialect(const Machine&)> dialect;
     codegen::Dispatchers dispatchers;
     // The auto-scheduler, which runs inside the optimiser. It may be empty.
-    std::function<Program(const Program&, const Machine&, PassContext&)> scheduler;
+    std::function<Program(const Program&, const Target&, const Machine&, PassContext&)> scheduler;
 };
 
 // A name that is taken is a UserError.

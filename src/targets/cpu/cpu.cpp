@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/nests.h"
 #include "targets/cpu/dialect.h"
 #include "targets/cpu/passes.h"
 #include "targets/cpu/strategies/strategies.h"
@@ -44,13 +45,26 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     return passes;
 }
 
+// A plugin that dispatches matmul itself keeps its products.
+std::vector<schedule::Strategy> strategies_for(const Target& target, const Machine& machine) {
+    std::vector<schedule::Strategy> all = strategies(machine);
+    if (!target.dispatchers.contains(Name("matmul"))) return all;
+    for (schedule::Strategy& strategy : all) {
+        strategy = [strategy](schedule::Draft& draft) {
+            if (!has<Library>({draft.stmt()})) strategy(draft);
+        };
+    }
+    return all;
+}
+
 Target make_target(const char* name, bool threaded) {
     const auto lowering = [threaded](const Target& target, const Machine& machine) {
         return lowering_passes(target, machine, threaded);
     };
-    const auto scheduler = [threaded](const Program& program, Machine machine, PassContext& context) {
+    const auto scheduler = [threaded](const Program& program, const Target& target, Machine machine,
+                                      PassContext& context) {
         if (!threaded) machine.threads = 1;
-        return schedule::apply_strategies(program, strategies(machine), context);
+        return schedule::apply_strategies(program, strategies_for(target, machine), context);
     };
     return {name, "", lowering, dialect, runtime_dispatchers(threaded), scheduler};
 }

@@ -126,6 +126,10 @@ codegen::Dispatchers::value_type factorisation(const char* name, bool threaded) 
             }};
 }
 
+Dispatch dispatch_prefetch(const Site& site) {
+    return {fmt::format("__builtin_prefetch({} + {});", site.operands[0].data.text, site.arguments[0].text)};
+}
+
 Dispatch dispatch_thread_count(const Site& site) {
     Dispatch dispatch{fmt::format("*{} = runtime->thread_count();", site.operands[0].data.text)};
     dispatch.instrumentation.implementation = "OpenMP";
@@ -173,6 +177,7 @@ codegen::Dispatchers runtime_dispatchers(bool threaded) {
     });
     return {{Name("thread_count"), dispatch_thread_count},
             {Name("nonzero"), dispatch_nonzero},
+            {Name("prefetch"), dispatch_prefetch},
             factorisation("cholesky", threaded),
             factorisation("lu", threaded),
             factorisation("lu_solve", threaded),

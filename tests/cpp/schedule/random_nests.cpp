@@ -35,7 +35,7 @@ private:
     string nest() {
         switch (dice_.between(0, 9)) {
             case 0:
-            case 1: return product();
+            case 1: return dice_.percent(50) ? product() : contraction();
             case 2:
             case 3: return time_steps();
             case 4: return stages();
@@ -97,6 +97,55 @@ private:
             return loop(i, "0..n", loop(p, range({i}, "k", 20), loop(j, range({i}, "m", 20), step)));
         return loop(i, "0..n",
                     loop(j, range({i}, "m", 25), before + loop(p, range({i, j}, "k", 25), step) + after));
+    }
+
+    // Totals that are private, summed over two loops, in batches, or used in other ways than to store them.
+    string contraction() {
+        const string i = fresh("i");
+        const string j = fresh("j");
+        const string p = fresh("p");
+        const string q = fresh("q");
+        const string g = fresh("g");
+        const string s = fresh("s");
+        const string t = fresh("t");
+        const bool is_window = dice_.percent(25);
+        const bool is_batch = dice_.percent(25);
+        const auto plus = [](const string& index, bool wanted, const string& other) {
+            return wanted ? format("{} + {}", index, other) : index;
+        };
+        const string along = dice_.percent(15) ? "size - 1 - " + p : p;
+        const string left = either_way("a", plus(i, is_window, q), plus(along, is_batch && along == p, g));
+        const string right = either_way(dice_.pick<string>({"b", "b", "b", "a", "c"}), plus(p, is_window, q),
+                                        plus(j, is_batch && dice_.percent(50), g));
+        const bool is_exact = type_[0] == 'i' || (count_ == 7 && right[0] != 'c');
+        const string term =
+            dice_.pick<string>({format("{} * {}", left, right), format("{} * {}", left, right),
+                                format("({0} - {1}) * ({0} - {1})", left, right),
+                                format("({} + x[{}]) * ({} + 1)", left, p, right)});
+        const string step = is_exact && dice_.percent(60) ? format("{} += {}\n", s, term)
+                                                          : format("{0} = {0} + {1}\n", s, term);
+        const string sum = loop(p, range({i, j}, "k", is_window ? 0 : 25), step);
+        const string target = is_batch ? format("{}[{}, {}, {}]", t, g, i, j) : either_way("c", i, j);
+        const string use =
+            dice_.pick<string>({format("{} = {}\n", target, s), format("{0} = {0} * 2 - {1}\n", target, s),
+                                format("{} = {}\nc[{}, {}] = {} + 1\n", target, s, j, i, s),
+                                format("y[{0}] = max(y[{0}], {1})\n", i, s)});
+        const string body = format("declare {0}: {1}\n{0} = {2}\n", s, type_,
+                                   dice_.pick<string>({"0", "0", format("z[{}]", j)})) +
+                            (is_window ? loop(q, "0..3", sum) : sum) + use;
+        const string nest = loop(i, "0..n", loop(j, range({i}, "m", 25), body));
+        if (!is_batch) return nest;
+        const auto over_all = [&](const std::function<string(string, string)>& store) {
+            const string row = fresh("i");
+            const string column = fresh("j");
+            return loop(row, "0..size", loop(column, "0..size", store(row, column)));
+        };
+        return format("declare {}: {}[2, size, size]\n", t, type_) + over_all([&](auto u, auto v) {
+                   return format("{0}[0, {1}, {2}], {0}[1, {1}, {2}] = 1, 2\n", t, u, v);
+               }) +
+               loop(g, "0..2", nest) + over_all([&](auto u, auto v) {
+                   return format("b[{1}, {2}] = {0}[0, {1}, {2}] - {0}[1, {1}, {2}] * 2\n", t, u, v);
+               });
     }
 
     string sweep(const string& to, const string& from, int rank) {
@@ -264,7 +313,14 @@ void random_step(schedule::Draft& draft, Dice& dice) {
         });
         return next;
     };
-    switch (dice.between(0, 18)) {
+    if (dice.percent(10)) {
+        const Expr nest = dice.percent(50) ? index : draft.apply("precompute", {index, size()})[1];
+        draft.apply("contract",
+                    {nest, dice.pick({2, 4}), dice.between(1, 3), dice.between(1, 3), size(), size(),
+                     dice.between(1, 3), dice.pick({1, 2, 7}), dice.pick({0, 50}), size(), 0});
+        return;
+    }
+    switch (site.stmt().as<Declare>() != nullptr && dice.percent(30) ? 16 : dice.between(0, 18)) {
         case 0: draft.apply("split", {index, size()}); break;
         case 1: draft.apply("unroll", {(draft.apply("split_exactly", {index, size()}), index)}); break;
         case 2: draft.apply("cut", {index, dice.percent(50) ? loop.begin + 1 : loop.end - size()}); break;

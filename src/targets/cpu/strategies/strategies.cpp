@@ -5,6 +5,7 @@ namespace thalweg::cpu {
 std::vector<schedule::Strategy> strategies(const Machine& machine) {
     const std::vector<Strategy*> in_order{
         // Contractions
+        contractions,
 
         // Stencils
 

@@ -11,4 +11,8 @@ std::vector<schedule::Strategy> strategies(const Machine& machine);
 
 using Strategy = void(schedule::Draft& draft, const Machine& machine);
 
+Strategy contractions;
+// Does for the nest at `loop` what that strategy does. Returns whether it found a contraction.
+bool schedule_contraction(schedule::Draft& draft, Expr loop, const Machine& machine);
+
 }  // namespace thalweg::cpu

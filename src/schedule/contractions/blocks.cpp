@@ -1,0 +1,366 @@
+// The loops of a blocked contraction:
+//
+//     map part { for each of its tasks {
+//         for each block of the depth {
+//             pack the column operands
+//             for each strip of rows {
+//                 if it is the first block: sums = initial
+//                 for each tile { load registers; for each place of the depth { step }; store them in sums }
+//                 if it is the last block: finish the elements from sums
+//     } } } }
+//
+// `sums` is private and holds whole tiles, so a tile has no edge cases, and the result is written once.
+#include "schedule/contractions/blocks.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "schedule/contractions/operands.h"
+
+namespace thalweg::schedule {
+namespace {
+
+// The piece with this number, of `count` that cover 0..size. The longer ones come first.
+Span share(Builder& b, Expr size, Expr count, Expr number) {
+    return {b.let(quotient_up(size * number, count), "begin"),
+            b.let(quotient_up(size * (number + 1), count), "end")};
+}
+
+// Takes the last digit off a number.
+Expr take_digit(Builder& b, Expr& number, Expr base, std::string_view hint) {
+    const Expr rest = b.let(quotient(number, base), "rest");
+    return b.let(std::exchange(number, rest) - (rest * base), hint);
+}
+
+void bind_indices(Builder& b, const Axes& axes, Expr number) {
+    for (const Axis& axis : std::views::reverse(axes)) {
+        const Expr digit = &axis == &axes.front() ? number : take_digit(b, number, axis.extent(), "digit");
+        b.emit(Let{axis.index, axis.span.begin + digit});
+    }
+}
+
+class BlockWriter {
+public:
+    BlockWriter(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic,
+                const Extents& extents, const Blocking& blocking, const Aliases& aliases)
+        : b_(b),
+          contraction_(contraction),
+          arithmetic_(arithmetic),
+          extents_(extents),
+          blocking_(blocking),
+          operands_(b, contraction, arithmetic, blocking, aliases),
+          row_(contraction.row.index),
+          lanes_(blocking.lanes) {}
+
+    void run() {
+        plan_ = emit_plan(b_, contraction_, extents_, blocking_, operands_.may_stream());
+        // Sums need to be kept only from one block of the depth to the next.
+        keeps_sums_ = b_.let(lt(plan_.block_depth, extents_.depth), "keeps");
+        const Expr rows = b_.let(select(keeps_sums_, plan_.most_strips, 1) * blocking_.tile_rows, "rows");
+        b_.map(plan_.parts, [&](Expr part) {
+            for (const Expr total : arithmetic_.totals)
+                sums_.push_back(b_.declare(total.scalar(), {rows, plan_.most_vectors * lanes_}, {}, "sums"));
+            operands_.declare(plan_);
+            const Span tasks = share(b_, plan_.tasks, plan_.parts, part);
+            advance(counter(tasks.begin), 1, tasks.end, [&](Expr task) { emit_task(task); });
+        });
+    }
+
+private:
+    Expr counter(Expr start) {
+        const Expr next = b_.declare_register(Scalar::I64, "next");
+        b_.store(next, start);
+        return next;
+    }
+
+    // Runs from the counter on while that is below `end`, and leaves it where it stops.
+    void advance(Expr next, Expr step, Expr end, const std::function<void(Expr)>& body) {
+        b_.emit(While{lt(next, end), b_.collect([&] {
+                          const Expr now = b_.let(next, "at");
+                          body(now);
+                          b_.store(next, now + step);
+                      })});
+    }
+
+    void emit_task(Expr task) {
+        const bool is_triangle = contraction_.has_ragged_columns();
+        Expr row_block = is_triangle ? take_digit(b_, task, plan_.row_blocks, "down") : Expr();
+        Expr column_block = take_digit(b_, task, plan_.column_blocks, "across");
+        if (!is_triangle) row_block = take_digit(b_, task, plan_.row_blocks, "down");
+        // The tallest blocks of a triangle go first, so that the threads end together.
+        if (contains(contraction_.column.span.begin, row_))
+            column_block = plan_.column_blocks - 1 - column_block;
+        bind_indices(b_, contraction_.batch, task);
+        b_.append(contraction_.views);
+
+        const Span vectors = share(b_, extents_.vectors, plan_.column_blocks, column_block);
+        const Span& all = extents_.columns;
+        columns_ = {b_.let(all.begin + (vectors.begin * lanes_), "left"),
+                    b_.let(min(all.begin + (vectors.end * lanes_), all.end), "right")};
+        rows_ = rows_in_columns();
+        strips_in_group_ =
+            b_.let(quotient_up(max(rows_.end - rows_.begin, 0), blocking_.tile_rows), "strips");
+        strips_ = share(b_, extents_.groups * strips_in_group_, plan_.row_blocks, row_block);
+        const Expr whole_tiles = (columns_.end - columns_.begin) / (lanes_ * blocking_.tile_vectors);
+        streamed_vectors_ =
+            b_.let(select(plan_.streams, whole_tiles * blocking_.tile_vectors, 0), "streamed");
+        operands_.start_task(columns_, streamed_vectors_);
+        b_.branch(lt(strips_.begin, strips_.end), [&] { emit_depth_blocks(); });
+    }
+
+    Span rows_in_columns() {
+        Span rows = contraction_.row.span;
+        const Span& own = contraction_.column.span;
+        if (contains(own.begin, row_))
+            rows = where_at_most(own.begin + 1, columns_.end, row_, rows).value_or(rows);
+        if (contains(own.end, row_))
+            rows = where_at_most(columns_.begin + 1, own.end, row_, rows).value_or(rows);
+        return {b_.let(rows.begin, "top"), b_.let(rows.end, "bottom")};
+    }
+
+    Span rows_of(const Span& strips) const {
+        return {rows_.begin + (strips.begin * blocking_.tile_rows),
+                min(rows_.begin + (strips.end * blocking_.tile_rows), rows_.end)};
+    }
+
+    Span depth_of_task() {
+        if (contraction_.depth.size() > 1) return {0, extents_.depth};
+        const Axis& depth = contraction_.depth[0];
+        if (!contraction_.has_ragged_depth()) return depth.span;
+        const Span busy =
+            where_not_empty(depth, row_, contraction_.groups.empty() ? rows_of(strips_) : rows_);
+        const Span used = hull(depth, row_, busy);
+        const Expr begin = b_.let(used.begin, "begin");
+        return {begin, b_.let(select(lt(busy.begin, busy.end), used.end, begin), "end")};
+    }
+
+    // There is one block even without any depth, to start and finish the elements.
+    void emit_depth_blocks() {
+        const Span depth = depth_of_task();
+        advance(counter(depth.begin), plan_.block_depth, max(depth.end, depth.begin + 1), [&](Expr start) {
+            block_ = {start, b_.let(min(start + plan_.block_depth, depth.end), "stop")};
+            operands_.start_block(block_);
+            b_.loop(strips_.begin, strips_.end, [&](Expr strip) {
+                emit_strip(strip, eq(start, depth.begin), eq(block_.end, depth.end));
+            });
+        });
+    }
+
+    void emit_strip(Expr strip, Expr is_first, Expr is_last) {
+        first_sum_ = b_.let(select(keeps_sums_, (strip - strips_.begin) * blocking_.tile_rows, 0), "first");
+        if (!contraction_.groups.empty()) {
+            Expr group = strip;
+            strip = take_digit(b_, group, strips_in_group_, "strip");
+            bind_indices(b_, contraction_.groups, group);
+        }
+        const Span rows = rows_of({strip, strip + 1});
+        strip_ = {b_.let(rows.begin, "top"), b_.let(rows.end, "bottom")};
+        const Span columns = within_block(hull(contraction_.column, row_, strip_));
+        vectors_ = {b_.let((columns.begin - columns_.begin) / lanes_, "begin"),
+                    b_.let(quotient_up(columns.end - columns_.begin, lanes_), "end")};
+
+        b_.branch(is_first, [&] { start_elements(); });
+        // The rows of a ragged strip take alone the places before and after those that they all have.
+        const Span& own = contraction_.depth[0].span;
+        Span common = block_;
+        if (contains(own.begin, row_))
+            common.begin =
+                b_.let(min(max(greatest(own.begin, row_, strip_), block_.begin), block_.end), "begin");
+        if (contains(own.end, row_))
+            common.end = b_.let(max(min(least(own.end, row_, strip_), block_.end), common.begin), "end");
+        if (common.begin != block_.begin) emit_single_rows({block_.begin, common.begin});
+        emit_tiles(places_of(common));
+        if (common.end != block_.end) emit_single_rows({common.end, block_.end});
+        b_.branch(is_last, [&] { finish_elements(); });
+    }
+
+    Span within_block(const Span& columns) const {
+        if (!contraction_.has_ragged_columns()) return columns_;
+        return {max(columns.begin, columns_.begin), min(columns.end, columns_.end)};
+    }
+
+    Span places_of(const Span& depth) {
+        return {depth.begin == block_.begin ? 0 : b_.let(depth.begin - block_.begin, "begin"),
+                b_.let(depth.end - block_.begin, "end")};
+    }
+
+    Span at_row(const Span& span, Expr index) const {
+        return {substitute(span.begin, {{row_, index}}), substitute(span.end, {{row_, index}})};
+    }
+
+    // The sums of one vector of a row of the strip.
+    Exprs sums_at(Expr row, Expr vector) const {
+        const Expr lanes = apply(Op::Ramp, {vector * lanes_, 1}, {Scalar::I64, lanes_});
+        Exprs parts;
+        for (const Container& sums : sums_)
+            parts.push_back(load(sums.name, {sums.type.scalar, lanes_}, {first_sum_ + row, lanes}));
+        return parts;
+    }
+
+    // `body` gets the values of the indices and of the totals.
+    void for_each_element(const std::function<void(const ExprMap&)>& body) {
+        b_.loop(strip_.begin, strip_.end, [&](Expr index) {
+            const Span columns = within_block(at_row(contraction_.column.span, index));
+            const auto element = [&](Expr column) {
+                ExprMap values{{row_, index}, {contraction_.column.index, column}};
+                for (size_t part = 0; part < sums_.size(); part++)
+                    values[arithmetic_.totals[part]] =
+                        sums_[part]({first_sum_ + index - strip_.begin, column - columns_.begin});
+                body(values);
+            };
+            b_.loop(columns.begin, columns.end, element, Level::Vector);
+        });
+    }
+
+    void start_elements() {
+        const Exprs& initial = arithmetic_.initial;
+        const bool is_constant =
+            std::ranges::all_of(initial, [](Expr part) { return part.is(ExprKind::Constant); });
+        b_.loop(vectors_.begin, vectors_.end, [&](Expr vector) {
+            for (int row = 0; row < blocking_.tile_rows; row++) {
+                const Exprs sums = sums_at(row, vector);
+                for (size_t part = 0; part < sums.size(); part++)
+                    b_.store(sums[part],
+                             is_constant ? broadcast(initial[part], lanes_) : integer(sums[part].type(), 0));
+            }
+        });
+        if (is_constant) return;
+        for_each_element([&](const ExprMap& values) {
+            for (size_t part = 0; part < initial.size(); part++)
+                b_.store(values.at(arithmetic_.totals[part]), substitute(initial[part], values));
+        });
+    }
+
+    void finish_elements() {
+        for_each_element([&](ExprMap values) {
+            values[contraction_.total] = substitute(arithmetic_.result, values);
+            Accumulation element = contraction_;
+            element.substitute(values);
+            b_.emit(Tasklet{element.targets, element.values});
+        });
+    }
+
+    void emit_tiles(const Span& places) {
+        b_.branch(lt(places.begin, places.end), [&] {
+            operands_.start_strip(strip_, places);
+            Exprs rows;
+            for (int row = 0; row < blocking_.tile_rows; row++) rows.emplace_back(row);
+            const auto of_row = [&](int row, Expr place) { return operands_.of_row(row, place); };
+            const Expr next = counter(vectors_.begin);
+            const auto tiles = [&](int width, Expr end, bool is_streamed) {
+                advance(next, width, end - (width - 1),
+                        [&](Expr vector) { emit_tile({rows, vector, width, places, is_streamed}, of_row); });
+            };
+            if (operands_.may_stream()) tiles(blocking_.tile_vectors, streamed_vectors_, true);
+            tiles(blocking_.tile_vectors, vectors_.end, false);
+            if (blocking_.tile_vectors > 1) tiles(1, vectors_.end, false);
+        });
+    }
+
+    void emit_single_rows(const Span& depth) {
+        b_.loop(strip_.begin, strip_.end, [&](Expr index) {
+            const Span own = at_row(contraction_.depth[0].span, index);
+            const Span places = places_of({max(own.begin, depth.begin), min(own.end, depth.end)});
+            const auto of_row = [&](int /*row*/, Expr place) {
+                return operands_.of_single_row(index, place);
+            };
+            b_.loop(vectors_.begin, vectors_.end, [&](Expr vector) {
+                emit_tile({{index - strip_.begin}, vector, 1, places, false}, of_row);
+            });
+        });
+    }
+
+    struct Tile {
+        Exprs rows;
+        Expr first_vector;
+        int vectors;
+        Span places;
+        bool is_streamed;
+    };
+
+    using RowOperands = std::function<ExprMap(int row, Expr place)>;
+
+    void emit_tile(const Tile& tile, const RowOperands& of_row) {
+        std::vector<Exprs> sums;
+        std::vector<Exprs> registers;
+        for (const Expr row : tile.rows) {
+            for (int vector = 0; vector < tile.vectors; vector++) {
+                registers.emplace_back();
+                for (const Expr sum : sums.emplace_back(sums_at(row, tile.first_vector + vector))) {
+                    registers.back().push_back(b_.declare_register(sum.type(), "total"));
+                    b_.store(registers.back().back(), arithmetic_.restarts ? number(sum.type(), -0.0) : sum);
+                }
+            }
+        }
+        b_.loop(tile.places.begin, tile.places.end,
+                [&](Expr place) { emit_steps(tile, of_row, place, registers); });
+        for (size_t i = 0; i < sums.size(); i++) {
+            for (size_t part = 0; part < sums_.size(); part++)
+                b_.store(sums[i][part],
+                         arithmetic_.restarts ? sums[i][part] + registers[i][part] : registers[i][part]);
+        }
+    }
+
+    ExprMap in_registers(const Exprs& operands, ExprMap values) {
+        for (const Expr operand : operands)
+            values[operand] = b_.let(broadcast(values[operand], lanes_), "operand");
+        return values;
+    }
+
+    void emit_steps(const Tile& tile, const RowOperands& of_row, Expr place,
+                    const std::vector<Exprs>& registers) {
+        std::vector<ExprMap> columns;
+        for (int vector = 0; vector < tile.vectors; vector++) {
+            if (tile.is_streamed) operands_.prefetch(tile.first_vector + vector, place);
+            columns.push_back(
+                in_registers(arithmetic_.column_operands,
+                             operands_.of_vector(tile.first_vector + vector, place, tile.is_streamed)));
+        }
+        auto totals = registers.begin();
+        for (int row = 0; row < std::ssize(tile.rows); row++) {
+            const ExprMap own = in_registers(arithmetic_.row_operands, of_row(row, place));
+            for (ExprMap known : columns) {
+                known.insert(own.begin(), own.end());
+                for (size_t part = 0; part < totals->size(); part++)
+                    known[arithmetic_.totals[part]] = (*totals)[part];
+                b_.emit(Tasklet{*totals++, arithmetic_.on_vectors(known, lanes_)});
+            }
+        }
+    }
+
+    Builder& b_;
+    const Contraction& contraction_;
+    const Arithmetic& arithmetic_;
+    const Extents& extents_;
+    const Blocking& blocking_;
+    Operands operands_;
+    Expr row_;
+    int lanes_;
+    Plan plan_;
+    Expr keeps_sums_;
+    std::vector<Container> sums_;  // for each part of a total
+
+    // Of the task.
+    Span columns_;
+    Span rows_;  // of each group
+    Span strips_;
+    Expr strips_in_group_;
+    Expr streamed_vectors_;
+
+    Span block_;  // of the depth
+
+    // Of the strip.
+    Span strip_;
+    Span vectors_;
+    Expr first_sum_;
+};
+
+}  // namespace
+
+void emit_blocks(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic,
+                 const Extents& extents, const Blocking& blocking, const Aliases& aliases) {
+    BlockWriter(b, contraction, arithmetic, extents, blocking, aliases).run();
+}
+
+}  // namespace thalweg::schedule

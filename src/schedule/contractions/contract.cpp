@@ -1,0 +1,127 @@
+// contract(loop or matmul, lanes, tile rows, tile vectors, block depth, block vectors, block strips,
+//          threads, least steps, steps for a thread, whether the machine fuses) -> blocked, plain, others
+//
+// Computes a contraction in blocks when it is large, and element by element when it is small. Unless its
+// source lets the steps be regrouped, each element takes them in the same order and with the same rounding.
+#include <algorithm>
+#include <bit>
+
+#include "analysis/nests.h"
+#include "schedule/contractions/blocks.h"
+#include "schedule/primitives.h"
+
+namespace thalweg::schedule {
+namespace {
+
+// A pairwise sum becomes at most this many blocks of at most this many terms.
+constexpr int64_t longest_chain = 128;
+// With no more depth, it costs less to load the operands for each element than to keep sums in memory.
+constexpr int shallow = 4;
+// With fewer rows or columns, vectors do better along the depth.
+constexpr int narrow = 3;
+
+Blocking blocking_from(const Exprs& arguments) {
+    constexpr int64_t large = 1 << 24;
+    const auto small = [&](size_t position, int low, int high, std::string_view what) {
+        return static_cast<int>(constant_between(arguments[position], low, high, what));
+    };
+    const Blocking blocking{small(0, 2, 64, "the number of lanes"),
+                            small(1, 1, 16, "the tile's height"),
+                            small(2, 1, 8, "the tile's width"),
+                            constant_between(arguments[3], 1, 1 << 12, "the block's depth"),
+                            constant_between(arguments[4], 1, 1 << 16, "the block's width"),
+                            constant_between(arguments[5], 1, large, "the block's height"),
+                            constant_between(arguments[6], 1, 1 << 12, "the number of threads"),
+                            constant_between(arguments[7], 0, large, "the least work"),
+                            constant_between(arguments[8], 1, large, "the work for a thread"),
+                            small(9, 0, 1, "whether to fuse") == 1};
+    need(std::has_single_bit(static_cast<unsigned>(blocking.lanes)),
+         "the number of lanes must be a power of two");
+    return blocking;
+}
+
+Expr is_worth_blocks(const Contraction& contraction, const Extents& extents, const Blocking& blocking,
+                     bool runs_along_columns) {
+    const Expr rows = extents.groups * contraction.row.extent();
+    const Expr columns = extents.columns.end - extents.columns.begin;
+    const Expr steps = rows * (runs_along_columns ? extents.vectors : columns) * extents.depth;
+    Expr worth = extents.is_filled & le(blocking.least_steps, steps);
+    if (runs_along_columns) return worth & lt(shallow, extents.depth);
+    if (contraction.is_pairwise) worth = worth & le(extents.depth, blocking.block_depth * longest_chain);
+    return contraction.combiner ? worth & le(narrow, rows) & le(narrow, columns) : worth;
+}
+
+// Each lane takes the steps of one element, in order.
+void emit_along_columns(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic) {
+    ExprMap held;
+    Exprs registers;
+    for (size_t part = 0; part < arithmetic.totals.size(); part++) {
+        registers.push_back(b.declare_register(arithmetic.totals[part].type(), "total"));
+        b.store(held[arithmetic.totals[part]] = registers.back(), arithmetic.initial[part]);
+    }
+    Exprs steps = arithmetic.steps;
+    for (Expr& step : steps) step = substitute(step, held);
+    emit_loops(b, contraction.depth, Level::Serial, [&] { b.emit(Tasklet{registers, steps}); });
+    Accumulation element = contraction;
+    element.substitute({{contraction.total, substitute(arithmetic.result, held)}});
+    b.emit(Tasklet{element.targets, element.values});
+}
+
+void emit_plain(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic,
+                bool runs_along_columns) {
+    Axes rows = contraction.groups;
+    rows.push_back(contraction.row);
+    const auto emit_row = [&] {
+        if (runs_along_columns) {
+            emit_loops(b, {contraction.column}, Level::Vector,
+                       [&] { emit_along_columns(b, contraction, arithmetic); });
+        } else {
+            emit_loops(b, {contraction.column}, Level::Map, [&] { contraction.emit(b); });
+        }
+    };
+    emit_loops(b, contraction.batch, Level::Map, [&] {
+        b.append(contraction.views);
+        emit_loops(b, rows, Level::Map, emit_row);
+    });
+}
+
+// Null if there is none.
+Expr first_loop(const Block& block) {
+    const auto loop =
+        std::ranges::find_if(block, [](const Stmt& stmt) { return stmt.as<Loop>() != nullptr; });
+    return loop == block.end() ? Expr() : name_of(*loop);
+}
+
+}  // namespace
+
+Exprs contract(Site& site, const Exprs& arguments) {
+    Blocking blocking = blocking_from(arguments);
+    const auto has_lanes = [](const Stmt& stmt) {
+        return stmt.as<Loop>() && stmt.as<Loop>()->level == Level::Vector;
+    };
+    need(std::ranges::none_of(site.enclosing, has_lanes), "a loop around it is vectorised");
+    const Match match = match_contraction(site);
+    const Contraction& contraction = match.contraction;
+    if (contraction.is_pairwise) blocking.block_depth = std::min(blocking.block_depth, longest_chain);
+    const Arithmetic arithmetic = Arithmetic::of(contraction, blocking.fuses, site.names);
+    const Extents extents = Extents::of(contraction, blocking.lanes, site.around.facts);
+    const bool runs_along_columns =
+        !contraction.is_pairwise && has_contiguous_columns(contraction, site.around.aliases);
+
+    Builder b(site.names, site.stmt()->location);
+    const Block blocked = site.copy(
+        b.collect([&] { emit_blocks(b, contraction, arithmetic, extents, blocking, site.around.aliases); }));
+    const Block plain =
+        site.copy(b.collect([&] { emit_plain(b, contraction, arithmetic, runs_along_columns); }));
+    b.append(match.before);
+    b.emit(Branch{is_worth_blocks(contraction, extents, blocking, runs_along_columns), blocked, plain});
+    b.append(match.after);
+    site.replace(b.finish(), match.count);
+
+    Exprs names{first_loop(blocked), first_loop(plain)};
+    if (const Expr others = first_loop(match.after.empty() ? match.before : match.after))
+        names.push_back(others);
+    return names;
+}
+
+}  // namespace thalweg::schedule
