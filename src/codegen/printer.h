@@ -15,6 +15,8 @@ constexpr const char* entry_symbol = "thalweg_main";
 
 struct Code {
     std::string source;
+    // The same code as several sources that can be compiled at once; none if it is short.
+    std::vector<std::string> parts;
     std::vector<std::string> snippets;
     std::vector<std::string> compile_flags;
     std::vector<std::string> link_flags;

@@ -67,7 +67,7 @@ public:
                                                             i, value, owner(result.name))
                                                    : format("*result{} = {};", i, value));
         }
-        finish(head, "");
+        unit_.definitions += "\n" + head + finish("");
         return head;
     }
 
@@ -115,7 +115,8 @@ private:
         out().declare("void**", frame.owner_array);
     }
 
-    void finish(const std::string& head, std::string opening) {
+    // The function's body.
+    std::string finish(std::string opening) {
         const Frame& frame = *frame_;
         std::string failure;
         if (frame.owners > 0) {
@@ -124,8 +125,7 @@ private:
                              frame.owner_array);
         }
         failure = frame.may_fail ? "failed:\n" + failure + "  return THALWEG_FAILED;\n" : "";
-        unit_.definitions +=
-            format("\n{} {{\n{}{}  return THALWEG_DONE;\n{}}}\n", head, opening, out().text(), failure);
+        return format(" {{\n{}{}  return THALWEG_DONE;\n{}}}\n", opening, out().text(), failure);
     }
 
     std::string owner(Name name) {
@@ -340,10 +340,10 @@ private:
             opening += format("  {0} const {1} = context->{1};\n", type, identifier);
             arguments += ", " + identifier;
         }
-        unit_.definitions += format("\nstruct {} {{ const thalweg_runtime* runtime;{} }};", task, members);
-        finish(format("{} int {}(const void* shared, {}, thalweg_error* error)",
-                      unit_.prelude.dialect.outlined, task, parameter),
-               opening);
+        unit_.outlined.push_back(
+            {format("\nstruct {} {{ const thalweg_runtime* runtime;{} }};\n", task, members),
+             format("int {}(const void* shared, {}, thalweg_error* error)", task, parameter),
+             finish(opening)});
         frame_ = outer;
         out().open(format("if ({} < {})", begin, end));
         out().line(format("const struct {} captured = {{{}}};", task, arguments));
@@ -465,6 +465,7 @@ private:
         const Dispatch dispatch = dispatcher->second(site(node));
         out().line(dispatch.code);
         out().close();
+        unit_.has_globals = unit_.has_globals || !dispatch.globals.empty();
         for (const std::string& global : dispatch.globals) unit_.prelude.declare(global);
         for (const std::string& flag : dispatch.link_flags) unit_.prelude.link(flag);
         std::vector<std::string>& snippets = unit_.code.snippets;

@@ -9,6 +9,13 @@
 
 namespace thalweg::codegen {
 
+// The body of a threaded loop, as a function.
+struct Task {
+    std::string context;  // the definition of the struct that it gets
+    std::string head;     // without its linkage
+    std::string body;
+};
+
 // What the functions of one source share.
 struct Unit {
     const Dispatchers& dispatchers;
@@ -18,10 +25,12 @@ struct Unit {
     std::string definitions;
     Code code;
     int tasks = 0;
+    std::vector<Task> outlined;
+    bool has_globals = false;  // of a dispatcher, which may be defined only once
 };
 
-// Adds to unit.definitions, and returns the function's head. It takes the runtime, the error, the
-// depth of calls, the scalars, each array with its owner, and a pointer to each result.
+// Adds to unit.definitions and unit.outlined, and returns the function's head. It takes the runtime, the
+// error, the depth of calls, the scalars, each array with its owner, and a pointer to each result.
 std::string print_function(Unit& unit, const Function& function);
 
 }  // namespace thalweg::codegen

@@ -67,8 +67,9 @@ std::shared_ptr<const Executable> compile(const Program& program, const CompileO
                     options.optimise, options.verify, to_string(machine_of(options)), to_text(program));
     return std::make_shared<NativeCode>(toolchain::load(key, [&] {
         Translation code = translate(program, options);
-        code.snippets.insert(code.snippets.begin(), std::move(code.source));
-        return toolchain::Recipe{code.snippets, code.compile_flags, code.link_flags};
+        std::vector<std::string> sources = code.parts.empty() ? std::vector{code.source} : code.parts;
+        sources.insert(sources.end(), code.snippets.begin(), code.snippets.end());
+        return toolchain::Recipe{sources, code.compile_flags, code.link_flags};
     }));
 }
 

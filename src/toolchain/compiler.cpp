@@ -7,8 +7,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <filesystem>
+#include <future>
+#include <thread>
 
 #include "ir/error.h"
 
@@ -74,6 +77,42 @@ std::string run(std::vector<std::string> words, const std::string& log) {
     return WEXITSTATUS(status) == 0 ? "" : fmt::format("failed with status {}", WEXITSTATUS(status));
 }
 
+// Returns `output`, once the compiler has written it.
+std::string make(const std::string& output, std::vector<std::string> words) {
+    words.insert(words.end(), {"-o", output});
+    std::string failure = run(words, output + ".log");
+    if (failure.empty() && access(output.c_str(), R_OK) != 0) failure = "wrote no output";
+    if (failure.empty()) return output;
+
+    constexpr size_t longest_log = 8000;
+    std::string log = read_file(output + ".log").value_or("");
+    if (const size_t cut = log.find('\n', longest_log); cut != std::string::npos) {
+        log.replace(cut, std::string::npos, "\n[...]");
+    }
+    throw UserError(fmt::format("the C compiler {}\n{}\n{}", failure, fmt::join(words, " "), log));
+}
+
+// Returns the object files.
+std::vector<std::string> compile_at_once(const std::vector<std::string>& command,
+                                         const std::vector<std::string>& sources) {
+    constexpr size_t most_jobs = 8;
+    std::vector<std::string> objects(sources.size());
+    std::atomic<size_t> taken = 0;
+    const auto work = [&] {
+        for (size_t index = taken++; index < sources.size(); index = taken++) {
+            std::vector<std::string> words = command;
+            words.insert(words.end(), {"-c", sources[index]});
+            objects[index] = make(sources[index] + ".o", words);
+        }
+    };
+    // Where no thread can be started, a job waits for its turn.
+    std::vector<std::future<void>> jobs(
+        std::min({sources.size(), most_jobs, size_t{std::max(std::thread::hardware_concurrency(), 1U)}}));
+    for (std::future<void>& job : jobs) job = std::async(std::launch::async | std::launch::deferred, work);
+    for (std::future<void>& job : jobs) job.get();
+    return objects;
+}
+
 }  // namespace
 
 std::vector<std::string> split_words(const std::string& command) {
@@ -118,26 +157,19 @@ Compiler find_compiler(const std::string& command) {
 }
 
 std::string build(const Compiler& compiler, const Recipe& recipe, const TemporaryFolder& folder) {
-    std::string output = folder.path("program.so");
     std::vector<std::string> words = compiler.words;
-    words.insert(words.end(), {"-shared", "-fPIC", "-o", output});
+    words.emplace_back("-fPIC");
     words.insert(words.end(), recipe.compile_flags.begin(), recipe.compile_flags.end());
+    std::vector<std::string> inputs;
     for (size_t index = 0; index < recipe.sources.size(); ++index) {
-        words.push_back(folder.path(fmt::format("source{}.c", index)));
-        write_file(words.back(), recipe.sources[index]);
+        inputs.push_back(folder.path(fmt::format("source{}.c", index)));
+        write_file(inputs.back(), recipe.sources[index]);
     }
+    if (inputs.size() > 1) inputs = compile_at_once(words, inputs);
+    words.emplace_back("-shared");
+    words.insert(words.end(), inputs.begin(), inputs.end());
     words.insert(words.end(), recipe.link_flags.begin(), recipe.link_flags.end());
-
-    std::string failure = run(words, folder.path("log"));
-    if (failure.empty() && access(output.c_str(), R_OK) != 0) failure = "wrote no output";
-    if (failure.empty()) return output;
-
-    constexpr size_t longest_log = 8000;
-    std::string log = read_file(folder.path("log")).value_or("");
-    if (const size_t cut = log.find('\n', longest_log); cut != std::string::npos) {
-        log.replace(cut, std::string::npos, "\n[...]");
-    }
-    throw UserError(fmt::format("the C compiler {}\n{}\n{}", failure, fmt::join(words, " "), log));
+    return make(folder.path("program.so"), words);
 }
 
 }  // namespace thalweg::toolchain

@@ -8,7 +8,7 @@ from agree import difference
 
 # Rows, columns and depth: plain loops, one tile, streamed rows, and several blocks with edges.
 SMALL = [(2, 3, 2), (9, 25, 13), (3, 70, 37), (41, 30, 17)]
-LARGE = [*SMALL, (5, 0, 4), (70, 200, 420)]
+LARGE = [*SMALL, (5, 0, 4), (70, 200, 420), (9, 30, 5000)]
 CASES = {}
 
 
@@ -130,7 +130,7 @@ def test_a_long_product_is_as_accurate_as_numpy():
     a, b = random.random((40, 50_000), np.float32), random.random((50_000, 50), np.float32)
     exact = a.astype(float) @ b.astype(float)
     product = thalweg.native(strict=True)(lambda x, y: x @ y)
-    for rows in (40,):
+    for rows in (4, 40):
         ours, theirs = (np.abs(c - exact[:rows]).mean() for c in (product(a[:rows], b), a[:rows] @ b))
         assert ours < 2 * theirs
 

@@ -54,20 +54,41 @@ public:
           lanes_(blocking.lanes) {}
 
     void run() {
-        plan_ = emit_plan(b_, contraction_, extents_, blocking_, operands_.may_stream());
+        const bool may_layer =
+            arithmetic_.restarts && contraction_.depth.size() == 1 && !contraction_.has_ragged_depth();
+        plan_ = emit_plan(b_, contraction_, extents_, blocking_, operands_.may_stream(), may_layer);
         // Sums need to be kept only from one block of the depth to the next.
         keeps_sums_ = b_.let(lt(plan_.block_depth, extents_.depth), "keeps");
-        const Expr rows = b_.let(select(keeps_sums_, plan_.most_strips, 1) * blocking_.tile_rows, "rows");
-        b_.map(plan_.parts, [&](Expr part) {
-            for (const Expr total : arithmetic_.totals)
-                sums_.push_back(b_.declare(total.scalar(), {rows, plan_.most_vectors * lanes_}, {}, "sums"));
-            operands_.declare(plan_);
-            const Span tasks = share(b_, plan_.tasks, plan_.parts, part);
-            advance(counter(tasks.begin), 1, tasks.end, [&](Expr task) { emit_task(task); });
-        });
+        if (!may_layer) {
+            emit_round(boolean(false));
+            return;
+        }
+        const Expr is_layered = lt(1, plan_.layers);
+        const Exprs shape{b_.let(select(is_layered, plan_.layers, 0), "layers"),
+                          b_.let(extents_.batch * plan_.strips * blocking_.tile_rows, "rows"),
+                          plan_.vectors * lanes_};
+        for (const Expr total : arithmetic_.totals)
+            layers_.push_back(b_.declare(total.scalar(), shape, {}, "layers"));
+        advance(counter(select(is_layered, 0, 1)), 1, 2,
+                [&](Expr round) { emit_round(b_.let(eq(round, 0), "fills")); });
     }
 
 private:
+    // With layers, a first round fills them. The second has no depth of its own, and adds them up.
+    void emit_round(Expr fills_layers) {
+        fills_layers_ = fills_layers;
+        const Expr rows = b_.let(select(keeps_sums_, plan_.most_strips, 1) * blocking_.tile_rows, "rows");
+        const Expr tasks = b_.let(plan_.tasks * select(fills_layers, plan_.layers, 1), "tasks");
+        const Expr parts = b_.let(min(plan_.parts, tasks), "parts");
+        b_.map(parts, [&](Expr part) {
+            for (const Expr total : arithmetic_.totals)
+                sums_.push_back(b_.declare(total.scalar(), {rows, plan_.most_vectors * lanes_}, {}, "sums"));
+            operands_.declare(plan_);
+            const Span own = share(b_, tasks, parts, part);
+            advance(counter(own.begin), 1, own.end, [&](Expr task) { emit_task(task); });
+        });
+    }
+
     Expr counter(Expr start) {
         const Expr next = b_.declare_register(Scalar::I64, "next");
         b_.store(next, start);
@@ -84,6 +105,7 @@ private:
     }
 
     void emit_task(Expr task) {
+        if (!layers_.empty()) layer_ = take_digit(b_, task, select(fills_layers_, plan_.layers, 1), "layer");
         const bool is_triangle = contraction_.has_ragged_columns();
         Expr row_block = is_triangle ? take_digit(b_, task, plan_.row_blocks, "down") : Expr();
         Expr column_block = take_digit(b_, task, plan_.column_blocks, "across");
@@ -91,6 +113,7 @@ private:
         // The tallest blocks of a triangle go first, so that the threads end together.
         if (contains(contraction_.column.span.begin, row_))
             column_block = plan_.column_blocks - 1 - column_block;
+        member_ = contraction_.batch.empty() ? 0 : task;
         bind_indices(b_, contraction_.batch, task);
         b_.append(contraction_.views);
 
@@ -102,10 +125,7 @@ private:
         strips_in_group_ =
             b_.let(quotient_up(max(rows_.end - rows_.begin, 0), blocking_.tile_rows), "strips");
         strips_ = share(b_, extents_.groups * strips_in_group_, plan_.row_blocks, row_block);
-        const Expr whole_tiles = (columns_.end - columns_.begin) / (lanes_ * blocking_.tile_vectors);
-        streamed_vectors_ =
-            b_.let(select(plan_.streams, whole_tiles * blocking_.tile_vectors, 0), "streamed");
-        operands_.start_task(columns_, streamed_vectors_);
+        operands_.start_task(columns_);
         b_.branch(lt(strips_.begin, strips_.end), [&] { emit_depth_blocks(); });
     }
 
@@ -127,6 +147,13 @@ private:
     Span depth_of_task() {
         if (contraction_.depth.size() > 1) return {0, extents_.depth};
         const Axis& depth = contraction_.depth[0];
+        if (!layers_.empty()) {
+            const Span layer = share(b_, extents_.depth, plan_.layers, layer_);
+            const Expr begin = b_.let(depth.span.begin + layer.begin, "begin");
+            return {begin,
+                    b_.let(select(fills_layers_ | eq(plan_.layers, 1), depth.span.begin + layer.end, begin),
+                           "end")};
+        }
         if (!contraction_.has_ragged_depth()) return depth.span;
         const Span busy =
             where_not_empty(depth, row_, contraction_.groups.empty() ? rows_of(strips_) : rows_);
@@ -149,6 +176,7 @@ private:
 
     void emit_strip(Expr strip, Expr is_first, Expr is_last) {
         first_sum_ = b_.let(select(keeps_sums_, (strip - strips_.begin) * blocking_.tile_rows, 0), "first");
+        const Expr layer_row = ((member_ * plan_.strips) + strip) * blocking_.tile_rows;
         if (!contraction_.groups.empty()) {
             Expr group = strip;
             strip = take_digit(b_, group, strips_in_group_, "strip");
@@ -172,7 +200,10 @@ private:
         if (common.begin != block_.begin) emit_single_rows({block_.begin, common.begin});
         emit_tiles(places_of(common));
         if (common.end != block_.end) emit_single_rows({common.end, block_.end});
-        b_.branch(is_last, [&] { finish_elements(); });
+        b_.branch(is_last, [&] {
+            if (!layers_.empty()) exchange_with_layers(layer_row);
+            b_.branch(~fills_layers_, [&] { finish_elements(); });
+        });
     }
 
     Span within_block(const Span& columns) const {
@@ -198,6 +229,12 @@ private:
         return parts;
     }
 
+    void for_each_vector(const std::function<void(Expr row, Expr vector)>& body) {
+        b_.loop(0, blocking_.tile_rows, [&](Expr row) {
+            b_.loop(vectors_.begin, vectors_.end, [&](Expr vector) { body(row, vector); });
+        });
+    }
+
     // `body` gets the values of the indices and of the totals.
     void for_each_element(const std::function<void(const ExprMap&)>& body) {
         b_.loop(strip_.begin, strip_.end, [&](Expr index) {
@@ -209,7 +246,7 @@ private:
                         sums_[part]({first_sum_ + index - strip_.begin, column - columns_.begin});
                 body(values);
             };
-            b_.loop(columns.begin, columns.end, element, Level::Vector);
+            b_.loop(columns.begin, columns.end, element, Level::Map);
         });
     }
 
@@ -217,19 +254,38 @@ private:
         const Exprs& initial = arithmetic_.initial;
         const bool is_constant =
             std::ranges::all_of(initial, [](Expr part) { return part.is(ExprKind::Constant); });
-        b_.loop(vectors_.begin, vectors_.end, [&](Expr vector) {
-            for (int row = 0; row < blocking_.tile_rows; row++) {
-                const Exprs sums = sums_at(row, vector);
-                for (size_t part = 0; part < sums.size(); part++)
-                    b_.store(sums[part],
-                             is_constant ? broadcast(initial[part], lanes_) : integer(sums[part].type(), 0));
+        for_each_vector([&](Expr row, Expr vector) {
+            const Exprs sums = sums_at(row, vector);
+            for (size_t part = 0; part < sums.size(); part++) {
+                const Expr zero = number(initial[part].type(), -0.0);
+                b_.store(sums[part],
+                         broadcast(is_constant ? select(fills_layers_, zero, initial[part]) : zero, lanes_));
             }
         });
-        if (is_constant) return;
-        for_each_element([&](const ExprMap& values) {
+        const auto start = [&](const ExprMap& values) {
             for (size_t part = 0; part < initial.size(); part++)
                 b_.store(values.at(arithmetic_.totals[part]), substitute(initial[part], values));
-        });
+        };
+        if (!is_constant) b_.branch(~fills_layers_, [&] { for_each_element(start); });
+    }
+
+    void exchange_with_layers(Expr first_row) {
+        const Expr first_column = columns_.begin - extents_.columns.begin;
+        const auto exchange = [&](Expr layer) {
+            for_each_vector([&](Expr row, Expr vector) {
+                const Exprs sums = sums_at(row, vector);
+                const Expr lanes =
+                    apply(Op::Ramp, {first_column + (vector * lanes_), 1}, {Scalar::I64, lanes_});
+                for (size_t part = 0; part < sums.size(); part++) {
+                    const Expr kept =
+                        load(layers_[part].name, sums[part].type(), {layer, first_row + row, lanes});
+                    b_.branch(
+                        fills_layers_, [&] { b_.store(kept, sums[part]); },
+                        [&] { b_.store(sums[part], sums[part] + kept); });
+                }
+            });
+        };
+        b_.loop(layer_, select(fills_layers_, layer_ + 1, layers_[0].shape[0]), exchange);
     }
 
     void finish_elements() {
@@ -248,12 +304,11 @@ private:
             for (int row = 0; row < blocking_.tile_rows; row++) rows.emplace_back(row);
             const auto of_row = [&](int row, Expr place) { return operands_.of_row(row, place); };
             const Expr next = counter(vectors_.begin);
-            const auto tiles = [&](int width, Expr end, bool is_streamed) {
+            const auto tiles = [&](int width, Expr end, bool is_whole) {
                 advance(next, width, end - (width - 1),
-                        [&](Expr vector) { emit_tile({rows, vector, width, places, is_streamed}, of_row); });
+                        [&](Expr vector) { emit_tile({rows, vector, width, places, is_whole}, of_row); });
             };
-            if (operands_.may_stream()) tiles(blocking_.tile_vectors, streamed_vectors_, true);
-            tiles(blocking_.tile_vectors, vectors_.end, false);
+            tiles(blocking_.tile_vectors, operands_.end_of_whole_tiles(vectors_.end), true);
             if (blocking_.tile_vectors > 1) tiles(1, vectors_.end, false);
         });
     }
@@ -276,7 +331,7 @@ private:
         Expr first_vector;
         int vectors;
         Span places;
-        bool is_streamed;
+        bool is_whole;
     };
 
     using RowOperands = std::function<ExprMap(int row, Expr place)>;
@@ -312,10 +367,9 @@ private:
                     const std::vector<Exprs>& registers) {
         std::vector<ExprMap> columns;
         for (int vector = 0; vector < tile.vectors; vector++) {
-            if (tile.is_streamed) operands_.prefetch(tile.first_vector + vector, place);
             columns.push_back(
                 in_registers(arithmetic_.column_operands,
-                             operands_.of_vector(tile.first_vector + vector, place, tile.is_streamed)));
+                             operands_.of_vector(tile.first_vector + vector, place, tile.is_whole)));
         }
         auto totals = registers.begin();
         for (int row = 0; row < std::ssize(tile.rows); row++) {
@@ -341,12 +395,16 @@ private:
     Expr keeps_sums_;
     std::vector<Container> sums_;  // for each part of a total
 
+    std::vector<Container> layers_;  // likewise, if there may be any
+    Expr fills_layers_;
+
     // Of the task.
     Span columns_;
     Span rows_;  // of each group
     Span strips_;
     Expr strips_in_group_;
-    Expr streamed_vectors_;
+    Expr member_;
+    Expr layer_;
 
     Span block_;  // of the depth
 

@@ -13,8 +13,6 @@
 namespace thalweg::schedule {
 namespace {
 
-// A pairwise sum becomes at most this many blocks of at most this many terms.
-constexpr int64_t longest_chain = 128;
 // With no more depth, it costs less to load the operands for each element than to keep sums in memory.
 constexpr int shallow = 4;
 // With fewer rows or columns, vectors do better along the depth.
@@ -87,9 +85,11 @@ void emit_plain(Builder& b, const Contraction& contraction, const Arithmetic& ar
 
 // Null if there is none.
 Expr first_loop(const Block& block) {
-    const auto loop =
-        std::ranges::find_if(block, [](const Stmt& stmt) { return stmt.as<Loop>() != nullptr; });
-    return loop == block.end() ? Expr() : name_of(*loop);
+    Expr first;
+    walk(block, [&](const Stmt& stmt) {
+        if (!first && stmt.as<Loop>() != nullptr) first = name_of(stmt);
+    });
+    return first;
 }
 
 }  // namespace

@@ -8,8 +8,9 @@
 namespace thalweg::schedule {
 namespace {
 
-// In tiles.
-constexpr int prefetch_distance = 3;
+// How far prefetches run ahead of streaming and of packing.
+constexpr int tiles_ahead = 3;
+constexpr int places_ahead = 8;
 
 // The element that the operand is, or is a part of; otherwise null.
 Expr element_of(Expr operand) {
@@ -47,10 +48,12 @@ Operands::Operands(Builder& b, const Contraction& contraction, const Arithmetic&
 
 bool Operands::may_stream() const {
     const auto is_plain = [&](Expr operand) {
-        return operand.is(ExprKind::Load) && has_plain_subscripts(operand);
+        return operand.is(ExprKind::Load) && window_for(operand) &&
+               aliases_.container(operand->name).space == Space::Heap;
     };
-    return !contraction_.has_ragged_columns() && !contraction_.has_ragged_depth() &&
-           !contraction_.is_pairwise && has_contiguous_columns(contraction_, aliases_) &&
+    return contraction_.depth.size() == 1 && !contraction_.has_ragged_columns() &&
+           !contraction_.has_ragged_depth() && !contraction_.is_pairwise &&
+           has_contiguous_columns(contraction_, aliases_) &&
            std::ranges::all_of(arithmetic_.column_operands, is_plain);
 }
 
@@ -61,6 +64,7 @@ std::optional<Operands::Window> Operands::window_for(Expr element) const {
     Window window{element};
     for (const Axis& axis : axes)
         window.strides.push_back(stride_along(element, aliases_.container(element->name), axis.index));
+    axes.push_back(contraction_.column);
     for (const Axes* others : {&contraction_.batch, &contraction_.groups})
         axes.insert(axes.end(), others->begin(), others->end());
     for (const Expr stride : window.strides) {
@@ -72,6 +76,7 @@ std::optional<Operands::Window> Operands::window_for(Expr element) const {
 }
 
 void Operands::declare(const Plan& plan) {
+    plan_ = plan;
     const bool has_tables = contraction_.depth.size() > 1;
     const auto table = [&] { return b_.declare(Scalar::I64, {plan.block_depth}, {}, "table"); };
     for (size_t axis = 0; has_tables && axis < contraction_.depth.size(); axis++) tables_.push_back(table());
@@ -94,13 +99,43 @@ void Operands::declare(const Plan& plan) {
             b_.declare(operand.scalar(), {vectors, plan.block_depth + 1, blocking_.lanes}, {}, "columns"));
 }
 
-void Operands::start_task(const Span& columns, Expr streamed_vectors) {
+void Operands::start_task(const Span& columns) {
     columns_ = columns;
-    streamed_vectors_ = streamed_vectors;
+    const Expr whole_tiles = quotient(columns.end - columns.begin, blocking_.lanes * blocking_.tile_vectors);
+    streamed_vectors_ = b_.let(select(plan_.streams, whole_tiles * blocking_.tile_vectors, 0), "streamed");
+    for (size_t i = 0; may_stream() && i < panels_.size(); i++)
+        sources_.push_back(view_columns(arithmetic_.column_operands[i], panels_[i]));
     for (size_t axis = 0; axis < tables_.size(); axis++) {
         counters_.push_back(b_.declare_register(Scalar::I64, "counter"));
         b_.store(counters_.back(), 0);
     }
+}
+
+// One kernel serves both cases, since a second would take as long to compile as all the rest.
+Container Operands::view_columns(Expr operand, const Container& panel) {
+    const Container root = aliases_.container(operand->name);
+    const Axis& depth = contraction_.depth[0];
+    const Container slot{b_.names.fresh("source"), root.type, {}, {}, Space::Slot};
+    b_.emit(Declare{slot});
+    b_.branch(
+        plan_.streams, [&] { b_.emit(Hold{slot.name, root.name}); },
+        [&] { b_.emit(Hold{slot.name, panel.name}); });
+    const auto either = [&](Expr streamed, Expr packed) {
+        return b_.let(select(plan_.streams, streamed, packed));
+    };
+    const Expr corner =
+        substitute(operand, {{depth.index, depth.span.begin}, {contraction_.column.index, columns_.begin}});
+    Container view{b_.names.fresh("columns"),
+                   root.type,
+                   {plan_.most_vectors, either(depth.extent(), plan_.block_depth), blocking_.lanes},
+                   {either(blocking_.lanes, panel.strides[0]),
+                    either(stride_along(operand, root, depth.index), blocking_.lanes), 1}};
+    b_.emit(View{view, slot.name, either(offset_of(corner, root), 0)});
+    return view;
+}
+
+void Operands::prefetch(const Container& container, Expr element) {
+    b_.emit(Library{Name("prefetch"), {offset_of(element, container)}, {container.name}});
 }
 
 void Operands::start_block(const Span& depth) {
@@ -177,6 +212,12 @@ void Operands::pack_columns(Expr count) {
         ExprMap indices = indices_at(place);
         for (const Axis& axis : contraction_.depth) indices[axis.index] = b_.let(indices[axis.index], "k");
         b_.loop(0, vectors, [&](Expr vector) {
+            const ExprMap ahead{{contraction_.depth[0].index, first_place_ + place + places_ahead},
+                                {contraction_.column.index, first + (vector * lanes)}};
+            for (const Expr element : tables_.empty() ? loads_of(contraction_.step) : Exprs()) {
+                if (contains(element, contraction_.column.index) && has_plain_subscripts(element))
+                    prefetch(aliases_.container(element->name), substitute(element, ahead));
+            }
             over_lanes(vector, Level::Vector, [&](Expr lane) { copy(vector, place, lane, indices); });
         });
     });
@@ -204,7 +245,7 @@ void Operands::start_strip(const Span& rows, const Span& places) {
                 const auto compute = [&](Expr place) {
                     b_.store((*source.panel)({row, place}), of_single_row(index, place).at(source.operand));
                 };
-                b_.loop(places.begin, places.end, compute, Level::Vector);
+                b_.loop(places.begin, places.end, compute, Level::Map);
             });
         }
     }
@@ -229,40 +270,20 @@ ExprMap Operands::of_row(int row, Expr place) const {
     return values;
 }
 
-ExprMap Operands::of_vector(Expr vector, Expr place, bool is_streamed) const {
+ExprMap Operands::of_vector(Expr vector, Expr place, bool is_whole_tile) {
     const int lanes = blocking_.lanes;
-    const Expr column = contraction_.column.index;
-    ExprMap indices = indices_at(place);
-    indices[column] = columns_.begin + (vector * lanes);
+    const bool is_viewed = is_whole_tile && !sources_.empty();
+    if (is_viewed) place = place + select(plan_.streams, first_place_ - contraction_.depth[0].span.begin, 0);
+    if (!is_whole_tile) vector = vector - streamed_vectors_;
     ExprMap values;
     for (size_t i = 0; i < panels_.size(); i++) {
-        const Expr operand = arithmetic_.column_operands[i];
-        const Type type(operand.scalar(), lanes);
-        if (!is_streamed) {
-            values[operand] =
-                load(panels_[i].name, type, {vector - streamed_vectors_, place, lanes_from(0, 1, lanes)});
-            continue;
-        }
-        Exprs subscripts;
-        for (const Expr subscript : operand->operands) {
-            const Expr first = substitute(subscript, indices);
-            subscripts.push_back(contains(subscript, column)
-                                     ? lanes_from(first, substitute(slope(subscript, column), indices), lanes)
-                                     : first);
-        }
-        values[operand] = load(operand->name, type, subscripts);
+        const Container& source = (is_viewed ? sources_ : panels_)[i];
+        if (is_viewed)
+            prefetch(source, source({vector, place, tiles_ahead * blocking_.tile_vectors * lanes}));
+        values[arithmetic_.column_operands[i]] =
+            load(source.name, {source.type.scalar, lanes}, {vector, place, lanes_from(0, 1, lanes)});
     }
     return values;
-}
-
-void Operands::prefetch(Expr vector, Expr place) const {
-    ExprMap indices = indices_at(place);
-    indices[contraction_.column.index] =
-        columns_.begin + ((vector + (prefetch_distance * blocking_.tile_vectors)) * blocking_.lanes);
-    for (const Expr operand : arithmetic_.column_operands) {
-        const Expr offset = offset_of(substitute(operand, indices), aliases_.container(operand->name));
-        b_.emit(Library{Name("prefetch"), {offset}, {operand->name}});
-    }
 }
 
 }  // namespace thalweg::schedule

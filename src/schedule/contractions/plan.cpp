@@ -6,6 +6,9 @@ namespace thalweg::schedule {
 namespace {
 
 constexpr int most_streamed_strips = 4;
+constexpr int shallow_widening = 4;
+// A depth of this many times the result's side is cut for the threads, rather than the result.
+constexpr int deep = 4;
 constexpr int parts_per_thread = 8;
 // Tasks for each thread, where they do not come out even.
 constexpr int tasks_in_batch = 3;
@@ -23,6 +26,34 @@ Exprs spread(Builder& b, const Exprs& least, Expr wanted, Expr vectors, Expr str
     const Expr tasks = b.let(quotient_up(across * down, wanted) * wanted, "tasks");
     const Expr wider = b.let(min(quotient(tasks, down), vectors), "across");
     return {wider, b.let(min(quotient(tasks, wider), strips), "down")};
+}
+
+// Returns the most vectors in a block. A streamed one is shallow and wide, so that memory is read in a few
+// long runs. One with little depth is wider too, so that the result is written so.
+Expr size_blocks(Builder& b, Plan& plan, Expr depth, const Blocking& blocking, bool may_stream) {
+    plan.streams = b.let(
+        boolean(may_stream) & le(plan.strips, most_streamed_strips) & le(blocking.tile_vectors, plan.vectors),
+        "streams");
+    const int64_t streamed_depth = std::min<int64_t>(blocking.block_depth, int64_t{2} * blocking.tile_rows);
+    const int64_t streamed_widening = std::max<int64_t>(blocking.block_depth / (2 * streamed_depth), 1);
+    const Expr even_depth = quotient_up(depth, quotient_up(depth, blocking.block_depth));
+    plan.block_depth = b.let(select(plan.streams, streamed_depth, even_depth), "block_depth");
+    const Expr widening = select(le(depth, blocking.block_depth / shallow_widening), shallow_widening, 1);
+    return select(plan.streams, streamed_widening, widening) * blocking.block_vectors;
+}
+
+// The sums of all layers take no more room than those of two blocks.
+Expr count_layers(Builder& b, const Plan& plan, Expr depth, Expr batch, Expr threads,
+                  const Blocking& blocking) {
+    const Expr side = max(plan.strips * blocking.tile_rows, plan.vectors * blocking.lanes);
+    const Expr takers = select(le(side * batch * deep, depth), threads, 1);
+    const Expr chains = select(plan.streams, quotient_up(depth, plan.block_depth * longest_chain), 1);
+    const Expr room =
+        quotient(2 * blocking.block_strips * blocking.block_vectors, batch * plan.strips * plan.vectors);
+    return b.let(
+        max(min(quotient_up(chains, takers) * takers, min(room, quotient(depth, deep * blocking.tile_rows))),
+            1),
+        "layers");
 }
 
 }  // namespace
@@ -58,50 +89,39 @@ Extents Extents::of(const Contraction& contraction, int lanes, const Facts& fact
 }
 
 Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extents, const Blocking& blocking,
-               bool may_stream) {
+               bool may_stream, bool may_layer) {
     Plan plan;
     const Expr depth = b.let(extents.depth, "depth");
-    const Expr vectors = b.let(extents.vectors, "vectors");
-    const Expr strips =
-        b.let(extents.groups * quotient_up(contraction.row.extent(), blocking.tile_rows), "strips");
-    plan.streams =
-        b.let(boolean(may_stream) & le(strips, most_streamed_strips) & le(blocking.tile_vectors, vectors),
-              "streams");
-
-    // A streamed block is shallow and wide, so that memory is read in a few long runs.
-    const int64_t streamed_depth = std::min<int64_t>(blocking.block_depth, 2 * blocking.tile_rows);
-    const int64_t streamed_vectors =
-        std::max(blocking.block_vectors,
-                 blocking.block_vectors * blocking.block_depth / (streamed_depth + (2 * blocking.tile_rows)));
-    const Expr even_depth = quotient_up(depth, quotient_up(depth, blocking.block_depth));
-    plan.block_depth = b.let(select(plan.streams, streamed_depth, even_depth), "block_depth");
-
-    const Exprs least{b.let(select(plan.streams, quotient_up(vectors, streamed_vectors),
-                                   quotient_up(vectors, blocking.block_vectors)),
-                            "across"),
-                      b.let(quotient_up(strips, blocking.block_strips), "down")};
-    const Exprs cuts{b.declare_register(Scalar::I64, "across"), b.declare_register(Scalar::I64, "down"),
-                     b.declare_register(Scalar::I64, "parts")};
-    b.emit(Tasklet{cuts, {least[0], least[1], 1}});
     const Expr batch = b.let(extents.batch, "batch");
-    const Expr steps = batch * strips * blocking.tile_rows * vectors * depth;
-    const Expr worth = b.let(quotient(steps, blocking.thread_steps), "worth");
-    b.branch(le(2, worth), [&] {
-        const Expr threads = b.let(min(worth, blocking.threads), "threads");
-        const Expr each = contraction.has_ragged_columns() && blocking.threads > 1
-                              ? Expr(tasks_in_triangle)
-                              : select(eq(batch, 1), 1, tasks_in_batch);
-        const Exprs blocks =
-            spread(b, least, b.let(quotient_up(threads * each, batch), "wanted"), vectors, strips, blocking);
-        b.emit(Tasklet{
-            cuts, {blocks[0], blocks[1], min(batch * blocks[0] * blocks[1], threads * parts_per_thread)}});
+    plan.vectors = b.let(extents.vectors, "vectors");
+    plan.strips = b.let(extents.groups * quotient_up(contraction.row.extent(), blocking.tile_rows), "strips");
+    const Expr widest = size_blocks(b, plan, depth, blocking, may_stream);
+    const Exprs least{b.let(quotient_up(plan.vectors, widest), "across"),
+                      b.let(quotient_up(plan.strips, blocking.block_strips), "down")};
+
+    Exprs cuts;
+    for (const char* name : {"across", "down", "layers", "parts"})
+        cuts.push_back(b.declare_register(Scalar::I64, name));
+    b.emit(Tasklet{cuts, {least[0], least[1], 1, 1}});
+    const Expr steps = b.let(batch * plan.strips * blocking.tile_rows * plan.vectors * depth, "steps");
+    b.branch(le(2 * blocking.thread_steps, steps), [&] {
+        const Expr threads = b.let(min(quotient(steps, blocking.thread_steps), blocking.threads), "threads");
+        const Expr layers = may_layer ? count_layers(b, plan, depth, batch, threads, blocking) : 1;
+        const Expr members = b.let(batch * layers, "members");
+        const Expr each = contraction.has_ragged_columns() ? Expr(tasks_in_triangle)
+                                                           : select(eq(members, 1), 1, tasks_in_batch);
+        const Expr is_even = eq(quotient(members, threads) * threads, members);
+        const Expr wanted = b.let(select(is_even, 1, quotient_up(threads * each, members)), "wanted");
+        const Exprs blocks = spread(b, least, wanted, plan.vectors, plan.strips, blocking);
+        b.emit(Tasklet{cuts, {blocks[0], blocks[1], layers, threads * parts_per_thread}});
     });
     plan.column_blocks = b.let(cuts[0], "across");
     plan.row_blocks = b.let(cuts[1], "down");
-    plan.parts = b.let(cuts[2], "parts");
+    plan.layers = may_layer ? b.let(cuts[2], "layers") : 1;
+    plan.parts = b.let(cuts[3], "parts");
     plan.tasks = b.let(batch * plan.column_blocks * plan.row_blocks, "tasks");
-    plan.most_vectors = b.let(quotient_up(vectors, plan.column_blocks), "most_vectors");
-    plan.most_strips = b.let(quotient_up(strips, plan.row_blocks), "most_strips");
+    plan.most_vectors = b.let(quotient_up(plan.vectors, plan.column_blocks), "most_vectors");
+    plan.most_strips = b.let(quotient_up(plan.strips, plan.row_blocks), "most_strips");
     return plan;
 }
 

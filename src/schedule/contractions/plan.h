@@ -5,6 +5,9 @@
 
 namespace thalweg::schedule {
 
+// A pairwise sum becomes at most this many blocks of at most this many terms.
+constexpr int64_t longest_chain = 128;
+
 // The arguments of `contract`. A step is one vector of one row meeting one place of the depth.
 struct Blocking {
     int lanes;
@@ -31,21 +34,26 @@ struct Extents {
     static Extents of(const Contraction& contraction, int lanes, const Facts& facts);
 };
 
-// A task computes one block of rows by one block of columns of one member of the batch.
+// A task computes one block of rows by one block of columns of one member of the batch, over one layer of the
+// depth. There are several layers only where a sum may be regrouped. They give a small result to many
+// threads, and keep short the chains of a streamed product.
 struct Plan {
     Expr column_blocks;
     Expr row_blocks;
-    Expr tasks;
+    Expr layers;
+    Expr tasks;  // in each layer
     Expr parts;  // the tasks are handed out in this many runs
     Expr block_depth;
     // With few rows, copying the column operands would cost more than it saves, so they are read in place.
     Expr streams;
+    Expr vectors;
+    Expr strips;        // of one member
     Expr most_vectors;  // in one block
     Expr most_strips;
 };
 
 Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extents, const Blocking& blocking,
-               bool may_stream);
+               bool may_stream, bool may_layer);
 
 // For a dividend that is not negative and a positive divisor.
 Expr quotient(Expr dividend, Expr divisor);
