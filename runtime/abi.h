@@ -61,6 +61,8 @@ typedef struct thalweg_runtime {
     void (*cholesky)(int is_complex, const thalweg_array* operands, int threaded);
     void (*lu)(int is_complex, const thalweg_array* operands, int threaded);
     void (*lu_solve)(int is_complex, const thalweg_array* operands, int threaded);
+    /* Sets memory that allocate() gave to zero. */
+    void (*clear)(void* memory, long long bytes, int threaded);
 } thalweg_runtime;
 
 /* After THALWEG_FAILED, `error` is filled in and the call holds no memory. */

@@ -256,6 +256,9 @@ Header* allocate_large(size_t bytes) {
 }
 
 void release_large(Pages pages) {
+    // The system may take these back if it runs short, and until then reusing them costs no fault.
+    constexpr size_t least_to_offer = size_t{64} << 20;
+    if (pages.bytes >= least_to_offer) madvise(pages.start, pages.bytes, MADV_FREE);
     ASAN_POISON_MEMORY_REGION(pages.start, pages.bytes);
     const std::scoped_lock lock(page_mutex);
     page_pool.give(pages);

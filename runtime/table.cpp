@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/blas.h"
+#include "runtime/clear.h"
 #include "runtime/factorisations.h"
 #include "runtime/memory.h"
 #include "runtime/nonzero.h"
@@ -26,7 +27,8 @@ void* allocate_array(long long element_size, long long rank, const long long* sh
 
 const thalweg_runtime& table() {
     static constexpr thalweg_runtime functions{allocate_array, retain,  release,  thread_count, parallel,
-                                               matmul,         nonzero, cholesky, lu,           lu_solve};
+                                               matmul,         nonzero, cholesky, lu,           lu_solve,
+                                               clear};
     return functions;
 }
 

@@ -189,8 +189,29 @@ Expr power(Expr base, Expr exponent) {
         return repeated_product(base, *count);
     if (is_integer(base.scalar())) return apply(Op::Pow, {base, exponent});
     if (count == -1) return reciprocal(base);
-    if (exponent != like(base, 0.5)) return apply(Op::Pow, {base, exponent});
-    return select(is_infinite(base), like(base, infinity), abs(apply(Op::Sqrt, {base})));
+    // So do these, which overflow and underflow only where the result does.
+    const Expr root = select(is_infinite(base), like(base, infinity), abs(apply(Op::Sqrt, {base})));
+    if (exponent == like(base, 0.5)) return root;
+    if (exponent == like(base, -0.5)) return reciprocal(root);
+    if (exponent == like(base, 1.5)) return abs(base) * root;
+    if (exponent == like(base, -1.5)) return reciprocal(abs(base)) / root;
+    if (count == -2) return reciprocal(base) / base;
+    return apply(Op::Pow, {base, exponent});
+}
+
+Expr exponential(Expr x) {
+    if (!is_complex(x.scalar())) return apply(Op::Exp, {x});
+    const Expr angle = imag(x);
+    // The length may overflow although both parts fit, so a large one is applied in two halves.
+    const Expr is_large = lt(like(angle, x.scalar() == Scalar::C64 ? 88 : 709), real(x));
+    const Expr factor = apply(Op::Exp, {select(is_large, real(x) * like(angle, 0.5), real(x))});
+    const auto part = [&](Op op) {
+        const Expr scaled = apply(op, {angle}) * factor * select(is_large, factor, like(angle, 1));
+        const bool takes_infinity = op == Op::Cos;
+        const Expr is_limit = takes_infinity ? is_infinite(real(x)) : eq(real(x), like(angle, -infinity));
+        return select(is_limit & ~is_finite(angle), factor, scaled);
+    };
+    return make_complex(part(Op::Cos), select(is_zero(angle), angle, part(Op::Sin)));
 }
 
 Expr sign(Expr x) {

@@ -25,6 +25,8 @@ Expr floor_divide(Expr a, Expr b);
 Expr remainder(Expr a, Expr b);
 // Integer exponents are not negative.
 Expr power(Expr base, Expr exponent);
+// A complex one is written on the parts, which have vector functions.
+Expr exponential(Expr x);
 Expr sign(Expr x);
 Expr conjugate(Expr x);
 Expr log_add_exp(Expr a, Expr b);

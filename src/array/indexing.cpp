@@ -227,13 +227,26 @@ void fill_where(Context& context, const Array& array, const Array& index, const 
     context.b.maps(shape, store, array.order);
 }
 
-void scatter(Context& context, const Selection& selection, const Array& values) {
+using Change = std::function<Expr(Expr, Expr)>;
+
+void scatter(Context& context, Selection selection, const Array& source, const Change& change) {
+    const Array& array = selection.view;
+    prepare_write(context, array);
+    for (Picker& picker : selection.pickers) {
+        if (context.may_overlap(picker.positions.memory.name, array.memory.name) && !picker.from_mask) {
+            picker.positions = copy(context, picker.positions);
+        }
+    }
+    broadcast_pickers(context, selection);
+    const Array values = assignable(context, source, array, selection.shape());
+    prepare_pickers(context, selection);
     const Exprs shape = selection.shape();
     const Order order = selection.order();
     Exprs indices(shape.size());
     const std::function<void(size_t)> nest = [&](size_t depth) {
         if (depth == shape.size()) {
-            context.b.store(selection(indices), cast(selection.view.type(), values(indices)));
+            const Expr place = selection(indices);
+            context.b.store(place, cast(array.type(), change(place, values(indices))));
             return;
         }
         const bool may_repeat = depth < selection.picked_shape.size() && !selection.is_unique;
@@ -284,16 +297,12 @@ void assign_subscript(Context& context, const Array& array, const Indices& indic
         context.fail("TypeError",
                      "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input");
     }
-    prepare_write(context, array);
-    for (Picker& picker : selection.pickers) {
-        if (context.may_overlap(picker.positions.memory.name, array.memory.name) && !picker.from_mask) {
-            picker.positions = copy(context, picker.positions);
-        }
-    }
-    broadcast_pickers(context, selection);
-    const Array values = assignable(context, source, array, selection.shape());
-    prepare_pickers(context, selection);
-    scatter(context, selection, values);
+    scatter(context, selection, source, [](Expr, Expr value) { return value; });
+}
+
+void update_subscript(Context& context, const Array& array, const Indices& indices, const Array& source,
+                      const Change& change) {
+    scatter(context, apply_indices(context, array, indices), source, change);
 }
 
 std::vector<Array> nonzero(Context& context, const Array& mask) {

@@ -29,6 +29,10 @@ Array subscript(Context& context, const Array& array, const Indices& indices);
 // Where an element is named twice, the later value stays.
 void assign_subscript(Context& context, const Array& array, const Indices& indices, const Array& source);
 
+// ufunc.at(): each element becomes `change` of itself and its value, once for each time it is named.
+void update_subscript(Context& context, const Array& array, const Indices& indices, const Array& source,
+                      const std::function<Expr(Expr, Expr)>& change);
+
 // For each axis, the positions of the true elements in row-major order.
 std::vector<Array> nonzero(Context& context, const Array& mask);
 

@@ -2,12 +2,18 @@
 
 #include <algorithm>
 
+#include "analysis/aliases.h"
+#include "analysis/effects.h"
 #include "analysis/linear.h"
+#include "analysis/nests.h"
 #include "array/elementwise.h"
 #include "array/views.h"
 
 namespace thalweg::array {
 namespace {
+
+// Labels the Branch between a view and a copy where the view is the rare case.
+constexpr std::string_view mostly_copy = "mostly_copy";
 
 // total / divisor, kept free of division when the divisor is among the factors.
 Expr divide_extents(Context& context, Exprs factors, const Exprs& divisors) {
@@ -109,7 +115,8 @@ Array view_or_copy(Context& context, const Array& array, const Exprs& shape, Exp
     context.emit(Branch{is_view,
                         context.collect([&] { hold(array); }).block,
                         context.collect([&] { hold(copied()); }).block,
-                        {}});
+                        {}},
+                 context.names.fresh(std::ranges::is_sorted(array.order) ? "s" : mostly_copy));
     Exprs chosen = strides();
     for (size_t axis = 0; axis < shape.size(); axis++)
         chosen[axis] = context.index(select(is_view, chosen[axis], dense[axis]));
@@ -119,7 +126,56 @@ Array view_or_copy(Context& context, const Array& array, const Exprs& shape, Exp
     return result;
 }
 
+// Whether the view that block[position] binds is only read, and its memory stays as it is meanwhile.
+bool is_undisturbed(const Block& block, size_t position, const Aliases& aliases) {
+    const Name view = bound_container(block[position])->name;
+    const auto is_alias = [&](Name name) { return aliases.base(name) == view; };
+    const auto holds = [&](const Stmt& stmt) { return stmt.as<Hold>() && is_alias(stmt.as<Hold>()->source); };
+    bool is_written = false;
+    for (size_t later = position + 1; later < block.size(); later++) {
+        bool is_used = false;
+        for (const Memlet& memlet : effects_of(block[later]).memlets) {
+            is_used = is_used || is_alias(memlet.container);
+            is_written = is_written || (memlet.writes() && aliases.may_overlap(memlet.container, view));
+        }
+        if (is_used && (is_written || has_statement({block[later]}, holds))) return false;
+    }
+    return true;
+}
+
+bool is_mostly_copy(const Stmt& stmt) {
+    return stmt.as<Branch>() != nullptr && stmt->label.text().starts_with(mostly_copy);
+}
+
+// view_or_copy() left the Let of the condition, the Branch, some Lets and the View of the slot.
+Block settle(Block block, const Aliases& aliases) {
+    for (size_t position = block.size(); position-- > 0;) {
+        block[position] =
+            map_blocks(block[position], [&](const Block& inner) { return settle(inner, aliases); });
+        if (!is_mostly_copy(block[position])) continue;
+        Branch branch = *block[position].as<Branch>();
+        const auto* condition = block[position - 1].as<Let>();
+        size_t binding = position + 1;
+        while (block[binding].as<View>() == nullptr) binding++;
+        if (condition == nullptr || condition->variable != branch.condition ||
+            !is_undisturbed(block, binding, aliases))
+            continue;
+        const Name copied = branch.otherwise.back().as<Hold>()->source;
+        block[binding] = block[binding].with(View{*bound_container(block[binding]), copied, 0});
+        block[position - 1] = block[position - 1].with(Let{branch.condition, boolean(false)});
+        block.insert(block.erase(block.begin() + position), branch.otherwise.begin(),
+                     branch.otherwise.end() - 1);
+    }
+    return block;
+}
+
 }  // namespace
+
+Function settle_reshapes(Function function) {
+    if (has_statement(function.body, is_mostly_copy))
+        function.body = settle(function.body, Aliases(function));
+    return function;
+}
 
 Array restride(Context& context, const Array& array, const Exprs& shape, const Exprs& strides) {
     const Container root = as_container(context, array);

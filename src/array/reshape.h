@@ -13,6 +13,10 @@ Array reshape(Context& context, const Array& array, Exprs shape);
 // One axis: a view only if the array is dense and row-major.
 Array ravel(Context& context, const Array& array);
 
+// Where a reshape of a transpose is a view only for some sizes, and nothing in the finished function
+// could tell, makes it always a copy, which fusion can see through.
+Function settle_reshapes(Function function);
+
 // Raises ValueError unless the parts agree in every other axis.
 Array concatenate(Context& context, const std::vector<Array>& parts, int64_t axis, Scalar type);
 // Along a new axis.

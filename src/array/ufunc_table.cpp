@@ -114,17 +114,18 @@ std::vector<Ufunc> make_table() {
         {"radians", 1, Inexact, Raises, scaling(std::numbers::pi, 180)},
         {"rad2deg", 1, Inexact, Raises, scaling(180, std::numbers::pi)},
         {"degrees", 1, Inexact, Raises, scaling(180, std::numbers::pi)},
+        {"exp", 1, Inexact, Works, unary(formulas::exponential)},
         {"exp2", 1, Inexact, Unsupported, plain(Op::Exp2)},
         {"expm1", 1, Inexact, Unsupported, plain(Op::Expm1)},
         {"log2", 1, Inexact, Unsupported, plain(Op::Log2)},
         {"log1p", 1, Inexact, Unsupported, plain(Op::Log1p)},
     };
     const std::initializer_list<std::pair<std::string_view, Op>> library_functions{
-        {"sqrt", Op::Sqrt},     {"cbrt", Op::Cbrt},     {"exp", Op::Exp},     {"log", Op::Log},
-        {"log10", Op::Log10},   {"sin", Op::Sin},       {"cos", Op::Cos},     {"tan", Op::Tan},
-        {"arcsin", Op::Asin},   {"arccos", Op::Acos},   {"arctan", Op::Atan}, {"arctan2", Op::Atan2},
-        {"sinh", Op::Sinh},     {"cosh", Op::Cosh},     {"tanh", Op::Tanh},   {"arcsinh", Op::Asinh},
-        {"arccosh", Op::Acosh}, {"arctanh", Op::Atanh}, {"hypot", Op::Hypot}, {"copysign", Op::CopySign}};
+        {"sqrt", Op::Sqrt},     {"cbrt", Op::Cbrt},   {"log", Op::Log},          {"log10", Op::Log10},
+        {"sin", Op::Sin},       {"cos", Op::Cos},     {"tan", Op::Tan},          {"arcsin", Op::Asin},
+        {"arccos", Op::Acos},   {"arctan", Op::Atan}, {"arctan2", Op::Atan2},    {"sinh", Op::Sinh},
+        {"cosh", Op::Cosh},     {"tanh", Op::Tanh},   {"arcsinh", Op::Asinh},    {"arccosh", Op::Acosh},
+        {"arctanh", Op::Atanh}, {"hypot", Op::Hypot}, {"copysign", Op::CopySign}};
     for (const auto& [name, op] : library_functions) {
         table.push_back({name, info(op).arity, Inexact,
                          (info(op).domain & Domain::complexes) != 0 ? Works : Raises, plain(op)});

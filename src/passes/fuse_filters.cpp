@@ -41,13 +41,24 @@ public:
             }
             std::ranges::copy(masked.value_or(Block{stmt}), std::back_inserter(result));
             const auto* library = stmt.as<Library>();
-            if (library != nullptr && library->node == Name("nonzero") && library->containers.size() > 1)
+            if (library != nullptr && library->node == Name("nonzero") && library->containers.size() > 1 &&
+                !feeds_serial_loop(*library, block))
                 valid.push_back(library);
         }
         return result;
     }
 
 private:
+    // Such a loop would branch on each element, where the search does not. Once the vectors are there for
+    // it, they serve the others too.
+    static bool feeds_serial_loop(const Library& nonzero, const Block& block) {
+        return std::ranges::any_of(block, [&](const Stmt& stmt) {
+            const auto* loop = stmt.as<Loop>();
+            return loop != nullptr && !loop->is_map() &&
+                   effects_of(stmt).free.contains(nonzero.containers[1]);
+        });
+    }
+
     std::optional<Block> over_mask(const Stmt& stmt, const Library& nonzero, const Effects& effects) {
         const Loop& loop = *stmt.as<Loop>();
         const Container& mask = surroundings.aliases.container(nonzero.containers[0]);

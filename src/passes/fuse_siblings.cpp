@@ -81,12 +81,13 @@ bool share_data(Item& first, Item& second) {
 
 // Whether the statements that must move ahead of a map build an array of the map's full size, while
 // the map reads a temporary of that size which might have been freed by then.
-bool raises_peak(const Effects& map, const Effects& moved, const Aliases& aliases) {
+bool raises_peak(const Effects& map, const Effects& moved, const Effects& later, const Aliases& aliases) {
     const auto rank = [&](const Memlet& memlet) { return aliases.container(memlet.container).shape.size(); };
     size_t full = 1;
     for (const Memlet& memlet : map.memlets) full = std::max(full, rank(memlet));
     const auto reads_temporary = [&](const Memlet& memlet) {
-        return !memlet.writes() && rank(memlet) == full && aliases.is_private(memlet.container);
+        return !memlet.writes() && rank(memlet) == full && aliases.is_private(memlet.container) &&
+               !later.free.contains(memlet.container);
     };
     const auto builds = [&](const Memlet& memlet) {
         return memlet.writes() && rank(memlet) >= full && moved.bound.contains(memlet.container);
@@ -145,7 +146,7 @@ private:
                 is_needed[position - (sorted - 1)] = true;
                 needed.append(between);
             }
-            if (!obstacle && !raises_peak(first.effects(), needed, surroundings_.aliases) &&
+            if (!obstacle && !raises_peak(first.effects(), needed, second.effects(), surroundings_.aliases) &&
                 !why_not_swap(first.effects(), needed, surroundings_))
                 return fuse(partner, position, is_needed);
             if (obstacle && attempts == 0) refuse(first, second, *obstacle);

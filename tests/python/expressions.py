@@ -6,6 +6,7 @@ import math
 import warnings
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 import thalweg
 from agree import outcome
@@ -15,7 +16,7 @@ def define(source, **names):
     """The function `f` of this source, which is registered as a notebook registers its cells."""
     file = f"<case {len(linecache.cache)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    scope = {"np": np, "math": math, **names}
+    scope = {"np": np, "math": math, "windows": sliding_window_view, **names}
     exec(compile(source, file, "exec"), scope)
     return scope["f"]
 

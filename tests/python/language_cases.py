@@ -264,3 +264,35 @@ def a_new_shape_shows_through_every_name(a, own):
     b.shape = 2, 3
     a.shape = 3, 2
     return b, c
+
+
+@calls(lambda: (ramp(4), np.array([1, -1, 1, 3])), lambda: (ramp(4), np.array([1, 4, 0, 0])))
+def updates_count_each_repeat(a, places):
+    counts = np.zeros((2, 4), np.int32)
+    np.add.at(counts, (places % 2, places), 1)
+    np.subtract.at(a, places, a)
+    np.maximum.at(a, places[:2], 0.5)
+    return counts
+
+
+@calls(lambda: (ramp(9), ramp(9) * 2), lambda: (ramp(9), ramp(1)))
+def arrays_that_are_filtered_together(a, b):
+    c = a + 1
+    for step in range(3):
+        keep = a + b < 9 - 4 * step
+        a, c = a[keep], c[keep]
+        b = b[keep] if len(b) > 1 else b
+        c = c + a
+    return a, b, c
+
+
+@calls(lambda: (ramp(6), 3), lambda: (ramp(6), 1))
+def a_reshaped_transpose_is_a_view_for_some_sizes(a, rows):
+    total = 0.0
+    for power in range(2):
+        turned = a.reshape(int(a[0] * 0) + rows**power, -1).T
+        total += (turned.reshape(6) * a).sum()
+        flat = turned.reshape(6)
+        a[1] += 1
+        total += flat[1]
+    return total

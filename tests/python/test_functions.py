@@ -64,6 +64,34 @@ CASES = {
         (m > 0) @ (f.T > 0); np.dot(t, t.mT); np.dot(m, 2); np.vdot(z, z); np.inner(m, f); np.outer(k, v)
         np.subtract.outer(v, m); e @ e.T; e.T @ e; m.astype('f2') @ m.T.astype('f2'); m @ m; v @ k
     """,
+    "neighbours": """
+        np.pad(m, 1); np.pad(k, (n, 0), constant_values=2.5); np.pad(f, ((0, 1), (2, n)), 'edge')
+        np.pad(m, 1, constant_values=((1, 2), (3, 4))); np.pad(m, n, 'reflect'); np.pad(v, (9, 14), 'reflect')
+        np.pad(m, 2, 'symmetric'); np.pad(k, 11, 'symmetric'); np.pad(m, (1, 2), 'wrap'); np.pad(k, 9, 'wrap')
+        np.pad(k[:1], 2, 'reflect'); np.pad(e, 1, 'edge'); np.pad(v, -n); windows(v, n).sum(1); windows(k, 5)
+        windows(m, (2, n)); windows(t[1:], 2, axis=1).max(-1); np.convolve(v, k); np.convolve(k, v, 'same')
+        np.convolve(v, k, 'valid'); np.correlate(v, k, 'same'); np.correlate(k, v, 'same'); np.correlate(k, k)
+        np.correlate(z[0], z[1, :2], 'full'); np.convolve(v, []); np.gradient(m); np.gradient(k, 0.3)
+        np.gradient(f, 2, 0.7, edge_order=2); np.gradient(v[:1]); np.trapezoid(m, v); np.trapezoid(m, dx=2, axis=0)
+        np.interp(m, np.arange(5) - 2, v); np.interp(0.3, [0, 1], [n, 7], 1, 2); np.interp(v, [1], [2], right=0)
+        np.interp(v, k, v); np.polyval(v, m); np.polyval(k, n)
+    """,
+    "tensors": """
+        np.einsum('ij,kj->ik', m, f); np.einsum('ij,j', m, v); np.einsum('...ij,...kj', t, m); np.einsum('ji', m)
+        np.einsum('ii', m[:, 1:]); np.einsum('iij->ji', t[:, 1:]); np.einsum('i,j->ij', k, v); np.einsum('i,i', k, v)
+        np.einsum('ij,kj,k->i', m, f, k, optimize=True); np.einsum('ij, ij -> i', z, m[:1]); np.einsum('i->j', v)
+        np.einsum('i', m); np.tensordot(t, m); np.tensordot(t, t, ([0, 2], [0, 2])); np.tensordot(k, v, 0)
+        np.tensordot(m, k, (0, 0)); np.tensordot(m, m, 1); np.cross(m[:, :3], k[1:]); np.kron(m, k)
+        (t * 2).ravel() + t.T.reshape(-1); (t + 1).reshape(n, -1).sum(1); (m * 2).ravel() @ (f.T - 1).ravel()
+    """,
+    "selection": """
+        np.take_along_axis(m, k[:, None], 1); np.take_along_axis(v, k + 2, 0); np.select([m > 1, m > 0], [v, 2], n)
+        np.nansum(m / (m > 0) * (m > 0)); np.nanmax(np.sqrt(m), 0); np.nanmin(np.sqrt(-v * v - 1)); np.nanmean(k)
+        np.nanmean(m / (m > 0) * (m > 0), 1, keepdims=True); np.nan_to_num(m / 0 * (f > 0), nan=2)
+        np.unravel_index(t.argmax(), t.shape); np.unravel_index(k, (2, 2)); np.triu_indices(n, 1)
+        np.tril_indices(n, m=2); np.split(m, 2); np.split(m, 2, 1); np.array_equal(m, f); np.array_equal(m, m + 0)
+        np.array_equal(k, v)
+    """,
     "elementwise": """
         np.where(m > 0, m, 0); np.where(n, 1, 2.5); np.clip(m, -1, v); k.clip(0, 2**40); m.clip(max=1)
         np.round(m / 3, 2); np.round(m); z.conj(); m.astype(np.int8); np.add(m, 1, out=f.copy()); m + [1, 2]
@@ -93,5 +121,7 @@ def test_statistics_agree_closely():
         "z.var(1)",
         "z.mean()",
         "np.linalg.norm(z, axis=1)",
+        "np.nanstd(np.sqrt(t), (0, 1), ddof=1)",
+        "np.hamming(n + 4)",
     ]
     assert not departures(expressions, ARGUMENTS, ulps=8)

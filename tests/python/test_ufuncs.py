@@ -45,7 +45,7 @@ def test_arithmetic_is_exact(dtype):
 def test_elementary_functions_are_within_4_ulp(dtype):
     calls = [f"np.{name}(b)" for name in [*ELEMENTARY_UNARY, "sign"]]
     calls += ["np.arctan2(a, b)", "np.hypot(a, b)", "np.logaddexp(a, b)", "np.float_power(a, b)", "a ** b"]
-    calls += [f"b ** {exponent}" for exponent in (0, 1, 2, 3, 4, 5, 0.5, -1.0, 1.5, 2.0)]
+    calls += [f"b ** {exponent}" for exponent in (0, 1, 2, 3, 4, 5, 0.5, -0.5, -1.0, 1.5, -1.5, 2.0, -2.0)]
     assert not departures(calls, pairs(dtype, dtype), ulps=4)
 
 
@@ -62,6 +62,9 @@ def test_complex_functions(dtype):
         "z[1] ** n",
     ]
     assert not departures(calls, {"z": values, "n": 5}, ulps=8)
+    large = np.array([complex(np.log(np.finfo(dtype).max) + 0.25, 0.8)], dtype)
+    parts = ["np.exp(z).real", "np.exp(z).imag"]
+    assert not departures(parts, {"z": np.concatenate([edges(dtype), large])}, ulps=8)
 
 
 @pytest.mark.parametrize("first", DTYPES)

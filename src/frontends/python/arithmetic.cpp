@@ -71,6 +71,8 @@ Expr whole_power(Translator& translator, Expr base, Expr exponent) {
         apply(Op::Pow, {cast(Scalar::F64, apply(Op::Abs, {base})), cast(Scalar::F64, exponent)});
     const Expr error = apply(Op::Abs, {estimate - apply(Op::Abs, {cast(Scalar::F64, result)})});
     check_fits(translator, lt(error, like(error, 0x1p20)) & (ne(result, lowest) | lt(base, 0)));
+    // This follows, but the prover could not tell.
+    if (translator.facts.proves(le(0, base))) check_fits(translator, le(0, result));
     return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "analysis/aliases.h"
 #include "analysis/effects.h"
+#include "array/reshape.h"
 #include "frontends/python/big_integers.h"
 #include "frontends/python/frame.h"
 
@@ -133,6 +134,7 @@ Entry translate_call(Translator& translator, const Value& function, const Argume
         return patch != translator.patches.end() ? patch->second : Block{stmt};
     });
     entry.function.body = rename(entry.function.body, translator.renamed);
+    entry.function = settle_reshapes(entry.function);
     entry.raises = translator.raises;
     entry.is_written = written_parameters(entry.function);
     return entry;

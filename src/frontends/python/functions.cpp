@@ -19,8 +19,9 @@ std::vector<std::string> words(const std::string& text) {
 const std::unordered_map<std::string, Definition>& table() {
     static const auto all = [] {
         std::unordered_map<std::string, Definition> rows;
-        for (const auto part : {python_builtins, math_functions, numpy_creation, numpy_shapes,
-                                numpy_elementwise, numpy_reductions, numpy_statistics, numpy_linalg}) {
+        for (const auto part :
+             {python_builtins, math_functions, numpy_creation, numpy_shapes, numpy_elementwise,
+              numpy_reductions, numpy_statistics, numpy_signals, numpy_selection, numpy_linalg}) {
             for (const Definition& definition : part()) {
                 for (const std::string& name : words(definition.names)) rows.emplace(name, definition);
             }
@@ -86,6 +87,13 @@ const Value& Invocation::operator[](std::string_view parameter) const {
     static const Value none;
     const auto found = given.find(parameter);
     return found == given.end() ? none : found->second;
+}
+
+Array Invocation::real_array(std::string_view parameter) const {
+    Array result = array(parameter);
+    if (is_complex(result.type()) || is_half(result.type()))
+        translator.unsupported(std::string(name) + " of " + dtype_name(result.type()));
+    return result;
 }
 
 // Many of NumPy's functions make something of None or of a float where Python's raise TypeError.

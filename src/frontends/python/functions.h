@@ -16,6 +16,8 @@ struct Invocation {
     bool has(std::string_view parameter) const { return !(*this)[parameter].is<None>(); }
 
     Array array(std::string_view parameter) const { return to_array(translator, (*this)[parameter]); }
+    // Complex numbers and 16-bit floats are unsupported.
+    Array real_array(std::string_view parameter) const;
     Operand operand(std::string_view parameter) const { return to_operand(translator, (*this)[parameter]); }
     Number number(std::string_view parameter) const;
     std::optional<Scalar> dtype() const { return to_dtype(translator, (*this)["dtype"]); }
@@ -52,6 +54,7 @@ Definitions numpy_elementwise();
 Definitions numpy_reductions();
 Definitions numpy_statistics();
 Definitions numpy_signals();
+Definitions numpy_selection();
 Definitions numpy_linalg();
 
 bool is_defined(const std::string& name);

@@ -42,9 +42,41 @@ bool Join::plan(const std::function<Varies(size_t)>& varies) {
     std::vector<Carrier> carriers;
     for (const Values& values : seen_)
         carriers.push_back(plan_carrier(translator_, values, outer_names_, varies(carriers.size())));
-    if (std::ranges::equal(carriers, carriers_, is_same_plan)) return false;
+    std::vector<SharedExtent> shared = shared_extents(carriers);
+    if (std::ranges::equal(carriers, carriers_, is_same_plan) && shared == shared_) return false;
+    shared_ = std::move(shared);
     carriers_ = std::move(carriers);
     return true;
+}
+
+std::vector<Join::SharedExtent> Join::shared_extents(const std::vector<Carrier>& carriers) const {
+    const auto is_inner = [&](Expr part) { return part->name && !outer_names_.has_issued(part->name); };
+    const auto always_agree = [&](const SharedExtent& pair) {
+        return std::ranges::equal(seen_[pair.value], seen_[pair.leader], [&](const Value& a, const Value& b) {
+            const Expr own = a.as<Array>()->shape[pair.axis];
+            const Expr other = b.as<Array>()->shape[pair.leader_axis];
+            return own == other || (!contains(own, is_inner) && !contains(other, is_inner) &&
+                                    translator_.assume(eq(own, other)));
+        });
+    };
+    std::vector<SharedExtent> shared;
+    std::vector<std::pair<size_t, int>> leaders;
+    for (size_t i = 0; i < carriers.size(); i++) {
+        if (carriers[i].cases.size() != 1 || !std::ranges::all_of(seen_[i], &Value::is<Array>)) continue;
+        const Exprs& extents = carriers[i].cases[0].extents;
+        for (int axis = 0; axis < std::ssize(extents); axis++) {
+            if (extents[axis]) continue;
+            const auto leader = std::ranges::find_if(leaders, [&](const auto& each) {
+                return each.first < i && always_agree({i, axis, each.first, each.second});
+            });
+            if (leader == leaders.end()) {
+                leaders.emplace_back(i, axis);
+            } else {
+                shared.push_back({i, axis, leader->first, leader->second});
+            }
+        }
+    }
+    return shared;
 }
 
 void Join::declare() {
@@ -54,7 +86,14 @@ void Join::declare() {
 
 Values Join::load() {
     Values values;
-    for (const Carrier& carrier : carriers_) values.push_back(load_carrier(translator_, carrier));
+    for (Carrier carrier : carriers_) {
+        for (const SharedExtent& extent : shared_) {
+            if (extent.value != values.size()) continue;
+            carrier.cases[0].extents[extent.axis] =
+                values[extent.leader].as<Array>()->shape[extent.leader_axis];
+        }
+        values.push_back(load_carrier(translator_, carrier));
+    }
     return values;
 }
 

@@ -42,8 +42,19 @@ private:
         Values values;
     };
 
+    // Extents that vary but always equal an earlier variable's, as when one mask filters several arrays.
+    struct SharedExtent {
+        size_t value;
+        int axis;
+        size_t leader;
+        int leader_axis;
+
+        bool operator==(const SharedExtent&) const = default;
+    };
+
     // Plans for all the arrivals so far, and tells whether the plan changed.
     bool plan(const std::function<Varies(size_t)>& varies);
+    std::vector<SharedExtent> shared_extents(const std::vector<Carrier>& carriers) const;
     void declare();
     Values load();
     void patch_in_stores();
@@ -54,6 +65,7 @@ private:
     std::vector<Edge> edges_;
     std::vector<Values> seen_;  // for each variable
     std::vector<Carrier> carriers_;
+    std::vector<SharedExtent> shared_;
 };
 
 // A Choice without the cases that cannot hold here.

@@ -17,13 +17,6 @@ Array with_axis(const Array& array) {
     return array.rank() == 0 ? insert_axis(array, 0) : array;
 }
 
-Array ordered_array(Call call, std::string_view parameter) {
-    Array array = call.array(parameter);
-    if (is_complex(array.type()) || is_half(array.type()))
-        call.translator.unsupported(std::string(call.name) + " of " + dtype_name(array.type()));
-    return array;
-}
-
 Expr have_one_shape(const Array& a, const Array& b) {
     Expr same = boolean(a.rank() == b.rank());
     for (int axis = 0; axis < a.rank() && a.rank() == b.rank(); axis++)
@@ -44,7 +37,7 @@ std::optional<std::pair<Number, Number>> range_of(Call call) {
 
 Histogram histogram_of(Call call) {
     Translator& translator = call.translator;
-    Array values = ordered_array(call, "a");
+    Array values = call.real_array("a");
     if (values.type() == Scalar::Bool) values = to_array(translator, values, Scalar::U8);
     std::optional<Array> weights;
     if (call.has("weights")) {
@@ -55,7 +48,7 @@ Histogram histogram_of(Call call) {
     values = with_axis(values);
     if (!call.given.contains("bins") || call["bins"].is<Number>())
         return histogram(translator, values, weights, call.index("bins", 10), range_of(call));
-    const Array edges = ordered_array(call, "bins");
+    const Array edges = call.real_array("bins");
     if (edges.rank() == 0 || edges.type() == Scalar::Bool)
         translator.unsupported("np.histogram with these bins");
     if (edges.rank() > 1) translator.fail("ValueError", "`bins` must be 1d, when an array");
@@ -88,7 +81,7 @@ Value count_values(Call call) {
     if (!call.has("weights"))
         return sum_by_position(translator, positions, count, Scalar::I64,
                                [](const Exprs&) { return Expr(1); });
-    const Array weights = ordered_array(call, "weights");
+    const Array weights = call.real_array("weights");
     // NumPy's result is then of integers.
     translator.check(lt(0, given.size()), unrepresentable, "np.bincount has weights and no values");
     translator.check(have_one_shape(given, weights), "ValueError",
@@ -98,8 +91,8 @@ Value count_values(Call call) {
 
 Value search(Call call) {
     Translator& translator = call.translator;
-    const Array sorted = ordered_array(call, "a");
-    const Array values = ordered_array(call, "v");
+    const Array sorted = call.real_array("a");
+    const Array values = call.real_array("v");
     const bool is_right = call["side"] == std::string("right");
     if (call.has("side") && !is_right && !(call["side"] == std::string("left")))
         translator.unsupported("np.searchsorted on this side");
@@ -112,8 +105,8 @@ Value search(Call call) {
 
 Value digitize(Call call) {
     Translator& translator = call.translator;
-    const Array values = ordered_array(call, "x");
-    const Array bins = ordered_array(call, "bins");
+    const Array values = call.real_array("x");
+    const Array bins = call.real_array("bins");
     if (bins.rank() != 1) translator.fail("ValueError", "np.digitize takes bins with one axis");
     const Expr length = bins.shape[0];
     const auto any_step = [&](bool up) {

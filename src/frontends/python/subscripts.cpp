@@ -26,20 +26,6 @@ Index to_array_index(Translator& translator, const Value& value) {
     return to_array(translator, value, is_empty ? std::optional(Scalar::I64) : std::nullopt);
 }
 
-Indices to_indices(Translator& translator, const Array& array, const Value& key) {
-    const Values parts = key.is<Tuple>() && !key.as<Tuple>()->is_list ? key.as<Tuple>()->items : Values{key};
-    const auto is_single = [](const Value& x) {
-        return x.is<Number>() || (x.is<Array>() && x.as<Array>()->rank() == 0);
-    };
-    const bool names_element = std::ssize(parts) == array.rank() && std::ranges::all_of(parts, is_single);
-    Indices indices;
-    for (const Value& each : parts) {
-        const bool is_position = names_element && each.is<Array>() && is_integer(each.as<Array>()->type());
-        indices.push_back(is_position ? to_index(translator, each) : to_array_index(translator, each));
-    }
-    return indices;
-}
-
 Value slice_tuple(Translator& translator, const Tuple& tuple, const Slice& bounds) {
     const auto known = [&](Expr bound) {
         return bound ? Expr(translator.constant_of(bound, "a tuple's slice")) : bound;
@@ -207,6 +193,20 @@ Items items_of_range(Translator& translator, const Range& range) {
 }
 
 }  // namespace
+
+Indices to_indices(Translator& translator, const Array& array, const Value& key) {
+    const Values parts = key.is<Tuple>() && !key.as<Tuple>()->is_list ? key.as<Tuple>()->items : Values{key};
+    const auto is_single = [](const Value& x) {
+        return x.is<Number>() || (x.is<Array>() && x.as<Array>()->rank() == 0);
+    };
+    const bool names_element = std::ssize(parts) == array.rank() && std::ranges::all_of(parts, is_single);
+    Indices indices;
+    for (const Value& each : parts) {
+        const bool is_position = names_element && each.is<Array>() && is_integer(each.as<Array>()->type());
+        indices.push_back(is_position ? to_index(translator, each) : to_array_index(translator, each));
+    }
+    return indices;
+}
 
 Value get_item(Translator& translator, const Value& object, const Value& key) {
     // Only the item that is picked needs its type resolved.

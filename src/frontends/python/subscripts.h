@@ -7,6 +7,7 @@ namespace thalweg::python {
 
 Value get_item(Translator& translator, const Value& object, const Value& key);
 void set_item(Translator& translator, const Value& object, const Value& key, const Value& value);
+Indices to_indices(Translator& translator, const Array& array, const Value& key);
 Value make_slice(Translator& translator, const Values& bounds);
 
 // No more items than this are translated one by one.

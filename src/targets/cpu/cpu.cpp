@@ -31,6 +31,8 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
         passes.push_back(on_functions(name, machine, change));
     };
     if (own_products) add("expand-exact-products", expand_exact_products);
+    add("clear-arrays", clear_arrays);
+    add("forward-stores", forward_stores);
     add("normalise-maps", normalise_maps);
     add("collapse-maps", collapse_maps);
     add("thread-maps", threaded ? thread_maps : drop_threads);

@@ -71,6 +71,18 @@ LibraryNode thread_count_node() {
         [](Builder& b, const LibraryOperands& operands) { b.store(operands.containers[0](), some_threads); }};
 }
 
+LibraryNode clear_node() {
+    return {Name("clear"),
+            [](const LibraryOperands& operands) {
+                return operands.containers.size() == 1 ? "" : "it takes one container";
+            },
+            [](size_t /*position*/) { return true; },
+            [](Builder& b, const LibraryOperands& operands) {
+                const Container& array = operands.containers[0];
+                b.maps(array.shape, [&](const Exprs& at) { b.store(array(at), integer(array.type, 0)); });
+            }};
+}
+
 LibraryNode blas_matmul_node() {
     const auto verify = [](LibraryOperands operands) {
         std::string problem = needs_cell(operands, Scalar::Bool);
@@ -130,6 +142,14 @@ Dispatch dispatch_prefetch(const Site& site) {
     return {fmt::format("__builtin_prefetch({} + {});", site.operands[0].data.text, site.arguments[0].text)};
 }
 
+Dispatch dispatch_clear(const Site& site, bool threaded) {
+    const Operand& array = site.operands[0];
+    Dispatch dispatch{fmt::format("runtime->clear({}, sizeof({}) * ({}), {:d});", array.data.text,
+                                  array.data.c_type, fmt::join(array.shape, ") * ("), threaded)};
+    dispatch.instrumentation = {"runtime", {{"elements", product(site.ir.containers[0].shape)}}};
+    return dispatch;
+}
+
 Dispatch dispatch_thread_count(const Site& site) {
     Dispatch dispatch{fmt::format("*{} = runtime->thread_count();", site.operands[0].data.text)};
     dispatch.instrumentation.implementation = "OpenMP";
@@ -172,11 +192,13 @@ Block choose_blas(Lowering& lowering, const Block& body) {
 codegen::Dispatchers runtime_dispatchers(bool threaded) {
     static std::once_flag registered;
     std::call_once(registered, [] {
+        register_library_node(clear_node());
         register_library_node(thread_count_node());
         register_library_node(blas_matmul_node());
     });
     return {{Name("thread_count"), dispatch_thread_count},
             {Name("nonzero"), dispatch_nonzero},
+            {Name("clear"), [threaded](const Site& site) { return dispatch_clear(site, threaded); }},
             {Name("prefetch"), dispatch_prefetch},
             factorisation("cholesky", threaded),
             factorisation("lu", threaded),

@@ -22,6 +22,8 @@ struct Lowering {
     Block rewrite(const Block& block, const std::function<Block(const Stmt&)>& change);
 };
 
+Block clear_arrays(Lowering& lowering, const Block& body);
+Block forward_stores(Lowering& lowering, const Block& body);
 Block normalise_maps(Lowering& lowering, const Block& body);
 Block collapse_maps(Lowering& lowering, const Block& body);
 Block expand_exact_products(Lowering& lowering, const Block& body);
@@ -36,6 +38,7 @@ Block vectorise_maps(Lowering& lowering, const Block& body);
 Block run_in_order(Lowering& lowering, const Stmt& map);
 
 // Library nodes that only lowering makes, registered by runtime_dispatchers():
+//   clear(a)                      sets all of a declared array to zero
 //   thread_count(count)           sets the single i64 to a positive number of threads
 //   blas_matmul(done, c, a, b)    either does matmul and sets the single bool, or only clears that
 codegen::Dispatchers runtime_dispatchers(bool threaded);

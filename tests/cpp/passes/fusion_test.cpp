@@ -171,6 +171,17 @@ TEST(Producers, FusionSeesThroughAReshapeThatSplitsAxes) {
     EXPECT_EQ(reshaped("n * 6", "k"), "heap2 map{map} map");
 }
 
+TEST(Producers, AMapAlongMergedAxesIsSplit) {
+    EXPECT_EQ(optimise(R"(function f(n: i64, m: i64, a: f64[m, n], b: f64[n * m]) {
+        declare t: f64[n, m]; map i in 0..n { map j in 0..m { t[i, j] = a[j, i] } }
+        view v: f64[n * m] of t
+        declare u: f64[n * m]; map k in 0..n * m { u[k] = v[k] * f64(k) }
+        map l in 0..n * m { b[l] = u[l] + v[l] }
+    })")
+                  .outline(),
+              "map{map}");
+}
+
 TEST(Producers, AReshapeOfEqualSizeMayHalveAxes) {
     EXPECT_EQ(optimise(R"(function f(n: i64, m: i64, a: f64[n, m], b: f64[n // 2, m // 2]) {
         check n // 2 * 2 * (m // 2 * 2) == n * m else ValueError("size")

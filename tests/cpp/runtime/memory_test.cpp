@@ -10,7 +10,10 @@
 #include <random>
 #include <set>
 #include <thread>
+#include <utility>
 #include <vector>
+
+#include "runtime/clear.h"
 
 namespace thalweg::runtime {
 namespace {
@@ -19,6 +22,12 @@ constexpr size_t megabyte = size_t{1} << 20;
 
 void* filled(size_t bytes, int value = 1) {
     return std::memset(allocate(bytes), value, bytes);
+}
+
+long faults() {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
 }
 
 // Allocates and frees at random, and reports whether every block kept its contents.
@@ -38,6 +47,24 @@ bool churn(unsigned seed, int rounds) {
     }
     std::ranges::for_each(blocks, release);
     return intact;
+}
+
+TEST(Memory, ClearingWritesOnlyThePagesThatExist) {
+    constexpr size_t bytes = (128 * megabyte) + 5;
+    trim();
+    auto* memory = static_cast<char*>(allocate(bytes));
+    const std::vector<size_t> marks{0, 5000, 9 * megabyte, bytes / 2, bytes - 2};
+    for (const size_t mark : marks) memory[mark] = 1;
+    memory[bytes - 1] = 2;
+    const long before = faults();
+    clear(memory, bytes - 1, 0);
+    EXPECT_LT(faults() - before, 32);
+    for (const size_t mark : marks) EXPECT_EQ(std::exchange(memory[mark], 1), 0) << mark;
+    clear(memory, bytes - 1, 1);
+    for (const size_t mark : marks) EXPECT_EQ(memory[mark], 0) << mark;
+    EXPECT_EQ(memory[bytes - 1], 2);
+    release(memory);
+    trim();
 }
 
 TEST(Memory, BlocksAreAlignedAndKnowTheirSize) {
@@ -76,11 +103,6 @@ TEST(Memory, ARepeatedCallTakesNoPageFaults) {
         release(first);
         release(second);
         release(filled(9 * megabyte));
-    };
-    const auto faults = [] {
-        rusage usage{};
-        getrusage(RUSAGE_THREAD, &usage);
-        return usage.ru_minflt;
     };
     trim();
     for (int round = 0; round < 20; ++round) call();

@@ -41,6 +41,21 @@ TEST(Vectors, TheWidestTypeSetsTheLanes) {
                     {"2: vectorised, 32 lanes", "3: vectorised, 8 lanes", "4: vectorised, 4 lanes"}, lengths);
 }
 
+TEST(Stores, AreForwardedOnlyUntilTheirMemoryMayChange) {
+    expect_lowering(R"(function f(n: i64, a: f64[n], b: f64[n], c: f64[n]) {
+        view same: f64[n] of a
+        map i in 0..n {
+            a[i] = a[i] * 2.0
+            a[i] = a[i] + b[i]
+            c[i] = same[i]
+            a[i] = a[i] - 1.0
+            if b[i] < 0.0 { same[i] = 5.0; c[i] = c[i] + a[i] }
+            b[i] = a[i]
+        }
+    })",
+                    {"vectorised"}, lengths);
+}
+
 TEST(Vectors, BranchesBecomeMasks) {
     expect_lowering(R"(function f(n: i64, a: f64[n], b: f64[n], empty: f64[0]) -> (count: i64) {
         count = 0

@@ -1,0 +1,73 @@
+#include "runtime/clear.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+
+#include "runtime/threads.h"
+
+namespace thalweg::runtime {
+namespace {
+
+constexpr long long bytes_per_thread = 128 << 10;
+// From this size on, asking the system which pages exist costs little beside writing them.
+constexpr long long least_to_ask = 1 << 20;
+
+void clear_pages(char* start, size_t count, size_t page) {
+    std::array<unsigned char, 4096> present;  // NOLINT(*-member-init)
+    for (size_t done = 0; done < count; done += present.size()) {
+        const size_t batch = std::min(count - done, present.size());
+        char* const first = start + (done * page);
+        if (mincore(first, batch * page, present.data()) != 0) present.fill(1);
+        for (size_t begin = 0, end = 0; begin < batch; begin = end) {
+            const int is_present = present[begin] & 1;
+            while (end < batch && (present[end] & 1) == is_present) end++;
+            char* const run = first + (begin * page);
+            // An absent page may have been swapped out, so it is discarded.
+            if (is_present != 0 || madvise(run, (end - begin) * page, MADV_DONTNEED) != 0)
+                std::memset(run, 0, (end - begin) * page);
+        }
+    }
+}
+
+void clear_range(char* start, long long bytes) {
+    static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    if (bytes < least_to_ask) {
+        std::memset(start, 0, bytes);
+        return;
+    }
+    const size_t head = -reinterpret_cast<uintptr_t>(start) % page;
+    const size_t count = (bytes - head) / page;
+    clear_pages(start + head, count, page);
+    std::memset(start, 0, head);
+    std::memset(start + head + (count * page), 0, (bytes - head) % page);
+}
+
+struct Job {
+    char* start;
+    long long bytes;
+    long long share;
+};
+
+}  // namespace
+
+void clear(void* memory, long long bytes, int threaded) noexcept {
+    if (threaded == 0 || bytes < 2 * bytes_per_thread) {
+        clear_range(static_cast<char*>(memory), bytes);
+        return;
+    }
+    const long long pieces = std::min(bytes / bytes_per_thread, thread_count());
+    const Job job{static_cast<char*>(memory), bytes, ((bytes / pieces) | 63) + 1};
+    const thalweg_task task = [](const void* context, long long piece, thalweg_error* /*error*/) -> int {
+        const auto& [start, all, share] = *static_cast<const Job*>(context);
+        clear_range(start + (piece * share), std::min(share, all - (piece * share)));
+        return THALWEG_DONE;
+    };
+    parallel(task, &job, pieces, nullptr);
+}
+
+}  // namespace thalweg::runtime
