@@ -6,6 +6,7 @@
 #include "array/elementwise.h"
 #include "array/views.h"
 #include "ir/complex.h"
+#include "ir/position_combiner.h"
 #include "library/nodes.h"
 
 namespace thalweg::array {
@@ -106,23 +107,6 @@ Array divide(Context& context, const Array& totals, Expr count, Scalar type) {
             return cast(type, make_complex(real(x[0]) / divisor, imag(x[0]) / divisor));
         return cast(type, cast(Scalar::F64, x[0]) / divisor);
     });
-}
-
-std::shared_ptr<const Combiner> position_combiner(Op op, Scalar type) {
-    const Expr best = variable(Name("best"), type);
-    const Expr best_at = variable(Name("best_at"));
-    const Expr value = variable(Name("value"), type);
-    const Expr value_at = variable(Name("value_at"));
-    const auto beats = [&](Expr a, Expr b) {
-        return (op == Op::Min ? lt(a, b) : lt(b, a)) | (ne(a, a) & eq(b, b));
-    };
-    const Expr replaces = beats(value, best) | (~beats(best, value) & lt(value_at, best_at));
-    return std::make_shared<const Combiner>(
-        Combiner{Name("arg" + combiner_of(op, type)->name.text()),
-                 {best, best_at},
-                 {value, value_at},
-                 {select(replaces, value, best), select(replaces, value_at, best_at)},
-                 {combiner_of(op, type)->identity[0], std::numeric_limits<int64_t>::max()}});
 }
 
 }  // namespace

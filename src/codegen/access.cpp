@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "codegen/masks.h"
+
 namespace thalweg::codegen {
 namespace {
 
@@ -41,6 +43,7 @@ private:
     std::string body() const {
         if (is_complex(type_.scalar)) return pattern_ == Pattern::Contiguous ? interleaved() : by_parts();
         if (pattern_ == Pattern::Reversed) return reversed();
+        if (pattern_ == Pattern::Indexed && masked_ && !stores_) return masked_gather();
         if (pattern_ != Pattern::Contiguous) return by_lane();
         if (masked_) {
             const auto kind = stores_ ? Intrinsic::Kind::MaskedStore : Intrinsic::Kind::MaskedLoad;
@@ -53,19 +56,36 @@ private:
 
     std::string shuffle(const std::string& first, const std::string& second,
                         const std::function<int(int)>& source) const {
-        return format("__builtin_shufflevector({}, {}, {})", first, second,
-                      list(type_.lanes, [&](int lane) { return std::to_string(source(lane)); }));
+        return spell_shuffle(prelude_, part(), first, second, type_.lanes, source);
+    }
+
+    std::string shuffled_mask(const std::function<int(int)>& source) const {
+        return masked_ ? spell_shuffle(prelude_, {Scalar::Bool, type_.lanes}, "m", "m", type_.lanes, source)
+                       : "";
     }
 
     std::string reversed() const {
         const int last = type_.lanes - 1;
-        const auto flip = [&](const char* name) {
-            return shuffle(name, name, [&](int l) { return last - l; });
-        };
-        const std::string forward = VectorAccess(prelude_, type_, Pattern::Contiguous, masked_, stores_)
-                                        .call(format("p - {}", last), "", flip("m"), flip("a"));
+        const auto flip = [&](int l) { return last - l; };
+        const std::string forward =
+            VectorAccess(prelude_, type_, Pattern::Contiguous, masked_, stores_)
+                .call(format("p - {}", last), "", shuffled_mask(flip), shuffle("a", "a", flip));
         return stores_ ? forward + ";"
-                       : format("const {} r = {}; return {};", prelude_.type(type_), forward, flip("r"));
+                       : format("const {} r = {}; return {};", prelude_.type(type_), forward,
+                                shuffle("r", "r", flip));
+    }
+
+    // Idle lanes read the array's first element, which exists if any lane is in use. That spares a branch
+    // for each lane.
+    std::string masked_gather() const {
+        const Type offsets(Scalar::I64, type_.lanes);
+        const auto or_zero = [&](Type type, const std::string& value) {
+            return spell_select(prelude_, type, "m", value, format("({}){{0}}", prelude_.type(type)));
+        };
+        const std::string gather = VectorAccess(prelude_, type_, Pattern::Indexed, false, false)
+                                       .call("p", or_zero(offsets, "s"), "", "");
+        return format("return {} ? {} : ({}){{0}};", spell_any(prelude_, type_.lanes, "m"),
+                      or_zero(type_, gather), prelude_.type(type_));
     }
 
     Type part() const { return {real_part(type_.scalar), type_.lanes}; }
@@ -80,7 +100,7 @@ private:
         const auto half = [&](int which) {
             const auto number = [&](int l) { return ((which * lanes) + l) / 2; };
             return VectorAccess(prelude_, part(), Pattern::Contiguous, masked_, stores_)
-                .call(part_pointer(which * lanes), "", shuffle("m", "m", number),
+                .call(part_pointer(which * lanes), "", shuffled_mask(number),
                       shuffle("a.re", "a.im", [&](int l) { return number(l) + (l % 2 * lanes); }));
         };
         if (stores_) return format("{}; {};", half(0), half(1));
@@ -105,9 +125,14 @@ private:
         };
         const std::string type = prelude_.type(type_);
         if (masked_) {
-            const std::string each = format("for (int l = 0; l < {}; l++) if (m[l])", type_.lanes);
-            if (stores_) return format("{} {} = a[l];", each, element("l"));
-            return format("{} r = {{0}}; {} r[l] = {}; return r;", type, each, element("l"));
+            const std::string each = format("for (int l = 0; l < {}; l++) if {}", type_.lanes,
+                                            spell_lane(prelude_, type_.lanes, "m", "l"));
+            const std::string whole =
+                format("if (!{}) return {};",
+                       spell_any(prelude_, type_.lanes, spell_not(prelude_, type_.lanes, "m")),
+                       VectorAccess(prelude_, type_, pattern_, false, stores_).call("p", "s", "", "a"));
+            if (stores_) return format("{} {} {} = a[l];", whole, each, element("l"));
+            return format("{} {} r = {{0}}; {} r[l] = {}; return r;", whole, type, each, element("l"));
         }
         const std::string lanes = list(type_.lanes, [&](int lane) {
             return element(std::to_string(lane)) + (stores_ ? format(" = a[{}]", lane) : "");

@@ -16,7 +16,7 @@ class Prelude;
 // A vector operation for which an instruction set may have something better than portable C. Its
 // operands are called a, b and c. A masked access has a pointer p, a mask m and the value a to store.
 struct Intrinsic {
-    enum class Kind : uint8_t { Apply, MaskedLoad, MaskedStore };
+    enum class Kind : uint8_t { Apply, MaskedLoad, MaskedStore, Any };
 
     Kind kind;
     Op op;  // of an Apply
@@ -47,6 +47,9 @@ struct Dialect {
 
     // A vector of bools is a vector of integers, 0 or -1, that fills this many bytes where it can.
     int vector_bytes = 16;
+    // Whether it is the bits of an integer instead, up to 64 lanes. Comparisons and selects are then
+    // intrinsics.
+    bool bit_masks = false;
     // Statements that do the operation and return, or "". The portable code follows them, so they
     // may stand inside an #if.
     std::function<std::string(Prelude&, const Intrinsic&)> intrinsic;

@@ -24,6 +24,12 @@ Expr uniformly(Op op, Exprs operands, Type given = {}) {
 }
 
 Expr choose(Expr condition, Expr then, Expr otherwise) {
+    if (then.scalar() == Scalar::Bool && then.type().lanes > 1)
+        return (condition & then) | (~condition & otherwise);
+    if (then.type().lanes > 1 && condition.is(Op::Lt)) {
+        if (condition->operands == Exprs{then, otherwise}) return min(then, otherwise);
+        if (condition->operands == Exprs{otherwise, then}) return max(then, otherwise);
+    }
     if (!is_complex(then.scalar())) return uniformly(Op::Select, {condition, then, otherwise});
     return make_complex(select(condition, real(then), real(otherwise)),
                         select(condition, imag(then), imag(otherwise)));
@@ -76,10 +82,24 @@ Expr shift(Op op, Expr value, Expr count) {
 }
 
 Expr extreme(Op op, Expr a, Expr b) {
-    const Expr wins = op == Op::Min ? lt(a, b) : lt(b, a);
-    if (!is_float(a.scalar())) return select(wins, a, b);
-    // The scalar form leaves one instruction and a branch that is easy to predict.
-    return a.type().lanes > 1 ? select(wins | ne(a, a), a, b) : select(ne(a, a), a, select(wins, a, b));
+    const Expr plain = choose(op == Op::Min ? lt(a, b) : lt(b, a), a, b);
+    // For scalars, this leaves one instruction and a branch that is easy to predict.
+    return is_float(a.scalar()) ? select(ne(a, a), a, plain) : plain;
+}
+
+// Vectors have no overflow flag.
+Expr overflows(Op op, Expr a, Expr b) {
+    const Type type = a.type();
+    if (op != Op::MulOverflows) {
+        const Expr changed = apply(Op::Xor, {a, op == Op::AddOverflows ? a + b : a - b});
+        const Expr unlike = apply(Op::Xor, {a, b});
+        return lt(changed & (op == Op::AddOverflows ? ~unlike : unlike), zero(type));
+    }
+    if (uniform_integer(a)) std::swap(a, b);
+    const int64_t factor = uniform_integer(b).value_or(0);
+    if (factor <= 0) return apply(op, {a, b});
+    return lt(a, integer(type, std::numeric_limits<int64_t>::min() / factor)) |
+           lt(integer(type, std::numeric_limits<int64_t>::max() / factor), a);
 }
 
 // Compilers turn division by a constant into cheaper instructions, but only C's own kind.
@@ -126,6 +146,15 @@ Expr operation(Expr expr, const Exprs& x) {
         case Op::Max: return extreme(op, x[0], x[1]);
         case Op::FloorDiv:
         case Op::Mod: return floor_division(op, x[0], x[1]);
+        case Op::Eq:
+        case Op::Ne:
+            if (x[0].scalar() != Scalar::Bool || expr.type().lanes == 1) break;
+            return op == Op::Ne ? apply(Op::Xor, x) : ~apply(Op::Xor, x);
+        case Op::AddOverflows:
+        case Op::SubOverflows:
+        case Op::MulOverflows:
+            if (expr.type().lanes > 1) return overflows(op, x[0], x[1]);
+            break;
         case Op::Abs:
             if (is_unsigned(expr.scalar())) return x[0];
             if (is_signed(expr.scalar())) return select(lt(x[0], zero(expr.type())), -x[0], x[0]);

@@ -13,7 +13,9 @@ namespace thalweg::codegen {
 //  - shift counts are in range, and floats that are cast to integers fit in them;
 //  - casts join only real numbers, a half only with f32 and f64, and a bool only as a scalar source;
 //  - complex numbers are only loaded, built, taken apart or given to functions;
-//  - there is no Min or Max, and no Abs of an integer.
+//  - vectors of bools are neither compared nor selected;
+//  - Min and Max take only vectors, and give their second operand if either is a NaN;
+//  - there is no Abs of an integer.
 // These rules are not idempotent, so each expression goes through once.
 class Legaliser {
 public:

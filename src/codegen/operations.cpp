@@ -7,6 +7,7 @@
 
 #include "codegen/embedded.h"
 #include "codegen/legalise.h"
+#include "codegen/masks.h"
 
 namespace thalweg::codegen {
 namespace {
@@ -177,32 +178,56 @@ std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
     }
 }
 
+// Whether any lane of the i64 vector is not zero.
+std::string any_set(Prelude& prelude, Type type, const std::string& value) {
+    return spell_any(prelude, type.lanes,
+                     spell_comparison(prelude, Op::Ne, type, value, format("({}){{0}}", prelude.type(type))));
+}
+
 // Floats have a vector division and integers have none. An integer below 2^51, added to the bits of
 // 1.5 * 2^52, makes a float with that much more. The quotient comes back rounded to nearest, and the
 // remainder says whether that was upward.
 std::string divide_as_floats(Prelude& prelude, Expr expr) {
-    const int lanes = expr.type().lanes;
-    std::string gather;
-    for (int distance = lanes / 2; distance > 0; distance /= 2) {
-        gather += format("odd |= __builtin_shufflevector(odd, odd, {}); ",
-                         list(lanes, [&](int lane) { return std::to_string(lane ^ distance); }));
-    }
-    return format(
-        "{0} odd = ((a + (1L << 50) | b + (1L << 50)) & -(1L << 51)) | ({0})(b == 0); {2}if (!odd[0]) {{ "
-        "const long bits = 0x4338L << 48; "
-        "const {0} q = ({0})((({1})(a + bits) - 0x1.8p52) / (({1})(b + bits) - 0x1.8p52) + 0x1.8p52) - bits, "
-        "r = a - q * b, up = ({0})((r != 0) & ((r ^ b) < 0)); return {3}; }} ",
-        prelude.type(expr.type()), prelude.type({Scalar::F64, lanes}), gather,
-        expr.is(Op::Mod) ? "r + (up & b)" : "q + up");
+    const Type type = expr.operand(0).type();
+    const std::string integers = prelude.type(type);
+    const std::string odd =
+        format("(((a + (1L << 50) | b + (1L << 50)) & -(1L << 51)) | ({})(b == 0))", integers);
+    const std::string quotient = format("((({0})(a + bits) - 0x1.8p52) / (({0})(b + bits) - 0x1.8p52))",
+                                        prelude.type({Scalar::F64, type.lanes}));
+    const std::string result = expr.is(Op::Ratio)
+                                   ? format("return {};", quotient)
+                                   : format(
+                                         "const {0} q = ({0})({1} + 0x1.8p52) - bits, r = a - q * b, "
+                                         "up = ({0})(r != 0) & ({0})((r ^ b) < 0); return {2};",
+                                         integers, quotient, expr.is(Op::Mod) ? "r + (up & b)" : "q + up");
+    return format("if (__builtin_expect(!{}, 1)) {{ const long bits = 0x4338L << 48; {} }} ",
+                  any_set(prelude, type, odd), result);
 }
 
-// A shortcut or the dialect's instruction if there is one, and otherwise the scalar operation on each lane.
+// A product of the rounded factors that is far from 2^63 settles it.
+std::string rule_out_overflow(Prelude& prelude, Type type) {
+    const Type floats(Scalar::F64, type.lanes);
+    const std::string large = spell_comparison(
+        prelude, Op::Lt, floats, format("(0x1p124 - ({}){{0}})", prelude.type(floats)), "p * p");
+    return format("const {} p = {} * {}; if (__builtin_expect(!{}, 1)) return ({}){{0}}; ",
+                  prelude.type(floats), spell_conversion(prelude, type, Scalar::F64, "a"),
+                  spell_conversion(prelude, type, Scalar::F64, "b"), spell_any(prelude, type.lanes, large),
+                  prelude.type({Scalar::Bool, type.lanes}));
+}
+
+// Statements that return the result in the common case or in all, or "".
+std::string shortcut(Prelude& prelude, Expr expr) {
+    const Type from = expr.operand(0).type();
+    if ((expr.is(Op::FloorDiv) || expr.is(Op::Mod) || expr.is(Op::Ratio)) && from.scalar == Scalar::I64)
+        return divide_as_floats(prelude, expr);
+    if (expr.is(Op::MulOverflows)) return rule_out_overflow(prelude, from);
+    return prelude.intrinsic({Intrinsic::Kind::Apply, expr->op, expr.type(), from});
+}
+
+// A shortcut if there is one, and otherwise the scalar operation on each lane.
 std::string by_lane(Prelude& prelude, Expr expr, const Texts& x) {
     const Type from = expr.operand(0).type();
-    const bool divides = (expr.is(Op::FloorDiv) || expr.is(Op::Mod)) && from.scalar == Scalar::I64;
-    const std::string intrinsic =
-        divides ? divide_as_floats(prelude, expr)
-                : prelude.intrinsic({Intrinsic::Kind::Apply, expr->op, expr.type(), from});
+    const std::string intrinsic = shortcut(prelude, expr);
     const auto body = [&] {
         Exprs operands;
         Texts lanes;
@@ -214,14 +239,23 @@ std::string by_lane(Prelude& prelude, Expr expr, const Texts& x) {
                                 : name + "[l]");
         }
         const std::string lane = scalar_operation(prelude, apply(expr->op, operands, expr.scalar()), lanes);
-        const std::string_view keep = is_complex(expr.scalar())       ? "r.re[l] = v.re, r.im[l] = v.im"
-                                      : expr.scalar() == Scalar::Bool ? "r[l] = -v"
-                                                                      : "r[l] = v";
-        return format("{}{} r = {{0}}; for (int l = 0; l < {}; l++) {{ const {} v = {}; {}; }} return r;",
-                      intrinsic, prelude.type(expr.type()), from.lanes, prelude.type(expr.scalar()), lane,
-                      keep);
+        const bool tests = expr.scalar() == Scalar::Bool;
+        const Type kept = tests ? prelude.mask_type(from.lanes) : expr.type();
+        const std::string_view keep = is_complex(expr.scalar()) ? "r.re[l] = v.re, r.im[l] = v.im"
+                                      : tests                   ? "r[l] = -v"
+                                                                : "r[l] = v";
+        return format("{}{} r = {{0}}; for (int l = 0; l < {}; l++) {{ const {} v = {}; {}; }} return {};",
+                      intrinsic, prelude.type(kept), from.lanes, prelude.type(expr.scalar()), lane, keep,
+                      tests ? spell_mask(prelude, kept, "r") : "r");
     };
     return call(prelude, expr, x, body, !intrinsic.empty());
+}
+
+std::string extreme(Prelude& prelude, Expr expr) {
+    const Type type = expr.type();
+    const bool least = expr.is(Op::Min);
+    const std::string wins = spell_comparison(prelude, Op::Lt, type, least ? "a" : "b", least ? "b" : "a");
+    return format("{}return {};", shortcut(prelude, expr), spell_select(prelude, type, wins, "a", "b"));
 }
 
 // The value of a lane of a ramp with constant operands, or of a cast of one.
@@ -236,40 +270,35 @@ std::string vector_operation(Prelude& prelude, Expr expr, const Texts& x) {
     const Type result = expr.type();
     const Type from = expr.operand(0).type();
     const std::string type = prelude.type(result);
-    const Type mask = prelude.mask_type(result.lanes);
     const auto bits = [&](Scalar element) { return Type(bits_of(element), result.lanes); };
     const auto helper = [&](const std::string& body) { return call(prelude, expr, x, [&] { return body; }); };
-    if (constant_lane(expr, 0)) {
+    if (result.scalar != Scalar::Bool && constant_lane(expr, 0)) {
         const auto lane = [&](int i) {
             return spell_constant(prelude, constant_lane(expr, i).value_or(Constant()));
         };
         return format("(({}){{{}}})", type, list(result.lanes, lane));
     }
-    if (!infix(expr).empty()) {
-        std::string text = format("({} {} {})", x[0], infix(expr), x[1]);
-        if (info(expr->op).yields != Yields::Bool) return text;
-        const Type flags = from.scalar == Scalar::Bool ? mask : bits(from.scalar);
-        return spell_conversion(prelude, flags, mask.scalar, format("(({}){})", prelude.type(flags), text));
-    }
+    if (expr->op >= Op::Eq && expr->op <= Op::Le)
+        return spell_comparison(prelude, expr->op, from, x[0], x[1]);
+    if (!infix(expr).empty()) return format("({} {} {})", x[0], infix(expr), x[1]);
     switch (expr->op) {
         case Op::Neg: return format("(-{})", x[0]);
-        case Op::Not: return format("(~{})", x[0]);
+        case Op::Not:
+            return result.scalar == Scalar::Bool ? spell_not(prelude, result.lanes, x[0])
+                                                 : format("(~{})", x[0]);
+        case Op::Min:
+        case Op::Max: return call(prelude, expr, x, [&] { return extreme(prelude, expr); });
         case Op::Bitcast: return format("(({}){})", type, x[0]);
         case Op::Shl:
             return format("(({0})(({1}){2} << ({1}){3}))", type,
                           prelude.type({unsigned_of(result.scalar), result.lanes}), x[0], x[1]);
         case Op::Broadcast:
             if (result.scalar != Scalar::Bool) return helper(format("return a - ({}){{0}};", type));
-            return helper(format("const {} b = a; return ({}){{0}} - b;", prelude.type(mask.scalar), type));
+            return spell_everywhere(prelude, result.lanes, x[0]);
         case Op::Ramp:
             return helper(format("return a + b * ({}){{{}}};", type,
                                  list(result.lanes, [](int i) { return std::to_string(i); })));
-        case Op::Select: {
-            const Type flags = result.scalar == Scalar::Bool ? mask : bits(result.scalar);
-            return helper(format("const {0} m = {1}; return ({2})((({0})b & m) | (({0})c & ~m));",
-                                 prelude.type(flags), spell_conversion(prelude, mask, flags.scalar, "a"),
-                                 type));
-        }
+        case Op::Select: return spell_select(prelude, result, x[0], x[1], x[2]);
         case Op::Abs:
         case Op::CopySign:
             return helper(
@@ -283,23 +312,16 @@ std::string vector_operation(Prelude& prelude, Expr expr, const Texts& x) {
     }
 }
 
-std::string slice(Prelude& prelude, Expr expr, const std::string& vector) {
+std::string shuffle(Prelude& prelude, Expr expr, const Texts& x) {
     const Type from = expr.operand(0).type();
-    const int64_t first = expr.operand(1)->constant.integer;
     const int lanes = expr.type().lanes;
-    std::string text = format("__builtin_shufflevector({}, ({}){{0}}, {})", vector, prelude.type(from),
-                              list(lanes, [&](int lane) { return std::to_string(first + lane); }));
-    if (from.scalar != Scalar::Bool) return text;
-    return spell_conversion(prelude, {prelude.mask_type(from.lanes).scalar, lanes},
-                            prelude.mask_type(lanes).scalar, text);
-}
-
-std::string shuffle(Expr expr, const Texts& x) {
-    const int lanes = expr.type().lanes;
-    const auto source = [&](int lane) {
-        return std::to_string(source_lane(expr->op, lanes, expr.operand(2)->constant.integer, lane));
-    };
-    return format("__builtin_shufflevector({}, {}, {})", x[0], x[1], list(lanes, source));
+    const int64_t constant = expr->operands.back()->constant.integer;
+    if (expr.is(Op::Slice)) {
+        return spell_shuffle(prelude, from, x[0], format("({}){{0}}", prelude.type(from)), lanes,
+                             [&](int lane) { return constant + lane; });
+    }
+    return spell_shuffle(prelude, from, x[0], x[1], lanes,
+                         [&](int lane) { return source_lane(expr->op, lanes, constant, lane); });
 }
 
 // GCC converts lane by lane unless a step at most doubles or halves the width, and has an
@@ -362,12 +384,13 @@ std::string spell_operation(Prelude& prelude, Expr expr, const std::vector<std::
         case Op::Complex: return format("(({}){{{}, {}}})", prelude.type(expr.type()), x[0], x[1]);
         case Op::Real: return x[0] + ".re";
         case Op::Imag: return x[0] + ".im";
-        case Op::Slice: return slice(prelude, expr, x[0]);
+        case Op::Slice:
         case Op::Splice:
-        case Op::Zip: return shuffle(expr, x);
+        case Op::Zip: return shuffle(prelude, expr, x);
         case Op::Extract:
-            return expr.scalar() == Scalar::Bool ? format("({}[{}] != 0)", x[0], x[1])
-                                                 : format("{}[{}]", x[0], x[1]);
+            return expr.scalar() == Scalar::Bool
+                       ? spell_lane(prelude, expr.operand(0).type().lanes, x[0], x[1])
+                       : format("{}[{}]", x[0], x[1]);
         default:
             return expr.type().lanes > 1 ? vector_operation(prelude, expr, x)
                                          : scalar_operation(prelude, expr, x);

@@ -25,7 +25,12 @@ Scalar unsigned_of(Scalar type) {
 
 std::string Prelude::type(Type type) {
     if (type == Scalar::Bool) return "_Bool";
-    if (type.scalar == Scalar::Bool) return this->type(mask_type(type.lanes));
+    if (type.scalar == Scalar::Bool) {
+        const bool is_bits =
+            has_bit_mask(type.lanes) && std::has_single_bit(static_cast<unsigned>(type.lanes));
+        return this->type(is_bits ? unsigned_of(integer_of_size(std::max(type.lanes / 8, 1)))
+                                  : mask_type(type.lanes));
+    }
     std::string name = to_string(type);
     if (!known_.insert(name).second) return name;
     if (!std::has_single_bit(static_cast<unsigned>(type.lanes))) {

@@ -26,7 +26,8 @@ public:
     std::string type(Type type);
     std::string element_type(Scalar type);  // in memory
     std::string unaligned_type(Type type);
-    // The integers that stand for a vector of bools.
+    // Whether a vector of bools is the bits of an integer, and if not, the integers that stand for it.
+    bool has_bit_mask(int lanes) const { return dialect.bit_masks && lanes <= 64; }
     Type mask_type(int lanes) const;
 
     struct Signature {

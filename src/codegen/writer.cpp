@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "codegen/access.h"
+#include "codegen/masks.h"
 #include "codegen/operations.h"
 #include "ir/error.h"
 
@@ -16,8 +17,9 @@ constexpr size_t longest_expression = 120;
 constexpr size_t longest_identifier = 40;
 constexpr int deepest_indent = 24;
 
-// What must be evaluated first. The ramp in an access is only a pattern.
+// What must be evaluated first. The ramp in an access is only a pattern, and so is a fold of a mask.
 Exprs inputs(Expr expr) {
+    if (const Expr mask = folded_mask(expr)) return {mask};
     if (!expr.is(ExprKind::Load) || expr->operands.empty()) return expr->operands;
     Exprs parts = expr.operand(0).is(Op::Ramp) ? expr.operand(0)->operands : expr->operands;
     if (expr->mask) parts.push_back(expr->mask);
@@ -101,6 +103,8 @@ private:
         if (expr.is(ExprKind::Constant)) return spell_constant(writer_.prelude_, expr->constant);
         if (expr->operands.empty()) return writer_.use(expr->name);
         if (expr.is(ExprKind::Load)) return spell_load(writer_.prelude_, access(expr, false));
+        if (const Expr mask = folded_mask(expr))
+            return spell_any(writer_.prelude_, mask.type().lanes, text(mask));
         // A load inside a conditional expression would force a branch.
         const bool eager = expr.is(Op::Select) && expr.type().lanes == 1;
         std::vector<std::string> operands;

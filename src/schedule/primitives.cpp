@@ -10,7 +10,7 @@ const std::vector<Primitive>& primitives() {
     constexpr size_t many = 64;
     static const std::vector<Primitive> table{
         {"split", 2, 3, split},
-        {"split_exactly", 2, 2, split_exactly},
+        {"split_exactly", 2, 3, split_exactly},
         {"cut", 2, 2, cut},
         {"shift", 2, 2, shift},
         {"skew", 3, 3, skew},
@@ -26,7 +26,7 @@ const std::vector<Primitive>& primitives() {
 
         {"unroll", 1, 1, unroll},
         {"jam", 1, 1, jam},
-        {"unroll_and_jam", 2, 2, unroll_and_jam},
+        {"unroll_and_jam", 2, 3, unroll_and_jam},
 
         {"map", 1, 1, make_map},
         {"parallelise", 1, 1, parallelise},

@@ -73,7 +73,12 @@ Exprs split_exactly(Site& site, const Exprs& arguments) {
     need_regular(loop, facts);
 
     const Expr index = fresh_index(site, loop);
-    const Expr groups = facts.simplify(max(loop.end - loop.begin, 0) / size);
+    const Expr count = max(loop.end - loop.begin, 0);
+    const int64_t fewest =
+        arguments.size() > 1 ? constant_between(arguments[1], 0, largest_factor, "the least count") : 0;
+    // A loop that is too short to be worth dividing is all rest.
+    const Expr groups =
+        facts.simplify(fewest > size ? min(count / size, count / fewest * fewest) : count / size);
     const Block body = substitute(loop.body, {{loop.index, loop.begin + (index * size) + loop.index}});
     const Loop whole{index,
                      0,

@@ -6,6 +6,7 @@
 #include "targets/cpu/dialect.h"
 #include "targets/cpu/passes.h"
 #include "targets/cpu/strategies/strategies.h"
+#include "targets/cpu/streams.h"
 
 namespace thalweg::cpu {
 namespace {
@@ -37,9 +38,9 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     add("collapse-maps", collapse_maps);
     add("thread-maps", threaded ? thread_maps : drop_threads);
     if (own_products) add("choose-blas", choose_blas);
-    add("jam-rows", jam_rows);
+    add("narrow-reductions", narrow_reductions);
     add("carry-elements", carry_elements);
-    // Expansions and jammed rows have invariants that the optimiser never saw.
+    // Expansions have invariants that the optimiser never saw.
     const std::vector<Pass> general = optimisation_passes();
     passes.push_back(*std::ranges::find(general, "hoist-invariants", &Pass::name));
     // Last, because it leaves no map but those over chunks.
@@ -68,7 +69,9 @@ Target make_target(const char* name, bool threaded) {
         if (!threaded) machine.threads = 1;
         return schedule::apply_strategies(program, strategies_for(target, machine), context);
     };
-    return {name, "", lowering, dialect, runtime_dispatchers(threaded), scheduler};
+    codegen::Dispatchers dispatchers = runtime_dispatchers(threaded);
+    dispatchers.merge(stream_dispatchers());
+    return {name, "", lowering, dialect, dispatchers, scheduler};
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 #include <bit>
 
-#include "codegen/prelude.h"
+#include "codegen/masks.h"
 
 namespace thalweg::cpu {
 namespace {
@@ -30,8 +30,18 @@ public:
 
     std::string body(const Intrinsic& wanted) {
         if (std::max(bytes(wanted.result), bytes(wanted.operand)) > machine_.vector_bytes) return "";
-        if (wanted.kind != Intrinsic::Kind::Apply)
-            return masked(wanted.result, wanted.kind == Intrinsic::Kind::MaskedStore);
+        switch (wanted.kind) {
+            case Intrinsic::Kind::MaskedLoad: return masked(wanted.result, false);
+            case Intrinsic::Kind::MaskedStore: return masked(wanted.result, true);
+
+            case Intrinsic::Kind::Any:
+                return format("return __builtin_ia32_pmovmskb{}({}) != 0;", width(wanted.operand),
+                              pad({Scalar::I8, bytes(wanted.operand)}, "a"));
+            case Intrinsic::Kind::Apply: break;
+        }
+        if (wanted.op >= Op::Eq && wanted.op <= Op::Le) return compare(wanted.op, wanted.operand);
+        if (wanted.op == Op::Select) return blend(wanted.result);
+        if (wanted.op == Op::Min || wanted.op == Op::Max) return extreme(wanted.op, wanted.result);
         return wanted.op == Op::Cast ? convert(wanted.operand, wanted.result)
                                      : arithmetic(wanted.op, wanted.result);
     }
@@ -62,29 +72,81 @@ private:
         return format("return ({})(({}){})[0];", prelude_.type(type), prelude_.type(words), value);
     }
 
+    static int width(Type type) { return 8 * std::max(bytes(type), 16); }
+
+    static std::string either(const std::string& clang, const std::string& gcc) {
+        return format("\n#ifdef __clang__\n{}\n#else\n{}\n#endif\n", clang, gcc);
+    }
+
+    // How instructions name the element type. Halves are moved as integers.
+    static std::string letters(Scalar type) {
+        return type == Scalar::F32   ? "ps"
+               : type == Scalar::F64 ? "pd"
+                                     : std::string(1, "bwdq"[size_class(type)]);
+    }
+
+    // The value in a whole register of its own kind.
+    std::string typed(Type type, const std::string& value) {
+        if (type.scalar < Scalar::F32) return pad(type, value);
+        return format("({}){}", prelude_.type({type.scalar, width(type) / 8 / size_of(type.scalar)}),
+                      pad(type, value));
+    }
+
     std::string masked(Type type, bool stores) {
         const int smallest = machine_.smallest_masked_element;
-        const Type mask = prelude_.mask_type(type.lanes);
-        if (smallest == 0 || size_of(type.scalar) < smallest || bytes(mask) > machine_.vector_bytes)
-            return "";
-        const int width = 8 * std::max(bytes(type), 16);
+        if (smallest == 0 || size_of(type.scalar) < smallest) return "";
         std::string name;
         std::string arguments;
         if (avx512()) {
             constexpr std::array modes{"qi", "hi", "si", "di"};
-            name = format("{}dqu{}{}_mask", stores ? "store" : "load", modes[size_class(type)], width);
-            arguments = format("{}, __builtin_ia32_cvt{}2mask{}({})",
-                               stores ? pad(type, "a") : format("({}){{0}}", whole(type)),
-                               "bwdq"[size_class(mask)], 8 * bytes(mask), pad(mask, "m"));
+            name = format("{}dqu{}{}_mask", stores ? "store" : "load", modes[size_class(type)], width(type));
+            arguments = (stores ? pad(type, "a") : format("({}){{0}}", whole(type))) + ", m";
         } else {
             name = format("mask{}{}{}", stores ? "store" : "load", "bwdq"[size_class(type)],
-                          width == 256 ? "256" : "");
+                          width(type) == 256 ? "256" : "");
             const Type flags(codegen::bits_of(type.scalar), type.lanes);
-            arguments = pad(flags, format("__builtin_convertvector(m, {})", prelude_.type(flags)));
+            arguments = pad(flags, codegen::spell_flags(prelude_, flags, "m"));
             if (stores) arguments += ", " + pad(type, "a");
         }
         const std::string call = format("__builtin_ia32_{}((void*)p, {})", name, arguments);
         return stores ? call + ";" : returning(type, call);
+    }
+
+    std::string compare(Op op, Type type) {
+        const bool floats = is_float(type.scalar);
+        const int ordering = (floats ? 16 : 0) + (op == Op::Lt ? 1 : 2);
+        const int predicate = op == Op::Eq ? 0 : op == Op::Ne ? 4 : ordering;
+        return format(
+            "return __builtin_ia32_{}cmp{}{}_mask({}, {}, {}, {}{});", is_unsigned(type.scalar) ? "u" : "",
+            letters(type.scalar), width(type), typed(type, "a"), typed(type, "b"), predicate,
+            bytes(type) < 16 ? (1 << type.lanes) - 1 : -1, floats && bytes(type) == 64 ? ", 4" : "");
+    }
+
+    std::string blend(Type type) {
+        const std::string kind = format("{}_{}", letters(type.scalar), width(type));
+        const std::string then = typed(type, "b");
+        const std::string otherwise = typed(type, "c");
+        return either(
+            returning(type, format("__builtin_ia32_select{}(a, {}, {})", kind, then, otherwise)),
+            returning(type, format("__builtin_ia32_blendm{}_mask({}, {}, a)", kind, otherwise, then)));
+    }
+
+    // Clang finds these by itself too.
+    std::string extreme(Op op, Type type) {
+        const std::string operands = format("{}, {}", typed(type, "a"), typed(type, "b"));
+        std::string call;
+        if (is_half(type.scalar)) return "";
+        if (is_float(type.scalar)) {
+            const std::string name = format("{}{}", info(op).name, letters(type.scalar));
+            call = width(type) == 512 ? format("{}512_mask(a, b, a, -1, 4)", name)
+                                      : format("{}{}({})", name, width(type) == 256 ? "256" : "", operands);
+        } else if (avx512() || (machine_.instructions == InstructionSet::Avx2 && size_of(type.scalar) < 8)) {
+            call = format("p{}{}{}{}", info(op).name, is_signed(type.scalar) ? 's' : 'u',
+                          letters(type.scalar), width(type));
+            call +=
+                avx512() ? format("_mask({}, {}, -1)", operands, typed(type, "a")) : format("({})", operands);
+        }
+        return call.empty() ? "" : either("", returning(type, "__builtin_ia32_" + call));
     }
 
     // Clang finds these by itself. GCC would go through halves, or lane by lane.
@@ -108,9 +170,7 @@ private:
                         ? "(a)"
                         : format("_mask(a, ({}){{0}}, -1{})", prelude_.type(to), single ? ", 4" : "");
         }
-        return call.empty()
-                   ? ""
-                   : format("\n#ifndef __clang__\n{}\n#endif\n", returning(to, "__builtin_ia32_" + call));
+        return call.empty() ? "" : either("", returning(to, "__builtin_ia32_" + call));
     }
 
     std::string arithmetic(Op op, Type type) {
@@ -118,11 +178,6 @@ private:
         const bool full = bytes(type) == 64;
         const std::string kind =
             format("{}{}", type.scalar == Scalar::F32 ? "ps" : "pd", bytes(type) == 32 ? "256" : "");
-        const auto either = [](const std::string& clang, const std::string& gcc) {
-            return format(
-                "\n#ifdef __clang__\nreturn __builtin_ia32_{};\n#else\nreturn __builtin_ia32_{};\n#endif\n",
-                clang, gcc);
-        };
         const auto only = [](const std::string& call) { return format("return __builtin_ia32_{};\n", call); };
         const auto round = [&](int mode) -> std::string {
             if (machine_.instructions == InstructionSet::Sse2) return "";
@@ -131,8 +186,8 @@ private:
         };
         switch (op) {
             case Op::Sqrt:
-                return full ? either(format("sqrt{}512(a, 4)", kind),
-                                     format("sqrt{}512_mask(a, a, -1, 4)", kind))
+                return full ? either(only(format("sqrt{}512(a, 4)", kind)),
+                                     only(format("sqrt{}512_mask(a, a, -1, 4)", kind)))
                             : only(format("sqrt{}(a)", kind));
             case Op::Fma:
                 if (!machine_.fma) return "";
@@ -186,6 +241,7 @@ std::string vector_function(const Machine& machine, Op op, Type type) {
 codegen::Dialect dialect(const Machine& machine) {
     codegen::Dialect c;
     c.vector_bytes = machine.vector_bytes;
+    c.bit_masks = machine.instructions == InstructionSet::Avx512;
     c.intrinsic = [machine](Prelude& prelude, const Intrinsic& wanted) {
         return intrinsic(machine, prelude, wanted);
     };

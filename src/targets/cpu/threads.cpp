@@ -135,8 +135,10 @@ private:
             const auto agrees = [&](const Memlet& other) {
                 if (!is_array_reduction(other) || !aliases_.may_overlap(update.container, other.container))
                     return true;
-                return other.container == update.container && other.element &&
-                       other.element.operand(axis) == subscript;
+                if (other.container != update.container || !other.element) return false;
+                // Jammed rows lie within one step of each other.
+                const auto apart = as_integer(Linear::of(other.element.operand(axis) - subscript).expr());
+                return apart && (*apart == 0 || *apart / *as_integer(step) == 0);
             };
             if (std::ranges::all_of(effects_.memlets, agrees)) return true;
         }

@@ -4,15 +4,18 @@
 //                                         the rest:       p0 += x[i : i + 8] under a mask
 //                                         s[0] += the lanes of p0, p1 ...
 //
-// A map stays scalar when moving lanes one by one would cost what vector arithmetic saves.
+// Around an inner loop, several vectors are in flight, since each turn waits for the one before. A map stays
+// scalar when moving lanes one by one would cost what vector arithmetic saves, unless a schedule asked.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 
+#include "analysis/bounds.h"
 #include "codegen/prelude.h"
 #include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/cpu/streams.h"
 #include "targets/cpu/widen.h"
 
 namespace thalweg::cpu {
@@ -27,6 +30,11 @@ constexpr int hiding_cost = 24;
 // From this cost on, a mask costs too little to be worth compiling the body twice.
 constexpr int long_body = 40;
 constexpr int fewest_iterations = 3;
+// A turn of an inner loop that costs this much, over all the vectors in flight, keeps the processor busy.
+constexpr int busy_turn = 128;
+constexpr int most_lanes = 64;
+// Shorter rows have too few whole cache lines to stream.
+constexpr int fewest_streamed_vectors = 8;
 
 enum class Tail : uint8_t { Masked, Scalar, AlwaysMasked };
 
@@ -34,8 +42,22 @@ struct Plan {
     std::string obstacle;
     int lanes = 1;
     int copies = 1;  // of the body in the main loop, each with partial results of its own
+    int parts = 1;   // vectors in flight through the inner loops
     Tail tail = Tail::Masked;
 };
+
+// The nest that is being lowered, as far as streaming stores care.
+struct Streams {
+    bool is_inside = false;
+    std::unordered_set<Name> outputs;
+    Expr any = boolean(false);  // whether some store may have streamed
+};
+
+std::string describe(const Plan& plan) {
+    if (plan.lanes == 1) return "not vectorised: " + plan.obstacle;
+    return fmt::format("vectorised, {} lanes{}", plan.lanes,
+                       plan.parts > 1 ? fmt::format(", {} vectors in flight", plan.parts) : "");
+}
 
 bool is_map(const Stmt& stmt) {
     return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->is_map();
@@ -52,8 +74,9 @@ Block in_order(const Block& block) {
 
 class Vectoriser {
 public:
-    Vectoriser(Lowering& lowering, const Stmt& stmt)
+    Vectoriser(Lowering& lowering, const Stmt& stmt, Streams& streams)
         : lowering_(lowering),
+          streams_(streams),
           stmt_(stmt),
           b_(lowering.names, stmt->location),
           loop_(*stmt.as<Loop>()),
@@ -63,9 +86,7 @@ public:
     Block run(bool innermost) {
         if (innermost) {
             plan_ = plan();
-            lowering_.context.remark(stmt_->location, plan_.lanes > 1
-                                                          ? fmt::format("vectorised, {} lanes", plan_.lanes)
-                                                          : "not vectorised: " + plan_.obstacle);
+            lowering_.context.remark(stmt_->location, describe(plan_));
         }
         const int64_t block = longest_chain * plan_.lanes * plan_.copies;
         const bool is_long = lowering_.around.facts.range(trip_count(loop_)).high > block;
@@ -119,61 +140,134 @@ private:
         b_.emit(Loop{start, loop_.begin, loop_.end, body, Level::Serial, block}, search);
     }
 
-    std::vector<Exprs> declare_partials(int lanes) {
+    // `may_halve` lets an accumulator that is wider than what it is given have half the lanes.
+    std::vector<Exprs> declare_partials(int lanes, bool may_halve) {
         std::vector<Exprs> partials;
-        for (const Accumulator& accumulator : accumulators_)
-            partials.push_back(declare_identity(b_, *accumulator.combiner, lanes));
+        for (const Accumulator& accumulator : accumulators_) {
+            const bool halves = may_halve && !has_loop(loop_.body) && fits_in_half(accumulator);
+            partials.push_back(declare_identity(b_, *accumulator.combiner, halves ? lanes / 2 : lanes));
+        }
         return partials;
     }
 
-    WidenReport emit_body(int lanes, Expr first, Expr active, const std::vector<Exprs>& partials) {
-        return widen(b_, {lowering_.machine, lowering_.around.aliases, loop_, accumulators_, lanes, first,
-                          active, partials});
+    std::vector<Exprs> declare_partials(int lanes) {
+        return declare_partials(lanes, lanes * size_of(Scalar::I64) > lowering_.machine.vector_bytes);
     }
 
-    WidenReport try_lanes(int lanes) {
-        WidenReport report;
-        b_.collect([&] { report = emit_body(lanes, loop_.begin, {}, declare_partials(lanes)); });
-        return report;
+    void merge_partials(const std::vector<Exprs>& partials) {
+        for (size_t i = 0; i < accumulators_.size(); i++)
+            merge(b_, accumulators_[i], fold_lanes(*accumulators_[i].combiner, partials[i]));
+    }
+
+    WidenReport emit_body(int lanes, Expr first, Expr active, const std::vector<Exprs>& partials,
+                          int parts = 1) {
+        return widen(b_, {lowering_.machine, lowering_.around.aliases, loop_, accumulators_, lanes, first,
+                          active, partials, parts});
+    }
+
+    int choose_parts(const WidenReport& report, const Plan& plan, int64_t iterations) const {
+        // Lanes that wait for the slowest are wasted, which only a chain of latencies makes up for.
+        if (!has_loop(loop_.body) || (report.diverges && !report.recurs)) return 1;
+        const int registers = lowering_.machine.vector_registers;
+        const int for_values = (registers - 4) / (report.carried_registers + (report.diverges ? 2 : 1));
+        const int for_latency = busy_turn / std::max(report.inner_cost, 1);
+        const int most = plan.tail == Tail::Scalar ? 2 : report.diverges ? 4 : 8;
+        const int64_t parts = std::min<int64_t>(
+            std::min({for_values, for_latency, most, most_lanes / plan.lanes}), iterations / plan.lanes);
+        return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(parts, 1))));
     }
 
     Plan plan() {
         const Machine& machine = lowering_.machine;
-        if (lowering_.around.facts.range(trip_count(loop_)).high < fewest_iterations)
-            return {"it is too short"};
-        const WidenReport survey = try_lanes(2);
-        if (!survey.obstacle.empty()) return {survey.obstacle};
-        const int lanes = machine.vector_bytes / survey.widest_bytes;
-        const WidenReport report = try_lanes(lanes);
+        const int64_t iterations = largest_value(trip_count(loop_), lowering_.around.facts);
+        const bool is_asked = loop_.level == Level::Vector;
+        if (iterations < (is_asked ? 2 : fewest_iterations)) return {"it is too short"};
+        WidenReport report;
+        b_.collect([&] { report = emit_body(4, loop_.begin, {}, declare_partials(4, true)); });
+        if (!report.obstacle.empty()) return {report.obstacle};
+        const int lanes = machine.vector_bytes / report.widest_bytes;
+        b_.collect([&] { report = emit_body(lanes, loop_.begin, {}, declare_partials(lanes)); });
         const int chains = static_cast<int>(accumulators_.size());
-        const int scalar_cost =
-            total_cost(loop_.body) + (chains > 0 || has_loop(loop_.body) ? chain_latency : 0);
-        // Vector code must be clearly ahead, since it takes longer to compile.
-        if (report.cost * 6 >= scalar_cost * lanes * 5)
+        const int scalar_cost = report.scalar_cost + (chains > 0 || has_loop(loop_.body) ? chain_latency : 0);
+        // Vector code must be clearly ahead, since it takes longer to compile, and more so if lanes idle.
+        if (!is_asked && report.cost * (report.diverges ? 8 : 6) >= scalar_cost * lanes * 5)
             return {"its lanes would be moved or computed one by one"};
 
         Plan plan{"", lanes};
-        if (chains > 0 && !has_loop(loop_.body)) {
+        if (chains > 0 && !has_loop(loop_.body) && !effects_.may_fail) {
             const int waiting = hiding_cost + (chain_latency * report.chain_cost);
             const int wanted = std::min(waiting / std::max(report.cost, 1), 4 / chains);
             plan.copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(wanted, 1))));
         }
-        if (report.masks_by_lane) {
+        const bool is_long = report.cost >= long_body || report.calls_vector_math;
+        if (report.diverges || effects_.may_fail) {
+            plan.tail = Tail::AlwaysMasked;
+        } else if (report.masks_by_lane) {
             // An element must get the same value wherever it lies, so vector math keeps its vectors.
             if (!report.calls_vector_math) plan.tail = Tail::Scalar;
-        } else if (machine.smallest_masked_element == 1 &&
-                   (report.cost >= long_body || report.calls_vector_math)) {
+        } else if (machine.smallest_masked_element == 1 && is_long && !has_loop(loop_.body)) {
             plan.tail = Tail::AlwaysMasked;
         }
+        plan.parts = choose_parts(report, plan, iterations);
         return plan;
     }
 
-    Expr lanes_below(Expr first, Expr end) {
-        const int lanes = plan_.lanes;
-        const Scalar narrow = codegen::integer_of_size(lowering_.machine.vector_bytes / lanes);
+    Expr lanes_below(Expr first, Expr end, int lanes) {
+        const Scalar narrow = codegen::integer_of_size(lowering_.machine.vector_bytes / plan_.lanes);
         const Expr positions = cast(narrow, apply(Op::Ramp, {0, 1}, {Scalar::I64, lanes}));
         const Expr left = narrow == Scalar::I64 ? end - first : cast(narrow, min(end - first, lanes));
         return b_.let(lt(positions, broadcast(left, lanes)), "active");
+    }
+
+    // The end of the whole steps from `begin`.
+    Expr after_whole_steps(Expr begin, Expr end, int step) {
+        const Expr count = lowering_.around.facts.simplify(max(end - begin, 0));
+        if (as_integer(count).value_or(1) % step == 0 && count != Expr(0)) return end;
+        return b_.let(begin + (count & Expr(-step)), "rest");
+    }
+
+    void emit_in_flight(Expr begin, Expr end) {
+        const int lanes = plan_.lanes * plan_.parts;
+        const Block whole = b_.collect([&] {
+            const std::vector<Exprs> partials = declare_partials(lanes);
+            const auto body = [&](Expr first) {
+                const Expr active =
+                    plan_.tail == Tail::AlwaysMasked ? lanes_below(first, end, lanes) : Expr();
+                emit_body(lanes, first, active, partials, plan_.parts);
+            };
+            b_.loop(begin, end, body, Level::Serial, lanes);
+            merge_partials(partials);
+        });
+        b_.append(split_vectors(whole, plan_.lanes, b_.names));
+    }
+
+    // Emits the range if it has stores that may stream. Those need aligned vectors, so there is a masked
+    // head as well as a tail, and one copy of the body serves for both.
+    bool emit_streaming(Expr begin, Expr end) {
+        if (streams_.outputs.empty() || plan_.tail != Tail::Masked || !accumulators_.empty() ||
+            has_loop(loop_.body))
+            return false;
+        const int lanes = plan_.lanes;
+        const Expr index = variable(b_.names.fresh("i"));
+        const Block body = b_.collect([&] { emit_body(lanes, index, {}, {}); });
+        const Expr place = streamable_store(body, streams_.outputs, lowering_);
+        const Effects inside = effects_of(body);
+        const auto is_inner = [&](Expr part) { return inside.locals.contains(part); };
+        if (!place || contains(place, is_inner)) return false;
+        const Expr is_large =
+            outgrows_cache(lowering_.around.aliases.container(place->name), lowering_.machine);
+        streams_.any = streams_.any | is_large;
+        const Expr enabled = b_.let(is_large & le(fewest_streamed_vectors * lanes, end - begin), "streams");
+        const Expr gap = elements_to_boundary(b_, substitute(place, {{index, begin}}), lanes);
+        const Expr start = b_.let(begin + select(enabled, gap, 0), "start");
+        const Expr rest = after_whole_steps(start, end, lanes);
+        b_.emit(Loop{index, start, rest, stream_stores(body, streams_.outputs, enabled, lowering_),
+                     Level::Serial, lanes});
+        b_.loop(select(lt(begin, start), 0, 1), select(lt(rest, end), 2, 1), [&](Expr is_tail) {
+            const Expr first = b_.let(select(eq(is_tail, 0), begin, rest), "first");
+            emit_body(lanes, first, lanes_below(first, select(eq(is_tail, 0), start, end), lanes), {});
+        });
+        return true;
     }
 
     void emit_whole_vectors(Expr begin, Expr end, const std::vector<Exprs>& partials) {
@@ -204,33 +298,39 @@ private:
             emit_scalar(begin, end);
             return;
         }
-        const Expr count = lowering_.around.facts.simplify(max(end - begin, 0));
-        const Expr whole = plan_.tail == Tail::AlwaysMasked ? 0 : count & Expr(-lanes * plan_.copies);
-        const Expr rest = b_.let(begin + whole, "rest");
+        if (emit_streaming(begin, end)) return;
+        const bool is_all_masked = plan_.tail == Tail::AlwaysMasked;
+        if (is_all_masked && plan_.parts > 1) {
+            emit_in_flight(begin, end);
+            return;
+        }
+        const int step = lanes * plan_.copies * plan_.parts;
+        const Expr rest = is_all_masked ? begin : after_whole_steps(begin, end, step);
         const auto vectors = [&] {
+            if (plan_.parts > 1) emit_in_flight(begin, rest);
             const std::vector<Exprs> partials = declare_partials(lanes);
-            if (whole != Expr(0))
+            if (!is_all_masked && plan_.parts == 1)
                 b_.branch(lt(begin, rest), [&] { emit_whole_vectors(begin, rest, partials); });
             const auto masked = [&](Expr first) {
-                emit_body(lanes, first, lanes_below(first, end), partials);
+                emit_body(lanes, first, lanes_below(first, end, lanes), partials);
             };
-            if (plan_.tail == Tail::Masked && plan_.copies == 1) {
+            if (rest != end && plan_.tail == Tail::Masked && step == lanes) {
                 b_.branch(lt(rest, end), [&] { masked(rest); });
-            } else if (plan_.tail != Tail::Scalar) {
+            } else if (rest != end && plan_.tail != Tail::Scalar) {
                 b_.loop(rest, end, masked, Level::Serial, lanes);
             }
-            for (size_t i = 0; i < accumulators_.size(); i++)
-                merge(b_, accumulators_[i], fold_lanes(*accumulators_[i].combiner, partials[i]));
+            merge_partials(partials);
         };
         if (plan_.tail != Tail::Scalar) {
             vectors();
             return;
         }
         b_.branch(lt(begin, rest), vectors);
-        emit_scalar(rest, end);
+        if (rest != end) emit_scalar(rest, end);
     }
 
     Lowering& lowering_;
+    Streams& streams_;
     const Stmt& stmt_;
     Builder b_;
     Loop loop_;
@@ -239,18 +339,42 @@ private:
     Plan plan_;
 };
 
+Block lower(Lowering& lowering, const Block& body, Streams& streams);
+
+Block lower(Lowering& lowering, const Stmt& stmt, Streams& streams) {
+    const auto* loop = stmt.as<Loop>();
+    if (loop != nullptr && loop->level == Level::Vector)
+        return Vectoriser(lowering, map_blocks(stmt, in_order), streams).run(true);
+    const Stmt inside_done =
+        lowering.around.descend(stmt, [&](const Block& inner) { return lower(lowering, inner, streams); });
+    if (plain_map(stmt) == nullptr) return {inside_done};
+    return Vectoriser(lowering, inside_done, streams).run(!has_statement(loop->body, is_map));
+}
+
+// Whether no loop is around the point but the one over a map's chunks. What a loop writes again and again
+// may be tiled to stay in the cache.
+bool runs_once(const Surroundings& around) {
+    return around.loops == nullptr || (around.loops->is_map && around.loops->outer == nullptr);
+}
+
+Block lower(Lowering& lowering, const Block& body, Streams& streams) {
+    return lowering.around.scan(body, [&](const Stmt& stmt) {
+        if (streams.is_inside || !is_map(stmt) || stmt.as<Loop>()->level == Level::Thread)
+            return lower(lowering, stmt, streams);
+        Streams own{true,
+                    runs_once(lowering.around) ? outputs_of(stmt, lowering) : std::unordered_set<Name>()};
+        Builder b(lowering.names, stmt->location);
+        b.append(lower(lowering, stmt, own));
+        if (!is_false(own.any)) b.branch(own.any, [&] { finish_streams(b); });
+        return b.finish();
+    });
+}
+
 }  // namespace
 
 Block vectorise_maps(Lowering& lowering, const Block& body) {
-    const auto lower = [&](const Block& inner) { return vectorise_maps(lowering, inner); };
-    return lowering.around.scan(body, [&](const Stmt& stmt) {
-        if (const auto* loop = stmt.as<Loop>(); loop != nullptr && loop->level == Level::Vector)
-            return Vectoriser(lowering, map_blocks(stmt, in_order)).run(true);
-        const Stmt inside_done = lowering.around.descend(stmt, lower);
-        const Loop* map = plain_map(stmt);
-        return map == nullptr ? Block{inside_done}
-                              : Vectoriser(lowering, inside_done).run(!has_statement(map->body, is_map));
-    });
+    Streams none;
+    return lower(lowering, body, none);
 }
 
 }  // namespace thalweg::cpu

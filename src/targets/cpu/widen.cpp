@@ -1,207 +1,239 @@
-// A value that is the same in every lane stays a scalar, and one that grows evenly stays a ramp,
-// which is how contiguous access is recognised.
+// Control flow becomes masks. A statement that lanes may leave has a register of those that are still in it:
+//
+//     while x > 1.0 { x = x / 2.0 }    =>    while any(live) { live &= x > 1.0; x = select(live, x / 2.0, x)
+//     }
+//
+// A lane whose Check fails notes the error and leaves the whole body. The lanes before it may yet fail,
+// so the first lane's error is raised at the end.
 #include "targets/cpu/widen.h"
 
 #include <algorithm>
-#include <bit>
+#include <limits>
 
-#include "analysis/linear.h"
-#include "targets/cpu/dialect.h"
 #include "targets/cpu/maps.h"
+#include "targets/cpu/wide_values.h"
 
 namespace thalweg::cpu {
 namespace {
 
-// Cycles to move one lane between a vector and a scalar, and to branch on it as well.
-constexpr int lane_cost = 2;
-constexpr int masked_lane_cost = 4;
+// How often an inner loop is taken to turn, and the most that nested ones count.
+constexpr int usual_turns = 8;
+constexpr int heaviest_weight = 64;
+// What a branch on data adds to scalar code, by being mispredicted now and then.
+constexpr int guess_cost = 3;
+// Each check or exit may nest the rest of its block one level deeper.
+constexpr int most_departures = 48;
+constexpr int64_t largest_stack_elements = 4096;
+constexpr size_t nowhere = std::numeric_limits<size_t>::max();
 
-bool varies(Expr expr) {
-    return expr.type().lanes > 1;
+Expr any_lane(Expr mask) {
+    return fold_lanes(*combiner_of(Op::Or, Scalar::Bool), {mask})[0];
 }
 
-// Whether a division is done by shifts and products of the same width.
-bool has_cheap_divisor(Expr division) {
-    const int64_t divisor = as_integer(division.operand(1)).value_or(0);
-    return divisor > 0 &&
-           (size_of(division.scalar()) <= 4 || std::has_single_bit(static_cast<uint64_t>(divisor)));
+bool may_depart(const Block& block) {
+    return has<Exit>(block) || has<Check>(block);
 }
 
-// Whether the operation works in 64 bits, whatever its own types.
-bool widens(Expr expr) {
-    if (expr.is(Op::FloorDiv) || expr.is(Op::Mod)) return !has_cheap_divisor(expr);
-    return expr.is(Op::Cast) && is_integer(expr.scalar()) && expr.operand(0).scalar() > Scalar::U64;
+bool lanes_differ(Expr place) {
+    return std::ranges::any_of(place->operands, [](Expr subscript) {
+        return subscript.is(Op::Ramp) && as_integer(subscript.operand(1)) &&
+               std::abs(*as_integer(subscript.operand(1))) < max_extent;
+    });
 }
 
 class Widener {
 public:
     Widener(Builder& b, const WidenRequest& request)
-        : b_(b), request_(request), lanes_(request.lanes), mask_(request.active) {
-        bound_[request.loop.index] = ramp(request.first, 1);
-    }
+        : b_(b), request_(request), lanes_(request.lanes), values_(request, report_) {}
 
     WidenReport run() {
-        block(request_.loop.body);
+        const Block& body = request_.loop.body;
+        if (has<Check>(body)) {
+            run_checked(body);
+        } else {
+            block(body, false);
+        }
         return report_;
     }
 
 private:
-    void refuse(const std::string& reason) {
-        if (report_.obstacle.empty()) report_.obstacle = reason;
+    // Statements that not every lane runs to their end: an arm of a Branch, or one that lanes may leave.
+    struct Region {
+        Expr live;  // the register of the second kind
+        Name label;
+        std::unordered_set<Name> spent;  // registers that nothing reads after it
+    };
+
+    // Where the statement at hand lies in one of the blocks around it.
+    struct Position {
+        const Block* block;
+        size_t statement;
+        bool repeats;
+    };
+
+    // How many regions and blocks were around a register's declaration.
+    struct Birth {
+        size_t regions;
+        size_t blocks;
+    };
+
+    Expr value(Expr expr) { return values_.value(expr); }
+    Expr all_or(Expr mask) const { return mask ? mask : broadcast(boolean(true), lanes_); }
+    Expr each_lane(const Container& lanes, Expr mask = {}) const {
+        return load(lanes.name, {lanes.type.scalar, lanes_}, {values_.ramp(0, 1)}, mask);
     }
 
-    Expr ramp(Expr base, Expr step) const {
-        step = Linear::of(step).expr();
-        return step == Expr(0) ? base : apply(Op::Ramp, {base, step}, {Scalar::I64, lanes_});
+    void block(const Block& body, bool repeats) {
+        path_.push_back({&body, 0, repeats});
+        statements_from(0);
+        path_.pop_back();
     }
 
-    // `expr` as a vector that will really be held in registers.
-    Expr vector(Expr expr) {
-        report_.widest_bytes = std::max(report_.widest_bytes, size_of(real_part(expr.scalar())));
-        return broadcast(expr, lanes_);
-    }
-
-    // The operation on ramps and scalars, if the result is a ramp too.
-    Expr affine(Op op, const Exprs& x) const {
-        if (std::ranges::any_of(x, [](Expr part) { return varies(part) && !part.is(Op::Ramp); })) return {};
-        const auto base = [&](size_t i) { return varies(x[i]) ? x[i].operand(0) : x[i]; };
-        const auto step = [&](size_t i) { return varies(x[i]) ? x[i].operand(1) : Expr(0); };
-        if (op == Op::Neg) return ramp(-base(0), -step(0));
-        if (op == Op::Add || op == Op::Sub)
-            return ramp(apply(op, {base(0), base(1)}), apply(op, {step(0), step(1)}));
-        if (op != Op::Mul || (varies(x[0]) && varies(x[1]))) return {};
-        return ramp(base(0) * base(1), varies(x[0]) ? step(0) * x[1] : x[0] * step(1));
-    }
-
-    bool goes_by_lane(Expr expr) const {
-        const Op op = expr->op;
-        const Scalar from = expr.operand(0).scalar();
-        if (info(op).elementary) return vector_function(request_.machine, op, {from, lanes_}).empty();
-        switch (op) {
-            case Op::FloorDiv:
-            case Op::Mod: return from == Scalar::U64 && !has_cheap_divisor(expr);
-            case Op::Quot:
-            case Op::Rem: return !has_cheap_divisor(expr);
-            case Op::Cast: return is_half(from) || is_half(expr.scalar());
-            case Op::Sqrt: return is_complex(from);
-            case Op::Fma: return !request_.machine.fma;
-            case Op::Ratio:
-            case Op::NextAfter:
-            case Op::AddOverflows:
-            case Op::SubOverflows:
-            case Op::MulOverflows: return true;
-            default: return false;
-        }
-    }
-
-    Expr operation(Expr expr) {
-        Exprs x = expr->operands;
-        for (Expr& operand : x) operand = value(operand);
-        if (std::ranges::none_of(x, varies)) return apply(expr->op, x, expr.type());
-        if (const Expr even = affine(expr->op, x)) return even;
-        const OpInfo& row = info(expr->op);
-        const bool by_lane = goes_by_lane(expr);
-        report_.cost += by_lane ? lanes_ * (row.cost + lane_cost) : row.cost;
-        for (Expr& operand : x) operand = vector(operand);
-        if (row.elementary && !by_lane) {
-            report_.calls_vector_math = needs_a_lane_ = true;
-            // An idle lane holds anything, and one special value sends a whole vector down a slow path.
-            if (mask_) x[0] = select(mask_, x[0], number(x[0].type(), expr.is(Op::Acosh) ? 2 : 0.5));
-        }
-        if (widens(expr)) report_.widest_bytes = size_of(Scalar::I64);
-        return vector(apply(expr->op, x, {expr.scalar(), lanes_}));
-    }
-
-    static Expr both(Expr first, Expr second) {
-        return first && second ? first & second : first ? first : second;
-    }
-
-    bool is_contiguous(const Container& container, const Exprs& subscripts) const {
-        Expr step = 0;
-        for (size_t axis = 0; axis < subscripts.size(); axis++) {
-            if (!varies(subscripts[axis])) continue;
-            if (!subscripts[axis].is(Op::Ramp)) return false;
-            step = step + (subscripts[axis].operand(1) * container.strides[axis]);
-        }
-        step = Linear::of(step).expr();
-        return step == Expr(1) || step == Expr(-1);
-    }
-
-    // The element for every lane. It stays a scalar only if it is read, and the same for all.
-    Expr element(Expr original, bool written) {
-        Exprs subscripts = original->operands;
-        for (Expr& subscript : subscripts) subscript = value(subscript);
-        const Expr own_mask = original->mask ? value(original->mask) : Expr();
-        if (!written && std::ranges::none_of(subscripts, varies) && !(own_mask && varies(own_mask))) {
-            needs_a_lane_ = needs_a_lane_ || !subscripts.empty();
-            return load(original->name, original.type(), subscripts, own_mask);
-        }
-        if (subscripts.empty()) {
-            refuse("it uses one place under a condition that varies");
-            return broadcast(original, lanes_);
-        }
-        const Expr mask = both(mask_, own_mask ? broadcast(own_mask, lanes_) : Expr());
-        const int bytes = size_of(real_part(original.scalar()));
-        const int smallest = request_.machine.smallest_masked_element;
-        const bool contiguous = is_contiguous(request_.aliases.container(original->name), subscripts);
-        const bool by_lane = !contiguous || smallest == 0 || bytes < smallest;
-        report_.masks_by_lane = report_.masks_by_lane || by_lane;
-        const int parts = is_complex(original.scalar()) ? 2 : 1;
-        report_.cost += parts * (mask && by_lane ? lanes_ * masked_lane_cost
-                                 : contiguous    ? parts
-                                                 : lanes_ * lane_cost);
-        if (std::ranges::none_of(subscripts, varies))
-            subscripts.back() = broadcast(subscripts.back(), lanes_);
-        return vector(load(original->name, {original.scalar(), lanes_}, subscripts, mask));
-    }
-
-    Expr read(Expr expr) {
-        const auto found = registers_.find(expr->name);
-        if (found == registers_.end()) return element(expr, false);
-        if (expr->mask) refuse("it reads a register under a mask");
-        return found->second;
-    }
-
-    Expr value(Expr expr) {
-        if (expr.is(ExprKind::Constant)) return expr;
-        if (const auto found = bound_.find(expr); found != bound_.end()) return found->second;
-        if (expr.is(ExprKind::Variable)) return expr;
-        if (const auto found = done_.find(expr); found != done_.end()) return found->second;
-        return done_[expr] = expr.is(ExprKind::Load) ? read(expr) : operation(expr);
-    }
-
-    void block(const Block& body) {
-        for (const Stmt& stmt : body) {
+    void statements_from(size_t first) {
+        const Block& body = *path_.back().block;
+        for (size_t i = first; i < body.size(); i++) {
+            const Stmt& stmt = body[i];
+            path_.back().statement = i;
             for_each_expr(stmt, [&](Expr expr) {
                 if (contains(expr, [](Expr part) { return varies(part); }))
-                    refuse("it is vector code already");
+                    values_.refuse("it is vector code already");
             });
             if (!report_.obstacle.empty()) return;
-            done_.clear();
+            values_.start_statement();
+            if (stmt.as<Check>() == nullptr) report_.scalar_cost += own_cost(stmt) * values_.weight;
+            const size_t earlier = std::exchange(left_, nowhere);
             std::visit([&](const auto& content) { emit(content, stmt); }, stmt->content);
+            const bool lanes_left = left_ < regions_.size();
+            left_ = std::min(left_, earlier);
+            if (stmt.as<Exit>() != nullptr) return;
+            if (lanes_left && i + 1 < body.size()) {
+                under(remaining(), [&] { statements_from(i + 1); });
+                return;
+            }
         }
+    }
+
+    Expr remaining() const {
+        if (regions_.back().live) return regions_.back().live;
+        const auto inner = std::find_if(regions_.rbegin(), regions_.rend(),
+                                        [](const Region& region) { return static_cast<bool>(region.live); });
+        return values_.mask & inner->live;
+    }
+
+    // `has_a_lane` says that the mask is known not to be empty.
+    void under(Expr mask, const Builder::Body& body, bool has_a_lane = false) {
+        const Expr own = b_.let(mask, "mask");
+        const Expr outer = std::exchange(values_.mask, own);
+        const bool outer_needs = std::exchange(values_.needs_a_lane, false);
+        const Block arm = b_.collect(body);
+        if (values_.needs_a_lane && !has_a_lane) {
+            values_.spend(2);
+            b_.emit(Branch{any_lane(own), arm});
+        } else {
+            b_.append(arm);
+        }
+        values_.mask = outer;
+        values_.needs_a_lane = outer_needs;
+    }
+
+    // Runs `body` in a region of its own, which starts with the lanes of the present mask.
+    void in_region(Region region, bool is_dense, const Builder::Body& body) {
+        const bool was_dense = std::exchange(values_.mask_is_dense, values_.mask_is_dense && is_dense);
+        regions_.push_back(std::move(region));
+        body();
+        regions_.pop_back();
+        values_.mask_is_dense = was_dense;
+    }
+
+    Region leavable(Name label) {
+        Region region{b_.declare_register({Scalar::Bool, lanes_}, "live"), label};
+        b_.store(region.live, all_or(values_.mask));
+        std::unordered_set<Name> later;
+        size_t looped = 0;  // registers older than this many blocks may be read by another turn
+        for (size_t depth = 0; depth < path_.size(); depth++) {
+            const auto& [around, statement, repeats] = path_[depth];
+            if (repeats) looped = depth + 1;
+            for (size_t i = statement + 1; i < around->size(); i++)
+                for_each_mention_within((*around)[i], [&](Name name) { later.insert(name); });
+        }
+        for (const auto& [name, birth] : births_) {
+            if (birth.blocks >= looped && !later.contains(name)) region.spent.insert(name);
+        }
+        return region;
+    }
+
+    // Takes `lanes`, which must not depend on the registers, out of the regions from `outermost` inward.
+    void depart(size_t outermost, Expr lanes) {
+        if (++departures_ > most_departures) values_.refuse("it has too many checks and exits");
+        for (size_t i = outermost; i < regions_.size(); i++) {
+            if (const Expr live = regions_[i].live) b_.store(live, live & ~lanes);
+        }
+        left_ = std::min(left_, outermost);
+        values_.spend(1);
+    }
+
+    // The lanes that a store to the register must leave alone are outside this mask, which may be null.
+    Expr store_mask(Name name) const {
+        const bool matters =
+            std::any_of(regions_.begin() + static_cast<ptrdiff_t>(births_.at(name).regions), regions_.end(),
+                        [&](const Region& region) { return !region.spent.contains(name); });
+        return matters ? values_.mask : Expr();
+    }
+
+    Expr named(Expr wide, std::string_view hint) {
+        if (!wide.is(Op::Ramp)) return b_.let(wide, hint);
+        const Expr step = wide.operand(1);
+        return values_.ramp(b_.let(wide.operand(0), hint), step->loads ? b_.let(step) : step);
     }
 
     void emit(const Let& let, const Stmt& /*stmt*/) {
-        const Expr result = value(let.value);
-        const std::string& hint = let.variable->name.text();
-        bound_[let.variable] = result.is(Op::Ramp)
-                                   ? ramp(b_.let(result.operand(0), hint), named_step(result.operand(1)))
-                                   : b_.let(result, hint);
+        values_.bound[let.variable] = named(value(let.value), let.variable->name.text());
     }
-
-    Expr named_step(Expr step) { return step->loads ? b_.let(step) : step; }
 
     void emit(const Declare& declare, const Stmt& /*stmt*/) {
         const Container& container = declare.container;
-        if (container.space != Space::Register || container.type.lanes > 1) {
-            refuse("each iteration has an array of its own");
+        if (container.space != Space::Register) {
+            declare_array(container);
+        } else if (container.type.lanes > 1) {
+            values_.refuse("it is vector code already");
+        } else {
+            const Expr wide = b_.declare_register({container.type.scalar, lanes_}, container.name.text());
+            // Stores under a mask read what was there.
+            b_.store(wide, values_.vector(integer(container.type, 0)));
+            values_.registers[container.name] = wide;
+            births_[container.name] = {regions_.size(), path_.size()};
+        }
+    }
+
+    // Unless a schedule asked for it, only small arrays are multiplied by the lanes.
+    void declare_array(Container array) {
+        const Name name = array.name;
+        const bool is_small =
+            as_integer(product(array.shape)).value_or(max_extent) <= largest_stack_elements / 64;
+        const bool is_memory = array.space == Space::Stack || array.space == Space::Heap;
+        for (Exprs* sizes : {&array.shape, &array.strides}) {
+            for (Expr& size : *sizes) size = value(size);
+        }
+        if (!is_memory || (!is_small && request_.loop.level != Level::Vector) ||
+            std::ranges::any_of(array.shape, varies) || std::ranges::any_of(array.strides, varies)) {
+            values_.refuse("each iteration has an array of its own");
             return;
         }
-        const Expr wide = b_.declare_register({container.type.scalar, lanes_}, container.name.text());
-        // Stores under a mask read what was there.
-        b_.store(wide, vector(integer(container.type, 0)));
-        registers_[container.name] = wide;
+        std::vector<int> order = dense_order(array);
+        order.push_back(static_cast<int>(order.size()));
+        array.name = b_.names.fresh(name.text());
+        array.shape.emplace_back(lanes_);
+        array.strides = dense_strides(array.shape, order);
+        const int64_t elements = as_integer(product(array.shape)).value_or(max_extent);
+        array.space = elements <= largest_stack_elements ? Space::Stack : Space::Heap;
+        values_.needs_a_lane = values_.needs_a_lane || array.space == Space::Heap;
+        values_.arrays[name] = array;
+        b_.emit(Declare{array});
+    }
+
+    void emit(const Release& release, const Stmt& /*stmt*/) {
+        if (!values_.arrays.contains(release.container) && !values_.registers.contains(release.container))
+            values_.refuse("an iteration works on whole arrays");
     }
 
     static Expr blend(Expr mask, Expr value, Expr old) { return mask ? select(mask, value, old) : value; }
@@ -211,45 +243,68 @@ private:
         for (const Expr result : combiner.result) {
             visit(result, [&](Expr part) {
                 if (!part.is(ExprKind::Apply) || !seen.insert(part).second) return;
-                vector(part);
-                report_.cost += info(part->op).cost;
+                if (old[0].type().lanes == lanes_) values_.vector(part);
+                values_.spend(info(part->op).cost);
             });
         }
         return combine(combiner, old, values);
     }
 
-    static bool lanes_differ(Expr place) {
-        return std::ranges::any_of(place->operands, [](Expr subscript) {
-            return subscript.is(Op::Ramp) && as_integer(subscript.operand(1)) &&
-                   std::abs(*as_integer(subscript.operand(1))) < max_extent;
-        });
+    // The two halves of the narrow operand are converted apart, so that the rest can fill its vectors.
+    void accumulate_halves(const Tasklet& tasklet, Expr partial) {
+        const Combiner& combiner = *tasklet.combiner;
+        const int half = lanes_ / 2;
+        const Expr operand = b_.let(values_.vector(value(tasklet.values[0].operand(0))));
+        report_.widest_bytes = std::max(report_.widest_bytes, size_of(partial.scalar()) / 2);
+        const auto converted = [&](int first) {
+            const auto part = [&](Expr whole) {
+                return apply(Op::Slice, {whole, first}, {whole.scalar(), half});
+            };
+            return Exprs{blend(values_.mask ? part(values_.mask) : Expr(),
+                               cast(partial.scalar(), part(operand)), broadcast(combiner.identity[0], half))};
+        };
+        values_.spend(3);
+        b_.store(partial,
+                 combined(combiner, {partial}, combined(combiner, converted(0), converted(half)))[0]);
+        report_.chain_cost++;
     }
 
     void emit(const Tasklet& tasklet, const Stmt& stmt) {
-        Exprs values = tasklet.values;
-        for (Expr& part : values) part = vector(value(part));
         const auto accumulator = find_update(request_.accumulators, stmt);
+        if (accumulator && request_.partials[*accumulator][0].type().lanes < lanes_) {
+            accumulate_halves(tasklet, request_.partials[*accumulator][0]);
+            return;
+        }
+        Exprs values = tasklet.values;
+        for (Expr& part : values) part = values_.vector(value(part));
         Exprs places;
         Exprs blends;  // for each register, the lanes that change
+        size_t colliding = 0;
         for (const Expr target : tasklet.targets) {
-            const auto own = registers_.find(target->name);
+            const auto own = values_.registers.find(target->name);
             if (accumulator) {
                 places.push_back(request_.partials[*accumulator][places.size()]);
-                blends.push_back(mask_);
-            } else if (own != registers_.end() && !target->mask) {
+                blends.push_back(values_.mask);
+            } else if (own != values_.registers.end() && !target->mask) {
                 places.push_back(own->second);
-                blends.push_back(mask_ == request_.active ? Expr() : mask_);
+                blends.push_back(store_mask(target->name));
             } else {
-                places.push_back(element(target, true));
+                places.push_back(values_.element(target, true));
                 blends.emplace_back();
                 const Combiner* combiner = tasklet.combiner.get();
-                if (combiner != nullptr && combiner->commutes && combiner->regroups &&
-                    !lanes_differ(places.back())) {
-                    refuse("neighbouring iterations may update the same element");
-                }
+                if (combiner && combiner->commutes && combiner->regroups && !lanes_differ(places.back()))
+                    colliding++;
             }
         }
+        if (colliding != 0 && colliding != places.size())
+            values_.refuse("neighbouring iterations may update the same element");
         if (!report_.obstacle.empty()) return;
+        if (colliding != 0) {
+            // The printer applies such an update one lane at a time.
+            values_.spend(lanes_ * static_cast<int>(colliding) * WideValues::lane_cost);
+            b_.emit(Tasklet{places, values, tasklet.combiner});
+            return;
+        }
         const int before = report_.cost;
         if (tasklet.combiner) values = combined(*tasklet.combiner, places, values);
         if (accumulator) report_.chain_cost += report_.cost - before;
@@ -257,64 +312,195 @@ private:
         b_.emit(Tasklet{places, values});
     }
 
-    void masked(Expr condition, const Block& body) {
-        if (body.empty()) return;
-        const Expr outer = std::exchange(mask_, b_.let(both(mask_, condition), "mask"));
-        const bool outer_needs = std::exchange(needs_a_lane_, false);
-        const Block arm = b_.collect([&] { block(body); });
-        if (needs_a_lane_) {
-            report_.cost += std::bit_width(static_cast<unsigned>(lanes_));
-            b_.emit(Branch{fold_lanes(*combiner_of(Op::Or, Scalar::Bool), {mask_})[0], arm});
-        } else {
-            b_.append(arm);
-        }
-        mask_ = outer;
-        needs_a_lane_ = outer_needs;
-    }
-
     void emit(const Branch& branch, const Stmt& /*stmt*/) {
-        if (!branch.disjoint.empty()) refuse("it tests whether arrays overlap");
+        if (!branch.disjoint.empty()) values_.refuse("it tests whether arrays overlap");
         const Expr condition = b_.let(value(branch.condition), "condition");
         if (!varies(condition)) {
-            b_.branch(condition, [&] { block(branch.then); }, [&] { block(branch.otherwise); });
+            b_.branch(condition, [&] { block(branch.then, false); }, [&] { block(branch.otherwise, false); });
             return;
         }
-        masked(condition, branch.then);
-        masked(~condition, branch.otherwise);
+        report_.scalar_cost += guess_cost * values_.weight;
+        const auto arm = [&](Expr taken, const Block& body) {
+            if (body.empty()) return;
+            in_region({}, false, [&] { under(both(values_.mask, taken), [&] { block(body, false); }); });
+        };
+        arm(condition, branch.then);
+        arm(~condition, branch.otherwise);
     }
 
-    void emit(const Loop& loop, const Stmt& /*stmt*/) {
+    // Emits one turn of an inner loop, and notes what decides how many vectors should be in flight.
+    void turn(const Block& original, const Builder::Body& body) {
+        const int weight =
+            std::exchange(values_.weight, std::min(values_.weight * usual_turns, heaviest_weight));
+        const int before = report_.cost;
+        body();
+        if (!has_loop(original))
+            report_.inner_cost = std::max(report_.inner_cost, (report_.cost - before) / values_.weight);
+        values_.weight = weight;
+
+        const Effects effects = effects_of(original);
+        std::unordered_set<Name> read;
+        std::unordered_set<Name> carried;
+        int words = 0;
+        for (const Memlet& memlet : effects.memlets) {
+            if (memlet.access != Access::Write) read.insert(memlet.container);
+            if (!memlet.writes()) continue;
+            report_.recurs = report_.recurs || read.contains(memlet.container);
+            if (memlet.element && memlet.element->operands.empty() && carried.insert(memlet.container).second)
+                words += is_complex(memlet.element.scalar()) ? 2 : 1;
+        }
+        report_.carried_registers = std::max(report_.carried_registers, words);
+    }
+
+    // A turn of a loop that lanes leave one by one. It starts with some lane live, and keeps those for
+    // which `condition` holds.
+    void divergent_turn(const Block& original, const std::function<Expr()>& condition) {
+        const Expr live = regions_.back().live;
+        const auto body = [&] {
+            values_.start_statement();
+            const Expr goes_on = condition();
+            if (is_true(goes_on)) {
+                block(original, true);
+                return;
+            }
+            b_.store(live, live & broadcast(goes_on, lanes_));
+            under(live, [&] { block(original, true); });
+        };
+        turn(original, [&] { under(live, body, true); });
+    }
+
+    void emit(const While& loop, const Stmt& stmt) {
+        report_.diverges = true;
+        in_region(leavable(stmt->label), false, [&] {
+            const Expr live = regions_.back().live;
+            b_.emit(While{any_lane(live), b_.collect([&] {
+                              divergent_turn(loop.body, [&] { return value(loop.condition); });
+                          })});
+        });
+    }
+
+    // Each lane counts from its own start.
+    void emit_uneven(const Loop& loop, const Stmt& stmt, Expr begin, Expr end) {
+        if (loop.step != 1) values_.refuse("an inner loop has a step and a length that varies");
+        report_.diverges = true;
+        const Expr turns = b_.declare_register(Scalar::I64, "turns");
+        b_.store(turns, 0);
+        const auto goes_on = [&] {
+            const Expr count = b_.let(turns, "turn");
+            b_.store(turns, count + 1);
+            values_.bound[loop.index] = named(value(loop.begin + count), loop.index->name.text());
+            return value(lt(loop.index, loop.end));
+        };
+        values_.vector(varies(begin) ? begin : end);
+        in_region(leavable(stmt->label), false, [&] {
+            const Expr live = regions_.back().live;
+            b_.emit(While{any_lane(live), b_.collect([&] { divergent_turn(loop.body, goes_on); })});
+        });
+    }
+
+    void emit(const Loop& loop, const Stmt& stmt) {
         const Expr begin = value(loop.begin);
         const Expr end = value(loop.end);
-        if (varies(begin) || varies(end) || begin->loads || end->loads) {
-            refuse("the length of an inner loop varies");
+        if (varies(begin) || varies(end)) {
+            emit_uneven(loop, stmt, begin, end);
             return;
         }
-        needs_a_lane_ = true;
-        const auto body = [&](Expr index) {
-            bound_[loop.index] = index;
-            block(loop.body);
-        };
-        b_.loop(begin, end, body, Level::Serial, loop.step);
+        values_.needs_a_lane = true;
+        const Expr index = values_.bound[loop.index] = variable(b_.names.fresh(loop.index->name.text()));
+        if (!may_depart(loop.body)) {
+            const Block body = b_.collect([&] { turn(loop.body, [&] { block(loop.body, true); }); });
+            b_.emit(Loop{index, begin, end, body, Level::Serial, loop.step});
+            return;
+        }
+        const bool exits = !effects_of(loop.body).exits.empty();
+        report_.diverges = report_.diverges || exits;
+        in_region(leavable(stmt->label), !exits, [&] {
+            const Name label = b_.names.fresh("turns");
+            const Block body = b_.collect([&] {
+                b_.branch(~any_lane(regions_.back().live), [&] { b_.emit(Exit{label}); });
+                divergent_turn(loop.body, [] { return boolean(true); });
+            });
+            b_.emit(Loop{index, begin, end, body, Level::Serial, loop.step}, label);
+        });
     }
 
-    void emit(const Sequence& sequence, const Stmt& /*stmt*/) { block(sequence.body); }
-    void emit(const Check& /*check*/, const Stmt& /*stmt*/) { refuse("an iteration may raise an error"); }
-    void emit(const While& /*loop*/, const Stmt& /*stmt*/) { refuse("the length of an inner loop varies"); }
-    void emit(const Exit& /*exit*/, const Stmt& /*stmt*/) { refuse("an iteration may end early"); }
-    void emit(const auto& /*other*/, const Stmt& /*stmt*/) { refuse("an iteration works on whole arrays"); }
+    void emit(const Sequence& sequence, const Stmt& stmt) {
+        if (leaves(sequence.body, stmt->label)) {
+            in_region(leavable(stmt->label), false, [&] { block(sequence.body, false); });
+        } else {
+            block(sequence.body, false);
+        }
+    }
+
+    void emit(const Exit& exit, const Stmt& /*stmt*/) {
+        size_t target = regions_.size();
+        while (target > 0 && regions_[target - 1].label != exit.label) target--;
+        if (target == 0) {
+            values_.refuse("an iteration may end early");
+            return;
+        }
+        depart(target - 1, all_or(values_.mask));
+    }
+
+    void emit(const Check& check, const Stmt& stmt) {
+        report_.scalar_cost += (own_cost(stmt.with(Branch{check.condition})) + 1) * values_.weight;
+        const Expr failing =
+            b_.let(both(values_.mask, broadcast(~value(check.condition), lanes_)), "failing");
+        checks_.push_back(stmt);
+        const int cost = report_.cost;
+        const bool masks_by_lane = report_.masks_by_lane;
+        b_.branch(any_lane(failing), [&] {
+            b_.store(each_lane(errors_, failing),
+                     integer({errors_.type.scalar, lanes_}, std::ssize(checks_)));
+            for (size_t i = 0; i < check.details.size(); i++)
+                b_.store(each_lane(details_[i], failing), values_.vector(value(check.details[i])));
+            depart(0, failing);
+        });
+        report_.cost = cost + (2 * values_.weight);
+        report_.masks_by_lane = masks_by_lane;
+    }
+
+    void run_checked(const Block& body) {
+        errors_ = declare_on_stack(b_, Scalar::U8, {lanes_}, "errors");
+        walk(body, [&](const Stmt& stmt) {
+            while (stmt.as<Check>() != nullptr && details_.size() < stmt.as<Check>()->details.size())
+                details_.push_back(declare_on_stack(b_, Scalar::I64, {lanes_}, "details"));
+        });
+        const Region whole = leavable({});
+        in_region(whole, true, [&] { block(body, false); });
+        const auto raise = [&](Expr lane) {
+            for (size_t number = 0; number < checks_.size(); number++) {
+                Check check = *checks_[number].as<Check>();
+                check.condition =
+                    ne(errors_({lane}), integer(errors_.type, static_cast<int64_t>(number) + 1));
+                for (size_t i = 0; i < check.details.size(); i++) check.details[i] = details_[i]({lane});
+                b_.append({checks_[number].with(check)});
+            }
+        };
+        const Expr failed = b_.let(both(request_.active, ~whole.live), "failed");
+        b_.branch(any_lane(failed), [&] {
+            b_.store(each_lane(errors_, ~failed), integer({errors_.type.scalar, lanes_}, 0));
+            b_.loop(0, lanes_, raise);
+        });
+    }
+
+    void emit(const auto& /*other*/, const Stmt& /*stmt*/) {
+        values_.refuse("an iteration works on whole arrays");
+    }
 
     Builder& b_;
     const WidenRequest& request_;
     int lanes_;
-    Expr mask_;
-    // Whether the arm being emitted must be skipped when no lane takes it: a scalar load might be out
-    // of bounds then, and costly work is wasted.
-    bool needs_a_lane_ = false;
-    ExprMap bound_;
-    ExprMap done_;  // within one statement
-    std::unordered_map<Name, Expr> registers_;
     WidenReport report_;
+    WideValues values_;
+    std::vector<Region> regions_;  // outermost first
+    std::vector<Position> path_;
+    std::unordered_map<Name, Birth> births_;
+    size_t left_ = nowhere;  // the outermost region that lanes may have left in the statement at hand
+    int departures_ = 0;
+    Block checks_;
+    Container errors_;  // for each lane that failed, 1 more than the position in checks_
+    std::vector<Container> details_;
 };
 
 }  // namespace
@@ -323,8 +509,19 @@ WidenReport widen(Builder& b, const WidenRequest& request) {
     return Widener(b, request).run();
 }
 
-Exprs fold_lanes(const Combiner& combiner, Exprs vectors) {
-    for (int half = vectors[0].type().lanes / 2; half > 0; half /= 2) {
+bool fits_in_half(const Accumulator& accumulator) {
+    return std::ranges::all_of(accumulator.updates, [](const Stmt& update) {
+        const Exprs& values = update.as<Tasklet>()->values;
+        if (values.size() != 1 || !values[0].is(Op::Cast)) return false;
+        const Scalar from = values[0].operand(0).scalar();
+        const Scalar to = values[0].scalar();
+        return size_of(to) == 8 && !is_complex(to) && size_of(from) <= 4 && !is_half(from) &&
+               (is_float(to) || !is_float(from));
+    });
+}
+
+Exprs fold_lanes(const Combiner& combiner, Exprs vectors, int lanes) {
+    for (int half = vectors[0].type().lanes / 2; half >= lanes; half /= 2) {
         const auto part = [&](int first) {
             Exprs parts = vectors;
             for (Expr& whole : parts)

@@ -31,6 +31,7 @@ public:
         for_each_block(stmt, [&](const Block& block) { work = work + of(block); });
         if (const auto* node = stmt.as<Library>()) work = work + of(*node);
         if (stmt.as<Call>() != nullptr) work = work + (call_cost * lanes_);
+        if (stmt.as<Exit>() != nullptr) uneven = true;
         if (stmt.as<While>() != nullptr || stmt.as<Call>() != nullptr) {
             uneven = true;
             work = work * guessed_length;

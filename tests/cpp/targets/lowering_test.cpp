@@ -114,9 +114,76 @@ TEST(Vectors, WhatCannotGainStaysScalar) {
         map j in 0..n { a[j] = i64(u64(a[j]) // u64(b[j])) }
         map k in 0..2 { counts[k] = counts[k] * 2 }
     })",
-                    {"2: not vectorised: neighbouring", "2: threaded", "3: not vectorised: its lanes",
-                     "4: not vectorised: it is too short", "4: not threaded: it has too little work"},
+                    {"2: threaded", "3: not vectorised: its lanes", "4: not vectorised: it is too short",
+                     "4: not threaded: it has too little work"},
                     lengths);
+}
+
+TEST(Vectors, LanesLeaveALoopOneByOne) {
+    expect_lowering(R"(function f(n: i64, a: f64[n] readonly, steps: i64[n]) {
+        map i in 0..n {
+            declare x: f64; declare count: i64
+            x, count = a[i], 0
+            while x * x < 1e6 & count < 40 { x = x * x - 0.75; count = count + 1 }
+            steps[i] = count
+        }
+    })",
+                    {"2: vectorised, 4 lanes, 2 vectors in flight"}, lengths);
+}
+
+TEST(Vectors, TheFirstLaneToFailIsRaisedThoughAnotherFailsSooner) {
+    expect_lowering(R"(function f(n: i64, a: f64[n] readonly) -> (s: f64) {
+        s = 0.0
+        map i in 0..n {
+            check i != 6 else IndexError("first check at {}", i)
+            s max= a[select(i == 6, n, i)] * sqrt(f64(i))
+            check i != 5 | n < 20 else ValueError("second check at {} of {}", i, n)
+        }
+    })",
+                    {"3: vectorised"}, lengths);
+}
+
+TEST(Vectors, AHistogramsBinsAreComputedInVectors) {
+    expect_lowering(R"(function f(n: i64, a: f64[n] readonly, counts: i64[8], sums: f64[8]) {
+        map i in 0..n {
+            let bin = i64(floor(a[i] / 3.0)) & 7
+            counts[bin] += 1
+            if a[i] > 0.0 { sums[bin] += a[i] }
+        }
+    })",
+                    {"2: vectorised", "2: threaded"}, lengths);
+}
+
+TEST(Vectors, AWideSumLeavesNarrowElementsTheirLanes) {
+    expect_lowering(R"(function f(n: i64, a: f32[n], b: u8[n]) -> (s: f64, c: i64, bright: i64) {
+        s, c, bright = 0.0, 0, 0
+        map i in 0..n { if a[i] > 0.0 { s += f64(a[i]) }; c += i64(a[i] < 1.0) }
+        map j in 0..n { bright += i64(b[j] > 3) }
+    })",
+                    {"3: vectorised, 8 lanes", "4: vectorised, 16 lanes"},
+                    {{{"n", 0}}, {{"n", 37}}, {{"n", 16411}}});
+}
+
+TEST(Vectors, LargeOutputsAreStreamed) {
+    const Program program = parse(R"(function f(n: i64, m: i64, a: f32[n, m], b: f32[n, m], c: f32[n, m]) {
+        map i in 0..n { map j in 0..m { b[i, j] = a[i, j] + f32(i); c[i, j] = a[i, j] * 2.0 } }
+        map k in 0..n { map l in 0..m { a[k, l] = a[k, l] + f32(k) } }
+    })");
+    for (const Platform& platform : platforms()) {
+        if (platform.instructions < InstructionSet::Avx2) continue;
+        CompileOptions options = eager_options(platform);
+        options.machine->cache_bytes[2] = 2048;
+        const Program lowered = translate(program, options).lowered;
+        const std::string text = to_text(lowered);
+        EXPECT_PRED_FORMAT2(::testing::IsSubstring, "library stream(b", text);
+        EXPECT_PRED_FORMAT2(::testing::IsNotSubstring, "library stream(a", text);
+        const Runner runner = native(program, platform, options);
+        for (const int m : {5, 128, 149}) {
+            const Trials trials{.count = 1, .scalars = {{"n", 5}, {"m", m}}};
+            EXPECT_TRUE(agree(program, lowered, trials));
+            EXPECT_TRUE(agree(program, runner, trials)) << platform;
+        }
+    }
 }
 
 TEST(Vectors, AnElementGetsTheSameValueInTheTail) {
@@ -143,7 +210,7 @@ TEST(Accumulators, AnUpdateThatIsReadBackIsNotPutOff) {
     expect_lowering(R"(function f(n: i64, a: f64[n], s: f64[1]) {
         map i in 0..n { if i == 3 { s[0] += a[i]; a[i] = s[0] } }
     })",
-                    {"2: not vectorised", "2: not threaded"}, lengths);
+                    {"2: not threaded"}, lengths);
 }
 
 TEST(Accumulators, ASearchStopsOnceItIsSettled) {
@@ -193,12 +260,12 @@ TEST(Nests, ContiguousMapsAreJoined) {
     EXPECT_PRED_FORMAT2(::testing::IsNotSubstring, "4: nested loops", remarks(parse(text)));
 }
 
-TEST(Nests, MatrixVectorProductsRunSeveralRows) {
+TEST(Nests, MatrixVectorProducts) {
     expect_lowering(R"(function f(n: i64, m: i64, a: f64[n, m], x: f64[m], y: f64[n], z: f64[m]) {
         map i in 0..n { map j in 0..m { y[i] += a[i, j] * x[j] } }
         map k in 0..n { map l in 0..m { z[l] += y[k] * a[k, l] } }
     })",
-                    {"2: runs 4 rows", "2: threaded", "3: runs 4 rows", "3: threaded"}, shapes);
+                    {"2: threaded", "3: threaded"}, shapes);
 }
 
 TEST(Nests, ScratchIsAllocatedOnceForEachChunk) {

@@ -12,6 +12,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         // Recurrences
 
         // Passes over memory
+        jam_rows,
     };
     std::vector<schedule::Strategy> bound;
     bound.reserve(in_order.size());

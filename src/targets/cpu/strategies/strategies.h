@@ -14,5 +14,7 @@ using Strategy = void(schedule::Draft& draft, const Machine& machine);
 Strategy contractions;
 // Does for the nest at `loop` what that strategy does. Returns whether it found a contraction.
 bool schedule_contraction(schedule::Draft& draft, Expr loop, const Machine& machine);
+// Passes over memory
+Strategy jam_rows;
 
 }  // namespace thalweg::cpu

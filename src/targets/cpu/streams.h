@@ -1,0 +1,29 @@
+// Stores that go past the caches. An ordinary store first reads its cache line, which is wasted on an array
+// that is written whole and is too large to stay.
+#pragma once
+
+#include <unordered_set>
+
+#include "targets/cpu/passes.h"
+
+namespace thalweg::cpu {
+
+// The arrays that one statement of the nest writes and nothing else in it touches, unless they are small.
+std::unordered_set<Name> outputs_of(const Stmt& nest, const Lowering& lowering);
+// Whether streaming pays for this array, as a condition to test when the code runs.
+Expr outgrows_cache(const Container& array, const Machine& machine);
+
+// The first store of the block that writes one of the outputs a whole vector at a time, or null.
+Expr streamable_store(const Block& block, const std::unordered_set<Name>& outputs, const Lowering& lowering);
+// Makes those stores stream when `enabled` holds and they are aligned.
+Block stream_stores(const Block& block, const std::unordered_set<Name>& outputs, Expr enabled,
+                    const Lowering& lowering);
+// How many elements lie from this one to the next aligned vector.
+Expr elements_to_boundary(Builder& b, Expr element, int lanes);
+// Must follow streaming stores before another thread may read what they wrote.
+void finish_streams(Builder& b);
+
+// For the library nodes that the functions above emit.
+codegen::Dispatchers stream_dispatchers();
+
+}  // namespace thalweg::cpu

@@ -1,0 +1,176 @@
+// A value that is the same in every lane stays a scalar, and one that grows evenly stays a ramp,
+// which is how contiguous access is recognised.
+#include "targets/cpu/wide_values.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "analysis/linear.h"
+#include "targets/cpu/dialect.h"
+
+namespace thalweg::cpu {
+namespace {
+
+// Cycles to move one lane and to branch on it as well.
+constexpr int masked_lane_cost = 4;
+
+// Whether a division is done by shifts and products of the same width.
+bool has_cheap_divisor(Expr division) {
+    const int64_t divisor = as_integer(division.operand(1)).value_or(0);
+    return divisor > 0 &&
+           (size_of(division.scalar()) <= 4 || std::has_single_bit(static_cast<uint64_t>(divisor)));
+}
+
+bool divides_as_floats(Expr expr) {
+    return expr.is(Op::Ratio) || ((expr.is(Op::FloorDiv) || expr.is(Op::Mod)) && !has_cheap_divisor(expr));
+}
+
+// Whether the operation works in 64 bits, whatever its own types.
+bool widens(Expr expr) {
+    return divides_as_floats(expr) ||
+           (expr.is(Op::Cast) && is_integer(expr.scalar()) && expr.operand(0).scalar() > Scalar::U64);
+}
+
+bool is_contiguous(const Container& container, const Exprs& subscripts) {
+    Expr step = 0;
+    for (size_t axis = 0; axis < subscripts.size(); axis++) {
+        if (!varies(subscripts[axis])) continue;
+        if (!subscripts[axis].is(Op::Ramp)) return false;
+        step = step + (subscripts[axis].operand(1) * container.strides[axis]);
+    }
+    step = Linear::of(step).expr();
+    return step == Expr(1) || step == Expr(-1);
+}
+
+}  // namespace
+
+WideValues::WideValues(const WidenRequest& request, WidenReport& report)
+    : mask(request.active), request_(request), report_(report), lanes_(request.lanes) {
+    bound[request.loop.index] = ramp(request.first, 1);
+}
+
+void WideValues::refuse(const std::string& reason) {
+    if (report_.obstacle.empty()) report_.obstacle = reason;
+}
+
+Expr WideValues::ramp(Expr base, Expr step) const {
+    step = Linear::of(step).expr();
+    return step == Expr(0) ? base : apply(Op::Ramp, {base, step}, {Scalar::I64, lanes_});
+}
+
+Expr WideValues::vector(Expr expr) {
+    report_.widest_bytes = std::max(report_.widest_bytes, size_of(real_part(expr.scalar())));
+    return broadcast(expr, lanes_);
+}
+
+// The operation on ramps and scalars, if the result is a ramp too.
+Expr WideValues::affine(Op op, const Exprs& x) const {
+    if (std::ranges::any_of(x, [](Expr part) { return varies(part) && !part.is(Op::Ramp); })) return {};
+    const auto base = [&](size_t i) { return varies(x[i]) ? x[i].operand(0) : x[i]; };
+    const auto step = [&](size_t i) { return varies(x[i]) ? x[i].operand(1) : Expr(0); };
+    if (op == Op::Neg) return ramp(-base(0), -step(0));
+    if (op == Op::Add || op == Op::Sub)
+        return ramp(apply(op, {base(0), base(1)}), apply(op, {step(0), step(1)}));
+    if (op != Op::Mul || (varies(x[0]) && varies(x[1]))) return {};
+    return ramp(base(0) * base(1), varies(x[0]) ? step(0) * x[1] : x[0] * step(1));
+}
+
+// Integers wrap, so the ramp need never exist in 64 bits.
+Expr WideValues::narrow_ramp(Scalar type, Expr wide) {
+    spend(1);
+    return vector(cast(type, wide.operand(0))) + cast(type, ramp(0, wide.operand(1)));
+}
+
+bool WideValues::goes_by_lane(Expr expr) const {
+    const Op op = expr->op;
+    const Scalar from = expr.operand(0).scalar();
+    if (info(op).elementary)
+        return vector_function(request_.machine, op, {from, lanes_ / request_.parts}).empty();
+    switch (op) {
+        case Op::FloorDiv:
+        case Op::Mod: return from == Scalar::U64 && !has_cheap_divisor(expr);
+        case Op::Quot:
+        case Op::Rem: return !has_cheap_divisor(expr);
+        case Op::Cast: return is_half(from) || is_half(expr.scalar());
+        case Op::Sqrt: return is_complex(from);
+        case Op::Fma: return !request_.machine.fma;
+        case Op::NextAfter: return true;
+        default: return false;
+    }
+}
+
+// An idle lane holds anything, and one special value sends a whole vector down a slow path.
+void WideValues::calm_idle_lanes(Expr expr, Exprs& x) const {
+    const bool is_math = info(expr->op).elementary;
+    if (!mask || (!is_math && !divides_as_floats(expr) && !expr.is(Op::MulOverflows))) return;
+    for (Expr& operand : x) {
+        if (operand.is(Op::Broadcast)) continue;
+        operand = select(mask, operand, number(operand.type(), is_math && !expr.is(Op::Acosh) ? 0.5 : 2));
+    }
+}
+
+Expr WideValues::operation(Expr expr) {
+    Exprs x = expr->operands;
+    for (Expr& operand : x) operand = value(operand);
+    if (std::ranges::none_of(x, varies)) return apply(expr->op, x, expr.type());
+    if (const Expr even = affine(expr->op, x)) return even;
+    if (expr.is(Op::Cast) && is_integer(expr.scalar()) && x[0].is(Op::Ramp) && as_integer(x[0].operand(1)))
+        return narrow_ramp(expr.scalar(), x[0]);
+    const OpInfo& row = info(expr->op);
+    const bool by_lane = goes_by_lane(expr);
+    spend(by_lane ? lanes_ * (row.cost + lane_cost) : row.cost);
+    for (Expr& operand : x) operand = vector(operand);
+    if (!by_lane) calm_idle_lanes(expr, x);
+    if (row.elementary && !by_lane) report_.calls_vector_math = needs_a_lane = true;
+    if (widens(expr)) report_.widest_bytes = size_of(Scalar::I64);
+    return vector(apply(expr->op, x, {expr.scalar(), lanes_}));
+}
+
+Expr WideValues::element(Expr original, bool written) {
+    Exprs subscripts = original->operands;
+    for (Expr& subscript : subscripts) subscript = value(subscript);
+    const auto own = arrays.find(original->name);
+    if (own != arrays.end()) subscripts.push_back(ramp(0, 1));
+    const Expr own_mask = original->mask ? value(original->mask) : Expr();
+    if (!written && std::ranges::none_of(subscripts, varies) && !(own_mask && varies(own_mask))) {
+        needs_a_lane = needs_a_lane || !subscripts.empty();
+        return load(original->name, original.type(), subscripts, own_mask);
+    }
+    if (subscripts.empty()) {
+        refuse("it uses one place under a condition that varies");
+        return broadcast(original, lanes_);
+    }
+    const Container& container =
+        own != arrays.end() ? own->second : request_.aliases.container(original->name);
+    const Expr where = both(mask, own_mask ? broadcast(own_mask, lanes_) : Expr());
+    const int bytes = size_of(real_part(original.scalar()));
+    const int smallest = request_.machine.smallest_masked_element;
+    const bool contiguous = is_contiguous(container, subscripts);
+    const bool by_lane = !contiguous || smallest == 0 || bytes < smallest;
+    const bool gathers = !written && std::ranges::any_of(subscripts, [](Expr subscript) {
+        return varies(subscript) && !subscript.is(Op::Ramp);
+    });
+    const bool branches = by_lane && !gathers && (own_mask || !mask_is_dense);
+    report_.masks_by_lane = report_.masks_by_lane || (by_lane && !gathers);
+    const int parts = is_complex(original.scalar()) ? 2 : 1;
+    spend(parts * (branches ? lanes_ * masked_lane_cost : contiguous ? parts : lanes_ * lane_cost));
+    if (std::ranges::none_of(subscripts, varies)) subscripts.back() = broadcast(subscripts.back(), lanes_);
+    return vector(load(container.name, {original.scalar(), lanes_}, subscripts, where));
+}
+
+Expr WideValues::read(Expr expr) {
+    const auto found = registers.find(expr->name);
+    if (found == registers.end()) return element(expr, false);
+    if (expr->mask) refuse("it reads a register under a mask");
+    return found->second;
+}
+
+Expr WideValues::value(Expr expr) {
+    if (expr.is(ExprKind::Constant)) return expr;
+    if (const auto found = bound.find(expr); found != bound.end()) return found->second;
+    if (expr.is(ExprKind::Variable)) return expr;
+    if (const auto found = done_.find(expr); found != done_.end()) return found->second;
+    return done_[expr] = expr.is(ExprKind::Load) ? read(expr) : operation(expr);
+}
+
+}  // namespace thalweg::cpu
