@@ -57,6 +57,7 @@ std::vector<Pass> optimisation_pipeline(const std::vector<Pass>& scheduling) {
         producers,
         filters,
         dead_code,
+        on_each_function("alternate-buffers", alternate_buffers),
         producers,
         on_each_function("write-in-place", write_in_place),
         on_each_function("trim-fills", trim_fills),

@@ -11,6 +11,7 @@
 #include "analysis/dependences.h"
 #include "analysis/lifetimes.h"
 #include "analysis/linear.h"
+#include "analysis/sweeps.h"
 
 namespace thalweg {
 namespace {
@@ -141,8 +142,8 @@ private:
         if (producer.nest.loops.empty()) return;
         std::unordered_set<Name> streams;
         for (const Expr element : producer.loads) {
-            const Expr stride =
-                stride_along(element, aliases_.container(element->name), producer.nest.loops.back()->index);
+            const Expr stride = stride_along(map_operands(element, interior_subscript),
+                                             aliases_.container(element->name), producer.nest.loops.back()->index);
             if (stride && stride == Expr(0) && producer.nest.loops.size() > 1) continue;
             producer.is_contiguous = producer.is_contiguous && is_unit(stride);
             const auto source = plan_.source(element->name, position);
@@ -188,7 +189,7 @@ private:
         double times = 1;
         Exprs spanned;
         for (size_t axis = 0; axis < container.shape.size(); axis++) {
-            const Expr subscript = use.element.operand(axis);
+            const Expr subscript = interior_subscript(use.element.operand(axis));
             if (!subscript->loads && !contains(subscript, [&](Expr part) { return locals.contains(part); })) {
                 times /=
                     static_cast<double>(std::max<int64_t>(as_integer(container.shape[axis]).value_or(16), 1));

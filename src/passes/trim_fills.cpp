@@ -10,71 +10,14 @@
 #include <algorithm>
 
 #include "analysis/lifetimes.h"
-#include "analysis/linear.h"
-#include "analysis/nests.h"
-#include "ir/builder.h"
 #include "passes/passes.h"
+#include "passes/time_steps.h"
 
 namespace thalweg {
 namespace {
 
 constexpr int max_fill_cost = 3;
 constexpr size_t max_rank = 4;
-
-struct Range {
-    Expr begin;
-    Expr end;
-};
-
-// For each loop of the fill, the part of its range that `later` overwrites, if that is all but a margin.
-std::optional<std::vector<Range>> overwritten(const Elementwise& fill, const Elementwise& later,
-                                              const Facts& facts) {
-    if (later.loops.size() != fill.loops.size() || fill.target->operands.size() != fill.loops.size())
-        return std::nullopt;
-    std::vector<Range> ranges;
-    for (size_t depth = 0; depth < fill.loops.size(); depth++) {
-        const Loop& own = *fill.loops[depth];
-        const Loop& other = *later.loops[depth];
-        const auto axis = std::ranges::find(fill.target->operands, own.index) - fill.target->operands.begin();
-        const Expr begin = Linear::of(later.target.operand(axis) - other.index).expr();
-        const Expr end = Linear::of(begin + other.end).expr();
-        const auto is_index = [&](Expr part) {
-            return std::ranges::find(later.loops, part, &Loop::index) != later.loops.end();
-        };
-        if (begin->loads || contains(begin, is_index) ||
-            !facts.proves(le(0, begin) & le(begin, end) & le(end, own.end)))
-            return std::nullopt;
-        ranges.push_back({begin, end});
-    }
-    return ranges;
-}
-
-void emit_border(Builder& b, const Elementwise& fill, const std::vector<Range>& inside, ExprMap& indices,
-                 bool is_inside) {
-    const size_t depth = indices.size();
-    if (depth == fill.loops.size()) {
-        b.store(substitute(fill.target, indices), substitute(fill.value, indices));
-        return;
-    }
-    const Loop& loop = *fill.loops[depth];
-    const auto over = [&](Expr begin, Expr end, bool stays_inside) {
-        b.loop(
-            begin, end,
-            [&](Expr index) {
-                indices[loop.index] = index;
-                emit_border(b, fill, inside, indices, stays_inside);
-                indices.erase(loop.index);
-            },
-            Level::Map);
-    };
-    if (!is_inside) {
-        over(0, loop.end, false);
-        return;
-    }
-    over(0, inside[depth].begin, false);
-    if (depth + 1 < fill.loops.size()) over(inside[depth].begin, inside[depth].end, true);
-    over(inside[depth].end, loop.end, false);
-}
 
 class Trimmer {
 public:
@@ -106,19 +49,18 @@ private:
             return std::nullopt;
         const std::vector<size_t>& mentions = lifetime->second.mentions;
         if (mentions.size() < 2 || mentions[0] != position) return std::nullopt;
-        const auto later = Elementwise::of(block[mentions[1]]);
+        const auto later = Interior::of(block[mentions[1]], surroundings);
         const auto reads = [&](Expr part) { return part.is(ExprKind::Load) && part->name == name; };
-        if (!later || later->target->name != name || contains(later->value, reads) ||
+        if (!later || later->nest.target->name != name || contains(later->nest.value, reads) ||
             contains(fill->value, reads))
             return std::nullopt;
-        if (!fill->covers(fill->target, surroundings.aliases.container(name), surroundings.facts))
-            return std::nullopt;
-        const auto inside = overwritten(*fill, *later, surroundings.facts);
-        if (!inside) return std::nullopt;
+        const Container& container = surroundings.aliases.container(name);
+        if (!fill->covers(fill->target, container, surroundings.facts)) return std::nullopt;
 
         Builder b(names_, block[position]->location);
-        ExprMap indices;
-        emit_border(b, *fill, *inside, indices, true);
+        later->emit_border(b, container.shape, [&](const Exprs& at) {
+            b.store(container(at), substitute(fill->value, Elementwise::indices_at(fill->target, container(at))));
+        });
         Block border = b.finish();
         const auto is_later = [&](Name used) {
             return lifetimes.contains(used) && lifetimes.at(used).binding > position;

@@ -36,6 +36,9 @@ Edit pack, buffer, compute_at;
 // contractions/
 Edit contract, precompute;
 
+// swaps.cpp, time_tiles.cpp and windows.cpp
+Edit unroll_swaps, tile_in_time, slide;
+
 // Independent copies of one block, statement by statement, with their loops joined.
 Block interleave(const std::vector<Block>& copies);
 // The loop as a map if it can be one, and otherwise as a serial loop.

@@ -217,6 +217,14 @@ Value tile(Call call) {
 // Two block copies, which vectorise where a subscript modulo the extent would not.
 Array roll_along(Translator& translator, const Array& source, int axis, Expr shift) {
     const Expr extent = source.shape[axis];
+    // A step to a neighbour is a subscript that wraps, which fuses into a stencil.
+    constexpr int64_t neighbourhood = 8;
+    if (const auto step = as_integer(shift); step && *step >= -neighbourhood && *step <= neighbourhood) {
+        return generate(translator, source.shape, order_like(source), [&](Exprs at) {
+            at[axis] = (at[axis] - shift) % extent;
+            return source(at);
+        });
+    }
     const bool is_forward = translator.assume(le(0, shift) & le(shift, extent));
     const bool is_backward = !is_forward && translator.assume(le(-extent, shift) & le(shift, 0));
     const Expr wrapped = translator.index(is_forward ? shift : is_backward ? extent + shift : shift % extent);

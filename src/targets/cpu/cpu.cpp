@@ -43,8 +43,9 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     // Expansions have invariants that the optimiser never saw.
     const std::vector<Pass> general = optimisation_passes();
     passes.push_back(*std::ranges::find(general, "hoist-invariants", &Pass::name));
-    // Last, because it leaves no map but those over chunks.
+    // This leaves no map but those over chunks.
     add("vectorise-maps", vectorise_maps);
+    add("share-neighbours", share_neighbours);
     return passes;
 }
 

@@ -33,6 +33,7 @@ Block choose_blas(Lowering& lowering, const Block& body);
 Block narrow_reductions(Lowering& lowering, const Block& body);
 Block carry_elements(Lowering& lowering, const Block& body);
 Block vectorise_maps(Lowering& lowering, const Block& body);
+Block share_neighbours(Lowering& lowering, const Block& body);
 
 // The map as a serial loop, whose iterations take turns with one set of buffers.
 Block run_in_order(Lowering& lowering, const Stmt& map);

@@ -48,7 +48,12 @@ public:
           accumulators_(find_accumulators(effects_, aliases_)),
           work_(estimate_work(map, lowering.machine, aliases_)),
           threshold_(lowering.machine.thread_cycles * work_per_cycle(lowering.machine)),
-          b_(lowering.names, map->location) {}
+          b_(lowering.names, map->location) {
+        // A schedule that has made at most one iteration for each thread has weighed the work itself.
+        if (is_asked() && !as_integer(trip_count(loop_)) &&
+            lowering.around.facts.range(trip_count(loop_)).high <= lowering.machine.threads)
+            work_ = {threshold_ * most_chunks};
+    }
 
     // Why the map cannot be threaded, or "".
     std::string examine() {

@@ -205,7 +205,7 @@ TEST(TrimFills, OnlyTheBorderIsFilledUnlessTheInsideIsRead) {
                                     value))
             .outline();
     };
-    EXPECT_EQ(stencil("a[k, l] * 2"), "heap2 map map{map} map map{map}");
+    EXPECT_EQ(stencil("a[k, l] * 2"), "heap2 map map map{map map}");
     EXPECT_EQ(stencil("t[k + 1, l + 1] * 2"), "heap2 map{map} map{map}");
 }
 

@@ -320,7 +320,11 @@ void random_step(schedule::Draft& draft, Dice& dice) {
                      dice.between(1, 3), dice.pick({1, 2, 7}), dice.pick({0, 50}), size(), 0});
         return;
     }
-    switch (site.stmt().as<Declare>() != nullptr && dice.percent(30) ? 16 : dice.between(0, 18)) {
+    switch (site.stmt().as<Declare>() != nullptr && dice.percent(30) ? 16 : dice.between(-3, 18)) {
+
+        case -3: draft.apply("unroll_swaps", {index}); break;
+        case -2: draft.apply("slide", {declared(rest), index, size(), dice.between(1, 2)}); break;
+        case -1: draft.apply("tile_in_time", {index, size(), size(), size()}); break;
         case 0: draft.apply("split", {index, size()}); break;
         case 1: draft.apply("unroll", {(draft.apply("split_exactly", {index, size()}), index)}); break;
         case 2: draft.apply("cut", {index, dice.percent(50) ? loop.begin + 1 : loop.end - size()}); break;

@@ -8,6 +8,9 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         contractions,
 
         // Stencils
+        cut_borders,
+        tile_time_loops,
+        slide_windows,
 
         // Recurrences
 

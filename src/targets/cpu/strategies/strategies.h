@@ -17,4 +17,7 @@ bool schedule_contraction(schedule::Draft& draft, Expr loop, const Machine& mach
 // Passes over memory
 Strategy jam_rows;
 
+// borders.cpp and stencils.cpp
+Strategy cut_borders, tile_time_loops, slide_windows;
+
 }  // namespace thalweg::cpu
