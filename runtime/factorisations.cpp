@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <complex>
+#include <cstring>
 
 #include "runtime/threads.h"
 #include "runtime/triangles.h"
@@ -126,6 +127,18 @@ void cholesky_in_blocks(const Matrix<T>& a, bool threaded) {
     }
 }
 
+template <class T>
+void swap_rows(T* first, T* second, long long count) {
+    constexpr long long line = 64 / sizeof(T);
+    long long done = 0;
+    for (std::array<T, line> saved; done + line <= count; done += line) {
+        std::memcpy(saved.data(), first + done, sizeof saved);
+        std::memcpy(first + done, second + done, sizeof saved);
+        std::memcpy(second + done, saved.data(), sizeof saved);
+    }
+    std::swap_ranges(first + done, first + count, second + done);
+}
+
 struct Pivots {
     const thalweg_array& vector;
 
@@ -138,7 +151,7 @@ struct Pivots {
     void apply(const Matrix<T> x, long long begin, long long end) const {
         if (x.column_stride == 1) {
             for (long long i = begin; i < end; i++) {
-                if ((*this)[i] != i) std::swap_ranges(&x.at(i, 0), &x.at(i, x.columns), &x.at((*this)[i], 0));
+                if ((*this)[i] != i) swap_rows(&x.at(i, 0), &x.at((*this)[i], 0), x.columns);
             }
             return;
         }

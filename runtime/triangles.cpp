@@ -5,8 +5,10 @@
 #include <cmath>
 #include <complex>
 #include <cstring>
+#include <memory>
 
 #include "runtime/blas.h"
+#include "runtime/memory.h"
 
 namespace thalweg::runtime {
 namespace {
@@ -145,7 +147,7 @@ void solve_with_widest_vectors(Strip<T>& strip) {
 }
 
 template <class T>
-void copy_rows(const Matrix<T>& to, const Matrix<T>& from) {
+void copy_rows(const Matrix<T> to, const Matrix<T> from) {
     for (long long i = 0; i < to.rows; i++) {
         if (to.column_stride == 1 && from.column_stride == 1) {
             std::copy_n(&from.at(i, 0), to.columns, &to.at(i, 0));
@@ -207,10 +209,9 @@ double eliminate_plainly(const Matrix<T> a, int* swaps) {
         const T pivot = a.at(k, k);
         smallest = std::min(smallest, magnitude(pivot));
         if (pivot == T(0)) continue;
-        for (long long i = k + 1; i < a.rows; i++) a.at(i, k) /= pivot;
-        for (long long j = k + 1; j < a.columns; j++) {
-            const T above = a.at(k, j);
-            for (long long i = k + 1; i < a.rows; i++) a.at(i, j) -= times(a.at(i, k), above);
+        for (long long i = k + 1; i < a.rows; i++) {
+            const T factor = a.at(i, k) /= pivot;
+            for (long long j = k + 1; j < a.columns; j++) a.at(i, j) -= times(factor, a.at(k, j));
         }
     }
     return smallest;
@@ -224,7 +225,7 @@ bool eliminate_tiny(const Matrix<T>& a, int* swaps) {
     constexpr double doubtful = 1e-10;
     if (a.rows > tiny) return false;
     std::array<double, tiny * tiny * Strip<T>::parts> memory;  // NOLINT(*-member-init)
-    const Matrix<T> trial{reinterpret_cast<T*>(memory.data()), a.rows, a.columns, 1, tiny};
+    const Matrix<T> trial{reinterpret_cast<T*>(memory.data()), a.rows, a.columns, tiny, 1};
     double total = 0;
     for (long long j = 0; j < a.columns; j++) {
         for (long long i = 0; i < a.rows; i++) total += magnitude(trial.at(i, j) = a.at(i, j));
@@ -313,16 +314,23 @@ void Kernels<T>::substitute(const Block& matrix, Triangle triangle, const Block&
 template <class T>
 void Kernels<T>::eliminate(const Block& panel, int* swaps) {
     if (eliminate_tiny(panel, swaps)) return;
-    void* getrf = panel.transpose().by_rows() ? routines<T>().getrf : nullptr;
-    if (getrf == nullptr) {
+    void* getrf = panel.rows < largest_int / 2 ? routines<T>().getrf : nullptr;
+    // LAPACK takes columns. An odd number of cache lines apart, they do not compete for the cache.
+    const long long pitch = ((panel.rows + 7) / 8 | 1) * 8;
+    const std::unique_ptr<void, decltype(&release)> memory(
+        getrf != nullptr ? allocate(pitch * panel.columns * sizeof(T)) : nullptr, &release);
+    if (!memory) {
         eliminate_plainly(panel, swaps);
         return;
     }
+    const Block columns{static_cast<T*>(memory.get()), panel.rows, panel.columns, 1, pitch};
+    copy_rows(columns, panel);
     const std::array<int, 3> sizes{static_cast<int>(panel.rows), static_cast<int>(panel.columns),
-                                   panel.transpose().leading()};
+                                   static_cast<int>(pitch)};
     int status = 0;
     using Getrf = void(const int*, const int*, T*, const int*, int*, int*);
-    reinterpret_cast<Getrf*>(getrf)(sizes.data(), &sizes[1], panel.data, &sizes[2], swaps, &status);
+    reinterpret_cast<Getrf*>(getrf)(sizes.data(), &sizes[1], columns.data, &sizes[2], swaps, &status);
+    copy_rows(panel, columns);
     for (long long k = 0; k < panel.columns; k++) swaps[k]--;
 }
 

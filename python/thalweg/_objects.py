@@ -50,7 +50,7 @@ def classify(value: Any) -> tuple[str, object, str]:
 
 def classify_instance(cls: type) -> tuple[str, str]:
     """The kind and name of an object that is known only by its type."""
-    for name in ("mgrid", "ogrid"):
+    for name in ("mgrid", "ogrid", "r_", "c_"):
         if cls is type(getattr(np, name)):
             return "builtin", f"numpy.{name}"
     reasons: dict[type, str] = {

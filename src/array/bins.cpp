@@ -12,17 +12,32 @@ namespace {
 
 using formulas::like;
 
-Expr bit_length(Context& context, Expr value) {
-    Builder& b = context.b;
-    const Expr bits = b.declare_register(Scalar::I64, "bits");
-    b.store(bits, 0);
-    b.emit(While{lt(0, apply(Op::Shr, {value, bits})), b.collect([&] { b.store(bits, bits + 1); })});
-    const Expr length = context.let(bits, "bits");
-    return context.let(min(max(length, 0), 63), "bits");
-}
-
 Expr sorts_before(Expr a, Expr b) {
     return formulas::extended(Op::Lt, {a, b}) | (formulas::is_nan(b) & ~formulas::is_nan(a));
+}
+
+// Emits the search for a value, and gives its place.
+using Search = std::function<Expr(Expr)>;
+
+// The answer is found a bit at a time, so every value takes the same steps and none branches.
+Search search_between(Builder& b, const Array& sorted, Expr low, Expr high, bool after_equals) {
+    const Expr counted = b.declare_register(Scalar::I64, "bits");
+    b.store(counted, 0);
+    b.emit(While{lt(0, apply(Op::Shr, {high - low, counted})),
+                 b.collect([&] { b.store(counted, counted + 1); })});
+    const Expr bits = b.let(counted, "bits");
+    return [&b, sorted, low, high, bits, after_equals](Expr sought) {
+        const Expr value = b.let(sought);
+        const Expr found = b.declare_register(Scalar::I64, "found");
+        b.store(found, low);
+        b.loop(0, bits, [&](Expr bit) {
+            const Expr next = b.let(min(found + apply(Op::Shl, {1, bits - 1 - bit}), high), "next");
+            const Expr element = sorted({next - 1});
+            b.store(found, select(after_equals ? ~sorts_before(value, element) : sorts_before(element, value),
+                                  next, found));
+        });
+        return b.let(found, "found");
+    };
 }
 
 Expr compare(Context& context, std::string_view name, const Number& a, const Number& b) {
@@ -133,23 +148,32 @@ Expr holds_anywhere(Context& context, const Exprs& shape, const Formula& conditi
     return reduce_all(context, domain, {combiner_of(Op::Or, Scalar::Bool), {}, element})[0];
 }
 
-// The answer is found a bit at a time, so every value takes the same steps and none branches.
+// Each block of values is searched for only between the places of its least and greatest, which takes few
+// steps or none when the values are themselves in order.
 Array search_sorted(Context& context, const Array& sorted, const Array& values, bool after_equals) {
+    constexpr int64_t block = 256;
     Builder& b = context.b;
-    const Expr length = sorted.shape[0];
-    const Expr bits = bit_length(context, length);
+    const Search whole = search_between(b, sorted, 0, sorted.shape[0], after_equals);
     Array result = allocate(context, Scalar::I64, values.shape);
-    b.maps(values.shape, [&](const Exprs& at) {
-        const Expr value = b.let(values(at));
-        const Expr found = b.declare_register(Scalar::I64, "found");
-        b.store(found, 0);
-        b.loop(0, bits, [&](Expr bit) {
-            const Expr next = b.let(min(found + apply(Op::Shl, {1, bits - 1 - bit}), length), "next");
-            const Expr element = sorted({next - 1});
-            b.store(found, select(after_equals ? ~sorts_before(value, element) : sorts_before(element, value),
-                                  next, found));
-        });
-        b.store(result(at), found);
+    if (values.rank() == 0) {
+        b.store(result({}), whole(values({})));
+        return result;
+    }
+    const Expr length = values.shape.back();
+    Exprs blocks = values.shape;
+    blocks.back() = context.index((length + (block - 1)) / block);
+    b.maps(blocks, [&](const Exprs& which) {
+        const Expr start = which.back() * block;
+        const Expr count = b.let(min(length - start, block), "count");
+        const auto part_of = [&](Array array) {
+            for (size_t axis = 0; axis + 1 < which.size(); axis++) array = pick(array, 0, which[axis]);
+            return narrow(array, 0, start, count);
+        };
+        const Array part = part_of(values);
+        const auto [least, greatest] = extremes(context, part);
+        const Expr low = b.let(select(formulas::is_nan(least), 0, whole(least)), "low");
+        const Search near = search_between(b, sorted, low, whole(greatest), after_equals);
+        b.map(count, [&](Expr i) { b.store(part_of(result)({i}), near(part({i}))); });
     });
     return result;
 }

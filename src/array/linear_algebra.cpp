@@ -58,7 +58,7 @@ struct Factors {
 };
 
 Factors factorise(Context& context, const Array& matrix, Scalar type) {
-    Factors factors{copy(context, matrix, type, column_major(2)),
+    Factors factors{copy(context, matrix, type, row_major(2)),
                     allocate(context, Scalar::I64, {matrix.shape[0]})};
     context.emit(Library{Name("lu"), {}, {factors.triangles.memory.name, factors.pivots.memory.name}});
     return factors;

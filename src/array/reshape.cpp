@@ -171,6 +171,13 @@ Block settle(Block block, const Aliases& aliases) {
 
 }  // namespace
 
+Expr have_one_shape(const Array& a, const Array& b) {
+    Expr same = boolean(a.rank() == b.rank());
+    for (int axis = 0; axis < a.rank() && a.rank() == b.rank(); axis++)
+        same = same & eq(a.shape[axis], b.shape[axis]);
+    return same;
+}
+
 Function settle_reshapes(Function function) {
     if (has_statement(function.body, is_mostly_copy))
         function.body = settle(function.body, Aliases(function));

@@ -5,6 +5,8 @@
 
 namespace thalweg::array {
 
+Expr have_one_shape(const Array& a, const Array& b);
+
 // A row-major view that starts at the same element, with strides that the caller vouches for.
 Array restride(Context& context, const Array& array, const Exprs& shape, const Exprs& strides);
 // A view wherever the strides allow one, and otherwise a copy. One extent may be negative, and then

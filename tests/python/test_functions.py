@@ -92,6 +92,16 @@ CASES = {
         np.tril_indices(n, m=2); np.split(m, 2); np.split(m, 2, 1); np.array_equal(m, f); np.array_equal(m, m + 0)
         np.array_equal(k, v)
     """,
+    "editing": """
+        np.insert(v, 0, 1.5); np.insert(k, -1, [7, 8]); np.insert(m, n, k, 1); np.insert(m, 4, 0, 0); np.insert(k, 5, 0)
+        np.delete(v, -n); np.delete(m, 1, 1); np.delete(k, 4); np.r_[0, k, [2.5]]; np.r_[k, n]; np.c_[k, m]
+        np.fromfunction(lambda i, j: i - n * j, (2, n)); m[np.ix_(k, v > 0)]; np.argwhere(m > 1); np.diag_indices(n)
+        np.repeat(v, [0, 2, 1, 0, n]); np.repeat(m, k + 1, 0); np.repeat(m, k, 0); np.meshgrid(v, k, sparse=True)
+        np.diff(k, prepend=0); np.diff(m, axis=0, append=f); np.sum(m, 0, out=v * 0); np.cumsum(v, out=v * 0)
+        np.sum(m, 1, out=v * 0); np.dot(m, v, out=k * 1.0); np.divide(m, f, out=m * 0, where=f > 0)
+        (lambda a: (np.copyto(a, v), a))(m * 0); np.copyto(k * 0, 0.5); np.linalg.matrix_power(m[:, 1:], 5)
+        math.prod(t.shape); math.gcd(-12, n * 6); math.isqrt(n**38 - 1); math.isqrt(-n)
+    """,
     "elementwise": """
         np.where(m > 0, m, 0); np.where(n, 1, 2.5); np.clip(m, -1, v); k.clip(0, 2**40); m.clip(max=1)
         np.round(m / 3, 2); np.round(m); z.conj(); m.astype(np.int8); np.add(m, 1, out=f.copy()); m + [1, 2]
@@ -123,5 +133,6 @@ def test_statistics_agree_closely():
         "np.linalg.norm(z, axis=1)",
         "np.nanstd(np.sqrt(t), (0, 1), ddof=1)",
         "np.hamming(n + 4)",
+        "np.sinc(v * 0.1)",
     ]
     assert not departures(expressions, ARGUMENTS, ulps=8)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "array/elementwise.h"
+#include "array/reshape.h"
 #include "array/ufuncs.h"
 #include "frontends/python/join.h"
 
@@ -19,9 +21,9 @@ std::vector<std::string> words(const std::string& text) {
 const std::unordered_map<std::string, Definition>& table() {
     static const auto all = [] {
         std::unordered_map<std::string, Definition> rows;
-        for (const auto part :
-             {python_builtins, math_functions, numpy_creation, numpy_shapes, numpy_elementwise,
-              numpy_reductions, numpy_statistics, numpy_signals, numpy_selection, numpy_linalg}) {
+        for (const auto part : {python_builtins, math_functions, numpy_creation, numpy_shapes,
+                                numpy_elementwise, numpy_reductions, numpy_statistics, numpy_signals,
+                                numpy_editing, numpy_selection, numpy_linalg}) {
             for (const Definition& definition : part()) {
                 for (const std::string& name : words(definition.names)) rows.emplace(name, definition);
             }
@@ -137,6 +139,18 @@ std::vector<int> Invocation::axes(int rank, std::string_view parameter) const {
         result.push_back(axis);
     }
     return result;
+}
+
+Value Invocation::deliver_exactly(const Value& result) const {
+    if (!has("out")) return result;
+    const auto* out = (*this)["out"].as<Array>();
+    const Array values = to_array(translator, result);
+    if (out == nullptr || out->type() != values.type())
+        translator.unsupported(std::string(name) +
+                               " with an 'out' that is not an array of its result's type");
+    translator.check(have_one_shape(*out, values), "ValueError", "output array has the wrong shape");
+    assign(translator, *out, values);
+    return *out;
 }
 
 Operand Invocation::ufunc(std::string_view function, const Operands& operands) const {

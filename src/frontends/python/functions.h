@@ -29,6 +29,10 @@ struct Invocation {
     // One axis or several. Raises ValueError on a repeat.
     std::vector<int> axes(int rank, std::string_view parameter = "axis") const;
 
+    // The result, or else the `out` argument once it holds the result, which must have its very shape and
+    // type.
+    Value deliver_exactly(const Value& result) const;
+
     // For definitions that are written with others, such as "add" and "sum".
     Operand ufunc(std::string_view function, const Operands& operands) const;
     Value numpy(const std::string& function, const Values& arguments) const;
@@ -54,6 +58,7 @@ Definitions numpy_elementwise();
 Definitions numpy_reductions();
 Definitions numpy_statistics();
 Definitions numpy_signals();
+Definitions numpy_editing();
 Definitions numpy_selection();
 Definitions numpy_linalg();
 

@@ -3,6 +3,8 @@
 
 #include "array/formulas.h"
 #include "frontends/python/functions.h"
+#include "frontends/python/operators.h"
+#include "frontends/python/subscripts.h"
 
 namespace thalweg::python {
 namespace {
@@ -89,6 +91,30 @@ Value round_to_int(Call call, Op op) {
         to_python_int(call.translator, is_whole ? number : Number{apply(op, {argument(call)}), true}));
 }
 
+Value product_of(Call call) {
+    return fold_items(
+        call.translator, items_of(call.translator, call["x"]), 0, python_number(1),
+        [&](const Value& a, const Value& b) { return binary_operator(call.translator, "multiply", a, b); });
+}
+
+Value common_divisor(Call call) {
+    Translator& translator = call.translator;
+    Builder& b = translator.b;
+    const Exprs given{call.index("x"), call.index("y")};
+    const Exprs pair{b.declare_register(Scalar::I64, "a"), b.declare_register(Scalar::I64, "b")};
+    b.emit(Tasklet{pair, given});
+    b.emit(While{ne(pair[1], 0), b.collect([&] { b.emit(Tasklet{pair, {pair[1], pair[0] % pair[1]}}); })});
+    return unary_operator(translator, "absolute", python_number(translator.let(pair[0])));
+}
+
+// The float root is off by at most one.
+Value whole_root(Call call) {
+    const Expr x = call.index("x");
+    call.translator.check(le(0, x), "ValueError", "isqrt() argument must be nonnegative");
+    const Expr root = cast(Scalar::I64, apply(Op::Sqrt, {cast(Scalar::F64, x)}));
+    return python_number(call.translator.let(select(lt(x, root * root), root - 1, root)));
+}
+
 }  // namespace
 
 Definitions math_functions() {
@@ -98,6 +124,9 @@ Definitions math_functions() {
     };
     Definitions table{
         {"math.log", "x base?", logarithm},
+        {"math.prod", "x", product_of},
+        {"math.gcd", "x y", common_divisor},
+        {"math.isqrt", "x", whole_root},
         {"math.pow", "x y", power},
         {"math.fmod", "x y", remainder},
         {"math.isnan", "x", simply(formulas::is_nan)},

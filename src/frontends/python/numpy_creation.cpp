@@ -149,8 +149,10 @@ Value make_mesh(Call call) {
     for (const int axis : axes) shape.push_back(lines[axis].shape[0]);
     Tuple grids;
     for (size_t i = 0; i < lines.size(); i++) {
-        grids.items.emplace_back(
-            generate(call.translator, shape, {}, [&](const Exprs& at) { return lines[i]({at[axes[i]]}); }));
+        Exprs own(shape.size(), 1);
+        own[axes[i]] = shape[axes[i]];
+        grids.items.emplace_back(generate(call.translator, call.flag("sparse") ? own : shape, {},
+                                          [&](const Exprs& at) { return lines[i]({at[axes[i]]}); }));
     }
     return grids;
 }
@@ -267,7 +269,7 @@ Definitions numpy_creation() {
         {"numpy.identity", "N dtype?", make_band},
         {"numpy.triu numpy.tril", "m k?", make_triangle},
         {"numpy.diag", "v k?", make_diagonal},
-        {"numpy.meshgrid", "*rest indexing?", make_mesh},
+        {"numpy.meshgrid", "*rest indexing? sparse?", make_mesh},
         {"numpy.dtype", "dtype", [](Call call) { return Dtype{call.dtype().value_or(Scalar::F64)}; }},
         {"numpy.finfo numpy.iinfo", "dtype", limits_of},
         {"ndarray.fill", "a value", fill_in_place},

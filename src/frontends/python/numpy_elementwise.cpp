@@ -1,6 +1,7 @@
 // NumPy's ufuncs, the functions that act like them, and its products.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "array/elementwise.h"
 #include "array/formulas.h"
@@ -17,14 +18,30 @@ namespace {
 
 using Call = const Invocation&;
 
+// `where=` leaves the other elements of `out` as they are.
+Operand masked(Call call, const Operand& result, const Array& out) {
+    const Operand mask = call.operand("where");
+    const Scalar type = out.type();
+    if (type_of(mask) != Scalar::Bool || !is_same_kind_cast(type_of(result), type))
+        call.translator.unsupported(std::string(call.name) + " with 'where' and these types");
+    return map_as(call.translator, {mask, result, out}, {Scalar::Bool, type, type},
+                  [](const Exprs& x) { return select(x[0], x[1], x[2]); });
+}
+
 // The result, or the `out` argument once it holds the result.
 Value deliver(Call call, std::string_view name, const Operand& result) {
+    // A power of integers may raise an error for an element that is left out.
+    if (call.given.contains("where") &&
+        (!call.has("out") || (name == "power" && is_integer(type_of(result)))))
+        call.translator.unsupported(std::string(call.name) + " with 'where' here");
     if (!call.has("out")) return result;
     const Values outs = items_or_self(call["out"]);
     if (outs.size() != 1 || !outs[0].is<Array>())
         call.translator.unsupported(describe(call["out"]) + " as 'out'");
-    store_result(call.translator, name, result, *outs[0].as<Array>());
-    return outs[0];
+    const Array& out = *outs[0].as<Array>();
+    store_result(call.translator, name, call.given.contains("where") ? masked(call, result, out) : result,
+                 out);
+    return out;
 }
 
 Value outer(Call call, std::string_view name, const Array& left, const Array& right) {
@@ -110,12 +127,36 @@ Value conjugate(Call call) {
     return get_attribute(call.translator, call["a"], "real");
 }
 
+Array with_ends(Call call, const Array& source) {
+    const int axis = call.axis(source.rank(), "axis", -1);
+    Exprs layer = source.shape;
+    layer[axis] = 1;
+    std::vector<Array> parts;
+    for (const std::string_view name : {"prepend", "a", "append"}) {
+        if (!call.given.contains(name)) continue;
+        const Array part = name == "a" ? source : call.array(name);
+        parts.push_back(part.rank() == 0 ? stretch(call.translator, part, layer) : part);
+    }
+    if (parts.size() == 1) return source;
+    return concatenate(call.translator, parts, axis, common_type(Operands(parts.begin(), parts.end())));
+}
+
+Value cardinal_sine(Call call) {
+    const Array source = call.real_array("x");
+    const Operand angle =
+        call.ufunc("multiply", {Number{number(Scalar::F64, std::numbers::pi), true}, source});
+    return map_as(call.translator, {angle}, {type_of(angle)}, [](const Exprs& x) {
+        return select(cast(Scalar::Bool, x[0]), apply(Op::Sin, x) / x[0], formulas::like(x[0], 1));
+    });
+}
+
 Value differences(Call call) {
     constexpr int64_t max_order = 16;
     Array result = call.array("a");
     const int64_t order = call.constant("n", 1);
     if (order < 0 || order > max_order || result.rank() == 0)
         call.translator.unsupported("np.diff of this order or shape");
+    if (order > 0) result = with_ends(call, result);
     for (int64_t round = 0; round < order; round++) {
         const int axis = call.axis(result.rank(), "axis", -1);
         const Operands ends{slice(call.translator, result, axis, {1, {}, {}}),
@@ -138,6 +179,14 @@ Value dot_product(Call call) {
     if (call.name == "numpy.inner" && right.rank() > 1)
         right = *get_attribute(translator, right, "mT").as<Array>();
     return collapse(translator, dot(translator, left, right, promote(left.type(), right.type())));
+}
+
+Value dot_into(Call call) {
+    const auto* out = call["out"].as<Array>();
+    if (out != nullptr &&
+        (out->rank() == 0 || !call.translator.insist(is_dense(*out, row_major(out->rank())))))
+        call.translator.unsupported("np.dot with an 'out' of this layout");
+    return call.deliver_exactly(dot_product(call));
 }
 
 Value matrix_product(Call call) {
@@ -193,13 +242,13 @@ Value divide_with_remainder(Call call) {
 
 void add_ufunc(Definitions& table, const Ufunc& row) {
     const std::string name = "numpy." + std::string(row.name);
-    table.push_back({name, row.arity == 1 ? "x1 out? * dtype?" : "x1 x2 out? * dtype?", [&row](Call call) {
-                         Operands operands{call.operand("x1")};
-                         if (row.arity == 2) operands.push_back(call.operand("x2"));
-                         if (call.has("dtype"))
-                             return deliver(call, row.name, computed_in(call, row, operands));
-                         return deliver(call, row.name, call.ufunc(row.name, operands));
-                     }});
+    table.push_back(
+        {name, row.arity == 1 ? "x1 out? * dtype? where?" : "x1 x2 out? * dtype? where?", [&row](Call call) {
+             Operands operands{call.operand("x1")};
+             if (row.arity == 2) operands.push_back(call.operand("x2"));
+             if (call.has("dtype")) return deliver(call, row.name, computed_in(call, row, operands));
+             return deliver(call, row.name, call.ufunc(row.name, operands));
+         }});
     if (row.arity != 2) return;
     table.push_back({name + ".outer", "a b", [&row](Call call) {
                          const Array left = call.array("a");
@@ -218,8 +267,10 @@ Definitions numpy_elementwise() {
         {"numpy.divmod", "x1 x2", divide_with_remainder},
         {"numpy.angle", "z", angle},
         {"ndarray.conj ndarray.conjugate number.conj number.conjugate", "a", conjugate},
-        {"numpy.diff", "a n? axis?", differences},
-        {"numpy.dot ndarray.dot numpy.vdot numpy.inner", "a b", dot_product},
+        {"numpy.diff", "a n? axis? prepend? append?", differences},
+        {"numpy.sinc", "x", cardinal_sine},
+        {"numpy.dot ndarray.dot", "a b out?", dot_into},
+        {"numpy.vdot numpy.inner", "a b", dot_product},
         {"numpy.matmul", "x1 x2 out?", matrix_product},
         {"numpy.outer", "a b",
          [](Call call) {

@@ -22,6 +22,23 @@ Value sign_and_logarithm(Call call) {
     return Builtin{named_tuple, {collapse(call.translator, sign), collapse(call.translator, logarithm)}};
 }
 
+// By squaring, in NumPy's order.
+Value matrix_power(Call call) {
+    Translator& translator = call.translator;
+    Array square = call.array("a");
+    const int64_t exponent = call.constant("n");
+    if (square.rank() != 2 || !translator.insist(eq(square.shape[0], square.shape[1])))
+        translator.unsupported("np.linalg.matrix_power of what may not be one square matrix");
+    if (exponent == 0) return call.numpy("identity", {python_number(square.shape[0]), Dtype{square.type()}});
+    if (exponent < 0) square = invert(translator, square);
+    std::optional<Array> result;
+    for (int64_t rest = exponent; rest != 0; rest /= 2) {
+        if (rest != exponent) square = matmul(translator, square, square, square.type());
+        if (rest % 2 != 0) result = result ? matmul(translator, *result, square, square.type()) : square;
+    }
+    return *result;
+}
+
 Value einstein_sum(Call call) {
     const auto* notation = call["subscripts"].as<std::string>();
     if (notation == nullptr) call.translator.unsupported("np.einsum with lists for subscripts");
@@ -115,6 +132,7 @@ Definitions numpy_linalg() {
         {"numpy.tensordot", "a b axes?", tensor_product},
         {"numpy.cross", "a b", cross_product},
         {"numpy.kron", "a b", kronecker_product},
+        {"numpy.linalg.matrix_power", "a n", matrix_power},
         {"numpy.linalg.solve", "a b", solve_systems},
         {"numpy.linalg.inv", "a", [](Call call) { return invert(call.translator, call.array("a")); }},
         {"numpy.linalg.det", "a",

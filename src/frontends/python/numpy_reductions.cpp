@@ -28,11 +28,11 @@ Axes reduced_axes(Call call, int rank) {
 }
 
 Value reduction(Call call, const Reducer& reducer) {
-    if (call.has("out")) call.translator.unsupported(std::string(call.name) + " with the argument 'out'");
     const Array source = call.array("a");
     const Axes axes = reduced_axes(call, source.rank());
     const Array result = reducer(source, axes);
-    return collapse(call.translator, call.flag("keepdims") ? restore_axes(result, axes) : result);
+    return call.deliver_exactly(
+        collapse(call.translator, call.flag("keepdims") ? restore_axes(result, axes) : result));
 }
 
 // Sums and products of small integers are widened, so that they seldom wrap.
@@ -138,8 +138,8 @@ Value running(Call call, Op op) {
     const Array source = (call.has("axis") && given.rank() > 0) || call.name.ends_with("accumulate")
                              ? given
                              : ravel(call.translator, given);
-    return accumulate(call.translator, source, call.axis(source.rank()), op,
-                      folded_type(call, op, source.type()));
+    return call.deliver_exactly(accumulate(call.translator, source, call.axis(source.rank()), op,
+                                           folded_type(call, op, source.type())));
 }
 
 Value trace(Call call) {
@@ -166,8 +166,10 @@ Definitions numpy_reductions() {
         {"numpy.ptp", plain, peak_to_peak},
         {"numpy.count_nonzero", "a axis? * keepdims?", count_nonzero},
         {"numpy.linalg.norm", "a ord? axis? keepdims?", norm},
-        {"numpy.cumsum ndarray.cumsum", "a axis? dtype?", [](Call call) { return running(call, Op::Add); }},
-        {"numpy.cumprod ndarray.cumprod", "a axis? dtype?", [](Call call) { return running(call, Op::Mul); }},
+        {"numpy.cumsum ndarray.cumsum", "a axis? dtype? out?",
+         [](Call call) { return running(call, Op::Add); }},
+        {"numpy.cumprod ndarray.cumprod", "a axis? dtype? out?",
+         [](Call call) { return running(call, Op::Mul); }},
         {"numpy.trace ndarray.trace", "a offset?", trace},
     };
     for (const Ufunc& row : all_ufuncs()) {
@@ -177,7 +179,7 @@ Definitions numpy_reductions() {
     }
     for (const char* name : {"add", "multiply", "minimum", "maximum"}) {
         const Op op = *find_ufunc(name)->combiner;
-        table.push_back({"numpy." + std::string(name) + ".accumulate", "a axis? dtype?",
+        table.push_back({"numpy." + std::string(name) + ".accumulate", "a axis? dtype? out?",
                          [op](Call call) { return running(call, op); }});
     }
     return table;

@@ -1,6 +1,7 @@
 // NumPy's functions that rearrange elements without computing with them.
 #include <algorithm>
 
+#include "array/bins.h"
 #include "array/elementwise.h"
 #include "array/reshape.h"
 #include "frontends/python/functions.h"
@@ -186,11 +187,39 @@ Array spread(Translator& translator, const Array& source, const Exprs& wide, con
     return restride(translator, dense, shape, dense_strides(shape));
 }
 
+Array repeat_each(Translator& translator, const Array& source, int axis, const Array& given) {
+    if (kind_of(given.type()) > 1 || given.type() == Scalar::U64 || given.rank() > 1)
+        translator.unsupported("np.repeat with these counts");
+    const Array counts =
+        broadcast_to(translator, to_array(translator, given, Scalar::I64), {source.shape[axis]});
+    const auto [fewest, most] = extremes(translator, counts);
+    translator.check(le(0, fewest), "ValueError", "repeats may not contain negative values.");
+    translator.check(~apply(Op::MulOverflows, {max(most, 0), counts.shape[0]}), "MemoryError",
+                     "too many repeats");
+    const Value total = call_builtin(translator, "numpy.sum", {counts});
+    Exprs shape = source.shape;
+    shape[axis] = to_shape(translator, total)[0];
+    const Array origins = allocate(translator, Scalar::I64, {shape[axis]});
+    Builder& b = translator.b;
+    const Expr filled = b.declare_register(Scalar::I64, "filled");
+    b.store(filled, 0);
+    b.loop(0, counts.shape[0], [&](Expr i) {
+        const Expr begin = b.let(filled, "begin");
+        const Expr end = b.let(begin + counts({i}), "end");
+        b.loop(begin, end, [&](Expr k) { b.store(origins({k}), i); });
+        b.store(filled, end);
+    });
+    return generate(translator, shape, {}, [&](Exprs at) {
+        at[axis] = origins({at[axis]});
+        return source(at);
+    });
+}
+
 Value repeat(Call call) {
     Translator& translator = call.translator;
     const Array source = call.has("axis") ? call.array("a") : ravel(translator, call.array("a"));
-    if (!call["repeats"].is<Number>()) translator.unsupported("np.repeat with a count for each element");
     const int axis = call.axis(source.rank());
+    if (!call["repeats"].is<Number>()) return repeat_each(translator, source, axis, call.array("repeats"));
     const Expr count = to_shape(translator, python_number(call.index("repeats")))[0];
     const Array split = insert_axis(source, axis + 1);
     Exprs wide = split.shape;

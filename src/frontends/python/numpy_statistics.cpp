@@ -17,13 +17,6 @@ Array with_axis(const Array& array) {
     return array.rank() == 0 ? insert_axis(array, 0) : array;
 }
 
-Expr have_one_shape(const Array& a, const Array& b) {
-    Expr same = boolean(a.rank() == b.rank());
-    for (int axis = 0; axis < a.rank() && a.rank() == b.rank(); axis++)
-        same = same & eq(a.shape[axis], b.shape[axis]);
-    return same;
-}
-
 std::optional<std::pair<Number, Number>> range_of(Call call) {
     if (!call.has("range")) return std::nullopt;
     std::vector<Number> ends;
@@ -89,6 +82,11 @@ Value count_values(Call call) {
     return sum_by_position(translator, positions, count, Scalar::F64, std::cref(weights));
 }
 
+Scalar search_type(const Array& sorted, const Array& values) {
+    const Scalar type = promote(sorted.type(), values.type());
+    return type == Scalar::Bool ? Scalar::U8 : type;
+}
+
 Value search(Call call) {
     Translator& translator = call.translator;
     const Array sorted = call.real_array("a");
@@ -97,7 +95,7 @@ Value search(Call call) {
     if (call.has("side") && !is_right && !(call["side"] == std::string("left")))
         translator.unsupported("np.searchsorted on this side");
     if (sorted.rank() != 1) translator.fail("ValueError", "np.searchsorted takes an array with one axis");
-    const Scalar type = promote(sorted.type(), values.type());
+    const Scalar type = search_type(sorted, values);
     const Array wide = to_array(translator, sorted, type);
     return collapse(translator,
                     search_sorted(translator, wide, to_array(translator, values, type), is_right));
@@ -118,7 +116,7 @@ Value digitize(Call call) {
     const Expr falls = any_step(false);
     translator.check(~(falls & any_step(true)), "ValueError",
                      "bins must be monotonically increasing or decreasing");
-    const Scalar type = promote(bins.type(), values.type());
+    const Scalar type = search_type(bins, values);
     const Array rising = generate(translator, {length}, {}, [&](const Exprs& at) {
         return cast(type, select(falls, bins({length - 1 - at[0]}), bins(at)));
     });

@@ -79,11 +79,29 @@ Value grid(Translator& translator, const Value& key, bool is_open) {
     return stack(translator, axes, 0, Scalar::I64);
 }
 
+// np.r_ and np.c_, on numbers and arrays.
+Value joined(Translator& translator, const Value& key, bool by_columns) {
+    std::vector<Array> parts;
+    Operands operands;
+    for (const Value& each :
+         key.is<Tuple>() && !key.as<Tuple>()->is_list ? key.as<Tuple>()->items : Values{key})
+        operands.push_back(to_operand(translator, each));
+    const Scalar type = common_type(operands);
+    for (const Operand& operand : operands) {
+        Array part = is_weak(operand) ? to_array(translator, operand, type) : as_array(translator, operand);
+        while (part.rank() < (by_columns ? 2 : 1)) part = insert_axis(part, part.rank());
+        parts.push_back(part);
+    }
+    return concatenate(translator, parts, by_columns ? -1 : 0, type);
+}
+
 bool is_named_tuple(const Value& value) {
     return value.is<Builtin>() && value.as<Builtin>()->name == named_tuple;
 }
 
 Value get_case(Translator& translator, const Value& object, const Value& key) {
+    if (object == Builtin{"numpy.r_", {}} || object == Builtin{"numpy.c_", {}})
+        return joined(translator, key, object.as<Builtin>()->name == "numpy.c_");
     if (is_named_tuple(object)) return tuple_item(translator, {object.as<Builtin>()->bound}, key);
     if (const auto* tuple = object.as<Tuple>()) return tuple_item(translator, *tuple, key);
     if (const auto* builtin = object.as<Builtin>(); builtin != nullptr && builtin->name.ends_with("grid")) {
