@@ -250,7 +250,10 @@ private:
             out().line(pointer + " = 0;");
         } else if (container.space == Space::Stack) {
             const int64_t size = std::max<int64_t>(as_integer(product(container.shape)).value_or(0), 1);
-            out().line(format("{} {}[{}];", element, out().use(container.name), size));
+            // Vectors that straddle cache lines cost twice as much.
+            const bool fills_lines = size * size_of(container.type.scalar) >= 64;
+            out().line(format("{} {}[{}]{};", element, out().use(container.name), size,
+                              fills_lines ? " __attribute__((aligned(64)))" : ""));
         } else {
             const std::string shape = integers(texts(container.shape));
             out().line(format("{} = {} = runtime->allocate(sizeof({}), {}, {});", pointer,

@@ -11,6 +11,7 @@
 // that frees an innermost loop or makes a map, and the plain copy is never copied again.
 #include <algorithm>
 
+#include "analysis/bounds.h"
 #include "analysis/dependences.h"
 #include "analysis/nests.h"
 #include "ir/builder.h"
@@ -84,6 +85,55 @@ private:
     bool is_innermost_ = false;
 };
 
+size_t count_checks(const Stmt& stmt) {
+    size_t count = 0;
+    walk({stmt}, [&](const Stmt& inner) { count += inner.as<Check>() != nullptr ? 1 : 0; });
+    return count;
+}
+
+// Reads before the loop the integers that it would read again and again, such as an item's weight, so that
+// conditions on them can be tested there.
+Block with_early_reads(const Stmt& loop, Surroundings& surroundings) {
+    const Effects effects = effects_of(loop);
+    const auto is_early = [&](Expr value) {
+        if (!value.is(ExprKind::Load) || !is_integer(value.scalar()) || value.type().lanes > 1 || value->mask || value->operands.empty() ||
+            loads_of(value).size() > 1 || contains(value, [&](Expr part) { return effects.bound.contains(part->name); }))
+            return false;
+        const Exprs& shape = surroundings.aliases.container(value->name).shape;
+        const auto is_inside = [&](Expr subscript, Expr extent) { return surroundings.facts.proves(le(0, subscript) & lt(subscript, extent)); };
+        return !surroundings.disturbs(effects, value->name) && std::ranges::equal(value->operands, shape, is_inside);
+    };
+    Block result;
+    ExprMap variables;  // of each value
+    ExprMap repeats;
+    const Block rest = rewrite({loop}, [&](const Stmt& stmt) {
+        const auto* let = stmt.as<Let>();
+        if (let == nullptr || !is_early(let->value)) return Block{stmt};
+        const auto [first, is_new] = variables.emplace(let->value, let->variable);
+        if (is_new) result.push_back(stmt);
+        if (!is_new) repeats.emplace(let->variable, first->second);
+        return Block{};
+    });
+    result.push_back(substitute(rest, repeats)[0]);
+    return result;
+}
+
+// That the integers read from data which the loop's Checks use are far from overflow.
+Expr are_moderate(const Stmt& loop, const Facts& facts) {
+    const Effects effects = effects_of(loop);
+    Exprs seen;
+    Expr all = boolean(true);
+    const auto add = [&](Expr part) {
+        if (!part.is(ExprKind::Variable) || part.type() != Scalar::I64 || effects.locals.contains(part) || std::ranges::count(seen, part) > 0) return;
+        seen.push_back(part);
+        if (!is_modest(part, facts)) all = all & le(-max_extent, part) & le(part, max_extent);
+    };
+    walk({loop}, [&](const Stmt& stmt) {
+        if (stmt.as<Check>() != nullptr || stmt.as<Let>() != nullptr) for_each_expr(stmt, [&](Expr expr) { visit(expr, add); });
+    });
+    return all;
+}
+
 class Hoister {
 public:
     Hoister(const Function& function, PassContext& context)
@@ -92,10 +142,15 @@ public:
     Block block(const Block& input, int guards) {
         return surroundings_.scan(input, [&](const Stmt& stmt) {
             if (!has<Check>({stmt})) return Block{stmt};
-            const auto guarded = (stmt.as<Loop>() || stmt.as<While>()) && guards < max_nested_guards
-                                     ? guard(stmt, guards)
-                                     : std::nullopt;
-            return guarded ? *guarded : Block{descend(stmt, guards)};
+            if ((!stmt.as<Loop>() && !stmt.as<While>()) || guards >= max_nested_guards) return Block{descend(stmt, guards)};
+            Block result = with_early_reads(stmt, surroundings_);
+            const Stmt loop = result.back();
+            result.pop_back();
+            const Facts::Scope scope(surroundings_.facts);
+            for (const Stmt& read : result) surroundings_.facts.learn(read);
+            const std::optional<Block> guarded = guard(loop, guards);
+            std::ranges::copy(guarded ? *guarded : Block{descend(loop, guards)}, std::back_inserter(result));
+            return result;
         });
     }
 
@@ -107,7 +162,18 @@ private:
     std::optional<Block> guard(const Stmt& loop, int guards) {
         if (count_statements({loop}) > max_copied_statements) return std::nullopt;
         Stripper stripper(surroundings_, loop);
-        const Stmt fast = stripper.strip(loop);
+        Stmt fast = stripper.strip(loop);
+        if (const Expr moderate = are_moderate(loop, surroundings_.facts); !is_true(moderate) && has<Check>({fast})) {
+            const Facts::Scope scope(surroundings_.facts);
+            surroundings_.facts.assume(moderate);
+            Stripper bolder(surroundings_, loop);
+            if (const Stmt faster = bolder.strip(loop); count_checks(faster) < count_checks(fast)) {
+                fast = faster;
+                stripper.frees_innermost = bolder.frees_innermost;
+                stripper.conditions = bolder.conditions;
+                stripper.conditions.insert(stripper.conditions.begin(), moderate);
+            }
+        }
         if (fast == loop) return std::nullopt;
         if (stripper.conditions.empty()) return Block{descend(fast, guards)};
         if (!stripper.frees_innermost && (!loop.as<Loop>() || why_not_map(fast, surroundings_)))

@@ -22,8 +22,6 @@ Function guard_overlaps(const Function& function, PassContext& context);
 Function guard_broadcasts(const Function& function, PassContext& context);
 Function loops_to_maps(const Function& function, PassContext& context);
 Function interchange(const Function& function, PassContext& context);
-Function cut_strips(const Function& function, PassContext& context);
-
 Function unroll_accumulations(const Function& function, PassContext& context);
 Function open_products(const Function& function, PassContext& context);
 Function open_views(const Function& function, PassContext& context);

@@ -81,7 +81,6 @@ std::vector<Pass> optimisation_pipeline(const std::vector<Pass>& scheduling) {
     const std::vector<Pass> last{
         simplification,
         dead_code,
-        on_each_function("cut-strips", cut_strips),
 
         // Hoisting breaks up perfect nests, and reuse makes false dependences.
         on_each_function("hoist-invariants", hoist_invariants),

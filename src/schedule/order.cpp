@@ -10,27 +10,6 @@
 namespace thalweg::schedule {
 namespace {
 
-// The one loop in the body of `outer`, with the Lets before it put in where they are used.
-Stmt only_loop_in(const Stmt& outer, const Surroundings& around) {
-    const Block& body = outer.as<Loop>()->body;
-    need(!body.empty() && body.back().as<Loop>() != nullptr, "the loops are not perfectly nested");
-    ExprMap values;
-    for (const Stmt& stmt : Block(body.begin(), body.end() - 1)) {
-        const auto* let = stmt.as<Let>();
-        need(let != nullptr, "the loops are not perfectly nested");
-        for (const Expr element : loads_of(let->value))
-            need(!around.disturbs(effects_of(outer), element->name), "the loops are not perfectly nested");
-        values[let->variable] = substitute(let->value, values);
-    }
-    const Stmt inner = substitute(Block{body.back()}, values)[0];
-    walk({inner}, [](const Stmt& stmt) {
-        if (stmt.as<Loop>() == nullptr && bound_container(stmt) == nullptr) return;
-        for_each_expr(stmt,
-                      [](Expr size) { need(!size->loads, "the inner loop's sizes are read from data"); });
-    });
-    return inner;
-}
-
 // Gives `outer` and `inner`, which are about to change places, their new bounds.
 void exchange_bounds(Loop& outer, Loop& inner, Facts& facts) {
     if (!contains(inner.begin, outer.index) && !contains(inner.end, outer.index)) return;
@@ -83,6 +62,26 @@ Exprs band_of(const Stmt& stmt) {
 }
 
 }  // namespace
+
+Stmt only_loop_in(const Stmt& outer, const Surroundings& around) {
+    const Block& body = outer.as<Loop>()->body;
+    need(!body.empty() && body.back().as<Loop>() != nullptr, "the loops are not perfectly nested");
+    ExprMap values;
+    for (const Stmt& stmt : Block(body.begin(), body.end() - 1)) {
+        const auto* let = stmt.as<Let>();
+        need(let != nullptr, "the loops are not perfectly nested");
+        for (const Expr element : loads_of(let->value))
+            need(!around.disturbs(effects_of(outer), element->name), "the loops are not perfectly nested");
+        values[let->variable] = substitute(let->value, values);
+    }
+    const Stmt inner = substitute(Block{body.back()}, values)[0];
+    walk({inner}, [](const Stmt& stmt) {
+        if (stmt.as<Loop>() == nullptr && bound_container(stmt) == nullptr) return;
+        for_each_expr(stmt,
+                      [](Expr size) { need(!size->loads, "the inner loop's sizes are read from data"); });
+    });
+    return inner;
+}
 
 Exprs interchange(Site& site, const Exprs& arguments) {
     Loop outer = site.loop();

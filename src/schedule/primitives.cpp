@@ -12,6 +12,7 @@ const std::vector<Primitive>& primitives() {
         {"split", 2, 3, split},
         {"split_exactly", 2, 3, split_exactly},
         {"cut", 2, 2, cut},
+        {"cut_reversed", 2, 2, cut_reversed},
         {"shift", 2, 2, shift},
         {"skew", 3, 3, skew},
         {"specialise", 2, 2, specialise},
@@ -42,6 +43,14 @@ const std::vector<Primitive>& primitives() {
         {"unroll_swaps", 1, 1, unroll_swaps},
         {"tile_in_time", 4, 4, tile_in_time},
         {"slide", 3, 4, slide},
+        {"privatise", 2, many, privatise},
+        {"spread", 1, 1, spread},
+        {"accumulate", 1, 1, accumulate},
+        {"read_ahead", 1, 1, read_ahead},
+        {"wavefront", 4, 4, wavefront},
+        {"start_sums", 6, 6, start_sums},
+        {"turn_rows", 2, 2, turn_rows},
+        {"tabulate", 2, 2, tabulate},
     };
     return table;
 }

@@ -22,7 +22,7 @@ const std::vector<Primitive>& primitives();
 Exprs apply(const Site& site, std::string_view primitive, const Exprs& arguments);
 
 // ranges.cpp
-Edit split, split_exactly, cut, shift, skew, specialise;
+Edit split, split_exactly, cut, cut_reversed, shift, skew, specialise;
 // order.cpp
 Edit interchange, reorder, tile;
 // fusion.cpp
@@ -35,12 +35,22 @@ Edit make_map, parallelise, vectorise;
 Edit pack, buffer, compute_at;
 // contractions/
 Edit contract, precompute;
+// rows.cpp
+Edit privatise, spread, accumulate, read_ahead;
+// wavefront.cpp
+Edit wavefront;
+// solves.cpp
+Edit start_sums, turn_rows;
+// tabulate.cpp
+Edit tabulate;
 
 // swaps.cpp, time_tiles.cpp and windows.cpp
 Edit unroll_swaps, tile_in_time, slide;
 
 // Independent copies of one block, statement by statement, with their loops joined.
 Block interleave(const std::vector<Block>& copies);
+// The one loop in the body of `outer`, with the Lets before it put in where they are used.
+Stmt only_loop_in(const Stmt& outer, const Surroundings& around);
 // The loop as a map if it can be one, and otherwise as a serial loop.
 Stmt map_if_possible(const Stmt& loop, Surroundings& around);
 

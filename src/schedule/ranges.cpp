@@ -104,6 +104,15 @@ Exprs cut(Site& site, const Exprs& arguments) {
     return {second.index};
 }
 
+// map i in a..b  =>  map rest in point..b; map i in a..point
+Exprs cut_reversed(Site& site, const Exprs& arguments) {
+    need(site.loop().is_map(), "its iterations are not known to be independent");
+    need_reorderable(site.stmt());
+    Exprs rest = cut(site, arguments);
+    std::swap(site.block[site.position], site.block[site.position + 1]);
+    return rest;
+}
+
 // for i in a..b { f(i) }  =>  for i in a + amount..b + amount { f(i - amount) }
 Exprs shift(Site& site, const Exprs& arguments) {
     Loop loop = site.loop();

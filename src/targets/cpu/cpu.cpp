@@ -36,6 +36,7 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     add("forward-stores", forward_stores);
     add("normalise-maps", normalise_maps);
     add("collapse-maps", collapse_maps);
+    add("transpose-tiles", transpose_tiles);
     add("thread-maps", threaded ? thread_maps : drop_threads);
     if (own_products) add("choose-blas", choose_blas);
     add("narrow-reductions", narrow_reductions);

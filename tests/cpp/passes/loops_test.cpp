@@ -141,36 +141,6 @@ TEST(Interchange, NotPastALoopWhoseBoundsUseTheIndex) {
               "map{for}");
 }
 
-// Wider than a strip, and not a multiple of one.
-const Trials wide{.count = 2, .scalars = {{"n", 5}, {"m", 131}}, .values = Values::Rough};
-
-TEST(Strips, ColumnSumsRunAlongRowsInTheirOwnOrder) {
-    const auto sums = [](std::string_view end, std::string_view step, const Trials& trials) {
-        return optimise(fmt::format(R"(function f(n: i64, m: i64, a: f64[n, m], b: f64[m]) {{
-            for j in 0..m {{ let x = b[j]; declare s: f64; s = 0; for k in 0..{} {{ {} }}; b[j] = s - x }}
-        }})",
-                                    end, step),
-                        {}, trials)
-            .outline();
-    };
-    EXPECT_EQ(sums("n", "s = s + a[k, j] * x", wide), "map{stack stack map for{map} map}");
-    EXPECT_EQ(sums("min(n, j)", "s = s + a[k, j] * x", wide), "map{for}");
-    EXPECT_EQ(sums("n", "s += a[k, j]", {}), "map{map}");
-}
-
-TEST(Strips, ASweepRunsOnAFewRowsUnlessTheyMeet) {
-    const auto sweep = [](std::string_view row) {
-        return optimise(fmt::format(R"(function f(n: i64, m: i64, a: f64[m, n]) {{
-            for k in 1..n {{ map i in 1..m {{ a[i, k] = a[i, k] + a[{}, k - 1] }} }}
-        }})",
-                                    row),
-                        {}, wide)
-            .outline();
-    };
-    EXPECT_EQ(sweep("i"), "map{for{map}}");
-    EXPECT_EQ(sweep("i - 1"), "for{map}");
-}
-
 TEST(HoistChecks, BoundsReadFromDataAreTestedOnce) {
     const auto result = optimise(R"(function f(n: i64, ends: i64[2], a: f64[n]) {
         let first = ends[0]; let last = ends[1]

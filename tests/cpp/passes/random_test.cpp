@@ -58,7 +58,7 @@ TEST(RandomPrograms, KeepTheirMeaningThroughThePipeline) {
 TEST(RandomPrograms, KeepTheirMeaningWhenPatternsNearlyMatch) {
     std::set<std::string> idle = {"share-values",     "guard-overlaps",       "coalesce-registers",
                                   "pin-small-arrays", "fuse-filters",         "write-in-place",
-                                  "trim-fills",       "unroll-accumulations", "cut-strips"};
+                                  "trim-fills",       "unroll-accumulations"};
     for (const uint64_t seed : seeds(400)) {
         const Program program = parse(near_miss_program(seed));
         EXPECT_TRUE(static_cast<bool>(keeps_meaning(program, optimisation_pipeline(), seed)))

@@ -1,9 +1,14 @@
 #include "targets/cpu/strategies/strategies.h"
 
+#include "targets/cpu/strategies/recurrences.h"
+
 namespace thalweg::cpu {
 
 std::vector<schedule::Strategy> strategies(const Machine& machine) {
     const std::vector<Strategy*> in_order{
+        // Before contractions, which would take its sums one row at a time
+        block_factorisations,
+
         // Contractions
         contractions,
 
@@ -13,6 +18,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         slide_windows,
 
         // Recurrences
+        join_sweeps, privatise_scratch, block_solves, run_wavefronts, cut_around_pivots, run_in_batches, tabulate_bit_loops, run_rows_together,
 
         // Passes over memory
         jam_rows,

@@ -1,0 +1,27 @@
+// A strip of rows that advance together, each a fixed number of columns behind the one above.
+#pragma once
+
+#include "analysis/bounds.h"
+#include "schedule/site.h"
+
+namespace thalweg::schedule {
+
+// In step t, the row `lane` below the first is at the column t - lag * lane from the first.
+struct Diagonals {
+    Expr rows;
+    Expr columns;
+    int64_t lag = 0;
+
+    Expr steps() const { return columns + ((rows - 1) * lag); }
+    // The rows that have a column in this step.
+    Span lanes(Expr step) const {
+        return lag == 0 ? Span{0, rows} : Span{max((step - columns + lag) / lag, 0), min((step / lag) + 1, rows)};
+    }
+};
+
+// Whether the block has only Lets, tasklets, branches and registers, all on scalars.
+bool is_straight(const Block& block);
+// The block with its integer Lets put in where they are used, and its subscripts in canonical form.
+Block with_plain_subscripts(const Block& block);
+
+}  // namespace thalweg::schedule

@@ -1,0 +1,416 @@
+// Runs a strip of rows side by side, each `lag` columns behind the one above:
+//
+//     for i { for j { a[i, j] = f(a[i - 1, j], a[i, j - 1]) } }
+//         =>  for each tile of steps { copy a in; for t { map l { b[t, l] = f(b[t - 1, l - 1], b[t - 1, l]) } }; copy out }
+//
+// In a tile's buffer b, what one step touches lies side by side. An array that cannot have a buffer is
+// used where it is. With a lag of 0 this is a sweep over independent rows.
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/linear.h"
+#include "analysis/nests.h"
+#include "schedule/diagonals.h"
+#include "schedule/primitives.h"
+
+namespace thalweg::schedule {
+namespace {
+
+constexpr int64_t tallest_strip = 1024;
+constexpr int64_t widest_tile = 1024;
+constexpr int64_t largest_lag = 16;
+// Uses that are further apart do not share a buffer.
+constexpr int64_t widest_halo = 8;
+constexpr int64_t largest_stack_bytes = 16 << 10;
+
+// The element that `base` names `row` rows and `column` columns further on.
+struct Use {
+    Expr element;
+    Expr base;
+    int64_t row = 0;
+    int64_t column = 0;
+    bool writes = false;
+};
+
+struct Table {
+    std::vector<Use> uses;
+    Container buffer;
+    int64_t first_step = 0;  // the offsets that the buffer's element [0, 0] stands for
+    int64_t first_row = 0;
+};
+
+// The least and greatest offsets of some uses.
+struct Reach {
+    Interval rows;
+    Interval columns;
+    Interval steps;
+};
+
+// What happens on every path through a body, and what is read on some path before it is written.
+struct Paths {
+    std::unordered_set<Expr> touched;
+    std::unordered_set<Expr> written;
+};
+
+void follow(const Block& block, Paths& paths, std::unordered_set<Expr>& exposed) {
+    for (const Stmt& stmt : block) {
+        map_reads(stmt, [&](Expr expr) {
+            for (const Expr element : loads_of(expr)) {
+                paths.touched.insert(element);
+                if (!paths.written.contains(element)) exposed.insert(element);
+            }
+            return expr;
+        });
+        if (const auto* tasklet = stmt.as<Tasklet>()) {
+            paths.touched.insert(tasklet->targets.begin(), tasklet->targets.end());
+            paths.written.insert(tasklet->targets.begin(), tasklet->targets.end());
+        } else if (const auto* branch = stmt.as<Branch>()) {
+            Paths other = paths;
+            follow(branch->then, paths, exposed);
+            follow(branch->otherwise, other, exposed);
+            std::erase_if(paths.touched, [&](Expr element) { return !other.touched.contains(element); });
+            std::erase_if(paths.written, [&](Expr element) { return !other.written.contains(element); });
+        }
+    }
+}
+
+class Wavefront {
+public:
+    Wavefront(Site& site, const Loop& rows, const Loop& columns, const Block& body, int64_t lag)
+        : site_(site),
+          facts_(site.around.facts),
+          rows_(rows),
+          columns_(columns),
+          body_(with_plain_subscripts(body)),
+          effects_(effects_of(body_)),
+          height_(largest_value(rows.end - rows.begin, facts_)),
+          lag_(lag),
+          b_(site.names, site.stmt()->location) {
+        need(0 < height_ && height_ <= tallest_strip, "the rows are not known to be few; split them first");
+        follow(body_, paths_, exposed_);
+        find_tables();
+    }
+
+    Block run(int64_t width) {
+        b_.branch(facts_.simplify(lt(rows_.begin, rows_.end) & lt(columns_.begin, columns_.end)), [&] {
+            strip_ = {b_.let(min(rows_.end - rows_.begin, height_), "rows"),
+                      b_.let(columns_.end - columns_.begin, "columns"), lag_};
+            for (Table& table : tables_) declare(table, width);
+            b_.loop(0, (strip_.steps() + (width - 1)) / width, [&](Expr tile) {
+                first_ = tile * width;
+                count_ = b_.let(min(strip_.steps() - first_, width), "steps");
+                for (const Table& table : tables_) copy_in(table);
+                b_.loop(0, count_, [&](Expr step) { emit_step(step); });
+                for (const Table& table : tables_) copy_out(table);
+            });
+        });
+        return b_.finish();
+    }
+
+    Exprs buffers() const {
+        Exprs names;
+        for (const Table& table : tables_) names.push_back(variable(table.buffer.name));
+        return names;
+    }
+
+private:
+    bool is_fixed(Expr expr) const {
+        return !expr->loads && is_modest(expr, facts_) && !contains(expr, [&](Expr part) {
+            return part == rows_.index || part == columns_.index || effects_.locals.contains(part);
+        });
+    }
+
+    // One axis must follow the rows and another the columns, a step at a time.
+    std::optional<Use> use_of(const Memlet& memlet) const {
+        if (!memlet.element || memlet.element->mask || memlet.access == Access::Update) return std::nullopt;
+        Use use{memlet.element, {}, 0, 0, memlet.writes()};
+        Exprs subscripts = use.element->operands;
+        Exprs unseen{rows_.index, columns_.index};
+        for (Expr& subscript : subscripts) {
+            if (is_fixed(subscript)) continue;
+            Linear linear = Linear::of(subscript);
+            const Expr index = linear.coefficient(rows_.index) != 0 ? rows_.index : columns_.index;
+            const int64_t direction = linear.coefficient(index);
+            if ((direction != 1 && direction != -1) || std::erase(unseen, index) == 0 ||
+                !is_fixed(Linear::of(subscript - (index * direction)).expr()) ||
+                std::abs(linear.offset) > max_extent)
+                return std::nullopt;
+            (index == rows_.index ? use.row : use.column) = std::exchange(linear.offset, 0) * direction;
+            subscript = linear.expr();
+        }
+        use.base = load(use.element->name, use.element.type(), subscripts);
+        return unseen.empty() ? std::optional(use) : std::nullopt;
+    }
+
+    void find_tables() {
+        for (const Memlet& memlet : effects_.memlets) {
+            const std::optional<Use> use = use_of(memlet);
+            if (!use) continue;
+            const auto home = std::ranges::find_if(tables_, [&](const Table& table) {
+                const Use& first = table.uses[0];
+                return first.base == use->base && std::abs(first.row - use->row) <= widest_halo &&
+                       std::abs(first.column - use->column) <= widest_halo;
+            });
+            (home != tables_.end() ? *home : tables_.emplace_back()).uses.push_back(*use);
+        }
+        std::erase_if(tables_, [&](const Table& table) { return !needs_buffer(table) || !may_buffer(table); });
+    }
+
+    const Container& container_of(const Table& table) const {
+        return site_.around.aliases.container(table.uses[0].base->name);
+    }
+
+    bool needs_buffer(const Table& table) const {
+        const auto stride = [&](Expr index) { return stride_along(table.uses[0].base, container_of(table), index); };
+        const Expr across = Linear::of(stride(rows_.index) - (stride(columns_.index) * lag_)).expr();
+        return across != Expr(1) && across != Expr(-1);
+    }
+
+    bool may_buffer(const Table& table) const {
+        const Container& container = container_of(table);
+        const auto is_apart = [&](const Memlet& memlet) {
+            return !site_.around.aliases.may_overlap(memlet.container, container.name) ||
+                   (use_of(memlet) && std::ranges::count(table.uses, memlet.element, &Use::element) > 0);
+        };
+        if (site_.around.disturbs(effects_, container.name) && !std::ranges::all_of(effects_.memlets, is_apart))
+            return false;
+        if (is_exact(table)) return true;
+        const bool is_touched = std::ranges::any_of(table.uses, [&](const Use& use) { return paths_.touched.contains(use.element); });
+        for (size_t axis = 0; axis < container.shape.size() && !is_touched; axis++) {
+            const Expr subscript = table.uses[0].base.operand(axis);
+            if (is_fixed(subscript) && !facts_.proves(le(0, subscript) & lt(subscript, container.shape[axis])))
+                return false;
+        }
+        return std::ranges::all_of(site_.enclosing, [&](const Stmt& outer) { return is_unshared(table, outer); });
+    }
+
+    // Whether the copies touch no element that the loops did not, and write none that they only read.
+    bool is_exact(const Table& table) const {
+        const Reach all = reach(table.uses);
+        std::unordered_set<int64_t> columns;
+        for (const Use& use : table.uses) {
+            if (!(use.writes ? paths_.written : paths_.touched).contains(use.element)) return false;
+            columns.insert(use.column);
+        }
+        const std::vector<Use> stores = writes(table);
+        return all.rows.low == all.rows.high && std::ssize(columns) == all.columns.high - all.columns.low + 1 &&
+               std::ranges::all_of(stores, [&](const Use& use) { return use.element == stores[0].element; });
+    }
+
+    // Whether the other iterations of a map around keep off the plane that the table lies in.
+    bool is_unshared(const Table& table, const Stmt& outer) const {
+        const auto* map = outer.as<Loop>();
+        const Expr base = table.uses[0].base;
+        if (map == nullptr || !map->is_map()) return true;
+        const Effects effects = effects_of(map->body);
+        if (effects.bound.contains(base->name)) return site_.around.aliases.is_private(base->name);
+        if (!site_.around.disturbs(effects, base->name)) return true;
+        for (size_t axis = 0; axis < base->operands.size(); axis++) {
+            const auto agrees = [&](const Memlet& other) {
+                return !site_.around.aliases.may_overlap(other.container, base->name) ||
+                       (other.container == base->name && other.element && other.element.operand(axis) == map->index);
+            };
+            if (std::ranges::all_of(effects.memlets, agrees)) return true;
+        }
+        return false;
+    }
+
+    static std::vector<Use> writes(const Table& table) {
+        std::vector<Use> found;
+        std::ranges::copy_if(table.uses, std::back_inserter(found), &Use::writes);
+        return found;
+    }
+
+    int64_t step_of(const Use& use) const { return use.column + (lag_ * use.row); }
+
+    Reach reach(const std::vector<Use>& uses) const {
+        const auto range = [&](const auto& offset) {
+            const auto [low, high] = std::ranges::minmax(uses, {}, offset);
+            return Interval{std::invoke(offset, low), std::invoke(offset, high)};
+        };
+        return {range(&Use::row), range(&Use::column), range([&](const Use& use) { return step_of(use); })};
+    }
+
+    // The lanes that are written start at a round subscript, so that their vectors are aligned.
+    void declare(Table& table, int64_t width) {
+        const Reach all = reach(table.uses);
+        const std::vector<Use> stores = writes(table);
+        const int64_t anchor = stores.empty() ? all.rows.low : stores[0].row;
+        const int64_t round = std::gcd(height_, int64_t{16});
+        const auto rounded = [&](int64_t count) { return (count + round - 1) / round * round; };
+        table.first_step = all.steps.low;
+        table.first_row = anchor - rounded(anchor - all.rows.low);
+        const int64_t steps = width + all.steps.high - all.steps.low;
+        const int64_t pitch = rounded(height_ + all.rows.high - table.first_row);
+        const Type type = container_of(table).type;
+        table.buffer = {b_.names.fresh(source_name(container_of(table).name)), type, {steps, pitch}, {pitch, 1},
+                        steps * pitch * size_of(type.scalar) <= largest_stack_bytes ? Space::Stack : Space::Heap};
+        b_.emit(Declare{table.buffer});
+    }
+
+    // Steps count from the tile's first, and lanes from the strip's first row.
+    static Expr buffered(const Table& table, Expr step, Expr lane) {
+        return canonical_load(table.buffer({step - table.first_step, lane - table.first_row}));
+    }
+
+    ExprMap point(Expr step, Expr lane) const {
+        return {{rows_.index, rows_.begin + lane}, {columns_.index, columns_.begin + first_ + step - (lane * lag_)}};
+    }
+
+    // The part of `span` for which the subscript that follows `index` is in range, `origin` being its value at 0.
+    Span clipped(const Table& table, Expr index, Expr origin, Span span) const {
+        const Expr base = table.uses[0].base;
+        for (size_t axis = 0; axis < base->operands.size() && !is_exact(table); axis++) {
+            const int64_t direction = Linear::of(base.operand(axis)).coefficient(index);
+            if (direction == 0) continue;
+            const Expr start = substitute(base.operand(axis), {{index, origin}});
+            const Expr extent = container_of(table).shape[axis];
+            const Expr lowest = direction > 0 ? -start : start - extent + 1;
+            span = {max(span.begin, Linear::of(lowest).expr()), min(span.end, Linear::of(lowest + extent).expr())};
+        }
+        return span;
+    }
+
+    Span lanes(const Table& table, const Reach& reach) const {
+        return clipped(table, rows_.index, rows_.begin, {reach.rows.low, strip_.rows + reach.rows.high});
+    }
+
+    Span steps(const Table& table, const Reach& reach, Expr lane) const {
+        Span span{reach.steps.low, count_ + reach.steps.high};
+        const Expr start = (lane * lag_) - first_;
+        if (lag_ > 0) span = {max(span.begin, start + reach.columns.low), min(span.end, start + strip_.columns + reach.columns.high)};
+        return clipped(table, columns_.index, columns_.begin - start, span);
+    }
+
+    void copy(const Table& table, Expr lane, const Span& span, bool inward, Level level) {
+        const auto one = [&](Expr step) {
+            const Expr home = canonical_load(substitute(table.uses[0].base, point(step, lane)));
+            inward ? b_.store(buffered(table, step, lane), home) : b_.store(home, buffered(table, step, lane));
+        };
+        b_.loop(span.begin, span.end, one, level);
+    }
+
+    void copy_all(const Table& table, const Reach& reach, bool inward) {
+        const Span rows = lanes(table, reach);
+        b_.loop(rows.begin, rows.end, [&](Expr lane) { copy(table, lane, steps(table, reach, lane), inward, Level::Map); }, Level::Map);
+    }
+
+    // Whether each element that the tile writes is written before it is read.
+    bool is_overwritten(const Table& table) const {
+        const std::vector<Use> stores = writes(table);
+        if (stores.empty() || !paths_.written.contains(stores[0].element) || exposed_.contains(stores[0].element))
+            return false;
+        const Use& store = stores[0];
+        return std::ranges::all_of(table.uses, [&](const Use& use) {
+            return use.element == store.element || (!use.writes && step_of(use) < step_of(store));
+        });
+    }
+
+    void copy_in(const Table& table) {
+        const Reach all = reach(table.uses);
+        if (!is_overwritten(table)) {
+            copy_all(table, all, true);
+            return;
+        }
+        if (all.steps.low == all.steps.high) return;
+        const Reach own = reach(writes(table));
+        const Span rows = lanes(table, all);
+        b_.loop(rows.begin, rows.end, [&](Expr lane) {
+            const Span whole = steps(table, all, lane);
+            const Span inside = steps(table, own, lane);
+            const Expr is_written = le(own.rows.low, lane) & lt(lane, strip_.rows + own.rows.low);
+            copy(table, lane, {whole.begin, select(is_written, min(inside.begin, whole.end), whole.end)}, true, Level::Serial);
+            if (all.columns.high > own.columns.high) copy(table, lane, {max(inside.end, whole.begin), whole.end}, true, Level::Serial);
+        });
+    }
+
+    void copy_out(const Table& table) {
+        if (const std::vector<Use> stores = writes(table); !stores.empty()) copy_all(table, reach(stores), false);
+    }
+
+    void emit_step(Expr step) {
+        const Span active = strip_.lanes(first_ + step);
+        const auto cell = [&](Expr lane) {
+            ExprMap places = point(step, lane);
+            for (const Table& table : tables_) {
+                for (const Use& use : table.uses)
+                    places.emplace(use.element, buffered(table, step + step_of(use), lane + use.row));
+            }
+            b_.append(substitute(body_, places));
+        };
+        b_.loop(active.begin, active.end, cell, Level::Map);
+    }
+
+    Site& site_;
+    Facts& facts_;
+    Loop rows_;
+    Loop columns_;
+    Block body_;
+    Effects effects_;
+    int64_t height_;
+    int64_t lag_;
+    Paths paths_;
+    std::unordered_set<Expr> exposed_;
+    std::vector<Table> tables_;
+    Diagonals strip_;
+    Expr first_;  // of the tile's steps
+    Expr count_;
+    Builder b_;
+};
+
+}  // namespace
+
+bool is_straight(const Block& block) {
+    return !has_statement(block, [](const Stmt& stmt) {
+        const auto* declare = stmt.as<Declare>();
+        bool fits = stmt.as<Let>() != nullptr || stmt.as<Tasklet>() != nullptr ||
+                    (stmt.as<Branch>() != nullptr && named_containers(stmt).empty()) ||
+                    (declare != nullptr && declare->container.space == Space::Register);
+        for_each_expr(stmt, [&](Expr expr) { fits = fits && !contains(expr, [](Expr part) { return part.type().lanes > 1; }); });
+        return !fits;
+    });
+}
+
+Block with_plain_subscripts(const Block& block) {
+    ExprMap values;
+    return rewrite(block, [&](const Stmt& original) {
+        const Stmt stmt = map_exprs(original, [&](Expr expr) {
+            return transform(substitute(expr, values), [](Expr part) { return part.is(ExprKind::Load) ? canonical_load(part) : part; });
+        });
+        const auto* let = stmt.as<Let>();
+        if (let == nullptr || let->value.type() != Scalar::I64 || let->value->loads) return Block{stmt};
+        values.emplace(let->variable, let->value);
+        return Block{};
+    });
+}
+
+// wavefront(outer loop, loop over the rows, lag, steps in a tile). It returns the buffers.
+Exprs wavefront(Site& site, const Exprs& arguments) {
+    Loop outer = site.loop();
+    const Stmt inside = only_loop_in(site.stmt(), site.around);
+    const Loop& inner = *inside.as<Loop>();
+    const bool rows_are_outer = arguments[0] == outer.index;
+    need(rows_are_outer || arguments[0] == inner.index, "the rows are neither of the two loops");
+    const int64_t lag = constant_between(arguments[1], 0, rows_are_outer ? largest_lag : 0, "the lag");
+    const int64_t width = constant_between(arguments[2], 1, widest_tile, "the tile's width");
+    need(is_straight(inner.body), "the body has loops, arrays, errors or exits");
+    need(!contains(inner.begin, outer.index) && !contains(inner.end, outer.index), "the rows differ in length");
+    need_regular(outer, site.around.facts);
+    need_regular(inner, site.around.facts);
+    outer.body = {inside};
+    const Effects effects = effects_of(site.stmt().with(outer));
+    need(!sums_pairwise(effects, outer.index) && !sums_pairwise(effects, inner.index), "a long sum would lose accuracy");
+    if (!rows_are_outer) {
+        need(inner.is_map(), "the rows are not known to be independent");
+    } else if (!outer.is_map()) {
+        // No row may need what a row above it does in the same step or later.
+        const Expr step = inner.index + (outer.index * lag);
+        need_no(why_not_commute(effects, effects, site.around,
+                                {{outer.index, outer.index, Relation::Less}, {step + 1, step, Relation::Greater}}));
+    }
+    Wavefront front(site, rows_are_outer ? outer : inner, rows_are_outer ? inner : outer, inner.body, lag);
+    site.replace(front.run(width));
+    return front.buffers();
+}
+
+}  // namespace thalweg::schedule

@@ -1,0 +1,126 @@
+// Single loops that are serial for a reason that can be got round.
+#include <algorithm>
+
+#include "analysis/linear.h"
+#include "schedule/diagonals.h"
+#include "targets/cpu/maps.h"
+#include "targets/cpu/strategies/recurrences.h"
+
+namespace thalweg::cpu {
+namespace {
+
+using schedule::Draft;
+using schedule::need;
+
+// Calls `visitor` with the subscripts of a write and a read of one array, on each axis where the write's
+// moves by one with the loop and they differ.
+void for_each_meeting(const Loop& loop, const std::function<void(Expr, Expr, int64_t)>& visitor) {
+    const Effects effects = effects_of(loop.body);
+    for (const Memlet& write : effects.memlets) {
+        for (const Memlet& read : effects.memlets) {
+            if (!write.writes() || read.writes() || write.container != read.container || !write.element || !read.element) continue;
+            for (size_t axis = 0; axis < write.element->operands.size(); axis++) {
+                const Expr written = write.element.operand(axis);
+                const Expr other = read.element.operand(axis);
+                if (written == other || written.type() != other.type() || !is_invariant(written - other, effects)) continue;
+                const Expr step = slope(written, loop.index);
+                if (step == Expr(1) || step == Expr(-1)) visitor(written, other, step == Expr(1) ? 1 : -1);
+            }
+        }
+    }
+}
+
+// The one iteration that writes what all the others read, or null.
+Expr pivot_of(const Loop& loop) {
+    Exprs pivots;
+    for_each_meeting(loop, [&](Expr written, Expr read, int64_t direction) {
+        const Expr pivot = Linear::of((read - substitute(written, {{loop.index, 0}})) * direction).expr();
+        if (!contains(read, loop.index) && std::ranges::count(pivots, pivot) == 0) pivots.push_back(pivot);
+    });
+    return pivots.size() == 1 ? pivots[0] : Expr();
+}
+
+void cut_around_pivot(Draft& draft, const Stmt& stmt) {
+    const Loop& loop = *stmt.as<Loop>();
+    const Expr pivot = pivot_of(loop);
+    need(static_cast<bool>(pivot), "it has no pivot");
+    const Expr middle = draft.apply("cut", {loop.index, pivot})[0];
+    for (const Expr part : {loop.index, draft.apply("cut", {middle, pivot + 1})[0]}) {
+        draft.apply("map", {part});
+        const Stmt found = draft.find(part);
+        for (const Stmt& inner : found.as<Loop>()->body) {
+            if (inner.as<Loop>() != nullptr && !inner.as<Loop>()->is_map()) draft.attempt("", [&] { cut_around_pivot(draft, inner); });
+        }
+    }
+}
+
+bool is_serial(const Stmt& stmt) {
+    return stmt.as<Loop>() != nullptr && !stmt.as<Loop>()->is_map();
+}
+
+}  // namespace
+
+// for i { for j { d[i, j] = min(d[i, j], d[i, k] + d[k, j]) } } is a map on either side of k.
+void cut_around_pivots(Draft& draft, const Machine& /*machine*/) {
+    const Stmt stmt = draft.stmt();
+    constexpr size_t largest_body = 12;
+    if (!is_serial(stmt) || count_statements({stmt}) > largest_body || !pivot_of(*stmt.as<Loop>())) return;
+    draft.attempt("run as a map on either side of its pivot", [&] { cut_around_pivot(draft, stmt); });
+}
+
+// for j { v[j] = f(v[j + 1]) } reads only old values, and for j { v[j] = f(v[j - d]) } is a map d at a time.
+void run_in_batches(Draft& draft, const Machine& machine) {
+    const Stmt stmt = draft.stmt();
+    if (!is_serial(stmt) || !schedule::is_straight(stmt.as<Loop>()->body)) return;
+    const Loop& loop = *stmt.as<Loop>();
+    Exprs distances;
+    for_each_meeting(loop, [&](Expr written, Expr read, int64_t direction) {
+        distances.push_back(Linear::of((written - read) * direction).expr());
+    });
+    const int lanes = lanes_for(loop.body, machine);
+    const Facts& facts = draft.around().facts;
+    const auto is_short = [&](Expr distance) { return facts.range(distance).low > 0 && facts.range(distance).high < 2 * lanes; };
+    if (distances.empty() || std::ranges::any_of(distances, is_short) || facts.range(loop.end - loop.begin).high < lanes) return;
+    const auto if_long = [&](Expr condition) {
+        condition = facts.simplify(condition & le(lanes, loop.end - loop.begin));
+        need(!is_false(condition), "it is short");
+        if (!is_true(condition)) draft.settle(draft.apply("specialise", {loop.index, condition})[0]);
+    };
+    const auto ahead = [&] {
+        if_long(boolean(true));
+        draft.apply("split", {loop.index, std::clamp<int64_t>(machine.cache_bytes[0] / 16 / machine.vector_bytes, 2, 64) * lanes});
+        draft.apply("read_ahead", {loop.index});
+        draft.apply("map", {loop.index});
+    };
+    const auto behind = [&] {
+        need(!contains(distances[0], loop.index), "the distance varies");
+        if_long(le(2 * lanes, distances[0]) & le(distances[0], max_extent));
+        draft.apply("split", {loop.index, distances[0]});
+        draft.apply("map", {loop.index});
+    };
+    if (!draft.attempt("", ahead)) draft.attempt("", behind);
+}
+
+// Checksums and shift registers, written a bit at a time.
+void tabulate_bit_loops(Draft& draft, const Machine& machine) {
+    const Stmt stmt = draft.stmt();
+    if (!is_serial(stmt)) return;
+    const Loop& loop = *stmt.as<Loop>();
+    const auto is_fixed_loop = [](const Stmt& part) { return is_serial(part) && as_integer(trip_count(*part.as<Loop>())).value_or(0) >= 4; };
+    if (std::ranges::none_of(loop.body, is_fixed_loop)) return;
+    int bytes = 0;
+    for (const Memlet& memlet : effects_of(stmt).memlets) {
+        if (!memlet.element || !is_integer(memlet.element.scalar()) || (memlet.writes() && !memlet.element->operands.empty())) return;
+        if (contains(memlet.element, loop.index)) bytes = std::max(bytes, size_of(memlet.element.scalar()));
+    }
+    // The tables for a word of input fit the nearest cache, and cost about as much as this many plain steps.
+    const int64_t break_even = std::min<int64_t>(512, machine.cache_bytes[0] / 32);
+    draft.attempt("run from tables, as it is linear in its bits", [&] {
+        const Expr worth = draft.around().facts.simplify(le(break_even, loop.end - loop.begin));
+        need(!is_false(worth), "it is short");
+        if (!is_true(worth)) draft.settle(draft.apply("specialise", {loop.index, worth})[0]);
+        draft.apply("tabulate", {loop.index, size_of(Scalar::I64) / std::max(bytes, 1)});
+    });
+}
+
+}  // namespace thalweg::cpu

@@ -1,0 +1,23 @@
+// The strategies for recurrences, and what they share.
+#pragma once
+
+#include "targets/cpu/strategies/strategies.h"
+
+namespace thalweg::cpu {
+
+// sweeps.cpp
+Strategy join_sweeps, privatise_scratch, run_rows_together;
+// wavefronts.cpp
+Strategy run_wavefronts;
+
+// solves.cpp
+Strategy block_factorisations, block_solves;
+// chains.cpp
+Strategy cut_around_pivots, run_in_batches, tabulate_bit_loops;
+
+// The lanes of a vector of the widest elements that the statements touch.
+int lanes_for(const Block& body, const Machine& machine);
+// The steps in a tile of a wavefront, each of which fills this much of a buffer.
+int64_t tile_width(int64_t step_bytes, const Machine& machine);
+
+}  // namespace thalweg::cpu

@@ -1,0 +1,344 @@
+// Rows that are independent, but whose own loops cannot use vectors: recurrences, sums that keep their
+// order, and walks down columns.
+//
+//     for k { map i { p[i, k] = f(p[i, k - 1]) } }; for k { map i { x[i, k] = g(p[i, k]) } }
+//
+// join_sweeps makes this one map over i, privatise_scratch gives each row its own p, and run_rows_together
+// puts the rows of a strip in the lanes of a few vectors.
+#include <algorithm>
+
+#include "analysis/bounds.h"
+#include "analysis/coverage.h"
+#include "analysis/linear.h"
+#include "schedule/diagonals.h"
+#include "targets/cpu/maps.h"
+#include "targets/cpu/strategies/recurrences.h"
+
+namespace thalweg::cpu {
+namespace {
+
+using schedule::Draft;
+using schedule::need;
+
+constexpr size_t most_joined = 16;
+// Nests that only start a sweep may come before it.
+constexpr size_t most_before_sweep = 4;
+// An integer recurrence below this cost runs no slower than its rows can be transposed.
+constexpr int cheap_chain = 8;
+
+using Band = std::vector<Loop>;
+
+// The loops around a straight body, with only Lets between them. Empty if the statement is no such nest.
+Band band_of(const Stmt& stmt) {
+    Band band;
+    for (const auto* loop = stmt.as<Loop>(); loop != nullptr && loop->level <= Level::Map;) {
+        band.push_back(*loop);
+        if (schedule::is_straight(loop->body)) return band;
+        const auto is_let = [](const Stmt& part) { return part.as<Let>() != nullptr; };
+        if (!std::all_of(loop->body.begin(), loop->body.end() - 1, is_let)) break;
+        loop = loop->body.back().as<Loop>();
+    }
+    return {};
+}
+
+bool is_sweep(const Band& band) {
+    if (band.size() < 2 || band[0].is_map() || !std::all_of(band.begin() + 1, band.end(), std::mem_fn(&Loop::is_map)))
+        return false;
+    return std::ranges::any_of(effects_of(band.back().body).memlets, [&](const Memlet& memlet) {
+        return memlet.element && contains(memlet.element, band[0].index);
+    });
+}
+
+// The ways to order a nest so that maps over the same ranges as `rows` come first, and at most one loop after.
+std::vector<Exprs> orders_for(const Band& band, const Band& rows) {
+    std::vector<Exprs> orders;
+    const auto matches = [](const Loop& own, const Loop& row) {
+        return own.is_map() && own.begin == row.begin && own.end == row.end;
+    };
+    for (size_t last = band.size() + 1; last-- > 0;) {
+        Band front = band;
+        if (last < band.size()) front.erase(front.begin() + static_cast<ptrdiff_t>(last));
+        if (!std::ranges::equal(front, rows, matches)) continue;
+        if (last < band.size()) front.push_back(band[last]);
+        orders.emplace_back();
+        for (const Loop& loop : front) orders.back().push_back(loop.index);
+    }
+    return orders;
+}
+
+// Brings the nest's rows outermost, and joins them to the rows of `group` unless they are the same.
+void join(Draft& draft, const Band& band, const Exprs& order, const Exprs& group) {
+    if (!std::ranges::equal(band, order, {}, &Loop::index)) {
+        Exprs arguments = order;
+        arguments.insert(arguments.begin(), band[0].index);
+        draft.apply("reorder", arguments);
+    }
+    for (size_t depth = 0; depth < group.size(); depth++) {
+        if (group[depth] != order[depth]) draft.apply("fuse", {group[depth], order[depth]});
+        const Stmt rows = draft.find(group[depth]);
+        need(rows.as<Loop>()->is_map(), "its rows meet");
+        need(!std::ranges::any_of(effects_of(rows).memlets, is_reduction), "its rows share a sum");
+    }
+}
+
+// The loops of the nests that follow each other from the statement at hand.
+std::vector<Band> nests_from(const schedule::Site& site) {
+    std::vector<Band> nests;
+    for (size_t i = site.position; i < site.block.size() && nests.size() < most_joined; i++) {
+        if (site.block[i].as<Let>() != nullptr || site.block[i].as<Declare>() != nullptr) continue;
+        Band band = band_of(site.block[i]);
+        if (band.empty()) break;
+        nests.push_back(std::move(band));
+    }
+    return nests;
+}
+
+// The innermost loops in which every iteration writes the array before reading it.
+bool find_owners(const Block& block, Name array, Surroundings& around, Block& owners) {
+    bool all = true;
+    around.scan(block, [&](const Stmt& stmt) {
+        if (!all || stmt.as<Release>() != nullptr || !effects_of(stmt).free.contains(array)) return Block{stmt};
+        for_each_mention(stmt, [&](Name name) { all = all && name != array; });
+        around.descend(stmt, [&](const Block& inner) {
+            Block deeper;
+            if (find_owners(inner, array, around, deeper)) {
+                owners.insert(owners.end(), deeper.begin(), deeper.end());
+            } else if (stmt.as<Loop>() != nullptr && writes_before_reading(inner, array, around.facts)) {
+                owners.push_back(stmt);
+            } else {
+                all = false;
+            }
+            return inner;
+        });
+        return Block{stmt};
+    });
+    return all;
+}
+
+bool has_serial_loop(const Block& block) {
+    return has_statement(block, [](const Stmt& stmt) { return stmt.as<Loop>() != nullptr && !stmt.as<Loop>()->is_map(); });
+}
+
+// Returns the loops that read the array, each of which now has its own.
+Exprs privatise(Draft& draft, Expr array) {
+    Block owners;
+    draft.inspect(array, [&](const schedule::Site& site) {
+        need(site.around.aliases.container(array->name).space == Space::Heap && site.around.aliases.is_private(array->name),
+             "it is not a private array");
+        const Block later(site.block.begin() + static_cast<ptrdiff_t>(site.position) + 1, site.block.end());
+        need(has_serial_loop(later) && find_owners(later, array->name, site.around, owners), "it is not scratch");
+    });
+    Exprs arguments{array};
+    Exprs readers;
+    for (const Stmt& owner : owners) {
+        const Loop& loop = *owner.as<Loop>();
+        arguments.push_back(loop.index);
+        const auto reads = [&](const Memlet& use) { return use.container == array->name && use.access == Access::Read; };
+        if (std::ranges::none_of(effects_of(owner).memlets, reads)) continue;
+        need(loop.level <= Level::Map && has_loop(loop.body) && (!loop.is_map() || has_serial_loop(loop.body)), "nothing is gained");
+        readers.push_back(loop.index);
+    }
+    need(!readers.empty(), "it is never read");
+    draft.apply("privatise", arguments);
+    return readers;
+}
+
+// How the innermost loops of a map would fare with the map's index in the lanes.
+class Survey {
+public:
+    Survey(const Loop& map, const Surroundings& around, const Machine& machine)
+        : map_(map), around_(around), effects_(effects_of(map.body)), lanes(lanes_for(map.body, machine)) {
+        walk(map.body, [&](const Stmt& stmt) {
+            if (const auto* loop = stmt.as<Loop>()) indices_.insert(loop->index);
+        });
+        walk(map.body, [&](const Stmt& stmt) {
+            if (stmt.as<Loop>() != nullptr) add(*stmt.as<Loop>());
+            const auto* declare = stmt.as<Declare>();
+            if (declare != nullptr && declare->container.space != Space::Register) {
+                is_possible_ = is_possible_ && !varies(product(declare->container.shape));
+                scratch_bytes = scratch_bytes + (product(declare->container.shape) * size_of(declare->container.type.scalar));
+            }
+            is_possible_ = is_possible_ && stmt.as<While>() == nullptr;
+        });
+    }
+
+    // A map further in is the better one to transpose for.
+    bool pays() const { return is_possible_ && gain_ > 0 && (transposed.empty() || !has_inner_rows_); }
+
+private:
+    bool varies(Expr expr) const {
+        return contains(expr, map_.index) || is_indirect(expr);
+    }
+
+    bool is_indirect(Expr expr) const {
+        return expr->loads || contains(expr, [&](Expr part) { return effects_.locals.contains(part) && !indices_.contains(part); });
+    }
+
+    bool is_near(const Memlet& memlet, Expr index) const {
+        const Expr stride = stride_along(memlet.element, around_.aliases.container(memlet.container), index);
+        return stride && std::abs(as_integer(stride).value_or(2)) <= 1;
+    }
+
+    void add(const Loop& loop) {
+        is_possible_ = is_possible_ && loop.level <= Level::Map;
+        has_inner_rows_ = has_inner_rows_ || (loop.is_map() && has_loop(loop.body));
+        if (has_loop(loop.body)) {
+            is_possible_ = is_possible_ && !contains(loop.begin - loop.end, map_.index);
+            return;
+        }
+        int along = 0;   // memlets that skip through memory as the loop runs
+        int across = 0;  // and as the map does
+        bool reduces = std::ranges::any_of(effects_of(loop.body).memlets, is_reduction);
+        for (const Memlet& memlet : effects_.memlets) {
+            const Enclosure* inner = memlet.enclosure.get();
+            while (inner != nullptr && !inner->index) inner = inner->outer.get();
+            if (inner == nullptr || inner->index != loop.index) continue;
+            if (!memlet.element || varies(inner->begin) || varies(inner->end) ||
+                std::ranges::any_of(memlet.element->operands, [&](Expr part) { return is_indirect(part); })) {
+                is_possible_ = false;
+                return;
+            }
+            along += is_near(memlet, loop.index) ? 0 : 1;
+            if (is_near(memlet, map_.index) || !contains(memlet.element, loop.index)) continue;
+            across++;
+            is_possible_ = is_possible_ && is_near(memlet, loop.index);
+        }
+        const bool is_short = around_.facts.range(loop.end - loop.begin).high < lanes;
+        if (across == 0) {
+            gain_ += along > 0 || !loop.is_map() || is_short ? 1 : 0;
+        } else if (!loop.is_map() && !is_short) {
+            gain_ += is_costly(loop.body) ? 1 : 0;
+            transposed.push_back(loop);
+        } else if (loop.is_map() && !reduces) {
+            (along == 0 && !uses_scratch(loop) ? along_rows : transposed).push_back(loop);
+        } else {
+            is_possible_ = false;
+        }
+    }
+
+    bool uses_scratch(const Loop& loop) const {
+        return std::ranges::any_of(effects_of(loop.body).memlets, [&](const Memlet& memlet) {
+            return effects_.bound.contains(memlet.container) && memlet.element && !memlet.element->operands.empty();
+        });
+    }
+
+    static bool is_costly(const Block& body) {
+        return total_cost(body) >= cheap_chain || std::ranges::any_of(effects_of(body).memlets, [](const Memlet& memlet) {
+                   return memlet.writes() && memlet.element && is_float(memlet.element.scalar());
+               });
+    }
+
+    const Loop& map_;
+    const Surroundings& around_;
+    Effects effects_;
+    std::unordered_set<Expr> indices_;
+    bool is_possible_ = true;
+    bool has_inner_rows_ = false;
+    int gain_ = 0;
+
+public:
+    int lanes;
+    Band transposed;  // the loops that walk along rows, and need tiles turned for them
+    Band along_rows;  // the maps that are better off innermost
+    Expr scratch_bytes = 0;
+};
+
+// With few rows or columns there is nothing to transpose, and a strip's scratch must not be vast.
+Expr worth_transposing(const Loop& map, const Survey& survey, int64_t strip, const Machine& machine) {
+    Expr worth = le(survey.lanes, map.end - map.begin) & le(survey.scratch_bytes, 2 * machine.cache_bytes[1] / strip + 1024);
+    const Effects effects = effects_of(map.body);
+    const Expr columns = survey.transposed[0].end - survey.transposed[0].begin;
+    return is_invariant(columns, effects) ? worth & le(survey.lanes, columns) : worth;
+}
+
+}  // namespace
+
+int lanes_for(const Block& body, const Machine& machine) {
+    int widest = size_of(Scalar::I32);
+    for (const Memlet& memlet : effects_of(body).memlets) {
+        if (memlet.element) widest = std::max(widest, size_of(real_part(memlet.element.scalar())));
+    }
+    return machine.vector_bytes / widest;
+}
+
+void join_sweeps(Draft& draft, const Machine& /*machine*/) {
+    if (draft.stmt().as<Loop>() == nullptr) return;
+    const std::vector<Band> nests = nests_from(draft.site());
+    const auto sweep = std::ranges::find_if(nests, is_sweep);
+    if (sweep == nests.end() || sweep > nests.begin() + most_before_sweep) return;
+    const Band rows(sweep->begin() + 1, sweep->end());
+    const auto is_strided = [&](const Band& band) {
+        const Effects body = effects_of(band.back().body);
+        return scatter_penalty(body, band[0].index, draft.around()) < scatter_penalty(body, band.back().index, draft.around());
+    };
+    for (const Exprs& first : orders_for(nests[0], rows)) {
+        const Exprs group(first.begin(), first.begin() + std::ssize(rows));
+        const auto add = [&](const Band& band) {
+            return std::ranges::any_of(orders_for(band, rows), [&](const Exprs& order) {
+                return draft.attempt("", [&] { join(draft, band, order, group); });
+            });
+        };
+        const auto join_all = [&] {
+            join(draft, nests[0], first, group);
+            const auto end = std::find_if_not(nests.begin() + 1, nests.end(), add);
+            // A single sweep that streams through memory is best left so.
+            need(end > sweep && (std::count_if(sweep, end, is_sweep) > 1 || is_strided(*sweep)), "nothing is gained");
+        };
+        if (draft.attempt("", join_all)) return;
+    }
+}
+
+void privatise_scratch(Draft& draft, const Machine& /*machine*/) {
+    const Stmt stmt = draft.stmt();
+    if (stmt.as<Declare>() == nullptr || stmt.as<Declare>()->container.space != Space::Heap) return;
+    draft.attempt("", [&] {
+        for (const Expr reader : privatise(draft, schedule::name_of(stmt))) {
+            if (draft.find(reader).as<Loop>()->is_map()) continue;
+            // The loop may become a map only when its other scratch arrays are private too.
+            std::unordered_set<Name> tried;
+            for (const Memlet& memlet : effects_of(draft.find(reader)).memlets) {
+                if (memlet.writes() && tried.insert(memlet.container).second)
+                    draft.attempt("", [&] { privatise(draft, variable(memlet.container)); });
+            }
+            draft.apply("map", {reader});
+        }
+    });
+}
+
+void run_rows_together(Draft& draft, const Machine& machine) {
+    const Stmt stmt = draft.stmt();
+    const Loop* map = plain_map(stmt);
+    if (map == nullptr || !has<Loop>(map->body)) return;
+    const Survey survey(*map, draft.around(), machine);
+    if (!survey.pays() || draft.around().facts.range(map->end - map->begin).high < survey.lanes) return;
+    // A few vectors hide the latency of each. Columns with nothing to keep in the cache stream in longer pieces.
+    const bool streams = survey.transposed.empty() && survey.scratch_bytes == Expr(0);
+    const int64_t strip = survey.lanes * machine.arithmetic_latency * (streams ? 4 : 1);
+    draft.attempt("run on several rows at once", [&] {
+        if (!survey.transposed.empty()) {
+            const Expr worth = draft.around().facts.simplify(worth_transposing(*map, survey, strip, machine));
+            need(!is_false(worth), "the rows are too few or too long");
+            if (!is_true(worth)) draft.settle(draft.apply("specialise", {map->index, worth})[0]);
+        }
+        const Expr strips = draft.apply("split", {map->index, strip})[0];
+        for (const Expr inner : draft.apply("spread", {map->index})) {
+            const Expr lanes = schedule::name_of(draft.find(inner).as<Loop>()->body.back());
+            if (!lanes) continue;
+            if (std::ranges::count(survey.transposed, inner, &Loop::index) > 0) {
+                draft.apply("wavefront", {inner, lanes, 0, tile_width(strip * machine.vector_bytes / survey.lanes, machine)});
+            } else if (std::ranges::count(survey.along_rows, inner, &Loop::index) > 0) {
+                draft.apply("interchange", {inner, lanes});
+            }
+        }
+        draft.settle(strips);
+    });
+}
+
+int64_t tile_width(int64_t step_bytes, const Machine& machine) {
+    // A tile has a buffer for each of several arrays, and whole cache lines of each row.
+    constexpr int64_t buffers = 16;
+    constexpr int64_t round = 16;
+    return std::clamp(machine.cache_bytes[1] / buffers / step_bytes / round * round, round, 8 * round);
+}
+
+}  // namespace thalweg::cpu

@@ -1,0 +1,156 @@
+// Copies a matrix into its transpose by square tiles, each turned in registers:
+//
+//     map i { map j { b[j, i] = a[i, j] } }    =>    load 8 rows of a; zip them three times; store 8 rows of b
+//
+// The last tile of a row or column overlaps the one before. The rows' bounds may slant, and what whole
+// tiles cannot reach is copied element by element.
+#include <algorithm>
+
+#include "analysis/bounds.h"
+#include "analysis/linear.h"
+#include "schedule/diagonals.h"
+#include "targets/cpu/maps.h"
+#include "targets/cpu/passes.h"
+
+namespace thalweg::cpu {
+namespace {
+
+// A copy that is known to have no more rows is a tile of some other work.
+constexpr int64_t tallest_tile = 512;
+
+// An element whose neighbours in memory are reached by one index.
+struct Side {
+    Expr element;
+    Expr index;
+    int64_t direction = 1;
+};
+
+struct Transposition {
+    Loop outer;
+    Loop inner;
+    Side from;
+    Side to;
+    int lanes = 1;
+};
+
+std::optional<Side> side_of(Expr element, const Exprs& indices, const Aliases& aliases) {
+    if (!element.is(ExprKind::Load) || element->mask) return std::nullopt;
+    if (std::ranges::any_of(element->operands, [](Expr subscript) { return subscript->loads; })) return std::nullopt;
+    std::optional<Side> found;
+    for (const Expr index : indices) {
+        const Expr stride = stride_along(element, aliases.container(element->name), index);
+        if (!stride || stride == Expr(0)) return std::nullopt;
+        if (stride == Expr(1) || stride == Expr(-1)) found = Side{element, index, stride == Expr(1) ? 1 : -1};
+    }
+    return found;
+}
+
+std::optional<Transposition> transposition_of(const Stmt& stmt, Lowering& lowering) {
+    const Loop* outer = plain_map(stmt);
+    if (outer == nullptr || outer->body.empty() || plain_map(outer->body.back()) == nullptr ||
+        !schedule::is_straight(outer->body.back().as<Loop>()->body))
+        return std::nullopt;
+    const Block body = schedule::with_plain_subscripts(outer->body);
+    if (body.size() != 1 || body[0].as<Loop>()->body.size() != 1) return std::nullopt;
+    const Loop& inner = *body[0].as<Loop>();
+    const auto* copy = inner.body[0].as<Tasklet>();
+    if (copy == nullptr || copy->combiner || copy->targets.size() != 1) return std::nullopt;
+    const Aliases& aliases = lowering.around.aliases;
+    const auto from = side_of(copy->values[0], {outer->index, inner.index}, aliases);
+    const auto to = side_of(copy->targets[0], {outer->index, inner.index}, aliases);
+    if (!from || !to || from->index == to->index || aliases.may_overlap(from->element->name, to->element->name))
+        return std::nullopt;
+    const Scalar type = to->element.scalar();
+    const int lanes = std::min(lowering.machine.vector_bytes / size_of(type), lowering.machine.vector_registers / 2);
+    if (type == Scalar::Bool || is_complex(type) || is_half(type) || lanes * size_of(type) < 16) return std::nullopt;
+
+    Facts& facts = lowering.around.facts;
+    const Facts::Scope scope(facts);
+    const auto is_long = [&](const Loop& loop) {
+        return is_modest(loop.begin, facts) && is_modest(loop.end, facts) && largest_value(loop.end - loop.begin, facts) >= lanes;
+    };
+    if (!is_long(*outer)) return std::nullopt;
+    facts.enter_loop(outer->index, outer->begin, outer->end);
+    if (!is_long(inner) || !least(inner.begin, outer->index, {0, 1}) || !least(inner.end, outer->index, {0, 1}))
+        return std::nullopt;
+    return Transposition{*outer, inner, *from, *to, lanes};
+}
+
+void emit_tile(Builder& b, const Transposition& copy, const ExprMap& corner) {
+    const int lanes = copy.lanes;
+    const auto position = [&](const Side& side, int lane) {
+        return corner.at(side.index) + (side.direction > 0 ? lane : lanes - 1 - lane);
+    };
+    const auto line = [&](const Side& along, const Side& across, int number) {
+        const ExprMap start{{along.index, position(along, 0)}, {across.index, position(across, number)}};
+        Exprs subscripts = along.element->operands;
+        for (Expr& subscript : subscripts) {
+            const Expr step = Linear::of(slope(subscript, along.index) * along.direction).expr();
+            subscript = Linear::of(substitute(subscript, start)).expr();
+            if (step != Expr(0)) subscript = apply(Op::Ramp, {subscript, step}, {Scalar::I64, lanes});
+        }
+        return load(along.element->name, {along.element.scalar(), lanes}, subscripts);
+    };
+    Exprs vectors;
+    for (int number = 0; number < lanes; number++) vectors.push_back(b.let(line(copy.from, copy.to, number)));
+    for (int group = 1; group < lanes; group *= 2) {
+        for (int low = 0; low < lanes; low++) {
+            if ((low & group) != 0) continue;
+            const Expr first = vectors[low];
+            const Expr second = vectors[low + group];
+            vectors[low] = b.let(apply(Op::Zip, {first, second, group}));
+            vectors[low + group] = b.let(apply(Op::Zip, {first, second, -group}));
+        }
+    }
+    for (int number = 0; number < lanes; number++) b.store(line(copy.to, copy.from, number), vectors[number]);
+}
+
+void emit_band(Builder& b, const Transposition& copy, const Span& rows) {
+    const Loop& inner = copy.inner;
+    const Expr index = copy.outer.index;
+    const Expr begin = b.let(greatest(inner.begin, index, rows), "begin");
+    const Expr end = b.let(least(inner.end, index, rows), "end");
+    const Expr tiled = b.let(eq(rows.end - rows.begin, copy.lanes) & le(begin + copy.lanes, end), "tiled");
+    const auto tile = [&](Expr column) {
+        emit_tile(b, copy, {{index, rows.begin}, {inner.index, b.let(min(column, end - copy.lanes), "column")}});
+    };
+    b.branch(tiled, [&] { b.loop(begin, end, tile, Level::Serial, copy.lanes); });
+    const bool slants = contains(inner.begin, index) || contains(inner.end, index);
+    const Expr is_ragged = slants ? lt(least(inner.begin, index, rows), begin) | lt(end, greatest(inner.end, index, rows)) : boolean(false);
+    const auto edges = [&](Expr row) {
+        const auto elements = [&](Expr first, Expr last) {
+            b.loop(substitute(first, {{index, row}}), substitute(last, {{index, row}}),
+                   [&](Expr column) { b.append(substitute(inner.body, {{index, row}, {inner.index, column}})); });
+        };
+        elements(inner.begin, select(tiled, begin, inner.end));
+        if (slants) elements(select(tiled, end, inner.end), inner.end);
+    };
+    b.branch(~tiled | is_ragged, [&] { b.loop(rows.begin, rows.end, edges); });
+}
+
+}  // namespace
+
+Block transpose_tiles(Lowering& lowering, const Block& body) {
+    return lowering.rewrite(body, [&](const Stmt& stmt) {
+        const std::optional<Transposition> copy = transposition_of(stmt, lowering);
+        if (!copy) return Block{stmt};
+        const Loop& outer = copy->outer;
+        Builder b(lowering.names, stmt->location);
+        const auto band = [&](Expr row) {
+            const Expr first = b.let(max(min(row, outer.end - copy->lanes), outer.begin), "row");
+            emit_band(b, *copy, {first, b.let(min(first + copy->lanes, outer.end), "last")});
+        };
+        // Threads may share a large copy. The bands that overlap belong to one iteration.
+        const Expr groups = b.let(max((outer.end - outer.begin) / copy->lanes, 1), "groups");
+        const auto group = [&](Expr number) {
+            const Expr first = outer.begin + (number * copy->lanes);
+            b.loop(first, select(lt(number + 1, groups), first + 1, outer.end), band, Level::Serial, copy->lanes);
+        };
+        const bool is_small = largest_value(outer.end - outer.begin, lowering.around.facts) <= tallest_tile;
+        b.loop(0, groups, group, is_small ? Level::Serial : Level::Map);
+        lowering.context.remark(stmt->location, "transposed by tiles in registers");
+        return b.finish();
+    });
+}
+
+}  // namespace thalweg::cpu
