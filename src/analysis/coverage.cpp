@@ -90,15 +90,19 @@ private:
         const auto uses = [](const Span& span, const std::function<bool(Expr)>& part) {
             return contains(span.begin, part) || contains(span.end, part);
         };
-        const auto uses_index = [&](const Span& span) { return uses(span, [&](Expr part) { return part == loop.index; }); };
-        const auto is_local = [&](const Span& span) { return uses(span, [&](Expr part) { return locals.contains(part); }); };
+        const auto uses_index = [&](const Span& span) {
+            return uses(span, [&](Expr part) { return part == loop.index; });
+        };
+        const auto is_local = [&](const Span& span) {
+            return uses(span, [&](Expr part) { return locals.contains(part); });
+        };
         for (Box& box : each) {
             for (Span& span : box) span = {Linear::of(span.begin).expr(), Linear::of(span.end).expr()};
             if (std::ranges::count_if(box, uses_index) != 1 || std::ranges::any_of(box, is_local)) continue;
             Span& span = *std::ranges::find_if(box, uses_index);
             const Expr step = slope(span.begin, loop.index);
-            if ((step != Expr(1) && step != Expr(-1)) || Linear::of(span.end - span.begin).expr() != Expr(1) ||
-                !is_modest(span.begin, facts_))
+            if ((step != Expr(1) && step != Expr(-1)) ||
+                Linear::of(span.end - span.begin).expr() != Expr(1) || !is_modest(span.begin, facts_))
                 continue;
             const auto at = [&](Expr index) { return substitute(span.begin, {{loop.index, index}}); };
             span = step == Expr(1) ? Span{at(loop.begin), at(end)} : Span{at(end) + 1, at(loop.begin) + 1};

@@ -69,8 +69,11 @@ private:
     bool ensure(Expr condition) {
         if (condition->loads) return false;
         const Facts& facts = surroundings_.facts;
+        if (condition.is(Op::And) && facts.proves(condition.operand(0))) return ensure(condition.operand(1));
         const Expr guard =
-            facts.sufficient(condition, [&](Expr variable) { return !effects_.locals.contains(variable); });
+            facts.proves(condition) ? boolean(true) : facts.sufficient(condition, [&](Expr variable) {
+                return !effects_.locals.contains(variable);
+            });
         if (!guard || facts.proves(~guard)) return false;
         if (!is_true(guard) && std::ranges::find(conditions, guard) == conditions.end()) {
             if (conditions.size() == max_conditions) return false;
@@ -96,12 +99,16 @@ size_t count_checks(const Stmt& stmt) {
 Block with_early_reads(const Stmt& loop, Surroundings& surroundings) {
     const Effects effects = effects_of(loop);
     const auto is_early = [&](Expr value) {
-        if (!value.is(ExprKind::Load) || !is_integer(value.scalar()) || value.type().lanes > 1 || value->mask || value->operands.empty() ||
-            loads_of(value).size() > 1 || contains(value, [&](Expr part) { return effects.bound.contains(part->name); }))
+        if (!value.is(ExprKind::Load) || !is_integer(value.scalar()) || value.type().lanes > 1 ||
+            value->mask || value->operands.empty() || loads_of(value).size() > 1 ||
+            contains(value, [&](Expr part) { return effects.bound.contains(part->name); }))
             return false;
         const Exprs& shape = surroundings.aliases.container(value->name).shape;
-        const auto is_inside = [&](Expr subscript, Expr extent) { return surroundings.facts.proves(le(0, subscript) & lt(subscript, extent)); };
-        return !surroundings.disturbs(effects, value->name) && std::ranges::equal(value->operands, shape, is_inside);
+        const auto is_inside = [&](Expr subscript, Expr extent) {
+            return surroundings.facts.proves(le(0, subscript) & lt(subscript, extent));
+        };
+        return !surroundings.disturbs(effects, value->name) &&
+               std::ranges::equal(value->operands, shape, is_inside);
     };
     Block result;
     ExprMap variables;  // of each value
@@ -124,12 +131,15 @@ Expr are_moderate(const Stmt& loop, const Facts& facts) {
     Exprs seen;
     Expr all = boolean(true);
     const auto add = [&](Expr part) {
-        if (!part.is(ExprKind::Variable) || part.type() != Scalar::I64 || effects.locals.contains(part) || std::ranges::count(seen, part) > 0) return;
+        if (!part.is(ExprKind::Variable) || part.type() != Scalar::I64 || effects.locals.contains(part) ||
+            std::ranges::count(seen, part) > 0)
+            return;
         seen.push_back(part);
         if (!is_modest(part, facts)) all = all & le(-max_extent, part) & le(part, max_extent);
     };
     walk({loop}, [&](const Stmt& stmt) {
-        if (stmt.as<Check>() != nullptr || stmt.as<Let>() != nullptr) for_each_expr(stmt, [&](Expr expr) { visit(expr, add); });
+        if (stmt.as<Check>() != nullptr || stmt.as<Loop>() != nullptr)
+            for_each_expr(stmt, [&](Expr expr) { visit(expr, add); });
     });
     return all;
 }
@@ -142,7 +152,8 @@ public:
     Block block(const Block& input, int guards) {
         return surroundings_.scan(input, [&](const Stmt& stmt) {
             if (!has<Check>({stmt})) return Block{stmt};
-            if ((!stmt.as<Loop>() && !stmt.as<While>()) || guards >= max_nested_guards) return Block{descend(stmt, guards)};
+            if ((!stmt.as<Loop>() && !stmt.as<While>()) || guards >= max_nested_guards)
+                return Block{descend(stmt, guards)};
             Block result = with_early_reads(stmt, surroundings_);
             const Stmt loop = result.back();
             result.pop_back();
@@ -163,7 +174,8 @@ private:
         if (count_statements({loop}) > max_copied_statements) return std::nullopt;
         Stripper stripper(surroundings_, loop);
         Stmt fast = stripper.strip(loop);
-        if (const Expr moderate = are_moderate(loop, surroundings_.facts); !is_true(moderate) && has<Check>({fast})) {
+        if (const Expr moderate = are_moderate(loop, surroundings_.facts);
+            !is_true(moderate) && has<Check>({fast})) {
             const Facts::Scope scope(surroundings_.facts);
             surroundings_.facts.assume(moderate);
             Stripper bolder(surroundings_, loop);

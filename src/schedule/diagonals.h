@@ -15,7 +15,8 @@ struct Diagonals {
     Expr steps() const { return columns + ((rows - 1) * lag); }
     // The rows that have a column in this step.
     Span lanes(Expr step) const {
-        return lag == 0 ? Span{0, rows} : Span{max((step - columns + lag) / lag, 0), min((step / lag) + 1, rows)};
+        return lag == 0 ? Span{0, rows}
+                        : Span{max((step - columns + lag) / lag, 0), min((step / lag) + 1, rows)};
     }
 };
 

@@ -38,7 +38,8 @@ Expr privatise_in(Site& site, const Container& shared) {
     std::erase_if(kept, [&](int axis) {
         const Expr first = effects.memlets[0].element.operand(axis);
         return !first->loads && !contains(first, [&](Expr part) { return effects.locals.contains(part); }) &&
-               std::ranges::all_of(effects.memlets, [&](const Memlet& use) { return use.element.operand(axis) == first; });
+               std::ranges::all_of(effects.memlets,
+                                   [&](const Memlet& use) { return use.element.operand(axis) == first; });
     });
     const auto pick = [&](const Exprs& all) {
         Exprs picked;
@@ -49,8 +50,9 @@ Expr privatise_in(Site& site, const Container& shared) {
     const Container own{b.names.fresh(source_name(shared.name)), shared.type, pick(shared.shape),
                         dense_strides(pick(shared.shape)), kept.empty() ? Space::Register : shared.space};
     b.emit(Declare{own});
-    b.append(redirect(loop.body, shared.name,
-                      [&](Expr element) { return load(own.name, own.type, pick(element->operands), element->mask); }));
+    b.append(redirect(loop.body, shared.name, [&](Expr element) {
+        return load(own.name, own.type, pick(element->operands), element->mask);
+    }));
     loop.body = b.finish();
     site.replace({site.stmt().with(loop)});
     return variable(own.name);
@@ -121,14 +123,17 @@ private:
         if (const auto* loop = stmt.as<Loop>()) {
             varying_.erase(loop->index->name);
             if (!has_loop(loop->body)) innermost.push_back(loop->index);
-            if (loop->is_map()) stmt = stmt.with(Loop{loop->index, loop->begin, loop->end, loop->body, Level::Map, loop->step});
+            if (loop->is_map())
+                stmt =
+                    stmt.with(Loop{loop->index, loop->begin, loop->end, loop->body, Level::Map, loop->step});
         }
         b_.append({map_blocks(stmt, [&](const Block& inner) { return b_.collect([&] { emit(inner); }); })});
     }
 
     // The users of a register or an array, which gets an element for each lane on a new last axis.
     Block widened(const Container& own, const Block& users) {
-        need(own.type.lanes == 1 && !varies(product(own.shape)), "its arrays differ in size between iterations");
+        need(own.type.lanes == 1 && !varies(product(own.shape)),
+             "its arrays differ in size between iterations");
         const bool is_small = own.shape.empty();
         Exprs shape = own.shape;
         shape.push_back(is_small ? most_ : count_);
@@ -156,7 +161,8 @@ private:
                 part = widened(declare->container, without_release(part, declare->container.name));
                 rest.assign(part.begin() + count, part.end());
                 part.erase(part.begin() + count, part.end());
-            } else if (const auto* let = stmt.as<Let>(); let != nullptr && needed.contains(let->variable->name)) {
+            } else if (const auto* let = stmt.as<Let>();
+                       let != nullptr && needed.contains(let->variable->name)) {
                 const Container place{let->variable->name, let->variable.type()};
                 saves.push_back(widened(place, {stmt.with(Tasklet{{place()}, {let->variable}})})[0]);
             }
@@ -169,7 +175,8 @@ private:
         body.insert(body.end(), part.begin(), part.end());
         for (const Stmt& save : saves) {
             body.push_back(save);
-            restores_.push_back(save.with(Let{save.as<Tasklet>()->values[0], save.as<Tasklet>()->targets[0]}));
+            restores_.push_back(
+                save.with(Let{save.as<Tasklet>()->values[0], save.as<Tasklet>()->targets[0]}));
         }
         b_.append(site_.copy({site_.stmt().with(Loop{map_.index, map_.begin, map_.end, body, Level::Map})}));
         part.clear();
@@ -196,14 +203,16 @@ Exprs privatise(Site& site, const Exprs& arguments) {
     need(shared.space > Space::Slot && site.around.aliases.is_private(shared.name),
          "it is not an array with a single name");
     Exprs made;
-    for (const Expr loop : arguments) site.at(loop, [&](Site& inner) { made.push_back(privatise_in(inner, shared)); });
+    for (const Expr loop : arguments)
+        site.at(loop, [&](Site& inner) { made.push_back(privatise_in(inner, shared)); });
     const Block later(site.block.begin() + static_cast<ptrdiff_t>(site.position) + 1, site.block.end());
-    need(!effects_of(without_release(later, shared.name)).free.contains(shared.name), "it is used outside those loops");
+    need(!effects_of(without_release(later, shared.name)).free.contains(shared.name),
+         "it is used outside those loops");
     return made;
 }
 
-// map j { s = 0; for k { s = s + a[k, j] } }  =>  map j { s[j] = 0 }; for k { map j { s[j] = s[j] + a[k, j] } }
-// It returns the innermost of the loops that were inside.
+// map j { s = 0; for k { s = s + a[k, j] } }  =>  map j { s[j] = 0 }; for k { map j { s[j] = s[j] + a[k, j] }
+// } It returns the innermost of the loops that were inside.
 Exprs spread(Site& site, const Exprs& /*arguments*/) {
     const Loop map = site.loop();
     need(map.is_map(), "its iterations are not known to be independent");
@@ -236,9 +245,13 @@ Exprs read_ahead(Site& site, const Exprs& /*arguments*/) {
     const Effects effects = effects_of(site.stmt().with(loop));
     const auto is_written = [&](const Memlet& read, Relation relation) {
         return std::ranges::any_of(effects.memlets, [&](const Memlet& write) {
-            const auto is_read_later = [&](const Memlet& other) { return !other.writes() && other.element == read.element && other.ordinal > write.ordinal; };
-            return write.writes() && (relation != Relation::Equal || std::ranges::any_of(effects.memlets, is_read_later)) &&
-                   conflict({write, effects.locals}, {read, effects.locals}, site.around, {{loop.index, loop.index, relation}}) != Conflict::None;
+            const auto is_read_later = [&](const Memlet& other) {
+                return !other.writes() && other.element == read.element && other.ordinal > write.ordinal;
+            };
+            return write.writes() &&
+                   (relation != Relation::Equal || std::ranges::any_of(effects.memlets, is_read_later)) &&
+                   conflict({write, effects.locals}, {read, effects.locals}, site.around,
+                            {{loop.index, loop.index, relation}}) != Conflict::None;
         });
     };
     Builder b(site.names, site.stmt()->location);
@@ -251,21 +264,33 @@ Exprs read_ahead(Site& site, const Exprs& /*arguments*/) {
         need(!is_written(anywhere, Relation::Less) && !is_written(anywhere, Relation::Equal),
              "it reads " + source_name(read.container) + " where it may have written it");
         need(!read.element->mask && loads_of(read.element).size() == 1 &&
-                 !contains(read.element, [&](Expr part) { return part != loop.index && effects.locals.contains(part); }),
+                 !contains(read.element,
+                           [&](Expr part) { return part != loop.index && effects.locals.contains(part); }),
              "a subscript is read from data");
-        const bool is_certain = std::ranges::any_of(effects.memlets, [&](const Memlet& other) { return other.element == read.element && !other.enclosure->outer; });
+        const bool is_certain = std::ranges::any_of(effects.memlets, [&](const Memlet& other) {
+            return other.element == read.element && !other.enclosure->outer;
+        });
         need(is_certain, "it reads " + source_name(read.container) + " only under a condition");
-        const Container old{b.names.fresh(source_name(read.container)), read.element.type(), {most}, {1}, Space::Stack};
+        const Container old{
+            b.names.fresh(source_name(read.container)), read.element.type(), {most}, {1}, Space::Stack};
         // In the array's own direction, so that the copy moves no lanes.
-        const bool descends = stride_along(read.element, site.around.aliases.container(read.container), loop.index) == Expr(-1);
-        const Expr place = canonical_load(old({descends ? loop.end - 1 - loop.index : loop.index - loop.begin}));
+        const bool descends =
+            stride_along(read.element, site.around.aliases.container(read.container), loop.index) == Expr(-1);
+        const Expr place =
+            canonical_load(old({descends ? loop.end - 1 - loop.index : loop.index - loop.begin}));
         b.emit(Declare{old});
-        b.append(site.copy({site.stmt().with(Loop{loop.index, loop.begin, loop.end, {read.stmt.with(Tasklet{{place}, {read.element}})}, Level::Map})}));
+        b.append(site.copy({site.stmt().with(Loop{loop.index,
+                                                  loop.begin,
+                                                  loop.end,
+                                                  {read.stmt.with(Tasklet{{place}, {read.element}})},
+                                                  Level::Map})}));
         copies.emplace(read.element, place);
         made.push_back(variable(old.name));
     }
     need(!copies.empty(), "it overwrites nothing that it has read");
-    loop.body = rewrite(loop.body, [&](const Stmt& stmt) { return Block{map_reads(stmt, [&](Expr expr) { return substitute(expr, copies); })}; });
+    loop.body = rewrite(loop.body, [&](const Stmt& stmt) {
+        return Block{map_reads(stmt, [&](Expr expr) { return substitute(expr, copies); })};
+    });
     b.append({site.stmt().with(loop)});
     site.replace(b.finish());
     return made;

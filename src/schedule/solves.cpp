@@ -28,8 +28,10 @@ struct Tile {
     int64_t rows() const { return lanes * vectors; }
 };
 
-// Whether an earlier instance of a statement in the nest may write what `read` reads. Both loops are around it.
-bool may_be_written_before(const Memlet& read, const Effects& nest, Expr row, Expr column, Surroundings& around) {
+// Whether an earlier instance of a statement in the nest may write what `read` reads. Both loops are around
+// it.
+bool may_be_written_before(const Memlet& read, const Effects& nest, Expr row, Expr column,
+                           Surroundings& around) {
     return std::ranges::any_of(nest.memlets, [&](const Memlet& write) {
         const auto meets = [&](const std::vector<Order>& orders) {
             return conflict({write, nest.locals}, {read, nest.locals}, around, orders) != Conflict::None;
@@ -49,10 +51,16 @@ bool may_be_written_before(const Memlet& read, const Effects& nest, Expr row, Ex
 class SumStarter {
 public:
     SumStarter(Site& site, Expr depth, Expr point, Tile tile)
-        : site_(site), facts_(site.around.facts), rows_(site.loop()), point_(point), tile_(tile), b_(site.names, site.stmt()->location) {
+        : site_(site),
+          facts_(site.around.facts),
+          rows_(site.loop()),
+          point_(point),
+          tile_(tile),
+          b_(site.names, site.stmt()->location) {
         need_regular(rows_, facts_);
         need_reorderable(site.stmt());
-        need(largest_value(rows_.end - rows_.begin, facts_) <= tile.rows(), "the loop may have more rows than the tile");
+        need(largest_value(rows_.end - rows_.begin, facts_) <= tile.rows(),
+             "the loop may have more rows than the tile");
         effects_ = effects_of(site.stmt());
         find_sum(depth);
         check_bounds();
@@ -64,8 +72,11 @@ public:
         const Expr count = b_.let(max(hull_.end - hull_.begin, 0), "columns");
         const Expr padded = (count + (tile_.columns - 1)) / tile_.columns * tile_.columns;
         const bool is_narrow = largest_value(hull_.end - hull_.begin, facts_) <= tile_.columns;
-        sums_ = {b_.names.fresh("sums"), target_.type(), {is_narrow ? Expr(tile_.columns) : padded, tile_.rows()},
-                 {tile_.rows(), 1}, is_narrow ? Space::Stack : Space::Heap};
+        sums_ = {b_.names.fresh("sums"),
+                 target_.type(),
+                 {is_narrow ? Expr(tile_.columns) : padded, tile_.rows()},
+                 {tile_.rows(), 1},
+                 is_narrow ? Space::Stack : Space::Heap};
         b_.emit(Declare{sums_});
         const Expr is_full = eq(rows_.end - rows_.begin, tile_.rows());
         each_element([&](Expr row, Expr column) { b_.store(sum_at(row, column), at(start_, row, column)); });
@@ -95,17 +106,21 @@ private:
         need(static_cast<bool>(depth_.index), "the sum is not two loops further in");
         need(!has<Exit>(rows_.body), "a block may be left early");
         const Block body = is_straight(depth_.body) ? with_plain_subscripts(depth_.body) : Block();
-        need(body.size() == 1 && body[0].as<Tasklet>() != nullptr && body[0].as<Tasklet>()->targets.size() == 1,
+        need(body.size() == 1 && body[0].as<Tasklet>() != nullptr &&
+                 body[0].as<Tasklet>()->targets.size() == 1,
              "the loop is not one accumulation");
         const Tasklet& step = *body[0].as<Tasklet>();
         target_ = step.targets[0];
-        need(!target_->mask && !contains(target_, depth) && loads_of(target_).size() == 1, "the loop is not one accumulation");
+        need(!target_->mask && !contains(target_, depth) && loads_of(target_).size() == 1,
+             "the loop is not one accumulation");
         combiner_ = step.combiner;
-        need(!combiner_ || (combiner_->regroups && !contains(step.values[0], target_)), "its terms may not be regrouped");
+        need(!combiner_ || (combiner_->regroups && !contains(step.values[0], target_)),
+             "its terms may not be regrouped");
         next_ = combiner_ ? combine(*combiner_, {target_}, step.values)[0] : step.values[0];
         start_ = combiner_ ? combiner_->identity[0] : target_;
         const auto* before = inner_ > 0 ? columns_.body[inner_ - 1].as<Tasklet>() : nullptr;
-        sets_start_ = !combiner_ && before != nullptr && !before->combiner && before->targets == Exprs{target_};
+        sets_start_ =
+            !combiner_ && before != nullptr && !before->combiner && before->targets == Exprs{target_};
         if (sets_start_) start_ = before->values[0];
     }
 
@@ -120,13 +135,14 @@ private:
         need_modest(point_, facts_, "the point");
         need(uses_only(point_, {}) && uses_only(depth_.begin, {}), "the sums do not start at one place");
         const Expr moving = uses_only(columns_.begin, {}) ? columns_.end : columns_.begin;
-        need(uses_only(moving == columns_.end ? columns_.begin : columns_.end, {}) && uses_only(moving, {rows_.index}) &&
-                 slope(moving, rows_.index),
+        need(uses_only(moving == columns_.end ? columns_.begin : columns_.end, {}) &&
+                 uses_only(moving, {rows_.index}) && slope(moving, rows_.index),
              "both ends of a row move");
         const Span all{rows_.begin, rows_.end};
         hull_ = {least(columns_.begin, rows_.index, all), greatest(columns_.end, rows_.index, all)};
         need(hull_.begin && hull_.end && is_modest(hull_.begin, facts_) && is_modest(hull_.end, facts_) &&
-                 largest_value(hull_.end - hull_.begin, facts_) <= max_extent && largest_value(point_ - depth_.begin, facts_) <= max_extent,
+                 largest_value(hull_.end - hull_.begin, facts_) <= max_extent &&
+                 largest_value(point_ - depth_.begin, facts_) <= max_extent,
              "the loops may be longer than any array");
         const Facts::Scope scope(facts_);
         facts_.enter_loop(rows_.index, rows_.begin, rows_.end);
@@ -158,30 +174,40 @@ private:
         const Block terms = substitute(Block{step}, {{depth_.index, name_of(early)}});
         const auto place = columns.body.begin() + static_cast<ptrdiff_t>(inner_);
         columns.body.insert(place, map_blocks(early, [&](const Block&) { return terms; }));
-        columns.body.insert(columns.body.begin() + static_cast<ptrdiff_t>(inner_) - (sets_start_ ? 1 : 0), first);
+        columns.body.insert(columns.body.begin() + static_cast<ptrdiff_t>(inner_) - (sets_start_ ? 1 : 0),
+                            first);
         Loop rows = rows_;
         rows.body[outer_] = rows.body[outer_].with(columns);
         const Effects nest = effects_of(site_.stmt().with(rows));
         for (const Memlet& read : nest.memlets) {
-            if (read.writes() || (read.stmt != first && (read.stmt != terms[0] || read.element == target_))) continue;
+            if (read.writes() || (read.stmt != first && (read.stmt != terms[0] || read.element == target_)))
+                continue;
             need(!may_be_written_before(read, nest, rows_.index, columns_.index, site_.around),
                  "the loop writes " + source_name(read.container) + " before a sum reads it");
         }
     }
 
-    Expr at(Expr expr, Expr row, Expr column) const { return substitute(expr, {{rows_.index, row}, {columns_.index, column}}); }
+    Expr at(Expr expr, Expr row, Expr column) const {
+        return substitute(expr, {{rows_.index, row}, {columns_.index, column}});
+    }
 
-    Expr sum_at(Expr row, Expr column) const { return canonical_load(sums_({column - hull_.begin, row - rows_.begin})); }
+    Expr sum_at(Expr row, Expr column) const {
+        return canonical_load(sums_({column - hull_.begin, row - rows_.begin}));
+    }
 
     // A first value that reads nothing fills the padding too, which keeps the unused lanes ordinary numbers.
     void each_element(const std::function<void(Expr, Expr)>& body) {
-        b_.maps(sums_.shape, [&](const Exprs& x) { b_.store(sums_(x), start_.is(ExprKind::Constant) ? start_ : integer(target_.type(), 0)); });
+        b_.maps(sums_.shape, [&](const Exprs& x) {
+            b_.store(sums_(x), start_.is(ExprKind::Constant) ? start_ : integer(target_.type(), 0));
+        });
         if (!start_.is(ExprKind::Constant)) each_real_element(body);
     }
 
     void each_real_element(const std::function<void(Expr, Expr)>& body) {
         const auto row_of = [&](Expr row) {
-            b_.loop(at(columns_.begin, row, 0), at(columns_.end, row, 0), [&](Expr column) { body(row, column); }, Level::Map);
+            b_.loop(
+                at(columns_.begin, row, 0), at(columns_.end, row, 0), [&](Expr column) { body(row, column); },
+                Level::Map);
         };
         b_.loop(rows_.begin, rows_.end, row_of, Level::Map);
     }
@@ -199,19 +225,24 @@ private:
                 for (size_t i = 0; i < sums.size(); i++) b_.store(registers[i], next(i, registers[i], depth));
             });
             for (size_t i = 0; i < sums.size(); i++)
-                b_.store(sums[i], in_pieces ? combine(*combiner_, {sums[i]}, {registers[i]})[0] : registers[i]);
+                b_.store(sums[i],
+                         in_pieces ? combine(*combiner_, {sums[i]}, {registers[i]})[0] : registers[i]);
         };
         if (!in_pieces) {
             piece(depth_.begin, point_);
             return;
         }
-        b_.loop(depth_.begin, point_, [&](Expr begin) { piece(begin, min(begin + longest_chain, point_)); }, Level::Serial, longest_chain);
+        b_.loop(
+            depth_.begin, point_, [&](Expr begin) { piece(begin, min(begin + longest_chain, point_)); },
+            Level::Serial, longest_chain);
     }
 
     void emit_plain() {
         each_real_element([&](Expr row, Expr column) {
             accumulate({sum_at(row, column)}, [&](size_t, Expr sum, Expr depth) {
-                return substitute(next_, {{target_, sum}, {rows_.index, row}, {columns_.index, column}, {depth_.index, depth}});
+                return substitute(
+                    next_,
+                    {{target_, sum}, {rows_.index, row}, {columns_.index, column}, {depth_.index, depth}});
             });
         });
     }
@@ -226,9 +257,12 @@ private:
         ExprMap copies;
         for (const Expr element : row_operands_) {
             const Container& container = site_.around.aliases.container(element->name);
-            if (stride_along(element, container, rows_.index) == Expr(1) && !contains(is_used, rows_.index)) continue;
-            const Container packed = b_.declare(element.scalar(), {max(point_ - depth_.begin, 0), tile_.rows()}, {}, "packed");
-            copies[element] = canonical_load(packed({depth_.index - depth_.begin, rows_.index - rows_.begin}));
+            if (stride_along(element, container, rows_.index) == Expr(1) && !contains(is_used, rows_.index))
+                continue;
+            const Container packed =
+                b_.declare(element.scalar(), {max(point_ - depth_.begin, 0), tile_.rows()}, {}, "packed");
+            copies[element] =
+                canonical_load(packed({depth_.index - depth_.begin, rows_.index - rows_.begin}));
             const auto fill = [&](const Span& rows, Expr value) {
                 const auto row_of = [&](Expr row) {
                     const auto one = [&](Expr depth) {
@@ -252,14 +286,18 @@ private:
         b_.map((count + (tile_.columns - 1)) / tile_.columns, [&](Expr tile) {
             Exprs columns;
             for (int64_t i = 0; i < tile_.columns; i++)
-                columns.push_back(b_.let(min(hull_.begin + (tile * tile_.columns) + i, hull_.end - 1), "column"));
+                columns.push_back(
+                    b_.let(min(hull_.begin + (tile * tile_.columns) + i, hull_.end - 1), "column"));
             const auto lane_of = [&](Expr lane) {
                 Exprs sums;
                 for (int64_t i = 0; i < tile_.columns * tile_.vectors; i++)
-                    sums.push_back(sums_({(tile * tile_.columns) + (i / tile_.vectors), lane + (i % tile_.vectors * tile_.lanes)}));
+                    sums.push_back(sums_({(tile * tile_.columns) + (i / tile_.vectors),
+                                          lane + (i % tile_.vectors * tile_.lanes)}));
                 accumulate(sums, [&](size_t i, Expr sum, Expr depth) {
-                    return substitute(terms, {{target_, sum}, {rows_.index, rows_.begin + sums[i].operand(1)},
-                                              {columns_.index, columns[i / tile_.vectors]}, {depth_.index, depth}});
+                    return substitute(terms, {{target_, sum},
+                                              {rows_.index, rows_.begin + sums[i].operand(1)},
+                                              {columns_.index, columns[i / tile_.vectors]},
+                                              {depth_.index, depth}});
                 });
             };
             b_.loop(0, tile_.lanes, lane_of, Level::Vector);
@@ -273,10 +311,12 @@ private:
         Loop late = depth_;
         late.begin = facts_.simplify(max(late.begin, point_));
         site_.at(depth_.index, [&](Site& inner) {
-            if (largest_value(late.end - late.begin, inner.around.facts) <= longest_chain) late.level = Level::Serial;
+            if (largest_value(late.end - late.begin, inner.around.facts) <= longest_chain)
+                late.level = Level::Serial;
         });
         columns.body[inner_] = sum.with(late);
-        columns.body.insert(columns.body.begin() + static_cast<ptrdiff_t>(inner_), sum.with(Tasklet{{target_}, {started}, combiner_}));
+        columns.body.insert(columns.body.begin() + static_cast<ptrdiff_t>(inner_),
+                            sum.with(Tasklet{{target_}, {started}, combiner_}));
         Loop rows = rows_;
         rows.body[outer_] = rows.body[outer_].with(columns);
         return rows;
@@ -314,14 +354,16 @@ Exprs start_sums(Site& site, const Exprs& arguments) {
     return {};
 }
 
-// turn_rows(i, a):  for i { uses a[i, j] and other rows }  =>  t = a[rows].T; for i { uses t[j, i] }; a[rows] = t.T
+// turn_rows(i, a):  for i { uses a[i, j] and other rows }  =>  t = a[rows].T; for i { uses t[j, i] }; a[rows]
+// = t.T
 Exprs turn_rows(Site& site, const Exprs& arguments) {
     const Loop loop = site.loop();
     Facts& facts = site.around.facts;
     need_regular(loop, facts);
     need_reorderable(site.stmt());
     const int64_t height = largest_value(loop.end - loop.begin, facts);
-    need(0 < height && height <= most_lanes * most_copies, "the rows are not known to be few; split them first");
+    need(0 < height && height <= most_lanes * most_copies,
+         "the rows are not known to be few; split them first");
     Effects own = effects_of(site.stmt());
     Effects others = own;
     const auto is_own = [&](const Memlet& use) {
@@ -333,7 +375,9 @@ Exprs turn_rows(Site& site, const Exprs& arguments) {
     need(own.writes(arguments[0]->name) && !site.around.disturbs(others, arguments[0]->name),
          "an iteration must write its own row of the matrix, and no other");
     need_no(why_not_commute(own, others, site.around));
-    need(std::ranges::none_of(site.enclosing, [](const Stmt& outer) { return outer.as<Loop>() != nullptr && outer.as<Loop>()->is_map(); }),
+    need(std::ranges::none_of(
+             site.enclosing,
+             [](const Stmt& outer) { return outer.as<Loop>() != nullptr && outer.as<Loop>()->is_map(); }),
          "a map around it may use the same rows");
 
     const Container matrix = site.around.aliases.container(arguments[0]->name);
@@ -345,7 +389,9 @@ Exprs turn_rows(Site& site, const Exprs& arguments) {
     Builder b(site.names, site.stmt()->location);
     const Expr count = b.let(facts.simplify(max(span.end - span.begin, 0)), "columns");
     const Container turned = b.declare(matrix.type.scalar, {count, height}, {}, source_name(matrix.name));
-    const auto place = [&](Expr element) { return canonical_load(turned({element.operand(1) - span.begin, element.operand(0) - loop.begin})); };
+    const auto place = [&](Expr element) {
+        return canonical_load(turned({element.operand(1) - span.begin, element.operand(0) - loop.begin}));
+    };
     const auto copy = [&](bool inward) {
         const auto row_of = [&](Expr row) {
             b.map(count, [&](Expr column) {
@@ -353,7 +399,8 @@ Exprs turn_rows(Site& site, const Exprs& arguments) {
                 inward ? b.store(place(home), home) : b.store(home, place(home));
             });
         };
-        b.loop(facts.simplify(max(loop.begin, 0)), facts.simplify(min(loop.end, matrix.shape[0])), row_of, Level::Map);
+        b.loop(facts.simplify(max(loop.begin, 0)), facts.simplify(min(loop.end, matrix.shape[0])), row_of,
+               Level::Map);
     };
     copy(true);
     b.append(redirect(with_plain_subscripts({site.stmt()}), matrix.name, [&](Expr element) {

@@ -37,7 +37,9 @@ public:
             const auto* tasklet = stmt.as<Tasklet>();
             if (tasklet == nullptr) return stmt.as<Declare>() != nullptr && is_straight({stmt});
             return !tasklet->combiner && is_straight({stmt}) &&
-                   std::ranges::all_of(tasklet->targets, [](Expr target) { return target->operands.empty() && !target->mask; }) &&
+                   std::ranges::all_of(
+                       tasklet->targets,
+                       [](Expr target) { return target->operands.empty() && !target->mask; }) &&
                    std::ranges::all_of(tasklet->values, [&](Expr value) { return of(value).is_affine; });
         });
     }
@@ -62,12 +64,14 @@ private:
     Bits compute(Expr expr) {
         if (expr == index_) return {};
         if (expr.is(ExprKind::Load)) return of_load(expr);
-        if (!expr.is(ExprKind::Apply)) return {true, true, false, static_cast<uint64_t>(as_integer(expr).value_or(-1))};
+        if (!expr.is(ExprKind::Apply))
+            return {true, true, false, static_cast<uint64_t>(as_integer(expr).value_or(-1))};
         std::vector<Bits> x;
         for (const Expr operand : expr->operands) x.push_back(of(operand));
         const auto moving = std::ranges::count(x, false, &Bits::is_fixed);
         const bool by_one_bit = moving == 1 && std::ranges::find(x, false, &Bits::is_fixed)->has_two_values;
-        const bool is_affine = std::ranges::all_of(x, &Bits::is_affine) && (moving == 0 || by_one_bit || is_linear(expr, x));
+        const bool is_affine =
+            std::ranges::all_of(x, &Bits::is_affine) && (moving == 0 || by_one_bit || is_linear(expr, x));
         return {moving == 0, is_affine, is_affine && by_one_bit, possible_bits(expr, x)};
     }
 
@@ -75,7 +79,9 @@ private:
     Bits of_load(Expr element) {
         if (element->mask) return {};
         if (element->operands.empty()) return {false, true};
-        const auto is_plain = [&](Expr subscript) { return !subscript->loads && of(substitute(subscript, {{index_, 0}})).is_fixed; };
+        const auto is_plain = [&](Expr subscript) {
+            return !subscript->loads && of(substitute(subscript, {{index_, 0}})).is_fixed;
+        };
         if (!may_load_ || !std::ranges::all_of(element->operands, is_plain)) return {};
         if (!contains(element, index_)) return {true, true};
         inputs.push_back(element);
@@ -101,7 +107,8 @@ private:
             case Op::Eq:
             case Op::Ne: return x[0].possible == x[1].possible && std::popcount(x[0].possible) == 1;
             case Op::Cast: return is_integer(expr.scalar());
-            case Op::Select: return x[0].is_fixed || moving_part(expr.operand(1)) == moving_part(expr.operand(2));
+            case Op::Select:
+                return x[0].is_fixed || moving_part(expr.operand(1)) == moving_part(expr.operand(2));
             default: return false;
         }
     }
@@ -122,7 +129,8 @@ private:
         if (expr.is(Op::And)) return x[0].possible & x[1].possible;
         if (expr.is(Op::Xor) || expr.is(Op::Or)) return x[0].possible | x[1].possible;
         if (expr.is(Op::Mod) && is_power_of_two(expr.operand(1))) return x[1].possible - 1;
-        const bool fits = expr.is(Op::Cast) && x[0].possible >> ((byte_bits * size_of(expr.scalar())) - 1) == 0;
+        const bool fits =
+            expr.is(Op::Cast) && x[0].possible >> ((byte_bits * size_of(expr.scalar())) - 1) == 0;
         return fits ? x[0].possible : ~uint64_t{0};
     }
 
@@ -134,7 +142,12 @@ private:
 class Tabulator {
 public:
     Tabulator(Site& site, Expr state, Exprs inputs, int64_t count)
-        : site_(site), loop_(site.loop()), state_(state), inputs_(std::move(inputs)), count_(count), b_(site.names, site.stmt()->location) {
+        : site_(site),
+          loop_(site.loop()),
+          state_(state),
+          inputs_(std::move(inputs)),
+          count_(count),
+          b_(site.names, site.stmt()->location) {
         for (const Expr input : inputs_) step_bytes_ += size_of(input.scalar());
         tables_ = size_of(state.scalar()) + (count * step_bytes_);
         need(tables_ <= most_tables, "the tables would be too large");
@@ -146,7 +159,8 @@ public:
             const Container images = emit_images();
             const Expr offset = b_.let(images({tables_ * byte_bits}), "offset");
             const Container tables = emit_tables(images, offset);
-            b_.loop(0, groups, [&](Expr group) { emit_group(tables, offset, loop_.begin + (group * count_)); });
+            b_.loop(0, groups,
+                    [&](Expr group) { emit_group(tables, offset, loop_.begin + (group * count_)); });
         });
         loop_.begin = loop_.begin + (groups * count_);
         b_.append({site_.stmt().with(loop_)});
@@ -159,7 +173,9 @@ private:
         const Container images = b_.declare(state_.scalar(), {(tables_ * byte_bits) + 1}, {}, "images");
         const auto image = [&](Expr bit) {
             // A count that is out of range shifts the bit away.
-            const auto unit = [&](Scalar type, Expr first_byte) { return cast(type, apply(Op::Shl, {1, bit - (first_byte * byte_bits)})); };
+            const auto unit = [&](Scalar type, Expr first_byte) {
+                return cast(type, apply(Op::Shl, {1, bit - (first_byte * byte_bits)}));
+            };
             const Expr own = b_.declare_register(state_.type(), "state");
             b_.store(own, unit(state_.scalar(), 0));
             b_.loop(0, count_, [&](Expr step) {
@@ -184,7 +200,9 @@ private:
             b_.store(tables({table, 0}), integer(state_.type(), 0));
             for (int bit = 0; bit < byte_bits; bit++) {
                 const Expr image = b_.let(images({(table * byte_bits) + bit}) ^ offset, "image");
-                b_.map(1 << bit, [&](Expr low) { b_.store(tables({table, low + (1 << bit)}), tables({table, low}) ^ image); });
+                b_.map(1 << bit, [&](Expr low) {
+                    b_.store(tables({table, low + (1 << bit)}), tables({table, low}) ^ image);
+                });
             }
         });
         return tables;
@@ -193,13 +211,15 @@ private:
     void emit_group(const Container& tables, Expr offset, Expr first) {
         Exprs words{state_};
         for (int64_t step = 0; step < count_; step++) {
-            for (const Expr input : inputs_) words.push_back(substitute(input, {{loop_.index, first + step}}));
+            for (const Expr input : inputs_)
+                words.push_back(substitute(input, {{loop_.index, first + step}}));
         }
         Exprs parts;
         for (const Expr word : words) {
             const Expr wide = b_.let(cast(Scalar::I64, word), "word");
             for (int byte = 0; byte < size_of(word.scalar()); byte++)
-                parts.push_back(tables({std::ssize(parts), apply(Op::Shr, {wide, byte * byte_bits}) & Expr(0xff)}));
+                parts.push_back(
+                    tables({std::ssize(parts), apply(Op::Shr, {wide, byte * byte_bits}) & Expr(0xff)}));
         }
         // The next group waits only for the state's own parts, which are joined in a tree.
         const auto own = static_cast<size_t>(size_of(state_.scalar()));
@@ -241,7 +261,8 @@ Exprs tabulate(Site& site, const Exprs& arguments) {
     }
     need(static_cast<bool>(state), "it must carry one integer variable");
     for (const Expr input : analysis.inputs)
-        need(!contains(input, [&](Expr part) { return effects.locals.contains(part); }), "its inputs are not plain elements");
+        need(!contains(input, [&](Expr part) { return effects.locals.contains(part); }),
+             "its inputs are not plain elements");
     site.replace(Tabulator(site, state, analysis.inputs, count).run());
     return {};
 }

@@ -1,7 +1,8 @@
 // Runs a strip of rows side by side, each `lag` columns behind the one above:
 //
 //     for i { for j { a[i, j] = f(a[i - 1, j], a[i, j - 1]) } }
-//         =>  for each tile of steps { copy a in; for t { map l { b[t, l] = f(b[t - 1, l - 1], b[t - 1, l]) } }; copy out }
+//         =>  for each tile of steps { copy a in; for t { map l { b[t, l] = f(b[t - 1, l - 1], b[t - 1, l]) }
+//         }; copy out }
 //
 // In a tile's buffer b, what one step touches lies side by side. An array that cannot have a buffer is
 // used where it is. With a lag of 0 this is a sweep over independent rows.
@@ -153,7 +154,8 @@ private:
             });
             (home != tables_.end() ? *home : tables_.emplace_back()).uses.push_back(*use);
         }
-        std::erase_if(tables_, [&](const Table& table) { return !needs_buffer(table) || !may_buffer(table); });
+        std::erase_if(tables_,
+                      [&](const Table& table) { return !needs_buffer(table) || !may_buffer(table); });
     }
 
     const Container& container_of(const Table& table) const {
@@ -161,7 +163,9 @@ private:
     }
 
     bool needs_buffer(const Table& table) const {
-        const auto stride = [&](Expr index) { return stride_along(table.uses[0].base, container_of(table), index); };
+        const auto stride = [&](Expr index) {
+            return stride_along(table.uses[0].base, container_of(table), index);
+        };
         const Expr across = Linear::of(stride(rows_.index) - (stride(columns_.index) * lag_)).expr();
         return across != Expr(1) && across != Expr(-1);
     }
@@ -172,16 +176,20 @@ private:
             return !site_.around.aliases.may_overlap(memlet.container, container.name) ||
                    (use_of(memlet) && std::ranges::count(table.uses, memlet.element, &Use::element) > 0);
         };
-        if (site_.around.disturbs(effects_, container.name) && !std::ranges::all_of(effects_.memlets, is_apart))
+        if (site_.around.disturbs(effects_, container.name) &&
+            !std::ranges::all_of(effects_.memlets, is_apart))
             return false;
         if (is_exact(table)) return true;
-        const bool is_touched = std::ranges::any_of(table.uses, [&](const Use& use) { return paths_.touched.contains(use.element); });
+        const bool is_touched = std::ranges::any_of(
+            table.uses, [&](const Use& use) { return paths_.touched.contains(use.element); });
         for (size_t axis = 0; axis < container.shape.size() && !is_touched; axis++) {
             const Expr subscript = table.uses[0].base.operand(axis);
-            if (is_fixed(subscript) && !facts_.proves(le(0, subscript) & lt(subscript, container.shape[axis])))
+            if (is_fixed(subscript) &&
+                !facts_.proves(le(0, subscript) & lt(subscript, container.shape[axis])))
                 return false;
         }
-        return std::ranges::all_of(site_.enclosing, [&](const Stmt& outer) { return is_unshared(table, outer); });
+        return std::ranges::all_of(site_.enclosing,
+                                   [&](const Stmt& outer) { return is_unshared(table, outer); });
     }
 
     // Whether the copies touch no element that the loops did not, and write none that they only read.
@@ -193,7 +201,8 @@ private:
             columns.insert(use.column);
         }
         const std::vector<Use> stores = writes(table);
-        return all.rows.low == all.rows.high && std::ssize(columns) == all.columns.high - all.columns.low + 1 &&
+        return all.rows.low == all.rows.high &&
+               std::ssize(columns) == all.columns.high - all.columns.low + 1 &&
                std::ranges::all_of(stores, [&](const Use& use) { return use.element == stores[0].element; });
     }
 
@@ -208,7 +217,8 @@ private:
         for (size_t axis = 0; axis < base->operands.size(); axis++) {
             const auto agrees = [&](const Memlet& other) {
                 return !site_.around.aliases.may_overlap(other.container, base->name) ||
-                       (other.container == base->name && other.element && other.element.operand(axis) == map->index);
+                       (other.container == base->name && other.element &&
+                        other.element.operand(axis) == map->index);
             };
             if (std::ranges::all_of(effects.memlets, agrees)) return true;
         }
@@ -243,8 +253,12 @@ private:
         const int64_t steps = width + all.steps.high - all.steps.low;
         const int64_t pitch = rounded(height_ + all.rows.high - table.first_row);
         const Type type = container_of(table).type;
-        table.buffer = {b_.names.fresh(source_name(container_of(table).name)), type, {steps, pitch}, {pitch, 1},
-                        steps * pitch * size_of(type.scalar) <= largest_stack_bytes ? Space::Stack : Space::Heap};
+        table.buffer = {
+            b_.names.fresh(source_name(container_of(table).name)),
+            type,
+            {steps, pitch},
+            {pitch, 1},
+            steps * pitch * size_of(type.scalar) <= largest_stack_bytes ? Space::Stack : Space::Heap};
         b_.emit(Declare{table.buffer});
     }
 
@@ -254,10 +268,12 @@ private:
     }
 
     ExprMap point(Expr step, Expr lane) const {
-        return {{rows_.index, rows_.begin + lane}, {columns_.index, columns_.begin + first_ + step - (lane * lag_)}};
+        return {{rows_.index, rows_.begin + lane},
+                {columns_.index, columns_.begin + first_ + step - (lane * lag_)}};
     }
 
-    // The part of `span` for which the subscript that follows `index` is in range, `origin` being its value at 0.
+    // The part of `span` for which the subscript that follows `index` is in range, `origin` being its value
+    // at 0.
     Span clipped(const Table& table, Expr index, Expr origin, Span span) const {
         const Expr base = table.uses[0].base;
         for (size_t axis = 0; axis < base->operands.size() && !is_exact(table); axis++) {
@@ -266,7 +282,8 @@ private:
             const Expr start = substitute(base.operand(axis), {{index, origin}});
             const Expr extent = container_of(table).shape[axis];
             const Expr lowest = direction > 0 ? -start : start - extent + 1;
-            span = {max(span.begin, Linear::of(lowest).expr()), min(span.end, Linear::of(lowest + extent).expr())};
+            span = {max(span.begin, Linear::of(lowest).expr()),
+                    min(span.end, Linear::of(lowest + extent).expr())};
         }
         return span;
     }
@@ -278,27 +295,33 @@ private:
     Span steps(const Table& table, const Reach& reach, Expr lane) const {
         Span span{reach.steps.low, count_ + reach.steps.high};
         const Expr start = (lane * lag_) - first_;
-        if (lag_ > 0) span = {max(span.begin, start + reach.columns.low), min(span.end, start + strip_.columns + reach.columns.high)};
+        if (lag_ > 0)
+            span = {max(span.begin, start + reach.columns.low),
+                    min(span.end, start + strip_.columns + reach.columns.high)};
         return clipped(table, columns_.index, columns_.begin - start, span);
     }
 
     void copy(const Table& table, Expr lane, const Span& span, bool inward, Level level) {
         const auto one = [&](Expr step) {
             const Expr home = canonical_load(substitute(table.uses[0].base, point(step, lane)));
-            inward ? b_.store(buffered(table, step, lane), home) : b_.store(home, buffered(table, step, lane));
+            inward ? b_.store(buffered(table, step, lane), home)
+                   : b_.store(home, buffered(table, step, lane));
         };
         b_.loop(span.begin, span.end, one, level);
     }
 
     void copy_all(const Table& table, const Reach& reach, bool inward) {
         const Span rows = lanes(table, reach);
-        b_.loop(rows.begin, rows.end, [&](Expr lane) { copy(table, lane, steps(table, reach, lane), inward, Level::Map); }, Level::Map);
+        b_.loop(
+            rows.begin, rows.end,
+            [&](Expr lane) { copy(table, lane, steps(table, reach, lane), inward, Level::Map); }, Level::Map);
     }
 
     // Whether each element that the tile writes is written before it is read.
     bool is_overwritten(const Table& table) const {
         const std::vector<Use> stores = writes(table);
-        if (stores.empty() || !paths_.written.contains(stores[0].element) || exposed_.contains(stores[0].element))
+        if (stores.empty() || !paths_.written.contains(stores[0].element) ||
+            exposed_.contains(stores[0].element))
             return false;
         const Use& store = stores[0];
         return std::ranges::all_of(table.uses, [&](const Use& use) {
@@ -319,13 +342,16 @@ private:
             const Span whole = steps(table, all, lane);
             const Span inside = steps(table, own, lane);
             const Expr is_written = le(own.rows.low, lane) & lt(lane, strip_.rows + own.rows.low);
-            copy(table, lane, {whole.begin, select(is_written, min(inside.begin, whole.end), whole.end)}, true, Level::Serial);
-            if (all.columns.high > own.columns.high) copy(table, lane, {max(inside.end, whole.begin), whole.end}, true, Level::Serial);
+            copy(table, lane, {whole.begin, select(is_written, min(inside.begin, whole.end), whole.end)},
+                 true, Level::Serial);
+            if (all.columns.high > own.columns.high)
+                copy(table, lane, {max(inside.end, whole.begin), whole.end}, true, Level::Serial);
         });
     }
 
     void copy_out(const Table& table) {
-        if (const std::vector<Use> stores = writes(table); !stores.empty()) copy_all(table, reach(stores), false);
+        if (const std::vector<Use> stores = writes(table); !stores.empty())
+            copy_all(table, reach(stores), false);
     }
 
     void emit_step(Expr step) {
@@ -366,7 +392,9 @@ bool is_straight(const Block& block) {
         bool fits = stmt.as<Let>() != nullptr || stmt.as<Tasklet>() != nullptr ||
                     (stmt.as<Branch>() != nullptr && named_containers(stmt).empty()) ||
                     (declare != nullptr && declare->container.space == Space::Register);
-        for_each_expr(stmt, [&](Expr expr) { fits = fits && !contains(expr, [](Expr part) { return part.type().lanes > 1; }); });
+        for_each_expr(stmt, [&](Expr expr) {
+            fits = fits && !contains(expr, [](Expr part) { return part.type().lanes > 1; });
+        });
         return !fits;
     });
 }
@@ -375,7 +403,8 @@ Block with_plain_subscripts(const Block& block) {
     ExprMap values;
     return rewrite(block, [&](const Stmt& original) {
         const Stmt stmt = map_exprs(original, [&](Expr expr) {
-            return transform(substitute(expr, values), [](Expr part) { return part.is(ExprKind::Load) ? canonical_load(part) : part; });
+            return transform(substitute(expr, values),
+                             [](Expr part) { return part.is(ExprKind::Load) ? canonical_load(part) : part; });
         });
         const auto* let = stmt.as<Let>();
         if (let == nullptr || let->value.type() != Scalar::I64 || let->value->loads) return Block{stmt};
@@ -394,19 +423,22 @@ Exprs wavefront(Site& site, const Exprs& arguments) {
     const int64_t lag = constant_between(arguments[1], 0, rows_are_outer ? largest_lag : 0, "the lag");
     const int64_t width = constant_between(arguments[2], 1, widest_tile, "the tile's width");
     need(is_straight(inner.body), "the body has loops, arrays, errors or exits");
-    need(!contains(inner.begin, outer.index) && !contains(inner.end, outer.index), "the rows differ in length");
+    need(!contains(inner.begin, outer.index) && !contains(inner.end, outer.index),
+         "the rows differ in length");
     need_regular(outer, site.around.facts);
     need_regular(inner, site.around.facts);
     outer.body = {inside};
     const Effects effects = effects_of(site.stmt().with(outer));
-    need(!sums_pairwise(effects, outer.index) && !sums_pairwise(effects, inner.index), "a long sum would lose accuracy");
+    need(!sums_pairwise(effects, outer.index) && !sums_pairwise(effects, inner.index),
+         "a long sum would lose accuracy");
     if (!rows_are_outer) {
         need(inner.is_map(), "the rows are not known to be independent");
     } else if (!outer.is_map()) {
         // No row may need what a row above it does in the same step or later.
         const Expr step = inner.index + (outer.index * lag);
-        need_no(why_not_commute(effects, effects, site.around,
-                                {{outer.index, outer.index, Relation::Less}, {step + 1, step, Relation::Greater}}));
+        need_no(why_not_commute(
+            effects, effects, site.around,
+            {{outer.index, outer.index, Relation::Less}, {step + 1, step, Relation::Greater}}));
     }
     Wavefront front(site, rows_are_outer ? outer : inner, rows_are_outer ? inner : outer, inner.body, lag);
     site.replace(front.run(width));

@@ -32,7 +32,6 @@ Block drop_threads(Lowering& lowering, const Block& body);
 Block choose_blas(Lowering& lowering, const Block& body);
 Block narrow_reductions(Lowering& lowering, const Block& body);
 Block transpose_tiles(Lowering& lowering, const Block& body);
-Block jam_rows(Lowering& lowering, const Block& body);
 Block carry_elements(Lowering& lowering, const Block& body);
 Block vectorise_maps(Lowering& lowering, const Block& body);
 Block share_neighbours(Lowering& lowering, const Block& body);

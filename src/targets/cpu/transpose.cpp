@@ -1,6 +1,7 @@
 // Copies a matrix into its transpose by square tiles, each turned in registers:
 //
-//     map i { map j { b[j, i] = a[i, j] } }    =>    load 8 rows of a; zip them three times; store 8 rows of b
+//     map i { map j { b[j, i] = a[i, j] } }    =>    load 8 rows of a; zip them three times; store 8 rows of
+//     b
 //
 // The last tile of a row or column overlaps the one before. The rows' bounds may slant, and what whole
 // tiles cannot reach is copied element by element.
@@ -35,7 +36,8 @@ struct Transposition {
 
 std::optional<Side> side_of(Expr element, const Exprs& indices, const Aliases& aliases) {
     if (!element.is(ExprKind::Load) || element->mask) return std::nullopt;
-    if (std::ranges::any_of(element->operands, [](Expr subscript) { return subscript->loads; })) return std::nullopt;
+    if (std::ranges::any_of(element->operands, [](Expr subscript) { return subscript->loads; }))
+        return std::nullopt;
     std::optional<Side> found;
     for (const Expr index : indices) {
         const Expr stride = stride_along(element, aliases.container(element->name), index);
@@ -58,20 +60,25 @@ std::optional<Transposition> transposition_of(const Stmt& stmt, Lowering& loweri
     const Aliases& aliases = lowering.around.aliases;
     const auto from = side_of(copy->values[0], {outer->index, inner.index}, aliases);
     const auto to = side_of(copy->targets[0], {outer->index, inner.index}, aliases);
-    if (!from || !to || from->index == to->index || aliases.may_overlap(from->element->name, to->element->name))
+    if (!from || !to || from->index == to->index ||
+        aliases.may_overlap(from->element->name, to->element->name))
         return std::nullopt;
     const Scalar type = to->element.scalar();
-    const int lanes = std::min(lowering.machine.vector_bytes / size_of(type), lowering.machine.vector_registers / 2);
-    if (type == Scalar::Bool || is_complex(type) || is_half(type) || lanes * size_of(type) < 16) return std::nullopt;
+    const int lanes =
+        std::min(lowering.machine.vector_bytes / size_of(type), lowering.machine.vector_registers / 2);
+    if (type == Scalar::Bool || is_complex(type) || is_half(type) || lanes * size_of(type) < 16)
+        return std::nullopt;
 
     Facts& facts = lowering.around.facts;
     const Facts::Scope scope(facts);
     const auto is_long = [&](const Loop& loop) {
-        return is_modest(loop.begin, facts) && is_modest(loop.end, facts) && largest_value(loop.end - loop.begin, facts) >= lanes;
+        return is_modest(loop.begin, facts) && is_modest(loop.end, facts) &&
+               largest_value(loop.end - loop.begin, facts) >= lanes;
     };
     if (!is_long(*outer)) return std::nullopt;
     facts.enter_loop(outer->index, outer->begin, outer->end);
-    if (!is_long(inner) || !least(inner.begin, outer->index, {0, 1}) || !least(inner.end, outer->index, {0, 1}))
+    if (!is_long(inner) || !least(inner.begin, outer->index, {0, 1}) ||
+        !least(inner.end, outer->index, {0, 1}))
         return std::nullopt;
     return Transposition{*outer, inner, *from, *to, lanes};
 }
@@ -112,15 +119,19 @@ void emit_band(Builder& b, const Transposition& copy, const Span& rows) {
     const Expr end = b.let(least(inner.end, index, rows), "end");
     const Expr tiled = b.let(eq(rows.end - rows.begin, copy.lanes) & le(begin + copy.lanes, end), "tiled");
     const auto tile = [&](Expr column) {
-        emit_tile(b, copy, {{index, rows.begin}, {inner.index, b.let(min(column, end - copy.lanes), "column")}});
+        emit_tile(b, copy,
+                  {{index, rows.begin}, {inner.index, b.let(min(column, end - copy.lanes), "column")}});
     };
     b.branch(tiled, [&] { b.loop(begin, end, tile, Level::Serial, copy.lanes); });
     const bool slants = contains(inner.begin, index) || contains(inner.end, index);
-    const Expr is_ragged = slants ? lt(least(inner.begin, index, rows), begin) | lt(end, greatest(inner.end, index, rows)) : boolean(false);
+    const Expr is_ragged =
+        slants ? lt(least(inner.begin, index, rows), begin) | lt(end, greatest(inner.end, index, rows))
+               : boolean(false);
     const auto edges = [&](Expr row) {
         const auto elements = [&](Expr first, Expr last) {
-            b.loop(substitute(first, {{index, row}}), substitute(last, {{index, row}}),
-                   [&](Expr column) { b.append(substitute(inner.body, {{index, row}, {inner.index, column}})); });
+            b.loop(substitute(first, {{index, row}}), substitute(last, {{index, row}}), [&](Expr column) {
+                b.append(substitute(inner.body, {{index, row}, {inner.index, column}}));
+            });
         };
         elements(inner.begin, select(tiled, begin, inner.end));
         if (slants) elements(select(tiled, end, inner.end), inner.end);
@@ -144,7 +155,8 @@ Block transpose_tiles(Lowering& lowering, const Block& body) {
         const Expr groups = b.let(max((outer.end - outer.begin) / copy->lanes, 1), "groups");
         const auto group = [&](Expr number) {
             const Expr first = outer.begin + (number * copy->lanes);
-            b.loop(first, select(lt(number + 1, groups), first + 1, outer.end), band, Level::Serial, copy->lanes);
+            b.loop(first, select(lt(number + 1, groups), first + 1, outer.end), band, Level::Serial,
+                   copy->lanes);
         };
         const bool is_small = largest_value(outer.end - outer.begin, lowering.around.facts) <= tallest_tile;
         b.loop(0, groups, group, is_small ? Level::Serial : Level::Map);

@@ -56,8 +56,8 @@ TEST(RandomPrograms, KeepTheirMeaningThroughThePipeline) {
 
 // Also fails if some pass has gone untested, for want of a program that it changes.
 TEST(RandomPrograms, KeepTheirMeaningWhenPatternsNearlyMatch) {
-    std::set<std::string> idle = {"share-values",     "guard-overlaps",       "coalesce-registers",
-                                  "pin-small-arrays", "fuse-filters",         "write-in-place",
+    std::set<std::string> idle = {"share-values",     "guard-overlaps",      "coalesce-registers",
+                                  "pin-small-arrays", "fuse-filters",        "write-in-place",
                                   "trim-fills",       "unroll-accumulations"};
     for (const uint64_t seed : seeds(400)) {
         const Program program = parse(near_miss_program(seed));

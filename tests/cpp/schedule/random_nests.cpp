@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/nests.h"
+#include "schedule/random_recurrences.h"
 #include "support/dice.h"
 
 namespace thalweg::harness {
@@ -20,9 +21,10 @@ public:
     explicit NestWriter(uint64_t seed)
         : dice_(seed), type_(dice_.pick<string>({"f64", "f64", "f32", "i64", "i32"})) {}
 
-    string program() {
+    string program(bool only_recurrences) {
         string body;
-        for (int count = dice_.pick({1, 1, 2}); count > 0; count--) body += nest();
+        for (int count = dice_.pick({1, 1, 2}); count > 0; count--)
+            body += only_recurrences ? random_recurrence(dice_, type_, count_) : nest();
         return format(
             "function f(n: i64, m: i64, k: i64, size: i64, a: {0}[size, size], b: {0}[size, size], "
             "c: {0}[size, size], x: {0}[size], y: {0}[size], z: {0}[size]) {{\n"
@@ -39,8 +41,8 @@ private:
             case 2:
             case 3: return time_steps();
             case 4: return stages();
-            case 5: return recurrence();
-            case 6: return factorisation();
+            case 5: return dice_.percent(25) ? recurrence() : random_recurrence(dice_, type_, count_);
+            case 6: return dice_.percent(25) ? factorisation() : random_recurrence(dice_, type_, count_);
             case 7: return matrix_passes();
             default: return anything({}, 0);
         }
@@ -313,6 +315,10 @@ void random_step(schedule::Draft& draft, Dice& dice) {
         });
         return next;
     };
+    if (dice.percent(25)) {
+        random_recurrence_step(draft, dice, index);
+        return;
+    }
     if (dice.percent(10)) {
         const Expr nest = dice.percent(50) ? index : draft.apply("precompute", {index, size()})[1];
         draft.apply("contract",
@@ -321,7 +327,6 @@ void random_step(schedule::Draft& draft, Dice& dice) {
         return;
     }
     switch (site.stmt().as<Declare>() != nullptr && dice.percent(30) ? 16 : dice.between(-3, 18)) {
-
         case -3: draft.apply("unroll_swaps", {index}); break;
         case -2: draft.apply("slide", {declared(rest), index, size(), dice.between(1, 2)}); break;
         case -1: draft.apply("tile_in_time", {index, size(), size(), size()}); break;
@@ -351,8 +356,8 @@ void random_step(schedule::Draft& draft, Dice& dice) {
 
 }  // namespace
 
-std::string random_nest(uint64_t seed) {
-    return NestWriter(seed).program();
+std::string random_nest(uint64_t seed, bool only_recurrences) {
+    return NestWriter(seed).program(only_recurrences);
 }
 
 std::vector<Scalars> boundary_sizes(uint64_t seed) {

@@ -10,7 +10,7 @@ namespace thalweg::harness {
 
 // IR text for a function of the sizes n, m and k: products, stencils in time loops, recurrences,
 // factorisations and reductions, with offsets, bounds and operands drawn at random.
-std::string random_nest(uint64_t seed);
+std::string random_nest(uint64_t seed, bool only_recurrences = false);
 
 // Sizes for it that lie around the boundaries of tiles and vectors, small enough to interpret.
 std::vector<Scalars> boundary_sizes(uint64_t seed);

@@ -34,9 +34,9 @@ Pass auto_schedule(uint64_t seed, const Platform& platform) {
     return scheduling_pass(find_target("openmp"), machine);
 }
 
-void check_nest(uint64_t seed, bool is_automatic) {
+void check_nest(uint64_t seed, bool is_automatic, bool only_recurrences = false) {
     const Platform& platform = seed % 3 != 0 ? usual_platform() : platforms()[seed / 3 % platforms().size()];
-    const std::string text = random_nest(seed);
+    const std::string text = random_nest(seed, only_recurrences);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + text);
     const Program program = parse(text);
     std::string steps;
@@ -44,7 +44,12 @@ void check_nest(uint64_t seed, bool is_automatic) {
         scheduled(program, is_automatic ? auto_schedule(seed, platform) : random_schedule(seed), steps);
     const Runner compiled = native(result, platform);
     bool first = true;
-    for (const Scalars& sizes : boundary_sizes(seed)) {
+    std::vector<Scalars> all_sizes = boundary_sizes(seed);
+    // Strategies for recurrences wait until there are many rows and many columns.
+    const auto around = [&](int least, int range) { return least + static_cast<int64_t>(seed * 7 % range); };
+    if (only_recurrences)
+        all_sizes[0] = {{"n", around(24, 19)}, {"m", around(24, 13)}, {"k", around(14, 23)}, {"size", 47}};
+    for (const Scalars& sizes : all_sizes) {
         const Trials trials{.count = 1, .scalars = sizes, .first_seed = seed};
         // The interpreter also finds races, which a run might miss.
         if (std::exchange(first, false)) {
@@ -60,6 +65,24 @@ TEST(RandomNests, AgreeUnderRandomSchedules) {
 
 TEST(RandomNests, AgreeUnderTheAutoScheduler) {
     for (const uint64_t seed : seeds(40)) EXPECT_NO_THROW(check_nest(seed, true)) << "seed " << seed;
+}
+
+TEST(RandomRecurrences, AgreeUnderRandomAndAutomaticSchedules) {
+    for (const uint64_t seed : seeds(28))
+        EXPECT_NO_THROW(check_nest(seed, seed % 7 > 1, true)) << "seed " << seed;
+}
+
+TEST(RandomRecurrences, ReachEveryStrategy) {
+    std::string all;
+    for (uint64_t seed = 0; seed < 120; seed++) {
+        PassContext context;
+        run_passes(parse(random_nest(seed, true)),
+                   optimisation_pipeline({auto_schedule(seed, usual_platform())}), context);
+        all += context.schedule;
+    }
+    for (const char* name : {"privatise", "spread", "accumulate", "read_ahead", "wavefront", "start_sums",
+                             "turn_rows", "tabulate"})
+        EXPECT_NE(all.find(std::string(" ") + name + "("), std::string::npos) << name;
 }
 
 TEST(RandomNests, AgreeOnEmulatedNeon) {

@@ -18,11 +18,15 @@ void for_each_meeting(const Loop& loop, const std::function<void(Expr, Expr, int
     const Effects effects = effects_of(loop.body);
     for (const Memlet& write : effects.memlets) {
         for (const Memlet& read : effects.memlets) {
-            if (!write.writes() || read.writes() || write.container != read.container || !write.element || !read.element) continue;
+            if (!write.writes() || read.writes() || write.container != read.container || !write.element ||
+                !read.element)
+                continue;
             for (size_t axis = 0; axis < write.element->operands.size(); axis++) {
                 const Expr written = write.element.operand(axis);
                 const Expr other = read.element.operand(axis);
-                if (written == other || written.type() != other.type() || !is_invariant(written - other, effects)) continue;
+                if (written == other || written.type() != other.type() ||
+                    !is_invariant(written - other, effects))
+                    continue;
                 const Expr step = slope(written, loop.index);
                 if (step == Expr(1) || step == Expr(-1)) visitor(written, other, step == Expr(1) ? 1 : -1);
             }
@@ -49,7 +53,8 @@ void cut_around_pivot(Draft& draft, const Stmt& stmt) {
         draft.apply("map", {part});
         const Stmt found = draft.find(part);
         for (const Stmt& inner : found.as<Loop>()->body) {
-            if (inner.as<Loop>() != nullptr && !inner.as<Loop>()->is_map()) draft.attempt("", [&] { cut_around_pivot(draft, inner); });
+            if (inner.as<Loop>() != nullptr && !inner.as<Loop>()->is_map())
+                draft.attempt("", [&] { cut_around_pivot(draft, inner); });
         }
     }
 }
@@ -79,23 +84,29 @@ void run_in_batches(Draft& draft, const Machine& machine) {
     });
     const int lanes = lanes_for(loop.body, machine);
     const Facts& facts = draft.around().facts;
-    const auto is_short = [&](Expr distance) { return facts.range(distance).low > 0 && facts.range(distance).high < 2 * lanes; };
-    if (distances.empty() || std::ranges::any_of(distances, is_short) || facts.range(loop.end - loop.begin).high < lanes) return;
+    const auto is_short = [&](Expr distance) {
+        return facts.range(distance).low > 0 && facts.range(distance).high < 2 * lanes;
+    };
+    if (distances.empty() || std::ranges::any_of(distances, is_short) ||
+        facts.range(loop.end - loop.begin).high < lanes)
+        return;
     const auto if_long = [&](Expr condition) {
         condition = facts.simplify(condition & le(lanes, loop.end - loop.begin));
         need(!is_false(condition), "it is short");
         if (!is_true(condition)) draft.settle(draft.apply("specialise", {loop.index, condition})[0]);
     };
+    const int64_t batch =
+        std::clamp<int64_t>(machine.cache_bytes[0] / 16 / machine.vector_bytes, 2, 32) * lanes;
     const auto ahead = [&] {
         if_long(boolean(true));
-        draft.apply("split", {loop.index, std::clamp<int64_t>(machine.cache_bytes[0] / 16 / machine.vector_bytes, 2, 64) * lanes});
+        draft.apply("split", {loop.index, batch});
         draft.apply("read_ahead", {loop.index});
         draft.apply("map", {loop.index});
     };
     const auto behind = [&] {
         need(!contains(distances[0], loop.index), "the distance varies");
         if_long(le(2 * lanes, distances[0]) & le(distances[0], max_extent));
-        draft.apply("split", {loop.index, distances[0]});
+        draft.apply("split", {loop.index, min(distances[0], batch)});
         draft.apply("map", {loop.index});
     };
     if (!draft.attempt("", ahead)) draft.attempt("", behind);
@@ -106,11 +117,15 @@ void tabulate_bit_loops(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     if (!is_serial(stmt)) return;
     const Loop& loop = *stmt.as<Loop>();
-    const auto is_fixed_loop = [](const Stmt& part) { return is_serial(part) && as_integer(trip_count(*part.as<Loop>())).value_or(0) >= 4; };
+    const auto is_fixed_loop = [](const Stmt& part) {
+        return is_serial(part) && as_integer(trip_count(*part.as<Loop>())).value_or(0) >= 4;
+    };
     if (std::ranges::none_of(loop.body, is_fixed_loop)) return;
     int bytes = 0;
     for (const Memlet& memlet : effects_of(stmt).memlets) {
-        if (!memlet.element || !is_integer(memlet.element.scalar()) || (memlet.writes() && !memlet.element->operands.empty())) return;
+        if (!memlet.element || !is_integer(memlet.element.scalar()) ||
+            (memlet.writes() && !memlet.element->operands.empty()))
+            return;
         if (contains(memlet.element, loop.index)) bytes = std::max(bytes, size_of(memlet.element.scalar()));
     }
     // The tables for a word of input fit the nearest cache, and cost about as much as this many plain steps.

@@ -17,7 +17,8 @@ using schedule::need;
 const Loop* as_sum(const Stmt& stmt) {
     const auto* loop = stmt.as<Loop>();
     const auto* step = loop != nullptr && loop->body.size() == 1 ? loop->body[0].as<Tasklet>() : nullptr;
-    return step != nullptr && step->targets.size() == 1 && !contains(step->targets[0], loop->index) ? loop : nullptr;
+    return step != nullptr && step->targets.size() == 1 && !contains(step->targets[0], loop->index) ? loop
+                                                                                                    : nullptr;
 }
 
 // The first sum in the block that grows by a term with each step of one of the indices.
@@ -66,7 +67,8 @@ public:
             const Loop* sum = sum_in(columns, rows);
             if (sum == nullptr) continue;
             draft_.apply("start_sums", {rows, sum->index, first, lanes_, vectors, columns_});
-            if (columns.as<Loop>()->is_map() && scatter_penalty(effects_of(sum->body), name_of(columns), draft_.around()) == 0)
+            if (columns.as<Loop>()->is_map() &&
+                scatter_penalty(effects_of(sum->body), name_of(columns), draft_.around()) == 0)
                 draft_.apply("vectorise", {name_of(columns)});
         }
         draft_.settle(strips);
@@ -81,7 +83,9 @@ private:
         const std::vector<Memlet> memlets = effects_of(draft_.find(rows)).memlets;
         const auto write = std::ranges::find_if(memlets, &Memlet::writes);
         need(write != memlets.end(), "it writes nothing");
-        if (write->element && stride_along(write->element, draft_.around().aliases.container(write->container), rows) != Expr(1))
+        if (write->element &&
+            stride_along(write->element, draft_.around().aliases.container(write->container), rows) !=
+                Expr(1))
             draft_.apply("turn_rows", {rows, variable(write->container)});
         const Stmt whole = draft_.find(columns);
         const Loop* sum = sum_in(whole, rows);
@@ -102,15 +106,20 @@ void block_factorisations(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     const auto* rows = stmt.as<Loop>();
     if (rows == nullptr || rows->is_map()) return;
-    const auto has_sums = [&](const Stmt& part) { return sum_in(part, rows->index) != nullptr && contains(part.as<Loop>()->end - part.as<Loop>()->begin, rows->index); };
+    const auto has_sums = [&](const Stmt& part) {
+        return sum_in(part, rows->index) != nullptr &&
+               contains(part.as<Loop>()->end - part.as<Loop>()->begin, rows->index);
+    };
     if (std::ranges::none_of(rows->body, has_sums)) return;
     const int lanes = lanes_for(rows->body, machine);
-    const Expr worth = draft.around().facts.simplify(lt(lanes * Factoriser::vectors, rows->end - rows->begin));
+    const Expr worth =
+        draft.around().facts.simplify(lt(lanes * Factoriser::vectors, rows->end - rows->begin));
     if (is_false(worth)) return;
     draft.attempt("blocked as a factorisation", [&] {
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
         for (const Stmt& part : rows->body) {
-            if (const Loop* columns = exchanged_columns(part, rows->index)) draft.apply("interchange", {name_of(part), columns->index});
+            if (const Loop* columns = exchanged_columns(part, rows->index))
+                draft.apply("interchange", {name_of(part), columns->index});
         }
         Factoriser(draft, lanes, machine).run(rows->index);
     });
@@ -122,13 +131,18 @@ void block_solves(Draft& draft, const Machine& machine) {
     const Loop* sum = rows != nullptr && !rows->is_map() ? growing_sum(rows->body, {rows->index}) : nullptr;
     if (sum == nullptr) return;
     const std::vector<Memlet> memlets = effects_of(sum->body).memlets;
-    const auto is_matrix = [&](const Memlet& memlet) { return memlet.element && memlet.element->operands.size() > 1; };
+    const auto is_matrix = [&](const Memlet& memlet) {
+        return memlet.element && memlet.element->operands.size() > 1;
+    };
     // Each thread takes a few groups of rows, and what the strip owes to itself is a few vectors a row.
     const int64_t strip = std::max(lanes_for(sum->body, machine) * 8, std::min(machine.threads * 16, 512));
-    if (std::ranges::none_of(memlets, is_matrix) || draft.around().facts.range(rows->end - rows->begin).high < 2 * strip) return;
+    if (std::ranges::none_of(memlets, is_matrix) ||
+        draft.around().facts.range(rows->end - rows->begin).high < 2 * strip)
+        return;
     // Backward, a subscript is like n - i + k. Its terms from earlier rows are the last.
     const bool is_backward = std::ranges::none_of(memlets, [&](const Memlet& memlet) {
-        return memlet.element && contains(memlet.element, sum->index) && !contains(memlet.element, rows->index);
+        return memlet.element && contains(memlet.element, sum->index) &&
+               !contains(memlet.element, rows->index);
     });
     if (is_backward && !sum->is_map()) return;
     const auto position = std::ranges::find(rows->body, sum->index, name_of) - rows->body.begin();

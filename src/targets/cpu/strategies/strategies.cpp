@@ -18,7 +18,14 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         slide_windows,
 
         // Recurrences
-        join_sweeps, privatise_scratch, block_solves, run_wavefronts, cut_around_pivots, run_in_batches, tabulate_bit_loops, run_rows_together,
+        join_sweeps,
+        privatise_scratch,
+        block_solves,
+        cut_around_pivots,
+        run_wavefronts,
+        run_in_batches,
+        tabulate_bit_loops,
+        run_rows_together,
 
         // Passes over memory
         jam_rows,

@@ -42,14 +42,16 @@ Band band_of(const Stmt& stmt) {
 }
 
 bool is_sweep(const Band& band) {
-    if (band.size() < 2 || band[0].is_map() || !std::all_of(band.begin() + 1, band.end(), std::mem_fn(&Loop::is_map)))
+    if (band.size() < 2 || band[0].is_map() ||
+        !std::all_of(band.begin() + 1, band.end(), std::mem_fn(&Loop::is_map)))
         return false;
     return std::ranges::any_of(effects_of(band.back().body).memlets, [&](const Memlet& memlet) {
         return memlet.element && contains(memlet.element, band[0].index);
     });
 }
 
-// The ways to order a nest so that maps over the same ranges as `rows` come first, and at most one loop after.
+// The ways to order a nest so that maps over the same ranges as `rows` come first, and at most one loop
+// after.
 std::vector<Exprs> orders_for(const Band& band, const Band& rows) {
     std::vector<Exprs> orders;
     const auto matches = [](const Loop& own, const Loop& row) {
@@ -97,7 +99,8 @@ std::vector<Band> nests_from(const schedule::Site& site) {
 bool find_owners(const Block& block, Name array, Surroundings& around, Block& owners) {
     bool all = true;
     around.scan(block, [&](const Stmt& stmt) {
-        if (!all || stmt.as<Release>() != nullptr || !effects_of(stmt).free.contains(array)) return Block{stmt};
+        if (!all || stmt.as<Release>() != nullptr || !effects_of(stmt).free.contains(array))
+            return Block{stmt};
         for_each_mention(stmt, [&](Name name) { all = all && name != array; });
         around.descend(stmt, [&](const Block& inner) {
             Block deeper;
@@ -116,26 +119,33 @@ bool find_owners(const Block& block, Name array, Surroundings& around, Block& ow
 }
 
 bool has_serial_loop(const Block& block) {
-    return has_statement(block, [](const Stmt& stmt) { return stmt.as<Loop>() != nullptr && !stmt.as<Loop>()->is_map(); });
+    return has_statement(
+        block, [](const Stmt& stmt) { return stmt.as<Loop>() != nullptr && !stmt.as<Loop>()->is_map(); });
 }
 
 // Returns the loops that read the array, each of which now has its own.
 Exprs privatise(Draft& draft, Expr array) {
     Block owners;
     draft.inspect(array, [&](const schedule::Site& site) {
-        need(site.around.aliases.container(array->name).space == Space::Heap && site.around.aliases.is_private(array->name),
+        need(site.around.aliases.container(array->name).space == Space::Heap &&
+                 site.around.aliases.is_private(array->name),
              "it is not a private array");
         const Block later(site.block.begin() + static_cast<ptrdiff_t>(site.position) + 1, site.block.end());
-        need(has_serial_loop(later) && find_owners(later, array->name, site.around, owners), "it is not scratch");
+        need(has_serial_loop(later) && find_owners(later, array->name, site.around, owners),
+             "it is not scratch");
     });
     Exprs arguments{array};
     Exprs readers;
     for (const Stmt& owner : owners) {
         const Loop& loop = *owner.as<Loop>();
         arguments.push_back(loop.index);
-        const auto reads = [&](const Memlet& use) { return use.container == array->name && use.access == Access::Read; };
+        const auto reads = [&](const Memlet& use) {
+            return use.container == array->name && use.access == Access::Read;
+        };
         if (std::ranges::none_of(effects_of(owner).memlets, reads)) continue;
-        need(loop.level <= Level::Map && has_loop(loop.body) && (!loop.is_map() || has_serial_loop(loop.body)), "nothing is gained");
+        need(
+            loop.level <= Level::Map && has_loop(loop.body) && (!loop.is_map() || has_serial_loop(loop.body)),
+            "nothing is gained");
         readers.push_back(loop.index);
     }
     need(!readers.empty(), "it is never read");
@@ -156,7 +166,8 @@ public:
             const auto* declare = stmt.as<Declare>();
             if (declare != nullptr && declare->container.space != Space::Register) {
                 is_possible_ = is_possible_ && !varies(product(declare->container.shape));
-                scratch_bytes = scratch_bytes + (product(declare->container.shape) * size_of(declare->container.type.scalar));
+                scratch_bytes = scratch_bytes +
+                                (product(declare->container.shape) * size_of(declare->container.type.scalar));
             }
             is_possible_ = is_possible_ && stmt.as<While>() == nullptr;
         });
@@ -166,12 +177,12 @@ public:
     bool pays() const { return is_possible_ && gain_ > 0 && (transposed.empty() || !has_inner_rows_); }
 
 private:
-    bool varies(Expr expr) const {
-        return contains(expr, map_.index) || is_indirect(expr);
-    }
+    bool varies(Expr expr) const { return contains(expr, map_.index) || is_indirect(expr); }
 
     bool is_indirect(Expr expr) const {
-        return expr->loads || contains(expr, [&](Expr part) { return effects_.locals.contains(part) && !indices_.contains(part); });
+        return expr->loads || contains(expr, [&](Expr part) {
+                   return effects_.locals.contains(part) && !indices_.contains(part);
+               });
     }
 
     bool is_near(const Memlet& memlet, Expr index) const {
@@ -218,12 +229,14 @@ private:
 
     bool uses_scratch(const Loop& loop) const {
         return std::ranges::any_of(effects_of(loop.body).memlets, [&](const Memlet& memlet) {
-            return effects_.bound.contains(memlet.container) && memlet.element && !memlet.element->operands.empty();
+            return effects_.bound.contains(memlet.container) && memlet.element &&
+                   !memlet.element->operands.empty();
         });
     }
 
     static bool is_costly(const Block& body) {
-        return total_cost(body) >= cheap_chain || std::ranges::any_of(effects_of(body).memlets, [](const Memlet& memlet) {
+        return total_cost(body) >= cheap_chain ||
+               std::ranges::any_of(effects_of(body).memlets, [](const Memlet& memlet) {
                    return memlet.writes() && memlet.element && is_float(memlet.element.scalar());
                });
     }
@@ -245,7 +258,8 @@ public:
 
 // With few rows or columns there is nothing to transpose, and a strip's scratch must not be vast.
 Expr worth_transposing(const Loop& map, const Survey& survey, int64_t strip, const Machine& machine) {
-    Expr worth = le(survey.lanes, map.end - map.begin) & le(survey.scratch_bytes, 2 * machine.cache_bytes[1] / strip + 1024);
+    Expr worth = le(survey.lanes, map.end - map.begin) &
+                 le(survey.scratch_bytes, 2 * machine.cache_bytes[1] / strip + 1024);
     const Effects effects = effects_of(map.body);
     const Expr columns = survey.transposed[0].end - survey.transposed[0].begin;
     return is_invariant(columns, effects) ? worth & le(survey.lanes, columns) : worth;
@@ -269,7 +283,8 @@ void join_sweeps(Draft& draft, const Machine& /*machine*/) {
     const Band rows(sweep->begin() + 1, sweep->end());
     const auto is_strided = [&](const Band& band) {
         const Effects body = effects_of(band.back().body);
-        return scatter_penalty(body, band[0].index, draft.around()) < scatter_penalty(body, band.back().index, draft.around());
+        return scatter_penalty(body, band[0].index, draft.around()) <
+               scatter_penalty(body, band.back().index, draft.around());
     };
     for (const Exprs& first : orders_for(nests[0], rows)) {
         const Exprs group(first.begin(), first.begin() + std::ssize(rows));
@@ -282,7 +297,8 @@ void join_sweeps(Draft& draft, const Machine& /*machine*/) {
             join(draft, nests[0], first, group);
             const auto end = std::find_if_not(nests.begin() + 1, nests.end(), add);
             // A single sweep that streams through memory is best left so.
-            need(end > sweep && (std::count_if(sweep, end, is_sweep) > 1 || is_strided(*sweep)), "nothing is gained");
+            need(end > sweep && (std::count_if(sweep, end, is_sweep) > 1 || is_strided(*sweep)),
+                 "nothing is gained");
         };
         if (draft.attempt("", join_all)) return;
     }
@@ -311,7 +327,8 @@ void run_rows_together(Draft& draft, const Machine& machine) {
     if (map == nullptr || !has<Loop>(map->body)) return;
     const Survey survey(*map, draft.around(), machine);
     if (!survey.pays() || draft.around().facts.range(map->end - map->begin).high < survey.lanes) return;
-    // A few vectors hide the latency of each. Columns with nothing to keep in the cache stream in longer pieces.
+    // A few vectors hide the latency of each. Columns with nothing to keep in the cache stream in longer
+    // pieces.
     const bool streams = survey.transposed.empty() && survey.scratch_bytes == Expr(0);
     const int64_t strip = survey.lanes * machine.arithmetic_latency * (streams ? 4 : 1);
     draft.attempt("run on several rows at once", [&] {
@@ -325,7 +342,8 @@ void run_rows_together(Draft& draft, const Machine& machine) {
             const Expr lanes = schedule::name_of(draft.find(inner).as<Loop>()->body.back());
             if (!lanes) continue;
             if (std::ranges::count(survey.transposed, inner, &Loop::index) > 0) {
-                draft.apply("wavefront", {inner, lanes, 0, tile_width(strip * machine.vector_bytes / survey.lanes, machine)});
+                draft.apply("wavefront", {inner, lanes, 0,
+                                          tile_width(strip * machine.vector_bytes / survey.lanes, machine)});
             } else if (std::ranges::count(survey.along_rows, inner, &Loop::index) > 0) {
                 draft.apply("interchange", {inner, lanes});
             }

@@ -29,8 +29,9 @@ bool fills_row(const Stmt& stmt, Expr row) {
     return std::ranges::any_of(effects_of(loop->body).memlets, [&](const Memlet& memlet) {
         if (!memlet.writes() || !memlet.element) return false;
         const auto has_axis = [&](Expr index, Expr other) {
-            return std::ranges::any_of(memlet.element->operands,
-                                       [&](Expr subscript) { return contains(subscript, index) && !contains(subscript, other); });
+            return std::ranges::any_of(memlet.element->operands, [&](Expr subscript) {
+                return contains(subscript, index) && !contains(subscript, other);
+            });
         };
         return has_axis(row, loop->index) && has_axis(loop->index, row);
     });
@@ -76,7 +77,8 @@ Expr isolate_columns(Draft& draft, Expr rows) {
     const Block body = draft.find(rows).as<Loop>()->body;
     const auto columns = std::ranges::find_if(body, is_loop);
     if (columns + 1 != body.end()) draft.apply("distribute", {rows, columns + 1 - body.begin()});
-    if (std::all_of(body.begin(), columns, [](const Stmt& stmt) { return stmt.as<Let>() != nullptr; })) return rows;
+    if (std::all_of(body.begin(), columns, [](const Stmt& stmt) { return stmt.as<Let>() != nullptr; }))
+        return rows;
     return draft.apply("distribute", {rows, columns - body.begin()})[0];
 }
 
@@ -110,25 +112,40 @@ void run_wavefronts(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     const auto* rows = stmt.as<Loop>();
     if (rows == nullptr || rows->is_map()) return;
-    const auto filler = std::ranges::find_if(rows->body, [&](const Stmt& part) { return fills_row(part, rows->index); });
+    const auto filler =
+        std::ranges::find_if(rows->body, [&](const Stmt& part) { return fills_row(part, rows->index); });
     if (filler == rows->body.end()) return;
     const Loop& columns = *filler->as<Loop>();
     const Expr same = same_lengths(*rows, columns);
     if (!same) return;
     const int lanes = lanes_for(columns.body, machine);
-    const int64_t step_bytes = std::min(vectors_in_a_step * machine.vector_bytes, std::max<int64_t>(machine.cache_bytes[0] / 32, 2 * machine.vector_bytes)) / machine.vector_bytes * machine.vector_bytes;
+    const int64_t step_bytes =
+        std::min(vectors_in_a_step * machine.vector_bytes,
+                 std::max<int64_t>(machine.cache_bytes[0] / 32, 2 * machine.vector_bytes)) /
+        machine.vector_bytes * machine.vector_bytes;
     const int64_t strip = step_bytes / machine.vector_bytes * lanes;
     // A step takes about as long as a few dozen scalar operations, however few rows it has.
     const int64_t fewest = std::min<int64_t>(24, strip);
-    const Expr worth = draft.around().facts.simplify(same & le(fewest, rows->end - rows->begin) & le(fewest, columns.end - columns.begin));
+    const Expr worth = draft.around().facts.simplify(same & le(fewest, rows->end - rows->begin) &
+                                                     le(fewest, columns.end - columns.begin));
     if (is_false(worth)) return;
     draft.attempt("run along diagonals", [&] {
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
         join_columns(draft, *rows, columns);
         const Expr nest = isolate_columns(draft, rows->index);
         set_watchers_apart(draft, nest);
-        draft.settle(draft.apply("split", {nest, strip})[0]);
-        const auto with_lag = [&](int64_t lag) { draft.apply("wavefront", {nest, nest, lag, tile_width(step_bytes, machine)}); };
+        const Expr strips = draft.apply("split", {nest, strip})[0];
+        draft.settle(strips);
+        const auto is_written = [&](Expr buffer) {
+            return std::ranges::any_of(effects_of(columns.body).memlets, [&](const Memlet& memlet) {
+                return memlet.writes() && source_name(memlet.container) == source_name(buffer->name);
+            });
+        };
+        const auto with_lag = [&](int64_t lag) {
+            const Exprs buffers =
+                draft.apply("wavefront", {nest, nest, lag, tile_width(step_bytes, machine)});
+            need(std::ranges::any_of(buffers, is_written), "its cells are not used as neighbours");
+        };
         for (int64_t lag = 0; lag < largest_lag; lag++) {
             if (draft.attempt("", [&] { with_lag(lag); })) return;
         }
