@@ -143,8 +143,8 @@ private:
             b_.let(max(select(is_triangle, seams.end - above, seams.begin + below), front.begin - above), "begin");
         const Expr end = b_.let(min(seams.end + select(is_triangle, below, -above), front.end - above), "end");
         b_.loop(0, turns, [&](Expr turn) {
-            const Expr shift = b_.let(turn * height_, "shift");
-            b_.append({sweeps_.stages[stage].within({begin - shift, end - shift})});
+            const auto in_grid = [&](Expr row) { return b_.let(min(max(row - (turn * height_), 0), height_), "row"); };
+            b_.append({sweeps_.stages[stage].within({in_grid(begin), in_grid(end)})});
         });
     }
 

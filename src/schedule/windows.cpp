@@ -104,22 +104,31 @@ public:
     Block run(Expr wanted) {
         b_.append(pipeline_.ahead);
         const Expr height = b_.let(pipeline_.sweeps.height, "height");
-        // The fronts of a band add to a sum in turn.
-        if (rows_ > 0 && std::ranges::any_of(stages_, &Stage::accumulates))
-            wanted = min(wanted, longest_chain * rows_);
-        const Expr width = b_.let(max(min(wanted, height), 1), "width");
-        b_.map((height + width - 1) / width, [&](Expr band) {
+        // The fronts of a band add to a sum in turn, so a long band is taken in parts.
+        const bool is_chained = rows_ > 0 && std::ranges::any_of(stages_, &Stage::accumulates);
+        const Expr bands = b_.let(max(min(wanted, height), 1), "bands");
+        const Expr parts = is_chained ? b_.let((height / (bands * (longest_chain * rows_))) + 1, "parts") : 1;
+        const Expr width = b_.let((height + (bands * parts) - 1) / (bands * parts), "width");
+        b_.map(bands, [&](Expr band) {
             band_index = band;
-            const Expr begin = b_.let(band * width, "begin");
-            const Span own{begin, b_.let(min(begin + width, height), "end")};
-            Block body = b_.collect([&] { rows_ > 0 ? emit_fronts(own) : emit_stages(own, {}); });
-            for (const Container& temporary : pipeline_.temporaries) body = fold(body, temporary, begin, width);
-            b_.append(body);
+            if (is_chained) {
+                b_.map(parts, [&](Expr part) { emit_band((band * parts) + part, width, height); });
+            } else {
+                emit_band(band, width, height);
+            }
         });
         return b_.finish();
     }
 
 private:
+    void emit_band(Expr number, Expr width, Expr height) {
+        const Expr begin = b_.let(min(number * width, height), "begin");
+        const Span own{begin, b_.let(min(begin + width, height), "end")};
+        Block body = b_.collect([&] { rows_ > 0 ? emit_fronts(own) : emit_stages(own, {}); });
+        for (const Container& temporary : pipeline_.temporaries) body = fold(body, temporary, begin, width);
+        b_.append(body);
+    }
+
     void emit_fronts(const Span& own) {
         int64_t early = 0;
         for (const Interval& halo : pipeline_.halos) early = std::max(early, halo.high - halo.low);
@@ -185,7 +194,7 @@ Exprs slide(Site& site, const Exprs& arguments) {
     size_t last = site.position;
     while (last < site.block.size() && name_of(site.block[last]) != arguments[0]) last++;
     need(last < site.block.size(), "the last loop does not follow in the same block");
-    need(arguments[1].type() == Scalar::I64 && !arguments[1]->loads, "the width must be an i64");
+    need(arguments[1].type() == Scalar::I64 && !arguments[1]->loads, "the number of bands must be an i64");
     const int64_t rows = arguments.size() > 2 ? constant_between(arguments[2], 1, most_rows, "the number of rows") : 0;
     const Pipeline pipeline = examine_pipeline(site, last);
     Slider slider(site, pipeline, rows);

@@ -46,6 +46,7 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     passes.push_back(*std::ranges::find(general, "hoist-invariants", &Pass::name));
     // This leaves no map but those over chunks.
     add("vectorise-maps", vectorise_maps);
+    add("prefetch-stencils", prefetch_stencils);
     add("share-neighbours", share_neighbours);
     return passes;
 }

@@ -195,7 +195,7 @@ private:
 Block share_neighbours(Lowering& lowering, const Block& body) {
     const auto is_straight = [](const Stmt& stmt) {
         const auto* declare = stmt.as<Declare>();
-        return stmt.as<Let>() != nullptr || stmt.as<Tasklet>() != nullptr ||
+        return stmt.as<Let>() != nullptr || stmt.as<Tasklet>() != nullptr || stmt.as<Library>() != nullptr ||
                (declare != nullptr && declare->container.space == Space::Register);
     };
     return lowering.rewrite(body, [&](const Stmt& stmt) {

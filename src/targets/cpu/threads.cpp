@@ -6,7 +6,7 @@
 //
 // Small work is one chunk, so there is a single copy of the code. Partial results are merged in the
 // order of their chunks, so they do not depend on timing. In a perfect nest, the map that is cut is
-// chosen when the lengths are known.
+// chosen when the lengths are known. An imperfect nest gets a second version for a short outer map.
 #include <algorithm>
 
 #include "analysis/linear.h"
@@ -25,6 +25,20 @@ constexpr size_t most_axes = 3;
 // Cycles to clear and merge one element of a private array, times the share of the work they may take.
 constexpr int64_t private_element_cycles = 8;
 
+// With so few, a map is seldom too short for them.
+constexpr int64_t few_threads = 4;
+constexpr size_t most_copied_statements = 120;
+// Of a sum that must stay accurate.
+constexpr int64_t longest_chain = 128;
+
+bool is_plain_map(const Stmt& stmt) {
+    return plain_map(stmt) != nullptr;
+}
+
+bool has_threads(const Stmt& stmt) {
+    return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->level == Level::Thread;
+}
+
 // Updates of whole arrays that the chunks of the outermost map would share.
 struct SharedArrays {
     std::vector<Container> containers;
@@ -35,6 +49,7 @@ struct SharedArrays {
 struct Axis {
     size_t depth;
     const Loop* loop;
+    bool is_even = false;  // although the maps around it are not
 };
 
 class Threader {
@@ -102,11 +117,37 @@ public:
         return b_.finish();
     }
 
+// When the maps inside would keep far more threads busy than any of those that can be cut here. Null if
+    // that is not worth a second copy of the code.
+    Expr when_too_short() const {
+        const Block& inside = axes_.back().loop->body;
+        int64_t maps = 0;
+        bool is_deep = false;
+        walk(inside, [&](const Stmt& stmt) {
+            const Loop* inner = plain_map(stmt);
+            maps += inner != nullptr ? 1 : 0;
+            is_deep = is_deep || (inner != nullptr && has_statement(inner->body, is_plain_map));
+        });
+        const int64_t threads = std::min<int64_t>(lowering_.machine.threads, longest_chain);
+        if (is_asked() || maps == 0 || threads <= (is_deep ? 1 : few_threads) ||
+            count_statements(loop_.body) > most_copied_statements)
+            return {};
+        Expr condition = boolean(true);
+        Expr iterations = 1;
+        for (const Axis& axis : axes_) {
+            condition = condition & le(extent(axis), threads * 2 / 3);
+            iterations = iterations * extent(axis);
+        }
+        condition = lowering_.around.facts.simplify(condition);
+        if (is_false(condition)) return {};
+        return condition & le(iterations * extent(axes_[0]) * (threshold_ * maps), work_.amount);
+    }
+
 private:
     bool is_asked() const { return loop_.level == Level::Thread; }
 
     bool has_inner_map() const {
-        return has_statement(loop_.body, [](const Stmt& stmt) { return plain_map(stmt) != nullptr; });
+        return has_statement(loop_.body, is_plain_map);
     }
 
     // A single light loop, repeated by loops whose counts multiply or that set its length, is as short
@@ -213,7 +254,10 @@ private:
             const auto apart = [&](const Memlet& memlet) {
                 return !is_array_reduction(memlet) || is_kept(memlet, inner->index);
             };
-            if (std::ranges::all_of(effects_.memlets, apart)) axes_.push_back({depth, inner});
+            if (std::ranges::all_of(effects_.memlets, apart)) {
+                axes_.push_back({depth, inner,
+                                 work_.uneven && !estimate_work(outer->body.back(), lowering_.machine, aliases_).uneven});
+            }
             outer = inner;
         }
     }
@@ -252,7 +296,7 @@ private:
                     b_.let(lt(merit, wanted * enough_per_thread) & lt(merit, extent(axes_[i])), "better");
                 chosen = select(better, static_cast<int64_t>(i), chosen);
                 length = select(better, extent(axes_[i]), length);
-                pieces = select(better, extent(axes_[i]), pieces);
+                pieces = select(better, axes_[i].is_even ? min(extent(axes_[i]), threads) : extent(axes_[i]), pieces);
                 merit = select(better, extent(axes_[i]), merit);
             }
             const auto divide_up = [](Expr a, Expr b) { return apply(Op::Quot, {a - 1, b}) + 1; };
@@ -389,6 +433,21 @@ private:
     Expr copies_;
 };
 
+// Adds to the threaded map a version in which it runs in order, and the maps inside have the threads.
+Block or_inside(Lowering& lowering, const Stmt& map, Expr condition, const Block& threaded) {
+    if (!condition) return threaded;
+    const Loop& loop = *map.as<Loop>();
+    const Block serial = clone({map.with(with_range(loop, loop.begin, loop.end, Level::Serial))}, lowering.names);
+    const std::unordered_set<Name> bound = effects_of(serial).bound;
+    lowering.around.aliases.learn(serial, [&](Name name) { return bound.contains(name); });
+    const size_t remarks = lowering.context.remarks.size();
+    const Block inside = thread_maps(lowering, serial);
+    lowering.context.remarks.resize(remarks);
+    if (!has_statement(inside, has_threads)) return threaded;
+    lowering.context.remark(map->location, "when it is short, the loops inside are threaded instead");
+    return {map.with(Branch{condition, inside, threaded})};
+}
+
 }  // namespace
 
 Block drop_threads(Lowering& /*lowering*/, const Block& body) {
@@ -402,15 +461,12 @@ Block drop_threads(Lowering& /*lowering*/, const Block& body) {
 Block thread_maps(Lowering& lowering, const Block& body) {
     return lowering.around.scan(body, [&](const Stmt& stmt) {
         const auto* loop = stmt.as<Loop>();
-        const auto is_asked = [](const Stmt& inner) {
-            return inner.as<Loop>() && inner.as<Loop>()->level == Level::Thread;
-        };
-        if (loop != nullptr && loop->is_map() && (is_asked(stmt) || !has_statement(loop->body, is_asked))) {
+        if (loop != nullptr && loop->is_map() && (has_threads(stmt) || !has_statement(loop->body, has_threads))) {
             Threader threader(lowering, stmt);
             const std::string obstacle = threader.examine();
             lowering.context.remark(stmt->location, obstacle.empty() ? "threaded when its work is large"
                                                                      : "not threaded: " + obstacle);
-            if (obstacle.empty()) return threader.run();
+            if (obstacle.empty()) return or_inside(lowering, stmt, threader.when_too_short(), threader.run());
             if (loop->level != Level::Map) return drop_threads(lowering, {stmt});
         }
         return Block{

@@ -29,6 +29,8 @@ constexpr int chain_latency = 3;
 constexpr int hiding_cost = 24;
 // From this cost on, a mask costs too little to be worth compiling the body twice.
 constexpr int long_body = 40;
+// Masked loads take an arithmetic unit, and do not set off the hardware's prefetcher.
+constexpr size_t most_masked_memlets = 7;
 constexpr int fewest_iterations = 3;
 // A turn of an inner loop that costs this much, over all the vectors in flight, keeps the processor busy.
 constexpr int busy_turn = 128;
@@ -199,7 +201,8 @@ private:
             const int wanted = std::min(waiting / std::max(report.cost, 1), 4 / chains);
             plan.copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(wanted, 1))));
         }
-        const bool is_long = report.cost >= long_body || report.calls_vector_math;
+        const bool is_long = (report.cost >= long_body && effects_.memlets.size() <= most_masked_memlets) ||
+                             report.calls_vector_math;
         if (report.diverges || effects_.may_fail) {
             plan.tail = Tail::AlwaysMasked;
         } else if (report.masks_by_lane) {

@@ -24,6 +24,14 @@ constexpr int64_t rows_per_overlap = 32;
 constexpr int64_t fewest_rows_per_overlap = 4;
 constexpr size_t longest_pipeline = 96;
 constexpr size_t most_attempts = 3;
+constexpr size_t longest_pass = 24;
+// A grid seldom has fewer rows than this, so no other axis need be kept in reserve.
+constexpr int few_threads = 4;
+// Enough to make the work of finding a stage's rows small.
+constexpr int64_t rows_in_front = 4;
+constexpr int64_t fewest_rows_in_block = 8;
+// Pairs of rows triple a stage's code.
+constexpr size_t most_paired_stages = 3;
 
 // Whether one loop nest reads an array at neighbouring rows, or two use it at different ones.
 bool has_neighbours(const Effects& effects, const std::function<bool(Name)>& counts) {
@@ -38,6 +46,20 @@ bool has_neighbours(const Effects& effects, const std::function<bool(Name)>& cou
         if (first_offsets.try_emplace(memlet.container, offsets).first->second != offsets) return true;
     }
     return false;
+}
+
+bool is_in_map(const Site& site) {
+    return std::ranges::any_of(site.enclosing, [](const Stmt& stmt) {
+        return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->is_map();
+    });
+}
+
+bool is_serial(const Stmt& stmt) {
+    return stmt.as<While>() != nullptr || (stmt.as<Loop>() != nullptr && !stmt.as<Loop>()->is_map());
+}
+
+bool is_repeated(const Site& site) {
+    return std::ranges::any_of(site.enclosing, is_serial);
 }
 
 bool has_long_rows(const Sweeps& sweeps) {
@@ -68,16 +90,56 @@ Expr bytes_per_row(const Sweeps& sweeps, const Aliases& aliases, const Effects& 
     return max(total.expr(), 1);
 }
 
-Expr cycles_per_step(const Sweeps& sweeps, const Loop& loop, const Effects& all, const Machine& machine,
-                     const Aliases& aliases) {
+Expr cycles_of(const Sweeps& sweeps, const ExprMap& first_step, const Effects& all, const Machine& machine,
+               const Aliases& aliases) {
     Expr work = 0;
     for (const Stage& stage : sweeps.stages) {
         if (!stage.index) continue;
-        const Expr own = substitute(estimate_work(stage.stmt, machine, aliases).amount, {{loop.index, loop.begin}});
+        const Expr own = substitute(estimate_work(stage.stmt, machine, aliases).amount, first_step);
         need(is_invariant(own, all), "the size of a step is not known ahead");
         work = work + own;
     }
-    return work / work_per_cycle(machine);
+    return min(work / work_per_cycle(machine), max_extent);
+}
+
+// For one of several passes that a loop repeats over one grid. If some had threads and others none, the rows
+// would travel between the caches, so it is the grid that decides, unless the work is very large.
+Expr bands_in_turn(const Sweeps& sweeps, Expr cycles, const Machine& machine, const Aliases& aliases) {
+    const auto is_deep = [](const Stage& stage) { return stage.index && has_loop(stage.stmt.as<Loop>()->body); };
+    const auto deep = std::ranges::find_if(sweeps.stages, is_deep);
+    const Container& grid = aliases.container((deep != sweeps.stages.end() ? *deep : sweeps.stages[0]).reaches[0].container);
+    const int64_t least = std::max<int64_t>(machine.cache_bytes[0] * 2 / 3 / size_of(grid.type.scalar), 1);
+    return max(min(max(product(grid.shape) / least, cycles / (4 * machine.thread_cycles)), machine.threads), 1);
+}
+
+// Whether running two rows of the stage at once saves a good part of its loads.
+bool gains_from_pairs(const Stage& stage, const Machine& machine) {
+    const Nest nest = Nest::of(stage.stmt);
+    if (!stage.index || nest.loops.size() < 2 || nest.body.size() != 1 || stage.accumulates) return false;
+    const auto* tasklet = nest.body[0].as<Tasklet>();
+    if (tasklet == nullptr || total_cost(nest.body) > machine.vector_registers) return false;
+    // Neighbours along the vectors come from one load.
+    const Expr inner = nest.loop(nest.loops.size() - 1).index;
+    std::array<std::unordered_set<Expr>, 2> loaded;
+    for (const Expr element : loads_of(tasklet->values[0])) {
+        const Expr row = map_operands(element, [&](Expr at) { return contains(at, inner) ? inner : at; });
+        loaded[0].insert(canonical_load(row));
+        loaded[1].insert(canonical_load(row));
+        loaded[1].insert(canonical_load(substitute(row, {{stage.index, stage.index + 1}})));
+    }
+    return loaded[1].size() * 5 <= loaded[0].size() * 8;
+}
+
+Exprs rows_to_pair(const Sweeps& sweeps, const Machine& machine) {
+    Exprs loops;
+    for (const Stage& stage : sweeps.stages) {
+        if (gains_from_pairs(stage, machine)) loops.push_back(stage.index);
+    }
+    return loops.size() <= most_paired_stages  ? loops : Exprs();
+}
+
+void pair_rows(Draft& draft, const Exprs& loops) {
+    for (const Expr loop : loops) draft.attempt("", [&] { draft.apply("unroll_and_jam", {loop, 2}); });
 }
 
 struct TileSizes {
@@ -85,6 +147,7 @@ struct TileSizes {
     Expr steps;
     Expr rows;
     Expr has_enough_rows;  // for the threads that the work could use
+    Exprs paired;
 };
 
 // A front stays in the first cache from one step to the next. All the rows that its steps trail stay in
@@ -95,7 +158,7 @@ TileSizes choose_tiles(const Site& site, const Machine& machine) {
     const Loop loop = site.loop();
     const Effects all = effects_of(site.stmt());
     const Expr row = bytes_per_row(sweeps, site.around.aliases, all);
-    const Expr cycles = cycles_per_step(sweeps, loop, all, machine, site.around.aliases);
+    const Expr cycles = cycles_of(sweeps, {{loop.index, loop.begin}}, all, machine, site.around.aliases);
     const int64_t slope = std::max<int64_t>(cone.above.slope, 1);
 
     const Expr rows = has_long_rows(sweeps) ? max((machine.cache_bytes[0] * 3 / 8 / row - 1) * 2, 4)
@@ -106,10 +169,12 @@ TileSizes choose_tiles(const Site& site, const Machine& machine) {
     const Expr steps = min(max(select(le(4, near * slope), near, min(far, (16 / slope) + 1)), 1), most_steps);
 
     const Expr together = min(min(steps, loop.end - loop.begin), (sweeps.height / (2 * cone.spread())) + 1);
-    const Expr wanted = max(min(min(cycles, max_extent) * together / std::max<int64_t>(machine.thread_cycles / 2, 1), machine.threads), 1);
+    Expr wanted = max(min(cycles * together / std::max<int64_t>(machine.thread_cycles / 2, 1), machine.threads), 1);
+    if (is_repeated(site) && has_long_rows(sweeps))
+        wanted = min(wanted, bands_in_turn(sweeps, cycles * together, machine, site.around.aliases));
     const int64_t narrowest = std::max<int64_t>(cone.first_width(), 1);
-    const bool is_flat = !has_long_rows(sweeps) || machine.threads <= 4;
-    return {wanted, steps, rows, is_flat ? boolean(true) : le(wanted * narrowest, sweeps.height * 2)};
+    const bool is_flat = !has_long_rows(sweeps) || machine.threads <= few_threads;
+    return {wanted, steps, rows, is_flat ? boolean(true) : le(wanted * narrowest, sweeps.height * 2), rows_to_pair(sweeps, machine)};
 }
 
 void tile_steps(Draft& draft, const Machine& machine) {
@@ -124,7 +189,8 @@ void tile_steps(Draft& draft, const Machine& machine) {
     // A few long rows are better shared out along another axis.
     if (!is_true(sizes.has_enough_rows)) draft.settle(draft.apply("specialise", {index, sizes.has_enough_rows})[0]);
     const Exprs loops = draft.apply("tile_in_time", {index, sizes.bands, sizes.steps, sizes.rows});
-    if (machine.threads > 1) draft.attempt("", [&] { draft.apply("parallelise", {loops[1]}); });
+    pair_rows(draft, sizes.paired);
+    draft.attempt("", [&] { draft.apply("parallelise", {loops[1]}); });
     draft.settle(loops[0]);
 }
 
@@ -154,6 +220,13 @@ Effects effects_up_to(const Site& site, size_t last) {
     return effects;
 }
 
+// Many threads may find too few bands, and then the lowering is free to look inside them.
+void settle_bands(Draft& draft, Expr band, const Machine& machine) {
+    if (machine.threads <= few_threads && !is_in_map(draft.site()))
+        draft.attempt("", [&] { draft.apply("parallelise", {band}); });
+    draft.settle(band);
+}
+
 void slide_to(Draft& draft, size_t last, const Effects& all, const Machine& machine) {
     const Site& site = draft.site();
     const schedule::Pipeline pipeline = schedule::examine_pipeline(site, last);
@@ -161,18 +234,39 @@ void slide_to(Draft& draft, size_t last, const Effects& all, const Machine& mach
     for (const Interval& halo : pipeline.halos) overlap = std::max(overlap, halo.high - halo.low);
     need(overlap > 0, "no stage reads neighbouring rows of a temporary");
     Exprs arguments{schedule::name_of(site.stmt()), schedule::name_of(site.block[last])};
+    const Expr height = pipeline.sweeps.height;
+    const Expr most = height / (overlap * fewest_rows_per_overlap);
     if (has_long_rows(pipeline.sweeps)) {
-        const Expr height = pipeline.sweeps.height;
         const int64_t each_round = overlap * rows_per_overlap * machine.threads;
         const Expr bands = max((height + (each_round - 1)) / each_round, 1) * machine.threads;
-        arguments.push_back(max((height + bands - 1) / bands, overlap * fewest_rows_per_overlap));
+        arguments.push_back(min(bands, most));
         arguments.emplace_back(1);
     } else {
-        need(!site.around.loops || !site.around.loops->is_map, "its temporaries are single rows already");
+        need(!is_in_map(site), "its temporaries are single rows already");
         const Expr row = bytes_per_row(pipeline.sweeps, site.around.aliases, all);
-        arguments.push_back(max(machine.cache_bytes[0] / 2 / row, overlap * fewest_rows_per_overlap));
+        arguments.push_back(min((height / max(machine.cache_bytes[0] / 2 / row, 1)) + 1, most));
     }
-    draft.settle(draft.apply("slide", arguments)[0]);
+    settle_bands(draft, draft.apply("slide", arguments)[0], machine);
+}
+
+// The last of the loops from the site on that can share one pass because they keep to their own rows.
+std::optional<size_t> end_of_pass(const Site& site) {
+    std::optional<size_t> last;
+    const size_t end = std::min(site.block.size(), site.position + longest_pass);
+    for (size_t position = site.position + 1; position < end; position++) {
+        const Stmt& stmt = site.block[position];
+        if (!has_loop({stmt})) continue;
+        if (plain_map(stmt) == nullptr || has_statement({stmt}, is_serial)) break;
+        try {
+            const schedule::Pipeline pipeline = schedule::examine_pipeline(site, position);
+            if (!pipeline.temporaries.empty()) break;
+            if (std::ranges::count_if(pipeline.sweeps.stages, [](const Stage& stage) { return static_cast<bool>(stage.index); }) > 1)
+                last = position;
+        } catch (const schedule::Refusal&) {
+            break;
+        }
+    }
+    return last;
 }
 
 }  // namespace
@@ -183,11 +277,8 @@ void tile_time_loops(Draft& draft, const Machine& machine) {
     if (loop == nullptr || loop->is_map() || as_integer(trip_count(*loop)).value_or(2) < 2) return;
     // Inside a map, the grids are many and small.
     const auto is_map = [](const Stmt& other) { return plain_map(other) != nullptr; };
-    if (std::ranges::any_of(draft.site().enclosing, is_map) || !has_statement(loop->body, is_map)) return;
-    const auto is_inner_loop = [](const Stmt& other) {
-        return other.as<While>() != nullptr || (other.as<Loop>() != nullptr && !other.as<Loop>()->is_map());
-    };
-    if (std::ranges::any_of(loop->body, is_inner_loop)) return;
+    if (is_in_map(draft.site()) || !has_statement(loop->body, is_map)) return;
+    if (std::ranges::any_of(loop->body, is_serial)) return;
     const Effects step = effects_of(loop->body);
     const auto is_small = [&](Name name) {
         return as_integer(product(draft.around().aliases.container(name).shape)).value_or(max_extent) <
@@ -200,8 +291,8 @@ void tile_time_loops(Draft& draft, const Machine& machine) {
         return memlet.writes() && memlet.element && contains(memlet.element, loop->index);
     });
     const std::string outcome = "tiled across its steps";
-    const auto steps = [&] { tile_steps(draft, machine); };
-    if (draft.attempt(is_silent ? "" : outcome, steps) && is_silent) draft.attempt(outcome, [] {});
+    if (draft.attempt(is_silent ? "" : outcome, [&] { tile_steps(draft, machine); }) && is_silent)
+        draft.remark(stmt->location, outcome);
 }
 
 void slide_windows(Draft& draft, const Machine& machine) {
@@ -213,12 +304,67 @@ void slide_windows(Draft& draft, const Machine& machine) {
     for (const size_t last : ends) {
         const Effects all = effects_up_to(draft.site(), last);
         if (!has_neighbours(all, [&](Name name) { return all.bound.contains(name); })) return;
-        const auto steps = [&] {
-            draft.attempt("kept as a sliding window, in one pass with its readers", [] {});
-            slide_to(draft, last, all, machine);
-        };
-        if (draft.attempt("", steps)) return;
+        if (!draft.attempt("", [&] { slide_to(draft, last, all, machine); })) continue;
+        draft.remark(stmt->location, "kept as a sliding window, in one pass with its readers");
+        return;
     }
+}
+
+// Besides the pass over memory, this saves a barrier for each loop, and keeps a row with one thread: a short
+// loop left to the first thread would fetch the others' rows.
+void share_passes(Draft& draft, const Machine& machine) {
+    const Stmt first = draft.stmt();
+    const Site& site = draft.site();
+    if (plain_map(first) == nullptr || is_in_map(site) || !is_repeated(site) || has_statement({first}, is_serial)) return;
+    const auto is_any = [](Name) { return true; };
+    const size_t end = std::min(site.block.size(), site.position + longest_pass) - 1;
+    if (!has_neighbours(effects_up_to(site, end), is_any)) return;
+    draft.attempt("", [&] {
+        const std::optional<size_t> last = end_of_pass(site);
+        need(last && has_neighbours(effects_up_to(site, *last), is_any), "no stencil follows");
+        const Sweeps sweeps = schedule::examine_pipeline(site, *last).sweeps;
+        need(has_long_rows(sweeps) && as_integer(sweeps.height).value_or(max_extent) > 4 * rows_in_front,
+             "its rows are short or few");
+        const Aliases& aliases = site.around.aliases;
+        const Expr cycles = cycles_of(sweeps, {}, effects_up_to(site, *last), machine, aliases);
+        const Expr bands = bands_in_turn(sweeps, cycles, machine, aliases);
+        const Exprs band = draft.apply("slide", {schedule::name_of(first), schedule::name_of(site.block[*last]), bands, rows_in_front});
+        settle_bands(draft, band[0], machine);
+        draft.remark(first->location, "shares one pass over the rows with the loops after it");
+    });
+}
+
+// A volume's stencil comes back to each plane a few times, so it takes a part of the planes that stays cached.
+void block_planes(Draft& draft, const Machine& machine) {
+    const Nest nest = Nest::of(draft.stmt());
+    const auto is_map = [](const Stmt& loop) { return plain_map(loop) != nullptr; };
+    if (nest.loops.size() < 3 || !std::ranges::all_of(nest.loops, is_map) || has_loop(nest.body) || is_in_map(draft.site()))
+        return;
+    const Effects effects = effects_of(draft.stmt());
+    const Expr plane = nest.loop(0).index;
+    std::unordered_map<Name, std::unordered_set<Expr>> planes;
+    int64_t bytes = 0;
+    bool returns = false;
+    for (const Memlet& memlet : effects.memlets) {
+        if (!memlet.element) return;
+        for (const Expr subscript : memlet.element->operands) {
+            if (!contains(subscript, plane) || !planes[memlet.container].insert(subscript).second) continue;
+            bytes += size_of(memlet.element.scalar());
+            returns = returns || planes[memlet.container].size() > 2;
+        }
+    }
+    Expr row = bytes;
+    for (size_t depth = 2; depth < nest.loops.size(); depth++) row = row * trip_count(nest.loop(depth));
+    const Expr count = trip_count(nest.loop(1));
+    if (!returns || !is_invariant(row * count, effects)) return;
+    const Expr most = max(machine.cache_bytes[1] / 3 / max(row, 1), fewest_rows_in_block);
+    const Expr blocks = max((count + most - 1) / most, 1);
+    const Expr size = max(min((count + blocks - 1) / blocks, max_extent), 1);
+    if (draft.around().facts.proves(le(count, most))) return;
+    draft.attempt("its planes are taken in parts that fit the cache", [&] {
+        const Expr part = draft.apply("split", {nest.loop(1).index, size})[0];
+        draft.apply("interchange", {plane, part});
+    });
 }
 
 }  // namespace thalweg::cpu

@@ -16,6 +16,8 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         cut_borders,
         tile_time_loops,
         slide_windows,
+        share_passes,
+        block_planes,
 
         // Recurrences
         join_sweeps,

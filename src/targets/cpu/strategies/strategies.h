@@ -18,6 +18,6 @@ bool schedule_contraction(schedule::Draft& draft, Expr loop, const Machine& mach
 Strategy jam_rows;
 
 // borders.cpp and stencils.cpp
-Strategy cut_borders, tile_time_loops, slide_windows;
+Strategy cut_borders, tile_time_loops, slide_windows, share_passes, block_planes;
 
 }  // namespace thalweg::cpu
