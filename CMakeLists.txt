@@ -27,6 +27,8 @@ endif()
 
 # The evaluator must round as generated code does, so nothing here may fuse.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+# Linear algebra may, as LAPACK does.
+set_source_files_properties(runtime/triangles.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 # The cache of compiled code tells builds of Thalweg apart by this id.
 add_link_options(LINKER:--build-id)
 

@@ -18,7 +18,7 @@ using Complex = std::complex<double>;
 // Below this many multiplications, calling BLAS takes longer than the loops.
 constexpr long long least_blas_work = 256;
 // Triangles up to this size are solved by substitution alone.
-constexpr long long small_triangle = 32;
+constexpr long long small_triangle = 64;
 
 constexpr int conjugate_transposed = 113;
 constexpr int conjugate_as_stored = 114;
@@ -132,7 +132,7 @@ template <class T>
 }
 
 template <class T>
-[[gnu::target("avx")]] void solve_strip_avx(Strip<T>& strip) {
+[[gnu::target("avx,fma")]] void solve_strip_avx(Strip<T>& strip) {
     solve_strip<Four>(strip);
 }
 #endif
@@ -141,7 +141,7 @@ template <class T>
 void solve_with_widest_vectors(Strip<T>& strip) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512f")) return solve_strip_avx512(strip);
-    if (__builtin_cpu_supports("avx")) return solve_strip_avx(strip);
+    if (__builtin_cpu_supports("fma")) return solve_strip_avx(strip);
 #endif
     solve_strip<Two>(strip);
 }
@@ -292,7 +292,7 @@ void Kernels<T>::substitute(const Block& matrix, Triangle triangle, const Block&
     if (size <= small_triangle) {
         // From its far corner, an upper triangle is a lower one.
         const Block half = triangle.upper ? upside_down(upside_down(matrix).transpose()).transpose() : matrix;
-        const bool is_wide = x.columns > 2 && size * x.columns > small_triangle;
+        const bool is_wide = x.columns > 2 && size * x.columns > Strip<T>::doubles;
         (is_wide ? substitute_in_strips<T> : substitute_plainly<T>)(half, triangle,
                                                                     triangle.upper ? upside_down(x) : x);
         return;

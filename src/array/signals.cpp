@@ -1,5 +1,7 @@
 #include "array/signals.h"
 
+#include <algorithm>
+
 #include "array/bins.h"
 #include "array/formulas.h"
 #include "array/views.h"
@@ -73,10 +75,19 @@ Array sliding_windows(Context& context, const Array& array, const std::vector<in
         context.check(le(widths[i], view.shape[axes[i]]), "ValueError",
                       "window shape cannot be larger than input array shape");
         view.shape[axes[i]] = context.index(view.shape[axes[i]] - widths[i] + 1);
-        order.push_back(static_cast<int>(view.shape.size()));
         view.shape.push_back(widths[i]);
         view.strides.push_back(root.strides[axes[i]]);
     }
+    // A small window is too short for vectors, so its axes go outside the row that it slides along.
+    constexpr int64_t small = 16;
+    const auto slides = [&](int axis) { return std::ranges::count(axes, axis) > 0; };
+    const auto outer =
+        std::max<int64_t>(order.rend() - std::find_if(order.rbegin(), order.rend(), slides) - 1, 1);
+    const bool goes_outside =
+        outer < array.rank() &&
+        std::ranges::all_of(widths, [&](Expr width) { return context.assume(le(width, small)); });
+    const Order all = row_major(std::ssize(view.shape));
+    order.insert(goes_outside ? order.begin() + outer : order.end(), all.begin() + array.rank(), all.end());
     context.emit(View{view, root.name, 0});
     Array result = Array::of(view, order);
     result.writability = Writability::ReadOnly;

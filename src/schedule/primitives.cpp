@@ -36,6 +36,7 @@ const std::vector<Primitive>& primitives() {
         {"pack", 2, many, pack},
         {"buffer", 2, many, buffer},
         {"compute_at", 2, 2, compute_at},
+        {"run_ahead", 3, 4, run_ahead},
 
         {"contract", 11, 11, contract},
         {"precompute", 2, 2, precompute},

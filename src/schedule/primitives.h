@@ -31,6 +31,8 @@ Edit fuse, distribute, expand;
 Edit unroll, jam, unroll_and_jam;
 // levels.cpp
 Edit make_map, parallelise, vectorise;
+// ahead.cpp
+Edit run_ahead;
 // staging.cpp
 Edit pack, buffer, compute_at;
 // contractions/

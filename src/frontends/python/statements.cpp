@@ -152,6 +152,13 @@ void Frame::run_if(const Node& node) {
 // Runs one of two bodies, which assign only what `node` does.
 void Frame::run_either(const Node& node, Expr condition, const Builder::Body& then,
                        const Builder::Body& otherwise) {
+    // Whether two sizes are equal is a relation like those that broadcasting assumes. The arms often make
+    // arrays of different shapes, which would otherwise be unknown from here on.
+    const auto is_size = [&](Expr part) {
+        return part.type() == Scalar::I64 && std::ranges::count(translator_.function.scalars, part) > 0;
+    };
+    if ((condition.is(Op::Eq) || condition.is(Op::Ne)) && std::ranges::all_of(condition->operands, is_size))
+        condition = translator_.choose(condition, boolean(true), boolean(false));
     for (const bool taken : {true, false}) {
         if (!translator_.facts.proves(taken ? condition : ~condition)) continue;
         (taken ? then : otherwise)();

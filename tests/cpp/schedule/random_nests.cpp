@@ -43,7 +43,7 @@ private:
             case 4: return stages();
             case 5: return dice_.percent(25) ? recurrence() : random_recurrence(dice_, type_, count_);
             case 6: return dice_.percent(25) ? factorisation() : random_recurrence(dice_, type_, count_);
-            case 7: return matrix_passes();
+            case 7: return dice_.percent(60) ? matrix_passes() : ordered_terms();
             default: return anything({}, 0);
         }
     }
@@ -224,6 +224,29 @@ private:
                  loop(p, dice_.pick<string>({"0.." + j, format("0..min({}, {})", i, j)}), update) + finish));
     }
 
+    // Work for each iteration, which feeds a chain and may or may not depend on it.
+    string ordered_terms() {
+        const string i = fresh("i");
+        const string j = fresh("j");
+        const string s = fresh("s");
+        const string t = fresh("t");
+        const string term = blend({s, dice_.percent(80) ? either_way("a", i, j) : element({i, j})});
+        const string keep =
+            dice_.pick<string>({"", format("{}[{}] = {}\n", t, j, s), format("b[{}, {}] = {}\n", i, j, s)});
+        const string chain = dice_.pick<string>({"z[0]", format("z[{}]", i), format("x[{} + 1]", i)});
+        const string next = dice_.percent(50) ? chain : format("{}[{} + 1]", vector(), i);
+        const string k = fresh("j");
+        const string spread =
+            keep.starts_with(t)
+                ? loop(k, "0..m",
+                       format("y[{0}] = {1}\n", k, blend({format("y[{}]", k), format("{}[{}]", t, k)})))
+                : "";
+        return loop(i, "0..n",
+                    format("declare {0}: {1}\n{0} = x[{2}]\ndeclare {3}: {1}[m]\n", s, type_, i, t) +
+                        loop(j, "0..m", format("{} = {}\n", s, term) + keep) +
+                        format("{} = {}\n", next, blend({chain, s})) + spread);
+    }
+
     string matrix_passes() {
         string text;
         for (int count = 0; count < 2; count++) {
@@ -317,6 +340,10 @@ void random_step(schedule::Draft& draft, Dice& dice) {
     };
     if (dice.percent(25)) {
         random_recurrence_step(draft, dice, index);
+        return;
+    }
+    if (dice.percent(6)) {
+        draft.apply("run_ahead", {index, size(), dice.pick({1, 3, 20}), dice.pick({1, 2, 100})});
         return;
     }
     if (dice.percent(10)) {

@@ -27,6 +27,8 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         run_wavefronts,
         run_in_batches,
         tabulate_bit_loops,
+        // Makes maps, whose rows the next may run together
+        run_work_ahead,
         run_rows_together,
 
         // Passes over memory

@@ -11,6 +11,8 @@ std::vector<schedule::Strategy> strategies(const Machine& machine);
 
 using Strategy = void(schedule::Draft& draft, const Machine& machine);
 
+Strategy run_work_ahead;
+
 Strategy contractions;
 // Does for the nest at `loop` what that strategy does. Returns whether it found a contraction.
 bool schedule_contraction(schedule::Draft& draft, Expr loop, const Machine& machine);

@@ -1,0 +1,128 @@
+// Loops that are serial only in a small part: sums of costly terms, of simulated paths or of solutions, and
+// recurrences with a costly input. The rest runs ahead on vectors and threads.
+//
+// A loop inside a map is left alone, since the map has the lanes and the threads.
+#include "schedule/ahead.h"
+
+#include <algorithm>
+
+#include "targets/cpu/maps.h"
+#include "targets/cpu/strategies/strategies.h"
+
+namespace thalweg::cpu {
+namespace {
+
+using schedule::Draft;
+using schedule::Halves;
+using schedule::need;
+
+// Cheaper work hides behind the wait for the chain.
+constexpr int costly = 20;
+// What the iterations in flight may add to the memory that one needs.
+constexpr int64_t spare_bytes = 4 << 20;
+constexpr int64_t iterations_per_thread = 4;
+
+int depth_of(const Block& block) {
+    int deepest = 0;
+    for (const Stmt& stmt : block) {
+        const int own = stmt.as<Loop>() != nullptr || stmt.as<While>() != nullptr ? 1 : 0;
+        for_each_block(stmt, [&](const Block& inner) { deepest = std::max(deepest, own + depth_of(inner)); });
+        // A factorisation or a product.
+        if (stmt.as<Library>() != nullptr && stmt.as<Library>()->node != Name("nonzero"))
+            deepest = std::max(deepest, 3);
+    }
+    return deepest;
+}
+
+// As a float, which cannot overflow.
+Expr bytes_declared(const Block& block, const Effects& loop) {
+    Expr total = number(Scalar::F64, 0);
+    walk(block, [&](const Stmt& stmt) {
+        const auto* declare = stmt.as<Declare>();
+        if (declare == nullptr || declare->container.space != Space::Heap) return;
+        Expr bytes = number(Scalar::F64, size_of(declare->container.type.scalar));
+        for (const Expr extent : declare->container.shape) {
+            need(is_invariant(extent, loop), "the size of its scratch varies");
+            bytes = bytes * cast(Scalar::F64, extent);
+        }
+        total = total + bytes;
+    });
+    return total;
+}
+
+struct Plan {
+    Expr batch;
+    Expr worth = boolean(true);
+};
+
+Plan plan_for(const Draft& draft, const Halves& halves, const Machine& machine) {
+    const Loop loop = draft.site().loop();
+    need(depth_of(halves.head) >= depth_of(halves.tail), "most of its work must keep its order");
+    const Expr trips = loop.end - loop.begin;
+    const int lanes = machine.vector_bytes / size_of(Scalar::F64);
+    const int64_t numbers = std::max<int64_t>(std::ssize(halves.passed), 1) * size_of(Scalar::F64);
+    const int64_t fitting = std::clamp<int64_t>(machine.cache_bytes[0] / 2 / numbers / lanes, 1, 512) * lanes;
+    if (!has_loop(halves.head)) return {fitting, draft.around().loops ? le(lanes, trips) : boolean(true)};
+
+    Plan plan{std::max<int64_t>(fitting, int64_t{machine.threads} * iterations_per_thread * lanes)};
+    const auto is_parallel = [](const Stmt& stmt) {
+        return stmt.as<Library>() != nullptr || (stmt.as<Loop>() != nullptr && stmt.as<Loop>()->is_map());
+    };
+    const bool has_arrays = has_statement(halves.head, is_parallel);
+    need(!has_arrays || machine.threads > 1, "it uses the vectors already");
+    // Otherwise the threads do better inside each iteration.
+    const Effects effects = effects_of(draft.stmt());
+    const Expr others = number(Scalar::F64, std::max(machine.threads - 1, 1));
+    const Expr spare = number(Scalar::F64, spare_bytes);
+    plan.worth = le(bytes_declared(halves.head, effects) * others, spare);
+    if (has_arrays) plan.worth = plan.worth & le(machine.threads * iterations_per_thread, trips);
+
+    // Each thread takes as many iterations as its cache holds the arrays of.
+    Expr each = fitting;
+    for (const Stmt& stmt : halves.passed) {
+        const auto* array = stmt.as<Declare>();
+        if (array == nullptr || array->container.shape.empty()) continue;
+        need(depth_of(halves.head) > std::ssize(array->container.shape),
+             "storing its arrays would cost as much as computing them");
+        Expr held = std::min(machine.cache_bytes[1] / 2, spare_bytes / machine.threads) /
+                    size_of(array->container.type.scalar);
+        for (const Expr extent : array->container.shape) held = held / max(extent, 1);
+        each = min(each, held);
+        plan.batch = max(each, 1) * machine.threads;
+    }
+    return plan;
+}
+
+}  // namespace
+
+void run_work_ahead(Draft& draft, const Machine& machine) {
+    const Stmt stmt = draft.stmt();
+    const auto* loop = stmt.as<Loop>();
+    const auto is_map = [](const Stmt& each) {
+        return each.as<Loop>() != nullptr && each.as<Loop>()->is_map();
+    };
+    const auto is_scheduled = [](const Stmt& each) {
+        return each.as<Loop>() != nullptr && each.as<Loop>()->level > Level::Map;
+    };
+    if (loop == nullptr || loop->is_map() || std::ranges::any_of(draft.site().enclosing, is_map) ||
+        (!has_loop(loop->body) && total_cost(loop->body) < costly) || has_statement(loop->body, is_scheduled))
+        return;
+    const auto attempt = [&](int64_t count) {
+        return draft.attempt("", [&] {
+            NameSource names = draft.site().names;
+            const Plan plan =
+                plan_for(draft, schedule::halve(stmt, costly, count, draft.around(), names), machine);
+            const Expr worth = draft.around().facts.simplify(plan.worth);
+            need(!is_false(worth), "it is short");
+            if (!is_true(worth)) draft.apply("specialise", {loop->index, worth});
+            draft.apply("run_ahead", {loop->index, plan.batch, costly, count});
+            draft.remark(stmt->location, "its independent work runs ahead of the part that keeps its order");
+        });
+    };
+    // What follows the last library node may be a choice between arrays, which cannot wait.
+    const auto last = std::find_if(loop->body.rbegin(), loop->body.rend(),
+                                   [](const Stmt& each) { return each.as<Library>() != nullptr; });
+    if (!attempt(std::ssize(loop->body)) && last != loop->body.rend()) attempt(loop->body.rend() - last);
+}
+
+}  // namespace thalweg::cpu
