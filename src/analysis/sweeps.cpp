@@ -49,6 +49,7 @@ private:
     // The deepest nest that writes an array says which axis has its rows.
     void find_axes() {
         std::unordered_map<Name, int> depths;
+        int deepest = 0;
         for (const Memlet& memlet : effects_.memlets) {
             expect(memlet.access != Access::Refer && memlet.element, "is used as a whole", memlet.container);
             if (!memlet.writes()) continue;
@@ -64,6 +65,11 @@ private:
             if (axis == subscripts.end() || depth <= depths[memlet.container]) continue;
             depths[memlet.container] = depth;
             sweeps_.axes[memlet.container] = axis - subscripts.begin();
+            deepest = std::max(deepest, depth);
+        }
+        for (const Memlet& memlet : effects_.memlets) {
+            if (memlet.writes() && depths[memlet.container] < deepest && records_a_row(memlet, depths, deepest))
+                sweeps_.axes.erase(memlet.container);
         }
         for (const Memlet& memlet : effects_.memlets) {
             if (!memlet.writes() || !sweeps_.axes.contains(memlet.container)) continue;
@@ -79,6 +85,15 @@ private:
         expect(sweeps_.height && is_modest(sweeps_.height, facts_), "it writes no array row by row");
     }
 
+    // Whether the write copies from one row of a grid, as a line of receivers does.
+    bool records_a_row(const Memlet& write, const std::unordered_map<Name, int>& depths, int deepest) const {
+        return write.enclosure && write.enclosure->index && std::ranges::any_of(effects_.memlets, [&](const Memlet& read) {
+            const auto depth = depths.find(read.container);
+            return read.ordinal == write.ordinal && depth != depths.end() && depth->second == deepest &&
+                   !contains(row_of(read.element), [&](Expr part) { return effects_.locals.contains(part); });
+        });
+    }
+
     Expr extent_of(Name container) const {
         return around_.aliases.container(container).shape[sweeps_.axes.at(container)];
     }
@@ -88,9 +103,9 @@ private:
         std::unordered_map<Name, const Memlet*> updates;
         for (const Memlet& memlet : effects_.memlets) {
             const Name name = memlet.container;
-            if (written_.contains(name) && !sweeps_.axes.contains(name)) {
+            if (written_.contains(name) && memlet.element->operands.empty()) {
                 const Memlet& first = *updates.try_emplace(name, &memlet).first->second;
-                expect(memlet.access == Access::Update && memlet.element->operands.empty() &&
+                expect(memlet.access == Access::Update &&
                            conflict({first, effects_.locals}, {memlet, effects_.locals}, around_) ==
                                Conflict::None,
                        "is shared by all rows", name);
@@ -143,27 +158,38 @@ private:
         expect(sweeps_.stages.size() < most_stages, "it has too many statements");
         const Effects effects = effects_of(stmt);
         std::vector<const Memlet*> tracked;
+        std::vector<const Memlet*> records;
         Stage stage{stmt};
         for (const Memlet& memlet : effects.memlets) {
             if (sweeps_.axes.contains(memlet.container)) {
                 expect(memlet.element.type().lanes == 1 && !row_of(memlet.element)->loads,
                        "is used at rows that depend on data", memlet.container);
                 tracked.push_back(&memlet);
-            } else {
+            } else if (memlet.element->operands.empty()) {
                 stage.accumulates = stage.accumulates || memlet.writes();
+            } else if (written_.contains(memlet.container)) {
+                records.push_back(&memlet);
             }
         }
         expect(!tracked.empty(), "a statement has nothing to do with the grid");
         const auto write = std::ranges::find_if(tracked, &Memlet::writes);
-        const Expr row = place(stage, **(write != tracked.end() ? write : tracked.begin()), effects);
+        const Memlet& anchor = **(write != tracked.end() ? write : tracked.begin());
+        const Expr row = place(stage, anchor, effects);
         for (const Memlet* memlet : tracked) add_reach(stage, reach_of(*memlet, row));
+        // An array without rows counts as part of the one row at which it is used.
+        for (const Memlet* memlet : records) {
+            expect(!stage.index && homes_.try_emplace(memlet->container, row).first->second == row,
+                   "is shared by all rows", memlet->container);
+            add_reach(stage, {memlet->container, memlet->writes()});
+        }
 
         // If all that it writes is in its own row, that row is in the grid whenever it matters.
         const auto stays = [](const Reach& reach) {
             return !reach.writes || (reach.low == 0 && reach.high == 0 && reach.turns == 0);
         };
+        const bool is_certain = stmt.as<Tasklet>() != nullptr && !anchor.element->mask;
         expect(is_modest(stage.rows.begin, facts_) && is_modest(stage.rows.end, facts_) &&
-                   ((!stage.accumulates && std::ranges::all_of(stage.reaches, stays)) ||
+                   (is_certain || (!stage.accumulates && records.empty() && std::ranges::all_of(stage.reaches, stays)) ||
                     facts_.proves(le(0, stage.rows.begin) & le(stage.rows.end, sweeps_.height))),
                "a loop may run past the grid");
         sweeps_.stages.push_back(std::move(stage));
@@ -242,6 +268,7 @@ private:
     NameSource& names_;
     Effects effects_;
     std::unordered_set<Name> written_;
+    std::unordered_map<Name, Expr> homes_;
 };
 
 // The least that a distance can be, given that it is at least `least`, at least `bound`, and no use above

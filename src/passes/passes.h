@@ -29,6 +29,7 @@ Function fuse_producers(const Function& function, PassContext& context);
 Function fuse_filters(const Function& function, PassContext& context);
 Function write_in_place(const Function& function, PassContext& context);
 Function alternate_buffers(const Function& function, PassContext& context);
+Function unroll_windows(const Function& function, PassContext& context);
 Function trim_fills(const Function& function, PassContext& context);
 Function fuse_siblings(const Function& function, PassContext& context);
 Function shrink_temporaries(const Function& function, PassContext& context);

@@ -26,6 +26,7 @@ std::vector<Pass> optimisation_pipeline(const std::vector<Pass>& scheduling) {
     std::vector<Pass> passes{
         {"inline-calls", inline_calls},
         simplification,
+        on_each_function("unroll-windows", unroll_windows),
         on_each_function("open-products", open_products),
         on_each_function("open-views", open_views),
         // The placeholder that a register starts with would count as a second value.

@@ -41,6 +41,7 @@ const std::vector<Primitive>& primitives() {
         {"contract", 11, 11, contract},
         {"precompute", 2, 2, precompute},
 
+        {"check_ahead", 1, 1, check_ahead},
         {"unroll_swaps", 1, 1, unroll_swaps},
         {"tile_in_time", 4, 4, tile_in_time},
         {"slide", 3, 4, slide},

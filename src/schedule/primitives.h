@@ -46,8 +46,8 @@ Edit start_sums, turn_rows;
 // tabulate.cpp
 Edit tabulate;
 
-// swaps.cpp, time_tiles.cpp and windows.cpp
-Edit unroll_swaps, tile_in_time, slide;
+// early_checks.cpp, swaps.cpp, time_tiles.cpp and windows.cpp
+Edit check_ahead, unroll_swaps, tile_in_time, slide;
 
 // Independent copies of one block, statement by statement, with their loops joined.
 Block interleave(const std::vector<Block>& copies);

@@ -117,7 +117,7 @@ public:
         return b_.finish();
     }
 
-// When the maps inside would keep far more threads busy than any of those that can be cut here. Null if
+// When the maps inside would use the threads far better than any of those that can be cut here. Null if
     // that is not worth a second copy of the code.
     Expr when_too_short() const {
         const Block& inside = axes_.back().loop->body;
@@ -129,22 +129,38 @@ public:
             is_deep = is_deep || (inner != nullptr && has_statement(inner->body, is_plain_map));
         });
         const int64_t threads = std::min<int64_t>(lowering_.machine.threads, longest_chain);
-        if (is_asked() || maps == 0 || threads <= (is_deep ? 1 : few_threads) ||
-            count_statements(loop_.body) > most_copied_statements)
+        if (is_asked() || maps == 0 || threads == 1 || count_statements(loop_.body) > most_copied_statements)
             return {};
-        Expr condition = boolean(true);
+        const Expr is_tight = lowering_.around.facts.simplify(shares_cache_lines());
+        Expr condition = boolean(is_deep || threads > few_threads);
         Expr iterations = 1;
         for (const Axis& axis : axes_) {
             condition = condition & le(extent(axis), threads * 2 / 3);
             iterations = iterations * extent(axis);
         }
         condition = lowering_.around.facts.simplify(condition);
-        if (is_false(condition)) return {};
-        return condition & le(iterations * extent(axes_[0]) * (threshold_ * maps), work_.amount);
+        if (is_false(condition) && is_false(is_tight)) return {};
+        return (is_tight & le(threshold_, work_.amount)) |
+               (condition & le(iterations * extent(axes_[0]) * (threshold_ * maps), work_.amount));
     }
 
 private:
     bool is_asked() const { return loop_.level == Level::Thread; }
+
+    // Whether the chunks would write the same cache lines all through an inner map, as channels of pixels do.
+    Expr shares_cache_lines() const {
+        const Machine& machine = lowering_.machine;
+        for (const Memlet& write : effects_.memlets) {
+            if (axes_.size() > 1 || axes_[0].depth > 0 || write.access != Access::Write || !write.element ||
+                !write.enclosure->is_map || !write.enclosure->outer || effects_.bound.contains(write.container))
+                continue;
+            const Container& array = aliases_.container(write.container);
+            if (stride_along(write.element, array, loop_.index) != Expr(1) || !contains(write.element, write.enclosure->index))
+                continue;
+            return lt(extent(axes_[0]), 2 * machine.cache_line_bytes / size_of(array.type.scalar) * machine.threads);
+        }
+        return boolean(false);
+    }
 
     bool has_inner_map() const {
         return has_statement(loop_.body, is_plain_map);

@@ -354,7 +354,7 @@ void random_step(schedule::Draft& draft, Dice& dice) {
         return;
     }
     switch (site.stmt().as<Declare>() != nullptr && dice.percent(30) ? 16 : dice.between(-3, 18)) {
-        case -3: draft.apply("unroll_swaps", {index}); break;
+        case -3: draft.apply(dice.pick({"check_ahead", "unroll_swaps"}), {index}); break;
         case -2: draft.apply("slide", {declared(rest), index, size(), dice.between(1, 2)}); break;
         case -1: draft.apply("tile_in_time", {index, size(), size(), size()}); break;
         case 0: draft.apply("split", {index, size()}); break;

@@ -24,7 +24,7 @@ public:
         const int kind = dice_.between(0, 9);
         const string body = kind < 3 ? pipeline() : kind < 7 ? time_loop() : swaps();
         return format(
-            "function f(n: i64, m: i64, k: i64, a: {0}, b: {0}, c: {0}{1}) -> (total: {2}) {{\n"
+            "function f(n: i64, m: i64, k: i64, a: {0}, b: {0}, c: {0}{1}, log: {2}[m]) -> (total: {2}) {{\n"
             "guard (4 <= n) & (4 <= m) & (-9 <= k) & (k <= 1000)\ntotal = 0\n{3}}}",
             shape_, dice_.percent(6) ? " alias 0" : "", type_, body);
     }
@@ -101,6 +101,17 @@ private:
         return nest(dice_.pick({0, 1}), [&](const string& i, const string& j) { return format("total max= {}\n", at(name, i, j)); });
     }
 
+    // Into an array that has no rows, from one place in the grid or from two.
+    string record() {
+        string text;
+        for (int count = dice_.pick({1, 1, 2}); count > 0; count--) {
+            const string j = is_flat_ ? "1" : fresh("j");
+            const string store = format("log[{0}] = log[{0}] + {1}\n", j, at("a", dice_.pick<string>({"2", "n // 2"}), j));
+            text += is_flat_ ? store : loop(j, "0..m", store);
+        }
+        return text;
+    }
+
     string in_place(const string& name) {
         const string t = fresh("t");
         if (dice_.percent(50)) return declare(t) + copy(t, name) + sweep(name, t, any_edge());
@@ -119,8 +130,13 @@ private:
             if (may_stop && dice_.percent(60)) body += "left = left - 1\nif left < 0 { exit steps }\n";
         }
         if (dice_.percent(8)) body += largest("a");
+        if (dice_.percent(20)) body += record();
         if (may_stop && dice_.percent(50))
             return "declare left: i64; left = k\nsteps: while true {\n" + body + "left = left - 1\nif left < 0 { exit steps }\n}\n";
+        if (dice_.percent(20)) {
+            const string check = format("check step != {} else ValueError(\"step {{}}\", step)\n", dice_.between(0, 6));
+            body = dice_.percent(50) ? check + body : body + check;
+        }
         return "declare left: i64; left = k\nsteps: " + loop("step", dice_.pick<string>({"0..k", "1..k"}), body);
     }
 

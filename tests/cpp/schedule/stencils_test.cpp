@@ -60,8 +60,8 @@ Trials on_grid(int64_t rows, int64_t columns, int64_t steps, uint64_t seed = 1) 
 }
 
 TEST(RandomStencils, AgreeAtAnySizeOfTile) {
-    std::map<std::string, int> uses{{"unroll_swaps(", 0}, {"tile_in_time(", 0}, {"slide(", 0}, {"cut(", 0}};
-    for (const uint64_t seed : seeds(70)) {
+    std::map<std::string, int> uses{{"unroll_swaps(", 0}, {"tile_in_time(", 0}, {"slide(", 0}, {"cut(", 0}, {"check_ahead(", 0}};
+    for (const uint64_t seed : seeds(120)) {
         const std::string text = random_stencil(seed);
         SCOPED_TRACE(fmt::format("seed {}\n{}", seed, text));
         const Program program = parse(text);
@@ -73,7 +73,7 @@ TEST(RandomStencils, AgreeAtAnySizeOfTile) {
         // The interpreter also finds races between bands.
         ASSERT_TRUE(agree(program, result, on_grid(dice.between(4, 12), 4, dice.between(-1, 4), seed))) << steps;
         ASSERT_TRUE(agree(program, result, on_grid(dice.between(20, 60), 5, dice.between(2, 7), seed))) << steps;
-        if (seed % 8 == 0) {
+        if (seed % 12 == 0) {
             ASSERT_TRUE(agree(program, native(result), on_grid(dice.between(30, 50), dice.between(17, 36), 3, seed))) << steps;
         }
     }
@@ -125,6 +125,23 @@ TEST(TimeTiles, AnErrorFindsTheArgumentUpToDate) {
     EXPECT_FALSE(result.remarked("takes turns"));
 }
 
+TEST(TimeTiles, ASourceWithChecksAndAProbeComeAlong) {
+    const Program program = parse(R"(function f(n: i64, k: i64, e: f64[n], h: f64[n], probe: f64[k]) {
+        guard 4 <= n
+        for t in 0..k {
+            map i in 0..n - 1 { h[i] = h[i] + e[i + 1] - e[i] }
+            check t != 5 else ZeroDivisionError("at {}", t)
+            map j in 1..n { e[j] = e[j] + h[j] - h[j - 1] }
+            e[n // 2] = e[n // 2] + f64(t)
+            probe[t] = e[2]
+        }
+    })");
+    const Optimised result = scheduled(program, automatic(5));
+    EXPECT_TRUE(result.remarked("tiled across its steps"));
+    for (const int64_t steps : {4, 9})
+        EXPECT_TRUE(agree(program, result.program, {.count = 1, .scalars = {{"n", 90}, {"k", steps}}}));
+}
+
 TEST(TimeTiles, RefusalsGiveTheReason) {
     const auto tiled = [](std::string_view body) {
         return refusal(fmt::format("for t in 0..k {{ {} }}", body), "tile_in_time(t, 2, 4, 4)");
@@ -152,6 +169,52 @@ TEST(Windows, ATemporaryShrinksToTheRowsInUse) {
 
 TEST(Windows, BandsMayNotOverwriteWhatTheirNeighboursRead) {
     EXPECT_PRED_FORMAT2(IsSubstring, "also uses an array that is kept", refusal(fmt::format(blur, "a"), "slide(t, p, 8, 1)"));
+}
+
+TEST(Windows, NeighbouringLoopsOfAStepShareAPass) {
+    const Program program = parse(on_grids(R"(for t in 0..k {
+        map i in 1..n - 1 { map j in 0..m { b[i, j] = a[i - 1, j] - a[i + 1, j] } }
+        map p in 0..n { map q in 0..m { total max= b[p, q] } }
+        a[0, 0] = total
+    })"));
+    const Optimised result = scheduled(program, automatic(2));
+    EXPECT_TRUE(result.remarked("shares one pass"));
+    EXPECT_TRUE(agree(program, result.program, on_grid(37, 5, 3)));
+}
+
+TEST(Windows, ShortLoopsOverOneAreUnrolledUnlessTheSumGoesOn) {
+    const auto outline = [](std::string_view before, std::string_view after) {
+        return optimise(fmt::format(R"(function f(n: i64, a: f64[n, n + 2], b: f64[n]) {{
+            for i in 0..n {{
+                declare s: f64; s = 0.0
+                {} for d in 0..3 {{ s = s + a[0, i + d] }} {}
+                b[i] = s
+            }}
+        }})", before, after), {"unroll-windows", "simplify"}).outline();
+    };
+    EXPECT_EQ(outline("", ""), "for");
+    EXPECT_EQ(outline("for c in 0..n {", "}"), "for{for{for}}");
+}
+
+TEST(Planes, AVolumeIsTakenInParts) {
+    const Program program = parse(R"(function f(n: i64, m: i64, k: i64, a: f64[n + 2, m + 1, k], b: f64[n, m, k]) {
+        map i in 0..n { map j in 0..m { map l in 0..k { b[i, j, l] = a[i, j, l] - a[i + 1, j + 1, l] + a[i + 2, j, l] } } }
+    })");
+    const Optimised result = scheduled(program, automatic(2));
+    EXPECT_EQ(result.outline(), "map{map{map{map}}}");
+    for (const int64_t columns : {0, 7, 27}) EXPECT_TRUE(agree(program, result.program, on_grid(3, columns, 9)));
+}
+
+TEST(Neighbours, OnlyTheForemostRowOfAHeavyStencilIsPrefetched) {
+    const Program program = parse(on_grids(R"(map i in 0..n - 2 { map j in 1..m {
+        b[i, j] = a[i, j] / a[i + 1, j] + sqrt(abs(a[i + 2, j])) / a[i + 1, j - 1] / 3.0
+    } })"));
+    size_t prefetches = 0;
+    walk(translate(program, eager_options()).lowered.functions[0].body, [&](const Stmt& stmt) {
+        prefetches += stmt.as<Library>() != nullptr && stmt.as<Library>()->node == Name("prefetch") ? 1 : 0;
+    });
+    EXPECT_EQ(prefetches, 2U);
+    EXPECT_TRUE(compiles_right(program, usual_platform(), {{{"n", 5}, {"m", 30}, {"k", 0}}}, {.count = 1}));
 }
 
 TEST(Borders, TheInsideNeitherWrapsNorClamps) {

@@ -70,21 +70,22 @@ bool has_long_rows(const Sweeps& sweeps) {
 
 // The memory that the stages walk through for each row.
 Expr bytes_per_row(const Sweeps& sweeps, const Aliases& aliases, const Effects& all) {
-    std::unordered_set<Name> seen;
+    std::unordered_set<Expr> seen;
     Linear total;
     for (const Stage& stage : sweeps.stages) {
         const Effects effects = stage.index ? effects_of(stage.stmt) : Effects();
         for (const Memlet& memlet : effects.memlets) {
-            if (!contains(memlet.element, stage.index) || !seen.insert(memlet.container).second) continue;
-            const Container& container = aliases.container(memlet.container);
-            Expr bytes = size_of(container.type.scalar);
-            for (size_t axis = 0; axis < container.shape.size(); axis++) {
-                // An axis that the time indexes is a history, of which a step uses one layer.
-                const Expr subscript = memlet.element.operand(axis);
-                const bool is_history = is_invariant(subscript, effects) && !is_invariant(subscript, all);
-                if (!contains(subscript, stage.index) && !is_history) bytes = bytes * container.shape[axis];
+            if (!contains(memlet.element, stage.index)) continue;
+            // A subscript that stays fixed picks one layer, such as a field or a moment of a history.
+            Exprs layer = memlet.element->operands;
+            Expr bytes = size_of(memlet.element.scalar());
+            for (size_t axis = 0; axis < layer.size(); axis++) {
+                if (is_invariant(layer[axis], effects)) continue;
+                if (!contains(layer[axis], stage.index)) bytes = bytes * aliases.container(memlet.container).shape[axis];
+                layer[axis] = -1;
             }
-            if (is_invariant(bytes, all)) total = total.plus(Linear::of(bytes));
+            if (seen.insert(load(memlet.container, memlet.element.type(), layer)).second && is_invariant(bytes, all))
+                total = total.plus(Linear::of(bytes));
         }
     }
     return max(total.expr(), 1);
@@ -179,7 +180,9 @@ TileSizes choose_tiles(const Site& site, const Machine& machine) {
 
 void tile_steps(Draft& draft, const Machine& machine) {
     Expr index = draft.site().loop().index;
-    if (has<Hold>({draft.stmt()})) {
+    const bool swaps = has<Hold>({draft.stmt()});
+    if (has<Check>({draft.stmt()})) draft.settle(draft.apply("check_ahead", {index})[0]);
+    if (swaps) {
         const Exprs loops = draft.apply("unroll_swaps", {index});
         std::ranges::for_each(loops, [&](Expr loop) { draft.settle(loop); });
         index = loops[0];
