@@ -50,6 +50,7 @@ const std::vector<Primitive>& primitives() {
         {"accumulate", 1, 1, accumulate},
         {"read_ahead", 1, 1, read_ahead},
         {"wavefront", 4, 4, wavefront},
+{"roll_diagonally", 2, 2, roll_diagonally},
         {"start_sums", 6, 6, start_sums},
         {"turn_rows", 2, 2, turn_rows},
         {"tabulate", 2, 2, tabulate},

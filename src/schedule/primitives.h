@@ -41,6 +41,8 @@ Edit contract, precompute;
 Edit privatise, spread, accumulate, read_ahead;
 // wavefront.cpp
 Edit wavefront;
+// rolling_rows.cpp
+Edit roll_diagonally;
 // solves.cpp
 Edit start_sums, turn_rows;
 // tabulate.cpp

@@ -399,6 +399,13 @@ bool is_straight(const Block& block) {
     });
 }
 
+bool is_written_first(const Block& block, Expr element) {
+    Paths paths;
+    std::unordered_set<Expr> exposed;
+    follow(block, paths, exposed);
+    return paths.written.contains(element) && !exposed.contains(element);
+}
+
 Block with_plain_subscripts(const Block& block) {
     ExprMap values;
     return rewrite(block, [&](const Stmt& original) {

@@ -299,7 +299,8 @@ void random_recurrence_step(schedule::Draft& draft, Dice& dice, Expr index) {
     const Exprs inside = loops_in(stmt.as<Loop>()->body);
     const std::vector<Memlet> memlets = effects_of(stmt).memlets;
     const Expr array = memlets.empty() ? index : variable(dice.pick(memlets).container);
-    const int kind = dice.between(0, 9);
+    const int kind = dice.between(-1, 9);
+    if (kind < 0) draft.apply("roll_diagonally", {index, dice.pick({1, 3, 8})});
     if (kind == 0) draft.apply("privatise", {array, index});
     if (kind == 1) draft.apply("accumulate", {index});
     if (kind == 2) draft.apply("tabulate", {index, dice.between(1, 4)});

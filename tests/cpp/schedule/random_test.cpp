@@ -81,7 +81,7 @@ TEST(RandomRecurrences, ReachEveryStrategy) {
         all += context.schedule;
     }
     for (const char* name : {"privatise", "spread", "accumulate", "read_ahead", "wavefront", "start_sums",
-                             "turn_rows", "tabulate"})
+                             "turn_rows", "roll_diagonally", "tabulate"})
         EXPECT_NE(all.find(std::string(" ") + name + "("), std::string::npos) << name;
 }
 

@@ -24,7 +24,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         privatise_scratch,
         block_solves,
         cut_around_pivots,
-        run_wavefronts,
+        run_wavefronts, roll_diagonally,
         run_in_batches,
         tabulate_bit_loops,
         // Makes maps, whose rows the next may run together

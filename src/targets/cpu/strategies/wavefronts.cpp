@@ -18,6 +18,9 @@ constexpr int64_t largest_lag = 4;
 // With this many vectors in a step, the first is long stored when the next step loads it.
 constexpr int64_t vectors_in_a_step = 16;
 
+// A step takes about as long as a few dozen scalar operations, however few rows it has.
+constexpr int64_t fewest_rows = 24;
+
 bool is_loop(const Stmt& stmt) {
     return stmt.as<Loop>() != nullptr;
 }
@@ -34,6 +37,16 @@ bool fills_row(const Stmt& stmt, Expr row) {
             });
         };
         return has_axis(row, loop->index) && has_axis(loop->index, row);
+    });
+}
+
+bool needs_left_neighbour(const Loop& loop) {
+    if (loop.is_map() || has_loop(loop.body)) return false;
+    const std::vector<Memlet> memlets = effects_of(loop.body).memlets;
+    return std::ranges::any_of(memlets, [&](const Memlet& write) {
+        if (!write.writes() || !write.element || write.element->operands.size() != 1) return false;
+        const Expr left = canonical_load(substitute(write.element, {{loop.index, loop.index - 1}}));
+        return left != write.element && std::ranges::count(memlets, left, &Memlet::element) > 0;
     });
 }
 
@@ -108,6 +121,28 @@ void set_watchers_apart(Draft& draft, Expr rows) {
 
 }  // namespace
 
+void roll_diagonally(Draft& draft, const Machine& machine) {
+    const Stmt stmt = draft.stmt();
+    const auto* rows = stmt.as<Loop>();
+    if (rows == nullptr || rows->is_map()) return;
+    const Loop* columns = nullptr;
+    walk(rows->body, [&](const Stmt& part) {
+        if (columns == nullptr && is_loop(part) && needs_left_neighbour(*part.as<Loop>())) columns = part.as<Loop>();
+    });
+    if (columns == nullptr || !is_invariant(columns->end - columns->begin, effects_of(stmt))) return;
+    // Three diagonals, and what the cells read, stay in the nearest cache.
+    const int64_t vectors = std::clamp<int64_t>(machine.cache_bytes[0] / 8 / machine.vector_bytes, 2, 128);
+    const int64_t strip = vectors * lanes_for(columns->body, machine);
+    const Expr worth = draft.around().facts.simplify(le(fewest_rows, rows->end - rows->begin) & le(fewest_rows, columns->end - columns->begin));
+    if (is_false(worth)) return;
+    const bool rolled = draft.attempt("", [&] {
+        if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
+        draft.attempt("", [&] { draft.apply("accumulate", {rows->index}); });
+        draft.apply("roll_diagonally", {rows->index, strip});
+    });
+    if (rolled) draft.remark(stmt->location, "run along diagonals");
+}
+
 void run_wavefronts(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     const auto* rows = stmt.as<Loop>();
@@ -124,8 +159,7 @@ void run_wavefronts(Draft& draft, const Machine& machine) {
                  std::max<int64_t>(machine.cache_bytes[0] / 32, 2 * machine.vector_bytes)) /
         machine.vector_bytes * machine.vector_bytes;
     const int64_t strip = step_bytes / machine.vector_bytes * lanes;
-    // A step takes about as long as a few dozen scalar operations, however few rows it has.
-    const int64_t fewest = std::min<int64_t>(24, strip);
+    const int64_t fewest = std::min(fewest_rows, strip);
     const Expr worth = draft.around().facts.simplify(same & le(fewest, rows->end - rows->begin) &
                                                      le(fewest, columns.end - columns.begin));
     if (is_false(worth)) return;
