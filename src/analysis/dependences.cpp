@@ -398,6 +398,23 @@ std::optional<Obstacle> why_not_sink(const Stmt& loop, Surroundings& surrounding
     return std::nullopt;
 }
 
+bool meets_only_forward(const Stmt& loop, Surroundings& surroundings) {
+    const Effects effects = effects_of(loop);
+    const Expr index = loop.as<Loop>()->index;
+    const size_t count = effects.memlets.size();
+    if (count * count > max_compared_pairs) return false;
+    bool meets = false;
+    for (const Memlet& earlier : effects.memlets) {
+        for (const Memlet& later : effects.memlets) {
+            if (conflict({earlier, effects.locals}, {later, effects.locals}, surroundings, {{index, index, Relation::Less}}) == Conflict::None)
+                continue;
+            if (earlier.ordinal > later.ordinal || (earlier.ordinal == later.ordinal && earlier.writes())) return false;
+            meets = true;
+        }
+    }
+    return meets;
+}
+
 std::string source_name(Name container) {
     const std::string& text = container.text();
     const size_t last = text.find_last_not_of("0123456789");

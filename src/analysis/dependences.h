@@ -52,6 +52,10 @@ std::optional<Obstacle> why_not_map(const Stmt& loop, Surroundings& surroundings
 // Whether the Loop's iterations could take turns at each statement of its body, inside the other loops.
 std::optional<Obstacle> why_not_sink(const Stmt& loop, Surroundings& surroundings);
 
+// Whether the iterations of a serial Loop with no loop in it meet, but may still share the lanes of a vector:
+// each statement runs for all lanes before the next, and reads before it writes.
+bool meets_only_forward(const Stmt& loop, Surroundings& surroundings);
+
 // The name that the user gave a container.
 std::string source_name(Name container);
 

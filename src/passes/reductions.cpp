@@ -86,6 +86,49 @@ std::optional<Stmt> replace_stores(const Stmt& loop, Name container, const Repla
     return any && all ? std::optional(result[0]) : std::nullopt;
 }
 
+// The one statement of a Branch that has no other arm, or null.
+const Stmt* sole_statement(const Stmt& stmt) {
+    const auto* branch = stmt.as<Branch>();
+    const bool is_plain = branch != nullptr && branch->otherwise.empty() && branch->disjoint.empty();
+    return is_plain && branch->then.size() == 1 ? branch->then.data() : nullptr;
+}
+
+// declare v; v = false; if a { v = b }; if v { s }  =>  if a { if b { s } }, which is what `a and b` meant
+Block nest_conditions(Block block) {
+    constexpr size_t length = 4;
+    for (size_t i = 0; i + length <= block.size(); i++) {
+        const auto* declare = block[i].as<Declare>();
+        const auto* clear = block[i + 1].as<Tasklet>();
+        const Stmt* set = sole_statement(block[i + 2]);
+        const Stmt* guarded = sole_statement(block[i + 3]);
+        if (declare == nullptr || declare->container.space != Space::Register || clear == nullptr || set == nullptr || guarded == nullptr) continue;
+        const Expr flag = declare->container();
+        const auto* second = set->as<Tasklet>();
+        if (clear->targets != Exprs{flag} || clear->combiner || !is_false(clear->values[0]) || second == nullptr ||
+            second->targets != Exprs{flag} || second->combiner || block[i + 3].as<Branch>()->condition != flag)
+            continue;
+        Block nested(block.begin(), block.begin() + static_cast<ptrdiff_t>(i));
+        const Stmt inner = block[i + 3].with(Branch{second->values[0], {*guarded}});
+        nested.push_back(block[i + 2].with(Branch{block[i + 2].as<Branch>()->condition, {inner}}));
+        nested.insert(nested.end(), block.begin() + static_cast<ptrdiff_t>(i + length), block.end());
+        if (!effects_of(nested).free.contains(flag->name)) block = nested;
+    }
+    return block;
+}
+
+// if t < x { t = x }  =>  t = select(t < x, x, t), for an element of the container that the condition reads
+Stmt without_conditional_stores(const Stmt& loop, Name container) {
+    const auto as_select = [&](const Stmt& stmt) {
+        const auto* store = sole_statement(stmt) != nullptr ? sole_statement(stmt)->as<Tasklet>() : nullptr;
+        if (store == nullptr || store->combiner || store->targets.size() != 1 || store->targets[0]->name != container) return Block{stmt};
+        const Expr condition = stmt.as<Branch>()->condition;
+        const Expr target = store->targets[0];
+        const bool compares = (condition.is(Op::Lt) || condition.is(Op::Le)) && std::ranges::is_permutation(condition->operands, Exprs{target, store->values[0]});
+        return Block{compares ? stmt.with(Tasklet{{target}, {select(condition, store->values[0], target)}}) : stmt};
+    };
+    return rewrite(rewrite({loop}, [](const Stmt& stmt) { return Block{map_blocks(stmt, nest_conditions)}; }), as_select)[0];
+}
+
 // Declares and sets a register ahead of the loop.
 Expr add_accumulator(Bracketed& work, NameSource& names, Name name, Expr start) {
     Builder b(names, work.loop->location);
@@ -141,8 +184,9 @@ std::optional<Bracketed> Reductions::recognise(const Bracketed& work, const Cont
 
 std::optional<Bracketed> Reductions::as_updates(const Bracketed& work, const Container& container) const {
     const Scalar type = container.type.scalar;
+    const Stmt plain = without_conditional_stores(work.loop, container.name);
     const auto loop =
-        replace_stores(work.loop, container.name, [&](Expr target, Expr value) -> std::optional<Tasklet> {
+        replace_stores(plain, container.name, [&](Expr target, Expr value) -> std::optional<Tasklet> {
             const auto found = contribution(value, target);
             if (!found ||
                 (type > Scalar::U64 && (!fastmath_ || found->op == Op::Min || found->op == Op::Max)))

@@ -22,7 +22,7 @@ const std::vector<Primitive>& primitives();
 Exprs apply(const Site& site, std::string_view primitive, const Exprs& arguments);
 
 // ranges.cpp
-Edit split, split_exactly, cut, cut_reversed, shift, skew, specialise;
+Edit split, split_exactly, cut, cut_reversed, carve, shift, skew, specialise;
 // order.cpp
 Edit interchange, reorder, tile;
 // fusion.cpp
@@ -38,7 +38,7 @@ Edit pack, buffer, compute_at;
 // contractions/
 Edit contract, precompute;
 // rows.cpp
-Edit privatise, spread, accumulate, read_ahead;
+Edit privatise, spread, accumulate;
 // wavefront.cpp
 Edit wavefront;
 // rolling_rows.cpp

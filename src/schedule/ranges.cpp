@@ -113,6 +113,23 @@ Exprs cut_reversed(Site& site, const Exprs& arguments) {
     return rest;
 }
 
+// map i in a..b  =>  map inside in first..last; map i in a..b { unless it is one of those }
+Exprs carve(Site& site, const Exprs& arguments) {
+    Loop others = site.loop();
+    const Facts& facts = site.around.facts;
+    need(others.is_map(), "its iterations are not known to be independent");
+    need_regular(others, facts);
+    need_reorderable(site.stmt());
+    for (const Expr bound : arguments) need_modest(bound, facts, "a bound");
+    Loop inside = copy_of(site);
+    inside.begin = facts.simplify(max(inside.begin, arguments[0]));
+    inside.end = facts.simplify(min(inside.end, arguments[1]));
+    const Expr is_other = lt(others.index, arguments[0]) | le(arguments[1], others.index);
+    others.body = {Stmt({Branch{is_other, others.body}, site.stmt()->location, site.names.fresh("s")})};
+    site.replace(in_turn(site, inside, others));
+    return {inside.index};
+}
+
 // for i in a..b { f(i) }  =>  for i in a + amount..b + amount { f(i - amount) }
 Exprs shift(Site& site, const Exprs& arguments) {
     Loop loop = site.loop();

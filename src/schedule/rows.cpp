@@ -6,7 +6,6 @@
 #include "analysis/linear.h"
 #include "analysis/nests.h"
 #include "passes/reductions.h"
-#include "schedule/diagonals.h"
 #include "schedule/primitives.h"
 
 namespace thalweg::schedule {
@@ -231,69 +230,6 @@ Exprs spread(Site& site, const Exprs& /*arguments*/) {
     Spreader spreader(site, most);
     site.replace(spreader.run());
     return spreader.innermost;
-}
-
-// for i { v[i] = f(v[i + 1]) }  =>  map i { old[i] = v[i + 1] }; for i { v[i] = f(old[i]) }
-// It copies what only later iterations overwrite, and returns the copies.
-Exprs read_ahead(Site& site, const Exprs& /*arguments*/) {
-    Loop loop = site.loop();
-    need_regular(loop, site.around.facts);
-    need(is_straight(loop.body), "the body has loops, arrays, errors or exits");
-    const int64_t most = largest_value(loop.end - loop.begin, site.around.facts);
-    need(0 < most && most <= widest_strip, "it is not known to be short; split it first");
-    loop.body = with_plain_subscripts(loop.body);
-    const Effects effects = effects_of(site.stmt().with(loop));
-    const auto is_written = [&](const Memlet& read, Relation relation) {
-        return std::ranges::any_of(effects.memlets, [&](const Memlet& write) {
-            const auto is_read_later = [&](const Memlet& other) {
-                return !other.writes() && other.element == read.element && other.ordinal > write.ordinal;
-            };
-            return write.writes() &&
-                   (relation != Relation::Equal || std::ranges::any_of(effects.memlets, is_read_later)) &&
-                   conflict({write, effects.locals}, {read, effects.locals}, site.around,
-                            {{loop.index, loop.index, relation}}) != Conflict::None;
-        });
-    };
-    Builder b(site.names, site.stmt()->location);
-    ExprMap copies;
-    Exprs made;
-    for (const Memlet& read : effects.memlets) {
-        if (read.writes() || copies.contains(read.element) || !is_written(read, Relation::Greater)) continue;
-        Memlet anywhere = read;  // the same element may be read under other conditions too
-        while (anywhere.enclosure->outer) anywhere.enclosure = anywhere.enclosure->outer;
-        need(!is_written(anywhere, Relation::Less) && !is_written(anywhere, Relation::Equal),
-             "it reads " + source_name(read.container) + " where it may have written it");
-        need(!read.element->mask && loads_of(read.element).size() == 1 &&
-                 !contains(read.element,
-                           [&](Expr part) { return part != loop.index && effects.locals.contains(part); }),
-             "a subscript is read from data");
-        const bool is_certain = std::ranges::any_of(effects.memlets, [&](const Memlet& other) {
-            return other.element == read.element && !other.enclosure->outer;
-        });
-        need(is_certain, "it reads " + source_name(read.container) + " only under a condition");
-        const Container old{
-            b.names.fresh(source_name(read.container)), read.element.type(), {most}, {1}, Space::Stack};
-        // In the array's own direction, so that the copy moves no lanes.
-        const bool descends =
-            stride_along(read.element, site.around.aliases.container(read.container), loop.index) == Expr(-1);
-        const Expr place =
-            canonical_load(old({descends ? loop.end - 1 - loop.index : loop.index - loop.begin}));
-        b.emit(Declare{old});
-        b.append(site.copy({site.stmt().with(Loop{loop.index,
-                                                  loop.begin,
-                                                  loop.end,
-                                                  {read.stmt.with(Tasklet{{place}, {read.element}})},
-                                                  Level::Map})}));
-        copies.emplace(read.element, place);
-        made.push_back(variable(old.name));
-    }
-    need(!copies.empty(), "it overwrites nothing that it has read");
-    loop.body = rewrite(loop.body, [&](const Stmt& stmt) {
-        return Block{map_reads(stmt, [&](Expr expr) { return substitute(expr, copies); })};
-    });
-    b.append({site.stmt().with(loop)});
-    site.replace(b.finish());
-    return made;
 }
 
 // for i { n = n + f(i) }  =>  for i { n += f(i) }, for each register whose total is the same in any order

@@ -311,7 +311,7 @@ private:
         Loop late = depth_;
         late.begin = facts_.simplify(max(late.begin, point_));
         site_.at(depth_.index, [&](Site& inner) {
-            if (largest_value(late.end - late.begin, inner.around.facts) <= longest_chain)
+            if (inner.around.facts.proves(le(late.end, point_ + longest_chain)))
                 late.level = Level::Serial;
         });
         columns.body[inner_] = sum.with(late);

@@ -12,7 +12,9 @@
 #include <bit>
 
 #include "analysis/bounds.h"
+#include "analysis/dependences.h"
 #include "codegen/prelude.h"
+#include "schedule/diagonals.h"
 #include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
 #include "targets/cpu/streams.h"
@@ -348,6 +350,12 @@ Block lower(Lowering& lowering, const Stmt& stmt, Streams& streams) {
     const auto* loop = stmt.as<Loop>();
     if (loop != nullptr && loop->level == Level::Vector)
         return Vectoriser(lowering, map_blocks(stmt, in_order), streams).run(true);
+    if (loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) &&
+        meets_only_forward(stmt, lowering.around)) {
+        // Vectors run in ascending order, which is all that such a loop needs.
+        Streams none;
+        return Vectoriser(lowering, stmt, none).run(true);
+    }
     const Stmt inside_done =
         lowering.around.descend(stmt, [&](const Block& inner) { return lower(lowering, inner, streams); });
     if (plain_map(stmt) == nullptr) return {inside_done};

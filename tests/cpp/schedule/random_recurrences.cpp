@@ -205,6 +205,18 @@ private:
         const string step = format("a[{0}, {1}] = {2}\n", i_, j_,
                                    damped(format("a[{0}, {1}] + a[{0}, {2}] - a[{2}, {1}]", i_, j_, p)));
         const string rows = pick({"0..n", p + " + 1..n"});
+        if (dice_.percent(50)) {
+            // As NumPy would, from copies of the pivot's column and row.
+            const string column = fresh("t");
+            const string row = fresh("t");
+            const string i = fresh("i");
+            const string j = fresh("j");
+            const int stray = rarely(0, {1});
+            const string update = format("a[{0}, {1}] = {2}\n", i_, j_, damped(format("a[{}, {}] + {}[{}] - {}[{}]", i_, j_, column, i_, row, j_)));
+            return loop(p, "0..n", format("declare {0}: {2}[n]\ndeclare {1}: {2}[m]\n", column, row, type_) +
+                                       loop(i, "0..n", format("{}[{}] = a[{}, {}]\n", column, i, i, p)) +
+                                       loop(j, "0..m", format("{}[{}] = a[{} + {}, {}]\n", row, j, p, stray, j)) + loop(i_, "0..n", loop(j_, "0..m", update)));
+        }
         return loop(p, "0..n", loop(i_, rows, loop(j_, pick({"0..m", p + " + 1..m"}), step)));
     }
 
@@ -309,7 +321,7 @@ void random_recurrence_step(schedule::Draft& draft, Dice& dice, Expr index) {
     const int rows = dice.pick({2, 4, 8});
     draft.apply("split", {index, rows});
     if (kind == 4) draft.apply("spread", {index});
-    if (kind == 5) draft.apply("read_ahead", {index});
+    if (kind == 5) draft.apply("carve", {index, 3, dice.pick({2, 5, 9})});
     if (kind == 6) draft.apply("turn_rows", {index, array});
     if (kind == 7)
         draft.apply("start_sums", {index, inside.empty() ? index : dice.pick(inside),

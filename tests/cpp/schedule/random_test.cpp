@@ -80,7 +80,7 @@ TEST(RandomRecurrences, ReachEveryStrategy) {
                    optimisation_pipeline({auto_schedule(seed, usual_platform())}), context);
         all += context.schedule;
     }
-    for (const char* name : {"privatise", "spread", "accumulate", "read_ahead", "wavefront", "start_sums",
+    for (const char* name : {"privatise", "spread", "accumulate", "carve", "wavefront", "start_sums",
                              "turn_rows", "roll_diagonally", "tabulate"})
         EXPECT_NE(all.find(std::string(" ") + name + "("), std::string::npos) << name;
 }

@@ -73,43 +73,27 @@ void cut_around_pivots(Draft& draft, const Machine& /*machine*/) {
     draft.attempt("run as a map on either side of its pivot", [&] { cut_around_pivot(draft, stmt); });
 }
 
-// for j { v[j] = f(v[j + 1]) } reads only old values, and for j { v[j] = f(v[j - d]) } is a map d at a time.
+// for j { v[j] = f(v[j - d]) } is a map, d iterations at a time.
 void run_in_batches(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     if (!is_serial(stmt) || !schedule::is_straight(stmt.as<Loop>()->body)) return;
     const Loop& loop = *stmt.as<Loop>();
-    Exprs distances;
-    for_each_meeting(loop, [&](Expr written, Expr read, int64_t direction) {
-        distances.push_back(Linear::of((written - read) * direction).expr());
-    });
-    const int lanes = lanes_for(loop.body, machine);
     const Facts& facts = draft.around().facts;
-    const auto is_short = [&](Expr distance) {
-        return facts.range(distance).low > 0 && facts.range(distance).high < 2 * lanes;
-    };
-    if (distances.empty() || std::ranges::any_of(distances, is_short) ||
-        facts.range(loop.end - loop.begin).high < lanes)
-        return;
-    const auto if_long = [&](Expr condition) {
-        condition = facts.simplify(condition & le(lanes, loop.end - loop.begin));
-        need(!is_false(condition), "it is short");
-        if (!is_true(condition)) draft.settle(draft.apply("specialise", {loop.index, condition})[0]);
-    };
-    const int64_t batch =
-        std::clamp<int64_t>(machine.cache_bytes[0] / 16 / machine.vector_bytes, 2, 32) * lanes;
-    const auto ahead = [&] {
-        if_long(boolean(true));
-        draft.apply("split", {loop.index, batch});
-        draft.apply("read_ahead", {loop.index});
+    Expr distance;
+    for_each_meeting(loop, [&](Expr written, Expr read, int64_t direction) {
+        const Expr own = Linear::of((written - read) * direction).expr();
+        if (facts.range(own).high > 0) distance = distance ? min(distance, own) : own;
+    });
+    if (!distance || contains(distance, loop.index)) return;
+    // A shorter batch would wait for its own stores.
+    const int64_t shortest = int64_t{2} * lanes_for(loop.body, machine);
+    const Expr worth = facts.simplify(le(shortest, distance));
+    if (is_false(worth)) return;
+    draft.attempt("", [&] {
+        if (!is_true(worth)) draft.settle(draft.apply("specialise", {loop.index, worth})[0]);
+        draft.apply("split", {loop.index, min(distance, shortest * shortest)});
         draft.apply("map", {loop.index});
-    };
-    const auto behind = [&] {
-        need(!contains(distances[0], loop.index), "the distance varies");
-        if_long(le(2 * lanes, distances[0]) & le(distances[0], max_extent));
-        draft.apply("split", {loop.index, min(distances[0], batch)});
-        draft.apply("map", {loop.index});
-    };
-    if (!draft.attempt("", ahead)) draft.attempt("", behind);
+    });
 }
 
 // Checksums and shift registers, written a bit at a time.

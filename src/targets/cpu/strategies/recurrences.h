@@ -11,7 +11,7 @@ Strategy join_sweeps, privatise_scratch, run_rows_together;
 Strategy run_wavefronts, roll_diagonally;
 
 // solves.cpp
-Strategy block_factorisations, block_solves;
+Strategy block_factorisations, block_solves, block_pivots;
 // chains.cpp
 Strategy cut_around_pivots, run_in_batches, tabulate_bit_loops;
 

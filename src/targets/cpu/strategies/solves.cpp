@@ -45,6 +45,44 @@ const Loop* exchanged_columns(const Stmt& stmt, Expr row) {
     return as_sum(stmt.with(sum)) != nullptr ? nest.loops[1].as<Loop>() : nullptr;
 }
 
+// If the rows write a matrix along its last axis and the loop reads the pivot's row of it, how far the number
+// of a row is ahead of the rows' index.
+Expr pivot_row_offset(const Loop& pivots, const Loop& rows) {
+    const std::vector<Memlet> all = effects_of(pivots.body).memlets;
+    for (const Memlet& write : effects_of(rows.body).memlets) {
+        if (!write.writes() || !write.element || write.element->operands.size() != 2 || !write.enclosure || slope(write.element.operand(0), rows.index) != Expr(1))
+            continue;
+        const auto reads_pivot = [&](const Memlet& read) {
+            return read.container == write.container && read.element && read.element.operand(0) == pivots.index;
+        };
+        if (std::ranges::any_of(all, reads_pivot)) return Linear::of(write.element.operand(0) - rows.index).expr();
+    }
+    return {};
+}
+
+// Joins to the rows what the step does for each of them beforehand, such as copying the pivot's column, and
+// keeps for each pivot what it has for all rows. Returns the loop over the rows.
+Expr gather_row_work(Draft& draft, const Loop& pivots, const Loop& rows) {
+    const Effects inside = effects_of(rows.body);
+    Expr joined = rows.index;
+    for (auto stmt = pivots.body.rbegin() + 1; stmt != pivots.body.rend(); ++stmt) {
+        const Loop* map = plain_map(*stmt);
+        if (map == nullptr || map->begin != rows.begin || map->end != rows.end) continue;
+        const auto fuse = [&] {
+            draft.apply("fuse", {map->index, joined});
+            need(draft.find(map->index).as<Loop>()->is_map(), "its rows meet");
+        };
+        if (draft.attempt("", fuse)) joined = map->index;
+    }
+    for (const Stmt& stmt : pivots.body) {
+        if (stmt.as<Declare>() == nullptr || !inside.free.contains(name_of(stmt)->name)) continue;
+        if (!draft.attempt("", [&] { draft.apply("privatise", {name_of(stmt), joined}); }))
+            draft.apply("expand", {pivots.index, name_of(stmt)});
+    }
+    need(name_of(draft.find(pivots.index).as<Loop>()->body.back()) == joined, "something follows the rows");
+    return joined;
+}
+
 class Factoriser {
 public:
     Factoriser(Draft& draft, int lanes, const Machine& machine)
@@ -122,6 +160,36 @@ void block_factorisations(Draft& draft, const Machine& machine) {
                 draft.apply("interchange", {name_of(part), columns->index});
         }
         Factoriser(draft, lanes, machine).run(rows->index);
+    });
+}
+
+// for k { map i { row i takes from row k } }: a block of pivots is applied to its own rows, and then to each
+// other row while that is in the cache.
+void block_pivots(Draft& draft, const Machine& machine) {
+    const Stmt stmt = draft.stmt();
+    const auto* pivots = stmt.as<Loop>();
+    const Loop* rows = pivots != nullptr && !pivots->is_map() && !pivots->body.empty() ? plain_map(pivots->body.back()) : nullptr;
+    if (rows == nullptr || !has_loop(rows->body)) return;
+    const Expr amount = pivot_row_offset(*pivots, *rows);
+    if (!amount) return;
+    // The pivots' rows share the nearest cache, if they have a few hundred elements.
+    const int64_t block = std::clamp<int64_t>(machine.cache_bytes[0] / (3 << 10), 4, 32);
+    const Expr worth = draft.around().facts.simplify(lt(4 * block, pivots->end - pivots->begin));
+    if (is_false(worth)) return;
+    draft.attempt("applied for a block of pivots at once", [&] {
+        if (!is_true(worth)) draft.settle(draft.apply("specialise", {pivots->index, worth})[0]);
+        draft.apply("split", {pivots->index, block});
+        const Expr others = gather_row_work(draft, *pivots, *rows);
+        if (amount != Expr(0)) draft.apply("shift", {others, amount});
+        const Loop steps = *draft.find(pivots->index).as<Loop>();
+        const bool shrinks = contains(draft.find(others).as<Loop>()->begin, pivots->index);
+        shrinks ? draft.apply("cut", {others, steps.end}) : draft.apply("carve", {others, steps.begin, steps.end});
+        const Expr later = draft.apply("distribute", {pivots->index, std::ssize(draft.find(pivots->index).as<Loop>()->body) - 1})[0];
+        const Expr copy = name_of(draft.find(later).as<Loop>()->body.back());
+        draft.apply("interchange", {later, copy});
+        need(draft.find(copy).as<Loop>()->is_map(), "its rows meet");
+        draft.settle(pivots->index);
+        draft.settle(copy);
     });
 }
 

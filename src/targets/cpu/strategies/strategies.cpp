@@ -22,7 +22,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         // Recurrences
         join_sweeps,
         privatise_scratch,
-        block_solves,
+        block_solves, block_pivots,
         cut_around_pivots,
         run_wavefronts, roll_diagonally,
         run_in_batches,
