@@ -406,9 +406,11 @@ bool meets_only_forward(const Stmt& loop, Surroundings& surroundings) {
     bool meets = false;
     for (const Memlet& earlier : effects.memlets) {
         for (const Memlet& later : effects.memlets) {
-            if (conflict({earlier, effects.locals}, {later, effects.locals}, surroundings, {{index, index, Relation::Less}}) == Conflict::None)
+            if (conflict({earlier, effects.locals}, {later, effects.locals}, surroundings,
+                         {{index, index, Relation::Less}}) == Conflict::None)
                 continue;
-            if (earlier.ordinal > later.ordinal || (earlier.ordinal == later.ordinal && earlier.writes())) return false;
+            if (earlier.ordinal > later.ordinal || (earlier.ordinal == later.ordinal && earlier.writes()))
+                return false;
             meets = true;
         }
     }

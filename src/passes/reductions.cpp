@@ -101,11 +101,14 @@ Block nest_conditions(Block block) {
         const auto* clear = block[i + 1].as<Tasklet>();
         const Stmt* set = sole_statement(block[i + 2]);
         const Stmt* guarded = sole_statement(block[i + 3]);
-        if (declare == nullptr || declare->container.space != Space::Register || clear == nullptr || set == nullptr || guarded == nullptr) continue;
+        if (declare == nullptr || declare->container.space != Space::Register || clear == nullptr ||
+            set == nullptr || guarded == nullptr)
+            continue;
         const Expr flag = declare->container();
         const auto* second = set->as<Tasklet>();
-        if (clear->targets != Exprs{flag} || clear->combiner || !is_false(clear->values[0]) || second == nullptr ||
-            second->targets != Exprs{flag} || second->combiner || block[i + 3].as<Branch>()->condition != flag)
+        if (clear->targets != Exprs{flag} || clear->combiner || !is_false(clear->values[0]) ||
+            second == nullptr || second->targets != Exprs{flag} || second->combiner ||
+            block[i + 3].as<Branch>()->condition != flag)
             continue;
         Block nested(block.begin(), block.begin() + static_cast<ptrdiff_t>(i));
         const Stmt inner = block[i + 3].with(Branch{second->values[0], {*guarded}});
@@ -120,13 +123,19 @@ Block nest_conditions(Block block) {
 Stmt without_conditional_stores(const Stmt& loop, Name container) {
     const auto as_select = [&](const Stmt& stmt) {
         const auto* store = sole_statement(stmt) != nullptr ? sole_statement(stmt)->as<Tasklet>() : nullptr;
-        if (store == nullptr || store->combiner || store->targets.size() != 1 || store->targets[0]->name != container) return Block{stmt};
+        if (store == nullptr || store->combiner || store->targets.size() != 1 ||
+            store->targets[0]->name != container)
+            return Block{stmt};
         const Expr condition = stmt.as<Branch>()->condition;
         const Expr target = store->targets[0];
-        const bool compares = (condition.is(Op::Lt) || condition.is(Op::Le)) && std::ranges::is_permutation(condition->operands, Exprs{target, store->values[0]});
-        return Block{compares ? stmt.with(Tasklet{{target}, {select(condition, store->values[0], target)}}) : stmt};
+        const bool compares =
+            (condition.is(Op::Lt) || condition.is(Op::Le)) &&
+            std::ranges::is_permutation(condition->operands, Exprs{target, store->values[0]});
+        return Block{compares ? stmt.with(Tasklet{{target}, {select(condition, store->values[0], target)}})
+                              : stmt};
     };
-    return rewrite(rewrite({loop}, [](const Stmt& stmt) { return Block{map_blocks(stmt, nest_conditions)}; }), as_select)[0];
+    return rewrite(rewrite({loop}, [](const Stmt& stmt) { return Block{map_blocks(stmt, nest_conditions)}; }),
+                   as_select)[0];
 }
 
 // Declares and sets a register ahead of the loop.

@@ -1,7 +1,8 @@
 // Runs along diagonals a table of which the program keeps only the last row or two:
 //
 //     for i { now[0] = i; for j { now[j] = f(now[j - 1], last[j], last[j - 1]) }; swap now and last }
-//         =>  for each strip { for t { map l { d[t, l] = f(d[t - 1, l], d[t - 1, l - 1], d[t - 2, l - 1]) } } }
+//         =>  for each strip { for t { map l { d[t, l] = f(d[t - 1, l], d[t - 1, l - 1], d[t - 2, l - 1]) } }
+//         }
 //
 // `last` feeds a strip's first lane and receives its last. The row may instead be updated in place, copied,
 // or allocated anew. The final row or two run as they were written, which leaves every array as it would be.
@@ -41,7 +42,8 @@ Row parts_of(Block body) {
         row.views.push_back(body[0]);
         body.erase(body.begin());
     }
-    if (const auto* guard = body.size() == 1 ? body[0].as<Branch>() : nullptr; guard != nullptr && is_true(guard->condition)) {
+    if (const auto* guard = body.size() == 1 ? body[0].as<Branch>() : nullptr;
+        guard != nullptr && is_true(guard->condition)) {
         row.apart = guard->disjoint;
         body = Block(guard->then);
     }
@@ -62,8 +64,13 @@ Row parts_of(Block body) {
 class Roller {
 public:
     Roller(Site& site, int64_t height)
-        : site_(site), facts_(site.around.facts), rows_(site.loop()), row_(parts_of(rows_.body)), effects_(effects_of(site.stmt())),
-          height_(height), b_(site.names, site.stmt()->location) {
+        : site_(site),
+          facts_(site.around.facts),
+          rows_(site.loop()),
+          row_(parts_of(rows_.body)),
+          effects_(effects_of(site.stmt())),
+          height_(height),
+          b_(site.names, site.stmt()->location) {
         need_regular(rows_, facts_);
         need_reorderable(site.stmt());
         need(is_fixed(row_.columns.begin) && is_fixed(row_.columns.end), "the rows differ in length");
@@ -78,7 +85,8 @@ public:
     Block run() {
         const Loop& columns = row_.columns;
         // After an even number of swaps, the rows are where they began.
-        const Expr count = b_.let(select(lt(columns.begin, columns.end), max(rows_.end - rows_.begin - 1, 0) / 2 * 2, 0), "count");
+        const Expr count = b_.let(
+            select(lt(columns.begin, columns.end), max(rows_.end - rows_.begin - 1, 0) / 2 * 2, 0), "count");
         const Expr done = b_.declare_register(Scalar::I64, "done");
         b_.store(done, 0);
         const Block work = b_.collect([&] {
@@ -89,7 +97,10 @@ public:
         b_.branch(lt(0, count), [&] {
             const Block inside = b_.collect([&] {
                 b_.append(row_.views);
-                b_.emit(Branch{boolean(true), work, {}, may_meet ? std::vector{std::pair(now_.name, last_.name)} : row_.apart});
+                b_.emit(Branch{boolean(true),
+                               work,
+                               {},
+                               may_meet ? std::vector{std::pair(now_.name, last_.name)} : row_.apart});
             });
             b_.append(site_.copy(inside));
         });
@@ -114,33 +125,42 @@ private:
     void find_rows() {
         const Aliases& aliases = site_.around.aliases;
         const std::vector<Memlet> memlets = effects_of(row_.columns.body).memlets;
-        const auto write = std::ranges::find_if(memlets, [](const Memlet& use) { return use.writes() && !use.element->operands.empty(); });
-        need(write != memlets.end() && write->element->operands.size() == 1 && !write->element->mask, not_rolling);
+        const auto write = std::ranges::find_if(
+            memlets, [](const Memlet& use) { return use.writes() && !use.element->operands.empty(); });
+        need(write != memlets.end() && write->element->operands.size() == 1 && !write->element->mask,
+             not_rolling);
         now_ = last_ = aliases.container(write->container);
         place_ = write->element.operand(0);
         const Expr offset = Linear::of(place_ - row_.columns.index).expr();
         need(is_fixed(offset) && !offset->loads && is_modest(offset, facts_), not_rolling);
         edge_ = Linear::of(row_.columns.begin + offset - 1).expr();
         for (const Memlet& read : memlets) {
-            if (read.container != now_.name && (effects_.writes(read.container) || slot_of(read.container)) && !read.element->operands.empty())
+            if (read.container != now_.name && (effects_.writes(read.container) || slot_of(read.container)) &&
+                !read.element->operands.empty())
                 last_ = aliases.container(read.container);
         }
-        need(last_.type == now_.type && last_.shape.size() == 1 && is_fixed(now_.shape[0]) && is_fixed(last_.shape[0]) &&
-                 facts_.equal(last_.shape[0], now_.shape[0]) && facts_.proves(le(0, edge_)) && now_.strides[0] == Expr(1) &&
-                 last_.strides[0] == Expr(1) && !is_fresh(last_.name),
+        need(last_.type == now_.type && last_.shape.size() == 1 && is_fixed(now_.shape[0]) &&
+                 is_fixed(last_.shape[0]) && facts_.equal(last_.shape[0], now_.shape[0]) &&
+                 facts_.proves(le(0, edge_)) && now_.strides[0] == Expr(1) && last_.strides[0] == Expr(1) &&
+                 !is_fresh(last_.name),
              not_rolling);
         for (const Stmt& stmt : row_.views) {
             const View& view = *stmt.as<View>();
-            need((view.container == now_ || view.container == last_) && view.offset == Expr(0) && aliases.container(view.root).space == Space::Slot, not_rolling);
+            need((view.container == now_ || view.container == last_) && view.offset == Expr(0) &&
+                     aliases.container(view.root).space == Space::Slot,
+                 not_rolling);
         }
         for (const auto& [first, second] : row_.apart)
-            need(now_ != last_ && ((first == now_.name && second == last_.name) || (first == last_.name && second == now_.name)), not_rolling);
+            need(now_ != last_ && ((first == now_.name && second == last_.name) ||
+                                   (first == last_.name && second == now_.name)),
+                 not_rolling);
     }
 
     // The array that the statement fills, as far as the row goes, and the value that it gives a cell's place.
     std::pair<Name, Expr> filled_by(const Stmt& stmt) const {
         const std::optional<Elementwise> fill = Elementwise::of(stmt);
-        need(fill && fill->loops.size() == 1 && fill->target->operands == Exprs{fill->loops[0]->index} && is_fixed(fill->loops[0]->end) &&
+        need(fill && fill->loops.size() == 1 && fill->target->operands == Exprs{fill->loops[0]->index} &&
+                 is_fixed(fill->loops[0]->end) &&
                  facts_.proves(le(edge_ + 1 + row_.columns.end - row_.columns.begin, fill->loops[0]->end)),
              not_rolling);
         return {fill->target->name, substitute(fill->value, {{fill->loops[0]->index, place_}})};
@@ -155,15 +175,23 @@ private:
                 continue;
             }
             const auto [array, value] = filled_by(stmt);
-            need(value == now_({place_}) && array != now_.name && (array == last_.name || is_fresh(array)), not_rolling);
-            need(facts_.equal(site_.around.aliases.container(array).shape[0], now_.shape[0]) && site_.around.aliases.container(array).strides[0] == Expr(1), not_rolling);
+            need(value == now_({place_}) && array != now_.name && (array == last_.name || is_fresh(array)),
+                 not_rolling);
+            need(facts_.equal(site_.around.aliases.container(array).shape[0], now_.shape[0]) &&
+                     site_.around.aliases.container(array).strides[0] == Expr(1),
+                 not_rolling);
             current.insert(array);
         }
         const Name next = held.contains(slot_of(last_.name)) ? held.at(slot_of(last_.name)) : last_.name;
         const bool swaps = held.size() == 2 && next == now_.name && held.contains(slot_of(now_.name)) &&
-                           held.at(slot_of(now_.name)) == last_.name && row_.epilogue.size() == 2 && slot_of(now_.name) != slot_of(last_.name);
-        turn_ = now_ == last_ ? Turn::InPlace : swaps ? Turn::Swap : is_fresh(next) ? Turn::Replace : Turn::Copy;
-        const bool is_plain = turn_ == Turn::Replace ? held.size() == 1 && !current.contains(last_.name) && slot_of(now_.name) != slot_of(last_.name)
+                           held.at(slot_of(now_.name)) == last_.name && row_.epilogue.size() == 2 &&
+                           slot_of(now_.name) != slot_of(last_.name);
+        turn_ = now_ == last_    ? Turn::InPlace
+                : swaps          ? Turn::Swap
+                : is_fresh(next) ? Turn::Replace
+                                 : Turn::Copy;
+        const bool is_plain = turn_ == Turn::Replace ? held.size() == 1 && !current.contains(last_.name) &&
+                                                           slot_of(now_.name) != slot_of(last_.name)
                                                      : swaps || held.empty();
         need(current.contains(next) && is_plain, not_rolling);
     }
@@ -173,7 +201,9 @@ private:
         for (Stmt& stmt : row_.prologue) {
             if (stmt.as<Loop>() == nullptr) continue;
             const auto [array, value] = filled_by(stmt);
-            need(array == now_.name && turn_ != Turn::InPlace && !value->loads && !contains(value, row_.columns.index), not_rolling);
+            need(array == now_.name && turn_ != Turn::InPlace && !value->loads &&
+                     !contains(value, row_.columns.index),
+                 not_rolling);
             stmt = stmt.with(Tasklet{{now_({edge_})}, {value}});
         }
     }
@@ -181,14 +211,16 @@ private:
     // Whether the memlet is on something that no row changes.
     bool is_input(const Memlet& use) const {
         const Aliases& aliases = site_.around.aliases;
-        return !use.writes() && !site_.around.disturbs(effects_, use.container) && !aliases.may_overlap(use.container, now_.name) &&
+        return !use.writes() && !site_.around.disturbs(effects_, use.container) &&
+               !aliases.may_overlap(use.container, now_.name) &&
                !aliases.may_overlap(use.container, last_.name);
     }
 
     void check_prologue() const {
         need(is_straight(row_.prologue), not_rolling);
         for (const Memlet& use : effects_of(row_.prologue).memlets) {
-            need(use.element == now_({edge_}) || (use.element == last_({edge_}) && !use.writes()) || is_input(use),
+            need(use.element == now_({edge_}) || (use.element == last_({edge_}) && !use.writes()) ||
+                     is_input(use),
                  "a row starts by using more than its first element");
         }
     }
@@ -198,17 +230,22 @@ private:
         const std::unordered_set<Name> own = effects_of(row_.prologue).bound;
         const Effects cells = effects_of(row_.columns.body);
         for (const Memlet& use : cells.memlets) {
-            const bool is_neighbour = use.writes() ? use.element == neighbours[0] && use.access == Access::Write : std::ranges::count(neighbours, use.element) > 0;
+            const bool is_neighbour = use.writes()
+                                          ? use.element == neighbours[0] && use.access == Access::Write
+                                          : std::ranges::count(neighbours, use.element) > 0;
             if (is_neighbour || own.contains(use.container) || is_input(use)) continue;
             // A total may take its terms in any order if nothing else looks at it.
             const auto commutes = [&](const Memlet& other) {
-                return conflict({use, cells.locals}, {other, effects_.locals}, site_.around) == Conflict::None;
+                return conflict({use, cells.locals}, {other, effects_.locals}, site_.around) ==
+                       Conflict::None;
             };
-            need(use.access == Access::Update && use.element->operands.empty() && !use.stmt.as<Tasklet>()->combiner->pairwise &&
+            need(use.access == Access::Update && use.element->operands.empty() &&
+                     !use.stmt.as<Tasklet>()->combiner->pairwise &&
                      std::ranges::all_of(effects_.memlets, commutes),
                  "a cell uses " + source_name(use.container) + " other than as its neighbour");
         }
-        need(turn_ == Turn::InPlace || is_written_first(row_.columns.body, neighbours[0]), "a cell may keep an older row's value");
+        need(turn_ == Turn::InPlace || is_written_first(row_.columns.body, neighbours[0]),
+             "a cell may keep an older row's value");
     }
 
     Expr before(const Container& row) const { return canonical_load(row({place_ - 1})); }
@@ -228,7 +265,8 @@ private:
             b_.store(now_edge_, is_fresh(now_.name) ? integer(now_.type, 0) : now_({edge_}));
         }
         b_.loop(0, (count + (height_ - 1)) / height_, [&](Expr strip) {
-            const Diagonals diagonals{b_.let(min(count - (strip * height_), height_), "rows"), row_.columns.end - row_.columns.begin, 1};
+            const Diagonals diagonals{b_.let(min(count - (strip * height_), height_), "rows"),
+                                      row_.columns.end - row_.columns.begin, 1};
             emit_strip(last, rows_.begin + (strip * height_), diagonals);
         });
         b_.store(last({edge_}), last_edge_);
@@ -241,7 +279,9 @@ private:
         ExprMap kept;
         Block body = substitute(row_.prologue, {{now_({edge_}), now_edge_}, {last_({edge_}), last_edge_}});
         for (const Stmt& stmt : row_.prologue) {
-            const Expr value = stmt.as<Let>() != nullptr ? stmt.as<Let>()->variable : stmt.as<Declare>() != nullptr ? stmt.as<Declare>()->container() : Expr();
+            const Expr value = stmt.as<Let>() != nullptr       ? stmt.as<Let>()->variable
+                               : stmt.as<Declare>() != nullptr ? stmt.as<Declare>()->container()
+                                                               : Expr();
             if (!value || !needed.contains(value->name)) continue;
             kept[value] = b_.declare(value.scalar(), {height_}, {}, source_name(value->name))({lane});
             body.push_back(stmt.with(Tasklet{{kept[value]}, {value}}));
@@ -256,28 +296,36 @@ private:
     }
 
     void emit_strip(const Container& last, Expr first, const Diagonals& strip) {
-        const Container cells = b_.declare(now_.type.scalar, {kept_diagonals, height_ + margin}, {}, "diagonals");
+        const Container cells =
+            b_.declare(now_.type.scalar, {kept_diagonals, height_ + margin}, {}, "diagonals");
         const Container edges = b_.declare(now_.type.scalar, {height_}, {}, "edges");
-        const auto cell = [&](Expr step, Expr lane) { return cells({step & Expr(kept_diagonals - 1), lane + margin}); };
+        const auto cell = [&](Expr step, Expr lane) {
+            return cells({step & Expr(kept_diagonals - 1), lane + margin});
+        };
         b_.store(cell(-2, -1), last_edge_);
         const Expr lane = variable(b_.names.fresh("lane"));
         const ExprMap kept = emit_prologues(first, strip.rows, edges, lane);
         b_.loop(0, strip.steps(), [&](Expr step) {
-            b_.branch(lt(step, strip.columns), [&] { b_.store(cell(step - 1, -1), last({edge_ + 1 + step})); });
+            b_.branch(lt(step, strip.columns),
+                      [&] { b_.store(cell(step - 1, -1), last({edge_ + 1 + step})); });
             b_.branch(lt(step, strip.rows), [&] { b_.store(cell(step - 1, step), edges({step})); });
             const Block body = b_.collect([&] {
                 const Expr own = b_.declare_register(now_.type, "cell");
                 b_.store(own, cell(step - 1, lane - 1));
-                ExprMap places{{now_({place_}), own}, {before(now_), cell(step - 1, lane)}, {rows_.index, first + lane},
+                ExprMap places{{now_({place_}), own},
+                               {before(now_), cell(step - 1, lane)},
+                               {rows_.index, first + lane},
                                {row_.columns.index, row_.columns.begin + step - lane}};
-                places.insert({{last_({place_}), cell(step - 1, lane - 1)}, {before(last_), cell(step - 2, lane - 1)}});
+                places.insert(
+                    {{last_({place_}), cell(step - 1, lane - 1)}, {before(last_), cell(step - 2, lane - 1)}});
                 places.insert(kept.begin(), kept.end());
                 b_.append(substitute(row_.columns.body, places));
                 b_.store(cell(step, lane), own);
             });
             const Span active = strip.lanes(step);
             b_.emit(Loop{lane, active.begin, active.end, body, Level::Map});
-            b_.branch(le(strip.rows, step + 1), [&] { b_.store(last({edge_ + 2 + step - strip.rows}), cell(step, strip.rows - 1)); });
+            b_.branch(le(strip.rows, step + 1),
+                      [&] { b_.store(last({edge_ + 2 + step - strip.rows}), cell(step, strip.rows - 1)); });
         });
     }
 

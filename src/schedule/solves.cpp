@@ -283,7 +283,7 @@ private:
     // The last tile repeats the last column.
     void emit_tiles(Expr count) {
         const Expr terms = packed_terms();
-        b_.map((count + (tile_.columns - 1)) / tile_.columns, [&](Expr tile) {
+        const auto emit_tile = [&](Expr tile) {
             Exprs columns;
             for (int64_t i = 0; i < tile_.columns; i++)
                 columns.push_back(
@@ -301,7 +301,9 @@ private:
                 });
             };
             b_.loop(0, tile_.lanes, lane_of, Level::Vector);
-        });
+        };
+        const bool is_single = sums_.space == Space::Stack;
+        b_.loop(0, is_single ? 1 : (count + (tile_.columns - 1)) / tile_.columns, emit_tile, Level::Map);
     }
 
     // What is left of each sum is short, and runs in order.
@@ -311,8 +313,7 @@ private:
         Loop late = depth_;
         late.begin = facts_.simplify(max(late.begin, point_));
         site_.at(depth_.index, [&](Site& inner) {
-            if (inner.around.facts.proves(le(late.end, point_ + longest_chain)))
-                late.level = Level::Serial;
+            if (inner.around.facts.proves(le(late.end, point_ + longest_chain))) late.level = Level::Serial;
         });
         columns.body[inner_] = sum.with(late);
         columns.body.insert(columns.body.begin() + static_cast<ptrdiff_t>(inner_),

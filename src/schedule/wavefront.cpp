@@ -92,12 +92,14 @@ public:
         find_tables();
     }
 
-    Block run(int64_t width) {
+    // Runs those of the `tiles` that the strip has, or all.
+    Block run(int64_t width, const std::optional<Span>& tiles = {}) {
         b_.branch(facts_.simplify(lt(rows_.begin, rows_.end) & lt(columns_.begin, columns_.end)), [&] {
             strip_ = {b_.let(min(rows_.end - rows_.begin, height_), "rows"),
                       b_.let(columns_.end - columns_.begin, "columns"), lag_};
             for (Table& table : tables_) declare(table, width);
-            b_.loop(0, (strip_.steps() + (width - 1)) / width, [&](Expr tile) {
+            const Expr count = (strip_.steps() + (width - 1)) / width;
+            b_.loop(tiles ? tiles->begin : 0, tiles ? min(tiles->end, count) : count, [&](Expr tile) {
                 first_ = tile * width;
                 count_ = b_.let(min(strip_.steps() - first_, width), "steps");
                 for (const Table& table : tables_) copy_in(table);
@@ -384,6 +386,34 @@ private:
     Builder b_;
 };
 
+// Cuts the rows into strips, and each strip's tiles into blocks. A strip keeps two blocks behind the one
+// above, which puts even their copies apart, so the blocks on one diagonal make a map.
+Exprs run_in_waves(Site& site, const Loop& rows, const Loop& columns, int64_t lag, int64_t width,
+                   int64_t height) {
+    const int64_t tiles = ((lag * (height + (4 * widest_halo))) + (4 * widest_halo) + width - 1) / width;
+    const int64_t steps = tiles * width;
+    Builder b(site.names, site.stmt()->location);
+    const Diagonals blocks{
+        b.let((rows.end - rows.begin + (height - 1)) / height, "strips"),
+        b.let((columns.end - columns.begin + ((lag * (height - 1)) + steps - 1)) / steps, "blocks"), 2};
+    Exprs buffers;
+    b.loop(0, blocks.steps(), [&](Expr wave) {
+        const auto block = [&](Expr strip) {
+            const Facts::Scope scope(site.around.facts);
+            site.around.facts.enter_loop(strip, 0, (rows.end - rows.begin + (height - 1)) / height);
+            const Expr first = Linear::of(rows.begin + (strip * height)).expr();
+            Wavefront front(site, {rows.index, first, min(rows.end, first + height)}, columns, columns.body,
+                            lag);
+            const Expr tile = (wave - (strip * blocks.lag)) * tiles;
+            b.append(front.run(width, Span{tile, tile + tiles}));
+            buffers = front.buffers();
+        };
+        b.loop(blocks.lanes(wave).begin, blocks.lanes(wave).end, block, Level::Map);
+    });
+    site.replace(b.finish());
+    return buffers;
+}
+
 }  // namespace
 
 bool is_straight(const Block& block) {
@@ -420,7 +450,8 @@ Block with_plain_subscripts(const Block& block) {
     });
 }
 
-// wavefront(outer loop, loop over the rows, lag, steps in a tile). It returns the buffers.
+// wavefront(outer loop, loop over the rows, lag, steps in a tile[, rows in a strip]). It returns the buffers.
+// Without the last, all the rows are one strip.
 Exprs wavefront(Site& site, const Exprs& arguments) {
     Loop outer = site.loop();
     const Stmt inside = only_loop_in(site.stmt(), site.around);
@@ -446,6 +477,11 @@ Exprs wavefront(Site& site, const Exprs& arguments) {
         need_no(why_not_commute(
             effects, effects, site.around,
             {{outer.index, outer.index, Relation::Less}, {step + 1, step, Relation::Greater}}));
+    }
+    if (arguments.size() > 3) {
+        need(rows_are_outer, "the rows are not the outer loop");
+        return run_in_waves(site, outer, inner, lag, width,
+                            constant_between(arguments[3], 1, tallest_strip, "the strip's height"));
     }
     Wavefront front(site, rows_are_outer ? outer : inner, rows_are_outer ? inner : outer, inner.body, lag);
     site.replace(front.run(width));

@@ -9,6 +9,7 @@
 // chosen when the lengths are known. An imperfect nest gets a second version for a short outer map.
 #include <algorithm>
 
+#include "analysis/bounds.h"
 #include "analysis/linear.h"
 #include "targets/cpu/accumulators.h"
 #include "targets/cpu/maps.h"
@@ -73,6 +74,7 @@ public:
     // Why the map cannot be threaded, or "".
     std::string examine() {
         if (lowering_.around.facts.range(work_.amount).high < threshold_) return "it has too little work";
+        if (!is_asked() && is_few_vectors()) return "it has only a few vectors";
         if (!is_asked() && is_short_step()) return "it is a short step of the loops around it";
         for (const Memlet& memlet : effects_.memlets) {
             if (!memlet.writes() || find_update(accumulators_, memlet.stmt)) continue;
@@ -118,6 +120,7 @@ public:
     }
 
 // When the maps inside would use the threads far better than any of those that can be cut here. Null if
+    // When the maps inside would keep far more threads busy than any of those that can be cut here. Null if
     // that is not worth a second copy of the code.
     Expr when_too_short() const {
         const Block& inside = axes_.back().loop->body;
@@ -164,7 +167,14 @@ private:
 
     bool has_inner_map() const {
         return has_statement(loop_.body, is_plain_map);
+    // The lanes of a strip, however often the loops inside turn, or a short map with no loops.
+    bool is_few_vectors() const {
+        const int64_t most = largest_value(trip_count(loop_), lowering_.around.facts);
+        if (loop_.level == Level::Vector) return most <= lowering_.machine.vector_bytes;
+        return !has_loop(loop_.body) && most < threshold_ / std::max(total_cost(loop_.body), 1);
     }
+
+    bool has_inner_map() const { return has_statement(loop_.body, is_plain_map); }
 
     // A single light loop, repeated by loops whose counts multiply or that set its length, is as short
     // as they are. Even the test for threads would be felt there.
@@ -271,8 +281,9 @@ private:
                 return !is_array_reduction(memlet) || is_kept(memlet, inner->index);
             };
             if (std::ranges::all_of(effects_.memlets, apart)) {
-                axes_.push_back({depth, inner,
-                                 work_.uneven && !estimate_work(outer->body.back(), lowering_.machine, aliases_).uneven});
+                axes_.push_back(
+                    {depth, inner,
+                     work_.uneven && !estimate_work(outer->body.back(), lowering_.machine, aliases_).uneven});
             }
             outer = inner;
         }
@@ -312,7 +323,8 @@ private:
                     b_.let(lt(merit, wanted * enough_per_thread) & lt(merit, extent(axes_[i])), "better");
                 chosen = select(better, static_cast<int64_t>(i), chosen);
                 length = select(better, extent(axes_[i]), length);
-                pieces = select(better, axes_[i].is_even ? min(extent(axes_[i]), threads) : extent(axes_[i]), pieces);
+                pieces = select(better, axes_[i].is_even ? min(extent(axes_[i]), threads) : extent(axes_[i]),
+                                pieces);
                 merit = select(better, extent(axes_[i]), merit);
             }
             const auto divide_up = [](Expr a, Expr b) { return apply(Op::Quot, {a - 1, b}) + 1; };
@@ -453,7 +465,8 @@ private:
 Block or_inside(Lowering& lowering, const Stmt& map, Expr condition, const Block& threaded) {
     if (!condition) return threaded;
     const Loop& loop = *map.as<Loop>();
-    const Block serial = clone({map.with(with_range(loop, loop.begin, loop.end, Level::Serial))}, lowering.names);
+    const Block serial =
+        clone({map.with(with_range(loop, loop.begin, loop.end, Level::Serial))}, lowering.names);
     const std::unordered_set<Name> bound = effects_of(serial).bound;
     lowering.around.aliases.learn(serial, [&](Name name) { return bound.contains(name); });
     const size_t remarks = lowering.context.remarks.size();
@@ -477,7 +490,8 @@ Block drop_threads(Lowering& /*lowering*/, const Block& body) {
 Block thread_maps(Lowering& lowering, const Block& body) {
     return lowering.around.scan(body, [&](const Stmt& stmt) {
         const auto* loop = stmt.as<Loop>();
-        if (loop != nullptr && loop->is_map() && (has_threads(stmt) || !has_statement(loop->body, has_threads))) {
+        if (loop != nullptr && loop->is_map() &&
+            (has_threads(stmt) || !has_statement(loop->body, has_threads))) {
             Threader threader(lowering, stmt);
             const std::string obstacle = threader.examine();
             lowering.context.remark(stmt->location, obstacle.empty() ? "threaded when its work is large"

@@ -18,12 +18,14 @@ namespace {
 
 // A copy that is known to have no more rows is a tile of some other work.
 constexpr int64_t tallest_tile = 512;
+constexpr int64_t bands_ahead = 1;
 
 // An element whose neighbours in memory are reached by one index.
 struct Side {
     Expr element;
     Expr index;
     int64_t direction = 1;
+    Container container;
 };
 
 struct Transposition {
@@ -42,7 +44,8 @@ std::optional<Side> side_of(Expr element, const Exprs& indices, const Aliases& a
     for (const Expr index : indices) {
         const Expr stride = stride_along(element, aliases.container(element->name), index);
         if (!stride || stride == Expr(0)) return std::nullopt;
-        if (stride == Expr(1) || stride == Expr(-1)) found = Side{element, index, stride == Expr(1) ? 1 : -1};
+        if (stride == Expr(1) || stride == Expr(-1))
+            found = Side{element, index, stride == Expr(1) ? 1 : -1, aliases.container(element->name)};
     }
     return found;
 }
@@ -83,23 +86,42 @@ std::optional<Transposition> transposition_of(const Stmt& stmt, Lowering& loweri
     return Transposition{*outer, inner, *from, *to, lanes};
 }
 
+// The tile as a matrix of its own, which keeps the C compiler from tracking an address for each line.
+Container view_tile(Builder& b, const Transposition& copy, const Side& along, const Side& across,
+                    const ExprMap& corner) {
+    const auto first = [&](const Side& side) {
+        return corner.at(side.index) + (side.direction > 0 ? 0 : copy.lanes - 1);
+    };
+    const Expr start =
+        substitute(along.element, {{along.index, first(along)}, {across.index, first(across)}});
+    Expr offset = 0;
+    for (size_t axis = 0; axis < start->operands.size(); axis++)
+        offset = offset + (start.operand(axis) * along.container.strides[axis]);
+    const Expr pitch =
+        Linear::of(stride_along(along.element, along.container, across.index) * across.direction).expr();
+    const Container tile{b.names.fresh("tile"),
+                         along.container.type,
+                         {copy.lanes, copy.lanes},
+                         {pitch, 1},
+                         along.container.space};
+    b.emit(View{tile, along.container.name, offset});
+    // The hardware does not foresee the jump to the next band of a large array's rows.
+    for (int line = 0; line < copy.lanes && across.index == copy.outer.index && !as_integer(pitch); line++)
+        b.emit(Library{
+            Name("prefetch"), {pitch * (line + (across.direction * bands_ahead * copy.lanes))}, {tile.name}});
+    return tile;
+}
+
 void emit_tile(Builder& b, const Transposition& copy, const ExprMap& corner) {
     const int lanes = copy.lanes;
-    const auto position = [&](const Side& side, int lane) {
-        return corner.at(side.index) + (side.direction > 0 ? lane : lanes - 1 - lane);
-    };
-    const auto line = [&](const Side& along, const Side& across, int number) {
-        const ExprMap start{{along.index, position(along, 0)}, {across.index, position(across, number)}};
-        Exprs subscripts = along.element->operands;
-        for (Expr& subscript : subscripts) {
-            const Expr step = Linear::of(slope(subscript, along.index) * along.direction).expr();
-            subscript = Linear::of(substitute(subscript, start)).expr();
-            if (step != Expr(0)) subscript = apply(Op::Ramp, {subscript, step}, {Scalar::I64, lanes});
-        }
-        return load(along.element->name, {along.element.scalar(), lanes}, subscripts);
+    const Container from = view_tile(b, copy, copy.from, copy.to, corner);
+    const Container to = view_tile(b, copy, copy.to, copy.from, corner);
+    const auto line = [&](const Container& tile, int number) {
+        return load(tile.name, {tile.type.scalar, lanes},
+                    {number, apply(Op::Ramp, {0, 1}, {Scalar::I64, lanes})});
     };
     Exprs vectors;
-    for (int number = 0; number < lanes; number++) vectors.push_back(b.let(line(copy.from, copy.to, number)));
+    for (int number = 0; number < lanes; number++) vectors.push_back(b.let(line(from, number)));
     for (int group = 1; group < lanes; group *= 2) {
         for (int low = 0; low < lanes; low++) {
             if ((low & group) != 0) continue;
@@ -109,7 +131,7 @@ void emit_tile(Builder& b, const Transposition& copy, const ExprMap& corner) {
             vectors[low + group] = b.let(apply(Op::Zip, {first, second, -group}));
         }
     }
-    for (int number = 0; number < lanes; number++) b.store(line(copy.to, copy.from, number), vectors[number]);
+    for (int number = 0; number < lanes; number++) b.store(line(to, number), vectors[number]);
 }
 
 void emit_band(Builder& b, const Transposition& copy, const Span& rows) {

@@ -212,10 +212,14 @@ private:
             const string i = fresh("i");
             const string j = fresh("j");
             const int stray = rarely(0, {1});
-            const string update = format("a[{0}, {1}] = {2}\n", i_, j_, damped(format("a[{}, {}] + {}[{}] - {}[{}]", i_, j_, column, i_, row, j_)));
-            return loop(p, "0..n", format("declare {0}: {2}[n]\ndeclare {1}: {2}[m]\n", column, row, type_) +
-                                       loop(i, "0..n", format("{}[{}] = a[{}, {}]\n", column, i, i, p)) +
-                                       loop(j, "0..m", format("{}[{}] = a[{} + {}, {}]\n", row, j, p, stray, j)) + loop(i_, "0..n", loop(j_, "0..m", update)));
+            const string update =
+                format("a[{0}, {1}] = {2}\n", i_, j_,
+                       damped(format("a[{}, {}] + {}[{}] - {}[{}]", i_, j_, column, i_, row, j_)));
+            return loop(p, "0..n",
+                        format("declare {0}: {2}[n]\ndeclare {1}: {2}[m]\n", column, row, type_) +
+                            loop(i, "0..n", format("{}[{}] = a[{}, {}]\n", column, i, i, p)) +
+                            loop(j, "0..m", format("{}[{}] = a[{} + {}, {}]\n", row, j, p, stray, j)) +
+                            loop(i_, "0..n", loop(j_, "0..m", update)));
         }
         return loop(p, "0..n", loop(i_, rows, loop(j_, pick({"0..m", p + " + 1..m"}), step)));
     }
@@ -319,6 +323,9 @@ void random_recurrence_step(schedule::Draft& draft, Dice& dice, Expr index) {
     if (kind == 3) draft.apply("cut_reversed", {index, stmt.as<Loop>()->begin + 2});
     if (kind < 4) return;
     const int rows = dice.pick({2, 4, 8});
+    if (kind == 9)
+        draft.apply("wavefront", {index, index, dice.between(0, 3), dice.pick({1, 3, 8, 16}), rows});
+    if (kind == 9) return;
     draft.apply("split", {index, rows});
     if (kind == 4) draft.apply("spread", {index});
     if (kind == 5) draft.apply("carve", {index, 3, dice.pick({2, 5, 9})});
@@ -326,7 +333,7 @@ void random_recurrence_step(schedule::Draft& draft, Dice& dice, Expr index) {
     if (kind == 7)
         draft.apply("start_sums", {index, inside.empty() ? index : dice.pick(inside),
                                    draft.find(index).as<Loop>()->begin, rows / 2, 2, dice.between(1, 3)});
-    if (kind >= 8) draft.apply("wavefront", {index, index, dice.between(0, 3), dice.pick({1, 3, 8, 16})});
+    if (kind == 8) draft.apply("wavefront", {index, index, dice.between(0, 3), dice.pick({1, 3, 8, 16})});
 }
 
 }  // namespace thalweg::harness

@@ -50,12 +50,15 @@ const Loop* exchanged_columns(const Stmt& stmt, Expr row) {
 Expr pivot_row_offset(const Loop& pivots, const Loop& rows) {
     const std::vector<Memlet> all = effects_of(pivots.body).memlets;
     for (const Memlet& write : effects_of(rows.body).memlets) {
-        if (!write.writes() || !write.element || write.element->operands.size() != 2 || !write.enclosure || slope(write.element.operand(0), rows.index) != Expr(1))
+        if (!write.writes() || !write.element || write.element->operands.size() != 2 || !write.enclosure ||
+            slope(write.element.operand(0), rows.index) != Expr(1))
             continue;
         const auto reads_pivot = [&](const Memlet& read) {
-            return read.container == write.container && read.element && read.element.operand(0) == pivots.index;
+            return read.container == write.container && read.element &&
+                   read.element.operand(0) == pivots.index;
         };
-        if (std::ranges::any_of(all, reads_pivot)) return Linear::of(write.element.operand(0) - rows.index).expr();
+        if (std::ranges::any_of(all, reads_pivot))
+            return Linear::of(write.element.operand(0) - rows.index).expr();
     }
     return {};
 }
@@ -168,7 +171,9 @@ void block_factorisations(Draft& draft, const Machine& machine) {
 void block_pivots(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     const auto* pivots = stmt.as<Loop>();
-    const Loop* rows = pivots != nullptr && !pivots->is_map() && !pivots->body.empty() ? plain_map(pivots->body.back()) : nullptr;
+    const Loop* rows = pivots != nullptr && !pivots->is_map() && !pivots->body.empty()
+                           ? plain_map(pivots->body.back())
+                           : nullptr;
     if (rows == nullptr || !has_loop(rows->body)) return;
     const Expr amount = pivot_row_offset(*pivots, *rows);
     if (!amount) return;
@@ -183,8 +188,10 @@ void block_pivots(Draft& draft, const Machine& machine) {
         if (amount != Expr(0)) draft.apply("shift", {others, amount});
         const Loop steps = *draft.find(pivots->index).as<Loop>();
         const bool shrinks = contains(draft.find(others).as<Loop>()->begin, pivots->index);
-        shrinks ? draft.apply("cut", {others, steps.end}) : draft.apply("carve", {others, steps.begin, steps.end});
-        const Expr later = draft.apply("distribute", {pivots->index, std::ssize(draft.find(pivots->index).as<Loop>()->body) - 1})[0];
+        shrinks ? draft.apply("cut", {others, steps.end})
+                : draft.apply("carve", {others, steps.begin, steps.end});
+        const Expr later = draft.apply(
+            "distribute", {pivots->index, std::ssize(draft.find(pivots->index).as<Loop>()->body) - 1})[0];
         const Expr copy = name_of(draft.find(later).as<Loop>()->body.back());
         draft.apply("interchange", {later, copy});
         need(draft.find(copy).as<Loop>()->is_map(), "its rows meet");

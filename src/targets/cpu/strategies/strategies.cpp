@@ -22,9 +22,11 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         // Recurrences
         join_sweeps,
         privatise_scratch,
-        block_solves, block_pivots,
+        block_solves,
+        block_pivots,
         cut_around_pivots,
-        run_wavefronts, roll_diagonally,
+        run_wavefronts,
+        roll_diagonally,
         run_in_batches,
         tabulate_bit_loops,
         // Makes maps, whose rows the next may run together

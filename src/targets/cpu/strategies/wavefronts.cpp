@@ -119,6 +119,16 @@ void set_watchers_apart(Draft& draft, Expr rows) {
     draft.apply("distribute", {rows, std::ssize(nest.as<Loop>()->body)});
 }
 
+// What the steps have put in the place of a statement is not for other strategies.
+void settle_new_loops(Draft& draft, const Block& before) {
+    for (const Stmt& stmt : draft.site().block) {
+        if (std::ranges::count(before, stmt) > 0) continue;
+        walk({stmt}, [&](const Stmt& inner) {
+            if (is_loop(inner) && has<Declare>({inner})) draft.settle(name_of(inner));
+        });
+    }
+}
+
 }  // namespace
 
 void roll_diagonally(Draft& draft, const Machine& machine) {
@@ -127,18 +137,22 @@ void roll_diagonally(Draft& draft, const Machine& machine) {
     if (rows == nullptr || rows->is_map()) return;
     const Loop* columns = nullptr;
     walk(rows->body, [&](const Stmt& part) {
-        if (columns == nullptr && is_loop(part) && needs_left_neighbour(*part.as<Loop>())) columns = part.as<Loop>();
+        if (columns == nullptr && is_loop(part) && needs_left_neighbour(*part.as<Loop>()))
+            columns = part.as<Loop>();
     });
     if (columns == nullptr || !is_invariant(columns->end - columns->begin, effects_of(stmt))) return;
     // Three diagonals, and what the cells read, stay in the nearest cache.
     const int64_t vectors = std::clamp<int64_t>(machine.cache_bytes[0] / 8 / machine.vector_bytes, 2, 128);
     const int64_t strip = vectors * lanes_for(columns->body, machine);
-    const Expr worth = draft.around().facts.simplify(le(fewest_rows, rows->end - rows->begin) & le(fewest_rows, columns->end - columns->begin));
+    const Expr worth = draft.around().facts.simplify(le(fewest_rows, rows->end - rows->begin) &
+                                                     le(fewest_rows, columns->end - columns->begin));
     if (is_false(worth)) return;
+    const Block before = draft.site().block;
     const bool rolled = draft.attempt("", [&] {
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
         draft.attempt("", [&] { draft.apply("accumulate", {rows->index}); });
         draft.apply("roll_diagonally", {rows->index, strip});
+        settle_new_loops(draft, before);
     });
     if (rolled) draft.remark(stmt->location, "run along diagonals");
 }
@@ -159,6 +173,7 @@ void run_wavefronts(Draft& draft, const Machine& machine) {
                  std::max<int64_t>(machine.cache_bytes[0] / 32, 2 * machine.vector_bytes)) /
         machine.vector_bytes * machine.vector_bytes;
     const int64_t strip = step_bytes / machine.vector_bytes * lanes;
+    const Block before = draft.site().block;
     const int64_t fewest = std::min(fewest_rows, strip);
     const Expr worth = draft.around().facts.simplify(same & le(fewest, rows->end - rows->begin) &
                                                      le(fewest, columns.end - columns.begin));
@@ -168,17 +183,18 @@ void run_wavefronts(Draft& draft, const Machine& machine) {
         join_columns(draft, *rows, columns);
         const Expr nest = isolate_columns(draft, rows->index);
         set_watchers_apart(draft, nest);
-        const Expr strips = draft.apply("split", {nest, strip})[0];
-        draft.settle(strips);
+        if (machine.threads == 1) draft.apply("split", {nest, strip});
         const auto is_written = [&](Expr buffer) {
             return std::ranges::any_of(effects_of(columns.body).memlets, [&](const Memlet& memlet) {
                 return memlet.writes() && source_name(memlet.container) == source_name(buffer->name);
             });
         };
         const auto with_lag = [&](int64_t lag) {
-            const Exprs buffers =
-                draft.apply("wavefront", {nest, nest, lag, tile_width(step_bytes, machine)});
-            need(std::ranges::any_of(buffers, is_written), "its cells are not used as neighbours");
+            Exprs arguments{nest, nest, lag, tile_width(step_bytes, machine)};
+            if (machine.threads > 1) arguments.emplace_back(strip);
+            need(std::ranges::any_of(draft.apply("wavefront", arguments), is_written),
+                 "its cells are not used as neighbours");
+            settle_new_loops(draft, before);
         };
         for (int64_t lag = 0; lag < largest_lag; lag++) {
             if (draft.attempt("", [&] { with_lag(lag); })) return;
