@@ -119,8 +119,7 @@ public:
         return b_.finish();
     }
 
-// When the maps inside would use the threads far better than any of those that can be cut here. Null if
-    // When the maps inside would keep far more threads busy than any of those that can be cut here. Null if
+    // When the maps inside would use the threads far better than any of those that can be cut here. Null if
     // that is not worth a second copy of the code.
     Expr when_too_short() const {
         const Block& inside = axes_.back().loop->body;
@@ -155,18 +154,19 @@ private:
         const Machine& machine = lowering_.machine;
         for (const Memlet& write : effects_.memlets) {
             if (axes_.size() > 1 || axes_[0].depth > 0 || write.access != Access::Write || !write.element ||
-                !write.enclosure->is_map || !write.enclosure->outer || effects_.bound.contains(write.container))
+                !write.enclosure->is_map || !write.enclosure->outer ||
+                effects_.bound.contains(write.container))
                 continue;
             const Container& array = aliases_.container(write.container);
-            if (stride_along(write.element, array, loop_.index) != Expr(1) || !contains(write.element, write.enclosure->index))
+            if (stride_along(write.element, array, loop_.index) != Expr(1) ||
+                !contains(write.element, write.enclosure->index))
                 continue;
-            return lt(extent(axes_[0]), 2 * machine.cache_line_bytes / size_of(array.type.scalar) * machine.threads);
+            return lt(extent(axes_[0]),
+                      2 * machine.cache_line_bytes / size_of(array.type.scalar) * machine.threads);
         }
         return boolean(false);
     }
 
-    bool has_inner_map() const {
-        return has_statement(loop_.body, is_plain_map);
     // The lanes of a strip, however often the loops inside turn, or a short map with no loops.
     bool is_few_vectors() const {
         const int64_t most = largest_value(trip_count(loop_), lowering_.around.facts);
