@@ -151,4 +151,23 @@ std::vector<Span> footprint(const Memlet& memlet, const Effects& effects, const 
     return box;
 }
 
+bool is_in_bounds(Expr element, const Container& container, const Facts& facts) {
+    for (size_t axis = 0; axis < container.shape.size(); axis++) {
+        const Expr subscript = element.operand(axis);
+        if (subscript.type().lanes > 1 ||
+            !facts.proves(le(0, subscript) & lt(subscript, container.shape[axis])))
+            return false;
+    }
+    return true;
+}
+
+bool are_different_elements(Expr a, Expr b) {
+    if (!a || !b || a->name != b->name || a.type().lanes > 1 || b.type().lanes > 1) return false;
+    for (size_t axis = 0; axis < a->operands.size(); axis++) {
+        const Linear distance = Linear::of(a.operand(axis) - b.operand(axis));
+        if (distance.terms.empty() && distance.offset != 0) return true;
+    }
+    return false;
+}
+
 }  // namespace thalweg

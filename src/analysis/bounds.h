@@ -28,6 +28,12 @@ Expr greatest(Expr expr, Expr index, const Span& span);
 // The part of `span` where smaller <= larger, if that is a span of `index` that can be written down.
 std::optional<Span> where_at_most(Expr smaller, Expr larger, Expr index, const Span& span);
 
+// Whether the element surely lies in the container, wherever it is evaluated.
+bool is_in_bounds(Expr element, const Container& container, const Facts& facts);
+
+// Whether the two, either of which may be null, are single elements of one container a constant apart.
+bool are_different_elements(Expr a, Expr b);
+
 // The subscripts that a memlet of these effects may take along each axis, within the container's shape.
 std::vector<Span> footprint(const Memlet& memlet, const Effects& effects, const Container& container,
                             Facts& facts);

@@ -134,12 +134,7 @@ Expr multiply(Expr a, Expr b, bool fused) {
 
 Expr absolute(Expr x, bool fused) {
     if (!is_complex(x.scalar())) return x.scalar() == Scalar::Bool ? x : abs(x);
-    if (!fused) return apply(Op::Hypot, {real(x), imag(x)});
-    const Expr larger = max(abs(real(x)), abs(imag(x)));
-    const Expr smaller = min(abs(real(x)), abs(imag(x)));
-    const Expr ratio = select(is_zero(larger), larger, smaller / larger);
-    const Expr length = apply(Op::Sqrt, {apply(Op::Fma, {ratio, ratio, like(ratio, 1)})}) * larger;
-    return select(is_infinite(x), like(length, infinity), length);
+    return fused ? scaled_magnitude(real(x), imag(x)) : apply(Op::Hypot, {real(x), imag(x)});
 }
 
 // Smith's method: divide through by the divisor's larger part, so that nothing overflows early.

@@ -39,6 +39,13 @@ const std::vector<Primitive>& primitives() {
         {"compute_at", 2, 2, compute_at},
         {"run_ahead", 3, 4, run_ahead},
 
+        {"update_in_place", 1, 1, update_in_place},
+        {"keep_in_registers", 1, 1, keep_in_registers},
+        {"stop_when_settled", 1, 1, stop_when_settled},
+        {"isolate", 2, 2, isolate},
+        {"compensate", 1, 2, compensate},
+        {"bin", 3, 3, bin},
+
         {"contract", 11, 11, contract},
         {"precompute", 2, 2, precompute},
 

@@ -51,6 +51,17 @@ Edit tabulate;
 // early_checks.cpp, swaps.cpp, time_tiles.cpp and windows.cpp
 Edit check_ahead, unroll_swaps, tile_in_time, slide;
 
+// iterations.cpp
+Edit update_in_place, keep_in_registers, stop_when_settled;
+// isolate.cpp and bins.cpp
+Edit isolate, compensate, bin;
+
+// Makes the pairwise sums that each iteration of the site's map has for itself accurate in any order, and
+// returns the code around what `rearrange` makes of that map. If `piece` names a loop in it, only the
+// totals of that loop's iterations pay for this.
+Block with_compensation(const Site& site, Expr piece, const std::function<Block(const Loop&)>& rearrange);
+// The one loop in the body of `outer`, with the Lets before it put in where they are used.
+Stmt only_loop_in(const Stmt& outer, const Surroundings& around);
 // Independent copies of one block, statement by statement, with their loops joined.
 Block interleave(const std::vector<Block>& copies);
 // The one loop in the body of `outer`, with the Lets before it put in where they are used.

@@ -86,6 +86,11 @@ void Frame::run_for(const Node& node, const Value& iterable, const Target* after
     }
     const Expr begin = is_plain ? range->start : 0;
     const Node& target = node["target"];
+    // If it is read afterwards, its value from before the loop would tie this run of the loop to the last.
+    if (is_plain && target.kind == "Name" && carried_past(node).contains(target["id"].text) &&
+        translator_.assume(lt(begin, items.count))) {
+        assign_to(target, items.at(begin));
+    }
     Expr index;
     const auto start_iteration = [&](Name) {
         index = variable(translator_.names.fresh(target.kind == "Name" ? target["id"].text : "i"));

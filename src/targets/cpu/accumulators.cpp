@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/linear.h"
+#include "analysis/bounds.h"
 #include "codegen/prelude.h"
 #include "ir/complex.h"
 #include "targets/cpu/maps.h"
@@ -17,15 +17,6 @@ bool repeats_in_order(const Memlet& memlet) {
     return false;
 }
 
-bool are_different_elements(const Memlet& a, const Memlet& b) {
-    if (a.container != b.container || !b.element || b.element.type().lanes > 1) return false;
-    for (size_t axis = 0; axis < a.element->operands.size(); axis++) {
-        const Linear distance = Linear::of(a.element.operand(axis) - b.element.operand(axis));
-        if (distance.terms.empty() && distance.offset != 0) return true;
-    }
-    return false;
-}
-
 // Only the same iteration may use the element otherwise, so it is enough that none does so later.
 bool may_wait(const Effects& effects, size_t position, const Aliases& aliases) {
     const Memlet& update = effects.memlets[position];
@@ -35,7 +26,7 @@ bool may_wait(const Effects& effects, size_t position, const Aliases& aliases) {
         if (other.access == Access::Refer || !aliases.may_overlap(update.container, other.container))
             continue;
         const bool alike = is_reduction(other) && *other.stmt.as<Tasklet>()->combiner == combiner;
-        if (!alike && !are_different_elements(update, other)) return false;
+        if (!alike && !are_different_elements(update.element, other.element)) return false;
     }
     return true;
 }

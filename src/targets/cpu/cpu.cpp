@@ -39,6 +39,7 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     add("transpose-tiles", transpose_tiles);
     add("thread-maps", threaded ? thread_maps : drop_threads);
     if (own_products) add("choose-blas", choose_blas);
+    add("screen-magnitudes", screen_magnitudes);
     add("narrow-reductions", narrow_reductions);
     add("carry-elements", carry_elements);
     // Expansions have invariants that the optimiser never saw.

@@ -30,6 +30,7 @@ Block expand_exact_products(Lowering& lowering, const Block& body);
 Block thread_maps(Lowering& lowering, const Block& body);
 Block drop_threads(Lowering& lowering, const Block& body);
 Block choose_blas(Lowering& lowering, const Block& body);
+Block screen_magnitudes(Lowering& lowering, const Block& body);
 Block narrow_reductions(Lowering& lowering, const Block& body);
 Block transpose_tiles(Lowering& lowering, const Block& body);
 Block carry_elements(Lowering& lowering, const Block& body);

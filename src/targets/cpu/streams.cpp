@@ -19,6 +19,9 @@ using codegen::Dispatch;
 using codegen::Site;
 using fmt::format;
 
+constexpr size_t fewest_prefetched_rows = 4;
+constexpr int64_t lines_ahead = 16;
+
 // The subscripts of lane 0, if the lanes lie side by side along the last axis.
 std::optional<Exprs> first_of_row(Expr place, const Container& array) {
     Exprs subscripts = place->operands;
@@ -148,6 +151,47 @@ Expr elements_to_boundary(Builder& b, Expr element, int lanes) {
 
 void finish_streams(Builder& b) {
     b.emit(Library{Name("fence")});
+}
+
+std::unordered_set<Name> inputs_of(const Stmt& nest) {
+    const std::vector<Memlet> memlets = effects_of(nest).memlets;
+    struct Use {
+        std::unordered_set<Expr> rows;
+        std::unordered_set<const Enclosure*> loops;
+    };
+    std::unordered_map<Name, Use> uses;
+    for (const Memlet& memlet : memlets) {
+        if (!memlet.element || memlet.element->operands.size() < 2) continue;
+        uses[memlet.container].rows.insert(memlet.element->operands.end()[-2]);
+        uses[memlet.container].loops.insert(memlet.enclosure.get());
+    }
+    std::unordered_set<Name> inputs;
+    for (const auto& [name, use] : uses) {
+        if (use.rows.size() >= fewest_prefetched_rows && use.loops.size() == 1 &&
+            (*use.loops.begin())->outer && !(*use.loops.begin())->outer->outer) {
+            inputs.insert(name);
+        }
+    }
+    const bool reduces = has_statement(
+        {nest}, [](const Stmt& stmt) { return stmt.as<Tasklet>() && stmt.as<Tasklet>()->combiner; });
+    return reduces ? inputs : std::unordered_set<Name>();
+}
+
+void prefetch_rows(Builder& b, const Block& block, const std::unordered_set<Name>& inputs,
+                   const Lowering& lowering) {
+    if (inputs.empty()) return;
+    std::unordered_set<Expr> asked;
+    const auto ask = [&](Expr element) {
+        if (!element.is(ExprKind::Load) || !inputs.contains(element->name)) return;
+        const Container& array = lowering.around.aliases.container(element->name);
+        const auto first = first_of_row(element, array);
+        if (!first || !asked.insert(element).second) return;
+        Expr offset = lines_ahead * lowering.machine.cache_line_bytes / size_of(array.type.scalar);
+        for (size_t axis = 0; axis < first->size(); axis++)
+            offset = offset + ((*first)[axis] * array.strides[axis]);
+        b.emit(Library{Name("prefetch"), {offset}, {array.name}});
+    };
+    for (const Stmt& stmt : block) for_each_expr(stmt, [&](Expr expr) { visit(expr, ask); });
 }
 
 codegen::Dispatchers stream_dispatchers() {

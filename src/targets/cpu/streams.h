@@ -1,5 +1,6 @@
-// Stores that go past the caches. An ordinary store first reads its cache line, which is wasted on an array
-// that is written whole and is too large to stay.
+// Help for loops that stream through memory. An ordinary store first reads its cache line, which is wasted
+// on an array that is written whole and is too large to stay. And the processor's own prefetching falls
+// behind when a loop reads many rows at once.
 #pragma once
 
 #include <unordered_set>
@@ -22,6 +23,12 @@ Block stream_stores(const Block& block, const std::unordered_set<Name>& outputs,
 Expr elements_to_boundary(Builder& b, Expr element, int lanes);
 // Must follow streaming stores before another thread may read what they wrote.
 void finish_streams(Builder& b);
+
+// The arrays of which a nest that reduces reads many rows, all in one loop.
+std::unordered_set<Name> inputs_of(const Stmt& nest);
+// Asks for what the block's statements will read of those a little later.
+void prefetch_rows(Builder& b, const Block& block, const std::unordered_set<Name>& inputs,
+                   const Lowering& lowering);
 
 // For the library nodes that the functions above emit.
 codegen::Dispatchers stream_dispatchers();

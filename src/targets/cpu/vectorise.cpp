@@ -30,7 +30,7 @@ constexpr int chain_latency = 3;
 // The cost of work that hides that wait.
 constexpr int hiding_cost = 24;
 // From this cost on, a mask costs too little to be worth compiling the body twice.
-constexpr int long_body = 40;
+constexpr int long_body = 96;
 // Masked loads take an arithmetic unit, and do not set off the hardware's prefetcher.
 constexpr size_t most_masked_memlets = 7;
 constexpr int fewest_iterations = 3;
@@ -50,10 +50,11 @@ struct Plan {
     Tail tail = Tail::Masked;
 };
 
-// The nest that is being lowered, as far as streaming stores care.
+// The nest that is being lowered, as far as streams of memory go.
 struct Streams {
     bool is_inside = false;
     std::unordered_set<Name> outputs;
+    std::unordered_set<Name> inputs;
     Expr any = boolean(false);  // whether some store may have streamed
 };
 
@@ -197,15 +198,20 @@ private:
         if (!is_asked && report.cost * (report.diverges ? 8 : 6) >= scalar_cost * lanes * 5)
             return {"its lanes would be moved or computed one by one"};
 
+        // Scalar turns that need nothing from each other overlap, and their divider keeps up with a few
+        // lanes.
+        if (!is_asked && report.diverges && !report.recurs && report.divides_integers)
+            return {"its lanes would wait for the longest search"};
+
         Plan plan{"", lanes};
         if (chains > 0 && !has_loop(loop_.body) && !effects_.may_fail) {
             const int waiting = hiding_cost + (chain_latency * report.chain_cost);
             const int wanted = std::min(waiting / std::max(report.cost, 1), 4 / chains);
             plan.copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(wanted, 1))));
         }
-        const bool is_long = (report.cost >= long_body && effects_.memlets.size() <= most_masked_memlets) ||
-                             report.calls_vector_math;
-        if (report.diverges || effects_.may_fail) {
+        // Masked loads do not train the processor's prefetcher.
+        const bool is_long = report.cost >= long_body && effects_.memlets.size() <= most_masked_memlets;
+        if (report.diverges) {
             plan.tail = Tail::AlwaysMasked;
         } else if (report.masks_by_lane) {
             // An element must get the same value wherever it lies, so vector math keeps its vectors.
@@ -231,26 +237,25 @@ private:
         return b_.let(begin + (count & Expr(-step)), "rest");
     }
 
-    void emit_in_flight(Expr begin, Expr end) {
-        const int lanes = plan_.lanes * plan_.parts;
+    void emit_in_flight(Expr begin, Expr end, int parts, bool is_masked) {
+        const int lanes = plan_.lanes * parts;
         const Block whole = b_.collect([&] {
             const std::vector<Exprs> partials = declare_partials(lanes);
             const auto body = [&](Expr first) {
-                const Expr active =
-                    plan_.tail == Tail::AlwaysMasked ? lanes_below(first, end, lanes) : Expr();
-                emit_body(lanes, first, active, partials, plan_.parts);
+                const Expr active = is_masked ? lanes_below(first, end, lanes) : Expr();
+                emit_body(lanes, first, active, partials, parts);
             };
             b_.loop(begin, end, body, Level::Serial, lanes);
             merge_partials(partials);
         });
-        b_.append(split_vectors(whole, plan_.lanes, b_.names));
+        b_.append(parts > 1 ? split_vectors(whole, plan_.lanes, b_.names) : whole);
     }
 
     // Emits the range if it has stores that may stream. Those need aligned vectors, so there is a masked
     // head as well as a tail, and one copy of the body serves for both.
     bool emit_streaming(Expr begin, Expr end) {
         if (streams_.outputs.empty() || plan_.tail != Tail::Masked || !accumulators_.empty() ||
-            has_loop(loop_.body))
+            has_loop(loop_.body) || effects_.may_fail)
             return false;
         const int lanes = plan_.lanes;
         const Expr index = variable(b_.names.fresh("i"));
@@ -279,8 +284,12 @@ private:
         std::vector<std::vector<Exprs>> sets{partials};
         while (std::ssize(sets) < plan_.copies) sets.push_back(declare_partials(plan_.lanes));
         const auto body = [&](Expr index) {
-            for (int copy = 0; copy < plan_.copies; copy++)
-                emit_body(plan_.lanes, index + (copy * plan_.lanes), {}, sets[copy]);
+            const Block copies = b_.collect([&] {
+                for (int copy = 0; copy < plan_.copies; copy++)
+                    emit_body(plan_.lanes, index + (copy * plan_.lanes), {}, sets[copy]);
+            });
+            b_.append(copies);
+            prefetch_rows(b_, copies, streams_.inputs, lowering_);
         };
         b_.loop(begin, end, body, Level::Serial, plan_.lanes * plan_.copies);
         for (size_t half = sets.size() / 2; half > 0; half /= 2) {
@@ -306,15 +315,20 @@ private:
         if (emit_streaming(begin, end)) return;
         const bool is_all_masked = plan_.tail == Tail::AlwaysMasked;
         if (is_all_masked && plan_.parts > 1) {
-            emit_in_flight(begin, end);
+            emit_in_flight(begin, end, plan_.parts, true);
             return;
         }
         const int step = lanes * plan_.copies * plan_.parts;
         const Expr rest = is_all_masked ? begin : after_whole_steps(begin, end, step);
         const auto vectors = [&] {
-            if (plan_.parts > 1) emit_in_flight(begin, rest);
+            if (plan_.parts > 1) {
+                emit_in_flight(begin, rest, plan_.parts, false);
+                if (rest != end && plan_.tail == Tail::Masked)
+                    emit_in_flight(rest, end, plan_.parts / 2, true);
+                return;
+            }
             const std::vector<Exprs> partials = declare_partials(lanes);
-            if (!is_all_masked && plan_.parts == 1)
+            if (!is_all_masked)
                 b_.branch(lt(begin, rest), [&] { emit_whole_vectors(begin, rest, partials); });
             const auto masked = [&](Expr first) {
                 emit_body(lanes, first, lanes_below(first, end, lanes), partials);
@@ -344,11 +358,25 @@ private:
     Plan plan_;
 };
 
+// Whether the maps inside a map are only a few components long, beside a loop that has the real work.
+bool is_nearly_innermost(const Stmt& stmt) {
+    const auto is_long_map = [](const Stmt& inner) {
+        return is_map(inner) &&
+               as_integer(trip_count(*inner.as<Loop>())).value_or(max_extent) > fewest_iterations;
+    };
+    const auto is_serial = [](const Stmt& inner) {
+        return inner.as<While>() || (inner.as<Loop>() && !is_map(inner));
+    };
+    const Loop* map = plain_map(stmt);
+    return map != nullptr && has_statement(map->body, is_map) && !has_statement(map->body, is_long_map) &&
+           has_statement(map->body, is_serial);
+}
+
 Block lower(Lowering& lowering, const Block& body, Streams& streams);
 
 Block lower(Lowering& lowering, const Stmt& stmt, Streams& streams) {
     const auto* loop = stmt.as<Loop>();
-    if (loop != nullptr && loop->level == Level::Vector)
+    if (loop != nullptr && (loop->level == Level::Vector || is_nearly_innermost(stmt)))
         return Vectoriser(lowering, map_blocks(stmt, in_order), streams).run(true);
     if (loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) &&
         meets_only_forward(stmt, lowering.around)) {
@@ -373,7 +401,8 @@ Block lower(Lowering& lowering, const Block& body, Streams& streams) {
         if (streams.is_inside || !is_map(stmt) || stmt.as<Loop>()->level == Level::Thread)
             return lower(lowering, stmt, streams);
         Streams own{true,
-                    runs_once(lowering.around) ? outputs_of(stmt, lowering) : std::unordered_set<Name>()};
+                    runs_once(lowering.around) ? outputs_of(stmt, lowering) : std::unordered_set<Name>(),
+                    inputs_of(stmt)};
         Builder b(lowering.names, stmt->location);
         b.append(lower(lowering, stmt, own));
         if (!is_false(own.any)) b.branch(own.any, [&] { finish_streams(b); });

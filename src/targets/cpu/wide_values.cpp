@@ -7,6 +7,7 @@
 
 #include "analysis/linear.h"
 #include "targets/cpu/dialect.h"
+#include "targets/cpu/exponential.h"
 
 namespace thalweg::cpu {
 namespace {
@@ -117,11 +118,17 @@ Expr WideValues::operation(Expr expr) {
     if (expr.is(Op::Cast) && is_integer(expr.scalar()) && x[0].is(Op::Ramp) && as_integer(x[0].operand(1)))
         return narrow_ramp(expr.scalar(), x[0]);
     const OpInfo& row = info(expr->op);
+    if (expr.is(Op::Exp) && is_float(expr.scalar()) && request_.machine.fma) {
+        spend(row.cost);
+        report_.calls_vector_math = true;
+        return exponential(vector(x[0]));
+    }
     const bool by_lane = goes_by_lane(expr);
-    spend(by_lane ? lanes_ * (row.cost + lane_cost) : row.cost);
+    spend(by_lane ? lanes_ * (row.cost + lane_cost) : divides_as_floats(expr) ? 2 * row.cost : row.cost);
     for (Expr& operand : x) operand = vector(operand);
     if (!by_lane) calm_idle_lanes(expr, x);
     if (row.elementary && !by_lane) report_.calls_vector_math = needs_a_lane = true;
+    if (divides_as_floats(expr) && !expr.is(Op::Ratio)) report_.divides_integers = true;
     if (widens(expr)) report_.widest_bytes = size_of(Scalar::I64);
     return vector(apply(expr->op, x, {expr.scalar(), lanes_}));
 }

@@ -21,6 +21,8 @@ constexpr int usual_turns = 8;
 constexpr int heaviest_weight = 64;
 // What a branch on data adds to scalar code, by being mispredicted now and then.
 constexpr int guess_cost = 3;
+// An arm that costs this much is skipped when no lane takes it.
+constexpr int costly_arm = 24;
 // Each check or exit may nest the rest of its block one level deeper.
 constexpr int most_departures = 48;
 constexpr int64_t largest_stack_elements = 4096;
@@ -32,6 +34,12 @@ Expr any_lane(Expr mask) {
 
 bool may_depart(const Block& block) {
     return has<Exit>(block) || has<Check>(block);
+}
+
+bool only_counts(const Stmt& stmt) {
+    const auto* tasklet = stmt.as<Tasklet>();
+    const Expr value = tasklet != nullptr && tasklet->values.size() == 1 ? tasklet->values[0] : Expr();
+    return value && value.is(Op::Add) && value.operand(0)->size == 1 && as_integer(value.operand(1));
 }
 
 bool lanes_differ(Expr place) {
@@ -125,8 +133,10 @@ private:
         const Expr own = b_.let(mask, "mask");
         const Expr outer = std::exchange(values_.mask, own);
         const bool outer_needs = std::exchange(values_.needs_a_lane, false);
+        const int before = report_.cost;
         const Block arm = b_.collect(body);
-        if (values_.needs_a_lane && !has_a_lane) {
+        const bool is_costly = !regions_.back().live && report_.cost - before >= costly_arm * values_.weight;
+        if ((values_.needs_a_lane || is_costly) && !has_a_lane) {
             values_.spend(2);
             b_.emit(Branch{any_lane(own), arm});
         } else {
@@ -345,7 +355,7 @@ private:
         for (const Memlet& memlet : effects.memlets) {
             if (memlet.access != Access::Write) read.insert(memlet.container);
             if (!memlet.writes()) continue;
-            report_.recurs = report_.recurs || read.contains(memlet.container);
+            report_.recurs = report_.recurs || (read.contains(memlet.container) && !only_counts(memlet.stmt));
             if (memlet.element && memlet.element->operands.empty() && carried.insert(memlet.container).second)
                 words += is_complex(memlet.element.scalar()) ? 2 : 1;
         }

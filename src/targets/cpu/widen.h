@@ -30,6 +30,7 @@ struct WidenReport {
     int scalar_cost = 0;  // of one iteration as it was
     int chain_cost = 0;   // the part of `cost` for which the next iteration must wait
     bool calls_vector_math = false;
+    bool divides_integers = false;
     bool masks_by_lane = false;  // whether an access under a mask would go lane by lane
 
     int inner_cost = 0;         // of one turn of the costliest inner loop

@@ -16,6 +16,8 @@ namespace {
 
 constexpr int costliest_pass = 24;
 constexpr int costliest_row = 96;
+// More streams than this read memory no faster.
+constexpr int most_streams = 8;
 
 bool is_straight(const Stmt& stmt) {
     return !has_statement({stmt}, [](const Stmt& part) {
@@ -66,6 +68,17 @@ int reductions_in_row(const Stmt& stmt) {
     return most;
 }
 
+// How many arrays have a row for each iteration.
+size_t matrices_in(const Stmt& stmt) {
+    std::unordered_set<Name> matrices;
+    for (const Memlet& memlet : effects_of(stmt).memlets) {
+        if (memlet.element && memlet.element->operands.size() > 1 &&
+            contains(memlet.element, stmt.as<Loop>()->index))
+            matrices.insert(memlet.container);
+    }
+    return matrices.size();
+}
+
 }  // namespace
 
 void jam_rows(schedule::Draft& draft, const Machine& machine) {
@@ -74,7 +87,9 @@ void jam_rows(schedule::Draft& draft, const Machine& machine) {
     const int reductions = loop != nullptr ? reductions_in_row(stmt) : 0;
     if (reductions == 0) return;
     // Each row takes an accumulator or a factor for each reduction, and a register for what it loads.
-    const int rows = 4 * (reductions + 1) < machine.vector_registers ? 4 : 2;
+    int rows =
+        matrices_in(stmt) == 1 && total_cost(loop->body) <= costliest_pass ? most_streams : most_streams / 2;
+    while (rows > 2 && rows * (reductions + 1) >= machine.vector_registers) rows /= 2;
     const Facts& facts = draft.around().facts;
     const Expr count = facts.simplify(trip_count(*loop));
     // With fewer rows than this, some threads would get no group.

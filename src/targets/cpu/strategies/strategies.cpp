@@ -12,6 +12,10 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         // Contractions
         contractions,
 
+        // Loops around passes over memory, which the strategies below would take for their own
+        step_in_registers,
+        read_data_once,
+
         // Stencils
         cut_borders,
         tile_time_loops,
@@ -35,6 +39,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
 
         // Passes over memory
         jam_rows,
+        total_in_registers,
     };
     std::vector<schedule::Strategy> bound;
     bound.reserve(in_order.size());

@@ -1,0 +1,94 @@
+// A loop that steps every element of some arrays on its own runs inside their maps, in registers:
+//
+//     for t { map i { if abs(z[i]) < 2.0 { z[i] = z[i] * z[i] + c[i] } } }
+//         =>  map i { r = z[i]; for t { if ~(abs(r) < 2.0) { exit }; r = r * r + c[i] }; z[i] = r }
+//
+// Memory is walked once rather than at each step, and an element that has stopped changing costs nothing
+// more. A step that reads a new array, as in s[i] *= noise[t, i], is left alone: it would walk down columns.
+#include <algorithm>
+
+#include "targets/cpu/maps.h"
+#include "targets/cpu/strategies/strategies.h"
+
+namespace thalweg::cpu {
+namespace {
+
+// What the loop computes once a step is then computed once for each group of vectors.
+constexpr int costliest_repeat = 12;
+constexpr size_t most_arrays = 12;
+
+// The maps from the last loop of the block inward, if only definitions stand between them.
+std::vector<const Loop*> maps_in(const Block& body) {
+    std::vector<const Loop*> maps;
+    for (const Block* block = &body; has_loop(*block); block = &maps.back()->body) {
+        const auto loop = std::ranges::find_if(*block, [](const Stmt& stmt) { return has_loop({stmt}); });
+        if (plain_map(*loop) == nullptr || has_loop({loop + 1, block->end()})) return {};
+        maps.push_back(loop->as<Loop>());
+    }
+    return maps;
+}
+
+bool is_pointwise(const Loop& steps, const std::vector<const Loop*>& maps) {
+    const Effects effects = effects_of(maps.back()->body);
+    std::unordered_set<Name> written;
+    for (const Memlet& memlet : effects.memlets) {
+        if (!memlet.element) return false;
+        const auto uses = [&](const Loop* map) { return contains(memlet.element, map->index); };
+        if (uses(maps.back()) && uses(&steps)) return false;
+        if (memlet.writes() && !std::ranges::all_of(maps, uses)) return false;
+        if (memlet.writes()) written.insert(memlet.container);
+    }
+    const auto is_fixed = [&](const Loop* map) {
+        return !contains(map->begin, steps.index) && !contains(map->end, steps.index);
+    };
+    return !written.empty() && written.size() <= most_arrays && !effects.may_leave() &&
+           std::ranges::all_of(maps, is_fixed);
+}
+
+}  // namespace
+
+void step_in_registers(schedule::Draft& draft, const Machine& /*machine*/) {
+    const Stmt stmt = draft.stmt();
+    const auto* steps = stmt.as<Loop>();
+    if (steps == nullptr || steps->is_map()) return;
+    const std::vector<const Loop*> maps = maps_in(steps->body);
+    if (maps.empty() || !is_pointwise(*steps, maps) ||
+        total_cost(steps->body) - total_cost(maps.back()->body) > costliest_repeat) {
+        return;
+    }
+    const bool moved = draft.attempt("", [&] {
+        if (has<Hold>(steps->body)) draft.apply("update_in_place", {steps->index});
+        for (const Loop* map : maps) draft.apply("interchange", {steps->index, map->index});
+        schedule::need(draft.find(maps.back()->index).as<Loop>()->is_map(),
+                       "the elements depend on each other");
+        draft.apply("keep_in_registers", {steps->index});
+    });
+    if (!moved) return;
+    const bool stops = draft.attempt("", [&] { draft.apply("stop_when_settled", {steps->index}); });
+    draft.remark(stmt->location, stops ? "each element takes its steps in registers, until it stops changing"
+                                       : "each element takes all its steps in registers");
+    draft.settle(maps[0]->index);
+}
+
+// A loop in a map that keeps adding to `force[i, 0]` would gather and scatter it in every turn, once the map
+// has the lanes.
+void total_in_registers(schedule::Draft& draft, const Machine& /*machine*/) {
+    const Stmt stmt = draft.stmt();
+    const auto* loop = stmt.as<Loop>();
+    const Block& enclosing = draft.site().enclosing;
+    if (loop == nullptr || loop->is_map() ||
+        has_statement(loop->body, [](const Stmt& inner) { return plain_map(inner) != nullptr; }) ||
+        enclosing.empty() || plain_map(enclosing.back()) == nullptr) {
+        return;
+    }
+    const Effects effects = effects_of(stmt);
+    const auto is_total = [&](const Memlet& memlet) {
+        return memlet.writes() && memlet.element && !memlet.element->operands.empty() &&
+               std::ranges::all_of(memlet.element->operands,
+                                   [&](Expr subscript) { return is_invariant(subscript, effects); });
+    };
+    if (std::ranges::any_of(effects.memlets, is_total))
+        draft.attempt("", [&] { draft.apply("keep_in_registers", {loop->index}); });
+}
+
+}  // namespace thalweg::cpu
