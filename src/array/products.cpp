@@ -62,6 +62,9 @@ Array multiply_stacks(Context& context, const Array& left, const Array& right) {
 }
 
 Array multiply_matrices(Context& context, const Array& left, const Array& right) {
+    // A single row or column makes it a product with a vector, which the optimiser treats as such.
+    if (left.rank() == 2 && right.rank() == 2 && !context.assume(eq(right.shape[1], 1)))
+        context.assume(eq(left.shape[0], 1));
     if (left.rank() == 2 || right.rank() > 2 ||
         !context.facts.proves(is_dense(left, row_major(left.rank())))) {
         return multiply_stacks(context, left, right);

@@ -47,7 +47,8 @@ const std::vector<Primitive>& primitives() {
         {"bin", 3, 3, bin},
 
         {"contract", 11, 11, contract},
-        {"precompute", 2, 2, precompute},
+        {"precompute", 2, 3, precompute},
+        {"tabulate", 1, 1, tabulate},
 
         {"check_ahead", 1, 1, check_ahead},
         {"unroll_swaps", 1, 1, unroll_swaps},

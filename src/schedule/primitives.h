@@ -36,7 +36,7 @@ Edit run_ahead;
 // staging.cpp
 Edit pack, buffer, compute_at;
 // contractions/
-Edit contract, precompute;
+Edit contract, precompute, tabulate;
 // rows.cpp
 Edit privatise, spread, accumulate;
 // wavefront.cpp

@@ -38,6 +38,12 @@ def gram_matrix(x):
     return product, product - product.T == 0
 
 
+@case("k, m", "k, n", sizes=[*SMALL, (20, 700, 420)])
+def computed_operands(x, y):
+    centred = x - x.mean(axis=0)
+    return centred.T @ centred, (0.5 * x).T @ (y + 1), (x * x) @ (x.T @ y)
+
+
 @case("3, m, k", "3, k, n", dtype=np.complex128)
 def complex_batch(a, b):
     return a @ b
@@ -90,6 +96,34 @@ def reachable(a, b):
 @case("m, k", "n, k", sizes=[*SMALL, (300, 20, 150)])
 def nearest_centre(points, centres):
     return ((points[:, None] - centres[None]) ** 2).sum(axis=2).argmin(axis=1)
+
+
+@case("m, k", "k, n", sizes=SMALL, rtol=0)
+def sum_of_outer_products(a, b):
+    result = np.zeros((len(a), b.shape[1]))
+    for k in range(len(b)):
+        result += np.outer(a[:, k], b[k])
+    return result
+
+
+@case("m, k", sizes=SMALL)
+def correlation_by_pairs(x):
+    result = np.eye(len(x))
+    for i in range(len(x)):
+        for j in range(i):
+            u, v = x[i] - x[i].mean(), x[j] - x[j].mean()
+            result[i, j] = result[j, i] = u @ v / np.sqrt((u @ u) * (v @ v))
+    return result
+
+
+@case("m, k", "n, k", "n, k", sizes=[*SMALL, (300, 20, 30)])
+def attention_by_rows(queries, keys, values):
+    result = np.empty_like(queries)
+    for i in range(len(queries)):
+        scores = keys @ queries[i]
+        weights = np.exp(scores - scores.max())
+        result[i] = np.tanh(weights / weights.sum() @ values)
+    return result
 
 
 @case("2, 4, m + 2, k", "3, 3, k, n", "n", dtype=np.float32, sizes=[*SMALL, (9, 5, 50)], rtol=1e-5)

@@ -16,6 +16,7 @@
 #include <ranges>
 #include <utility>
 
+#include "analysis/nests.h"
 #include "schedule/contractions/operands.h"
 
 namespace thalweg::schedule {
@@ -40,6 +41,18 @@ void bind_indices(Builder& b, const Axes& axes, Expr number) {
     }
 }
 
+// A whole tile of a strip, or some of its rows and vectors.
+struct Tile {
+    Exprs rows;
+    Expr number;
+    Expr first_vector;
+    int vectors;
+    Span places;
+    bool is_whole;
+};
+
+using RowOperands = std::function<ExprMap(int row, Expr place)>;
+
 class BlockWriter {
 public:
     BlockWriter(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic,
@@ -49,6 +62,7 @@ public:
           arithmetic_(arithmetic),
           extents_(extents),
           blocking_(blocking),
+          aliases_(aliases),
           operands_(b, contraction, arithmetic, blocking, aliases),
           row_(contraction.row.index),
           lanes_(blocking.lanes) {}
@@ -57,6 +71,7 @@ public:
         const bool may_layer =
             arithmetic_.restarts && contraction_.depth.size() == 1 && !contraction_.has_ragged_depth();
         plan_ = emit_plan(b_, contraction_, extents_, blocking_, operands_.may_stream(), may_layer);
+        operands_.prepare(plan_);
         // Sums need to be kept only from one block of the depth to the next.
         keeps_sums_ = b_.let(lt(plan_.block_depth, extents_.depth), "keeps");
         if (!may_layer) {
@@ -83,7 +98,7 @@ private:
         b_.map(parts, [&](Expr part) {
             for (const Expr total : arithmetic_.totals)
                 sums_.push_back(b_.declare(total.scalar(), {rows, plan_.most_vectors * lanes_}, {}, "sums"));
-            operands_.declare(plan_);
+            operands_.declare();
             const Span own = share(b_, tasks, parts, part);
             advance(counter(own.begin), 1, own.end, [&](Expr task) { emit_task(task); });
         });
@@ -185,10 +200,13 @@ private:
         const Span rows = rows_of({strip, strip + 1});
         strip_ = {b_.let(rows.begin, "top"), b_.let(rows.end, "bottom")};
         const Span columns = within_block(hull(contraction_.column, row_, strip_));
-        vectors_ = {b_.let((columns.begin - columns_.begin) / lanes_, "begin"),
+        vectors_ = {b_.let((columns.begin - columns_.begin) / (lanes_ * blocking_.tile_vectors) *
+                               blocking_.tile_vectors,
+                           "begin"),
                     b_.let(quotient_up(columns.end - columns_.begin, lanes_), "end")};
 
-        b_.branch(is_first, [&] { start_elements(); });
+        is_first_ = is_first;
+        if (!starts_in_tiles()) b_.branch(is_first, [&] { start_elements(); });
         // The rows of a ragged strip take alone the places before and after those that they all have.
         const Span& own = contraction_.depth[0].span;
         Span common = block_;
@@ -198,7 +216,7 @@ private:
         if (contains(own.end, row_))
             common.end = b_.let(max(min(least(own.end, row_, strip_), block_.end), common.begin), "end");
         if (common.begin != block_.begin) emit_single_rows({block_.begin, common.begin});
-        emit_tiles(places_of(common));
+        emit_tiles(places_of(common), is_last);
         if (common.end != block_.end) emit_single_rows({common.end, block_.end});
         b_.branch(is_last, [&] {
             if (!layers_.empty()) exchange_with_layers(layer_row);
@@ -250,23 +268,25 @@ private:
         });
     }
 
+    bool starts_in_tiles() const {
+        return !contraction_.has_ragged_depth() && std::ranges::all_of(arithmetic_.initial, [](Expr part) {
+            return part.is(ExprKind::Constant);
+        });
+    }
+
+    // Idle lanes get zeros, since subnormal numbers are slow.
     void start_elements() {
         const Exprs& initial = arithmetic_.initial;
-        const bool is_constant =
-            std::ranges::all_of(initial, [](Expr part) { return part.is(ExprKind::Constant); });
+
         for_each_vector([&](Expr row, Expr vector) {
             const Exprs sums = sums_at(row, vector);
-            for (size_t part = 0; part < sums.size(); part++) {
-                const Expr zero = number(initial[part].type(), -0.0);
-                b_.store(sums[part],
-                         broadcast(is_constant ? select(fills_layers_, zero, initial[part]) : zero, lanes_));
-            }
+            for (const Expr sum : sums) b_.store(sum, number(sum.type(), -0.0));
         });
         const auto start = [&](const ExprMap& values) {
             for (size_t part = 0; part < initial.size(); part++)
                 b_.store(values.at(arithmetic_.totals[part]), substitute(initial[part], values));
         };
-        if (!is_constant) b_.branch(~fills_layers_, [&] { for_each_element(start); });
+        b_.branch(~fills_layers_, [&] { for_each_element(start); });
     }
 
     void exchange_with_layers(Expr first_row) {
@@ -297,19 +317,42 @@ private:
         });
     }
 
-    void emit_tiles(const Span& places) {
-        b_.branch(lt(places.begin, places.end), [&] {
+    // The result's cache lines arrive while the tile is computed.
+    void prefetch_results(Expr vector) {
+        const Expr target = contraction_.targets[0];
+        const Container& result = aliases_.container(target->name);
+        if (stride_along(target, result, contraction_.column.index) != Expr(1)) return;
+        b_.loop(strip_.begin, strip_.end, [&](Expr index) {
+            for (int own = 0; own < blocking_.tile_vectors; own++)
+                prefetch(b_, result,
+                         substitute(target, {{row_, index},
+                                             {contraction_.column.index,
+                                              columns_.begin + ((vector + own) * lanes_)}}));
+        });
+    }
+
+    void emit_tiles(const Span& places, Expr is_last) {
+        b_.branch(boolean(starts_in_tiles()) | lt(places.begin, places.end), [&] {
             operands_.start_strip(strip_, places);
             Exprs rows;
             for (int row = 0; row < blocking_.tile_rows; row++) rows.emplace_back(row);
             const auto of_row = [&](int row, Expr place) { return operands_.of_row(row, place); };
-            const Expr next = counter(vectors_.begin);
-            const auto tiles = [&](int width, Expr end, bool is_whole) {
-                advance(next, width, end - (width - 1),
-                        [&](Expr vector) { emit_tile({rows, vector, width, places, is_whole}, of_row); });
-            };
-            tiles(blocking_.tile_vectors, operands_.end_of_whole_tiles(vectors_.end), true);
-            if (blocking_.tile_vectors > 1) tiles(1, vectors_.end, false);
+            const int width = blocking_.tile_vectors;
+            const Expr whole = b_.let(operands_.whole_tiles(max(vectors_.end, 0)), "tiles");
+            b_.loop(vectors_.begin / width, whole, [&](Expr tile) {
+                b_.branch(is_last, [&] { prefetch_results(tile * width); });
+                emit_tile({rows, tile, 0, width, places, true}, of_row);
+            });
+            emit_narrow_tiles(rows, max(whole * width, vectors_.begin), places, of_row);
+        });
+    }
+
+    void emit_narrow_tiles(const Exprs& rows, Expr first_vector, const Span& places,
+                           const RowOperands& of_row) {
+        b_.loop(first_vector, vectors_.end, [&](Expr vector) {
+            Expr tile = vector;
+            const Expr own = take_digit(b_, tile, blocking_.tile_vectors, "vector");
+            emit_tile({rows, tile, own, 1, places, false}, of_row);
         });
     }
 
@@ -320,41 +363,39 @@ private:
             const auto of_row = [&](int /*row*/, Expr place) {
                 return operands_.of_single_row(index, place);
             };
-            b_.loop(vectors_.begin, vectors_.end, [&](Expr vector) {
-                emit_tile({{index - strip_.begin}, vector, 1, places, false}, of_row);
-            });
+            emit_narrow_tiles({index - strip_.begin}, vectors_.begin, places, of_row);
         });
     }
 
-    struct Tile {
-        Exprs rows;
-        Expr first_vector;
-        int vectors;
-        Span places;
-        bool is_whole;
-    };
-
-    using RowOperands = std::function<ExprMap(int row, Expr place)>;
-
     void emit_tile(const Tile& tile, const RowOperands& of_row) {
-        std::vector<Exprs> sums;
-        std::vector<Exprs> registers;
-        for (const Expr row : tile.rows) {
-            for (int vector = 0; vector < tile.vectors; vector++) {
-                registers.emplace_back();
-                for (const Expr sum : sums.emplace_back(sums_at(row, tile.first_vector + vector))) {
-                    registers.back().push_back(b_.declare_register(sum.type(), "total"));
-                    b_.store(registers.back().back(), arithmetic_.restarts ? number(sum.type(), -0.0) : sum);
-                }
-            }
+        const Expr is_fresh = starts_in_tiles() ? is_first_ : boolean(false);
+        Exprs starts;
+        for (const Expr initial : arithmetic_.initial) {
+            const Expr zero = number(initial.type(), -0.0);
+            starts.push_back(
+                b_.let(broadcast(select(is_fresh & ~fills_layers_, initial, zero), lanes_), "start"));
         }
+        Exprs sums;
+        Exprs registers;
+        for (const Expr row : tile.rows) {
+            for (int vector = 0; vector < tile.vectors; vector++)
+                std::ranges::copy(
+                    sums_at(row, (tile.number * blocking_.tile_vectors) + tile.first_vector + vector),
+                    std::back_inserter(sums));
+        }
+        for (const Expr sum : sums) {
+            registers.push_back(b_.declare_register(sum.type(), "total"));
+            b_.store(registers.back(), starts[(registers.size() - 1) % starts.size()]);
+        }
+        const auto take_in_sums = [&] {
+            for (size_t i = 0; i < sums.size(); i++)
+                b_.store(registers[i], arithmetic_.restarts ? sums[i] + registers[i] : sums[i]);
+        };
+        if (!arithmetic_.restarts) b_.branch(~is_fresh, take_in_sums);
         b_.loop(tile.places.begin, tile.places.end,
                 [&](Expr place) { emit_steps(tile, of_row, place, registers); });
-        for (size_t i = 0; i < sums.size(); i++) {
-            for (size_t part = 0; part < sums_.size(); part++)
-                b_.store(sums[i][part],
-                         arithmetic_.restarts ? sums[i][part] + registers[i][part] : registers[i][part]);
-        }
+        if (arithmetic_.restarts) b_.branch(~is_fresh, take_in_sums);
+        for (size_t i = 0; i < sums.size(); i++) b_.store(sums[i], registers[i]);
     }
 
     ExprMap in_registers(const Exprs& operands, ExprMap values) {
@@ -363,22 +404,21 @@ private:
         return values;
     }
 
-    void emit_steps(const Tile& tile, const RowOperands& of_row, Expr place,
-                    const std::vector<Exprs>& registers) {
+    void emit_steps(const Tile& tile, const RowOperands& of_row, Expr place, const Exprs& registers) {
         std::vector<ExprMap> columns;
         for (int vector = 0; vector < tile.vectors; vector++) {
-            columns.push_back(
-                in_registers(arithmetic_.column_operands,
-                             operands_.of_vector(tile.first_vector + vector, place, tile.is_whole)));
+            columns.push_back(in_registers(
+                arithmetic_.column_operands,
+                operands_.of_vector(tile.number, tile.first_vector + vector, place, tile.is_whole)));
         }
-        auto totals = registers.begin();
+        auto next = registers.begin();
         for (int row = 0; row < std::ssize(tile.rows); row++) {
             const ExprMap own = in_registers(arithmetic_.row_operands, of_row(row, place));
             for (ExprMap known : columns) {
                 known.insert(own.begin(), own.end());
-                for (size_t part = 0; part < totals->size(); part++)
-                    known[arithmetic_.totals[part]] = (*totals)[part];
-                b_.emit(Tasklet{*totals++, arithmetic_.on_vectors(known, lanes_)});
+                Exprs totals;
+                for (const Expr total : arithmetic_.totals) totals.push_back(known[total] = *next++);
+                b_.emit(Tasklet{totals, arithmetic_.on_vectors(known, lanes_)});
             }
         }
     }
@@ -388,6 +428,7 @@ private:
     const Arithmetic& arithmetic_;
     const Extents& extents_;
     const Blocking& blocking_;
+    const Aliases& aliases_;
     Operands operands_;
     Expr row_;
     int lanes_;
@@ -410,8 +451,9 @@ private:
 
     // Of the strip.
     Span strip_;
-    Span vectors_;
+    Span vectors_;  // from the start of a tile
     Expr first_sum_;
+    Expr is_first_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 // contract(loop or matmul, lanes, tile rows, tile vectors, block depth, block vectors, block strips,
-//          threads, least steps, steps for a thread, whether the machine fuses) -> blocked, plain, others
+//          threads, least steps, steps for a thread, whether the machine fuses) -> blocked, plain, others...
 //
 // Computes a contraction in blocks when it is large, and element by element when it is small. Unless its
 // source lets the steps be regrouped, each element takes them in the same order and with the same rounding.
@@ -119,8 +119,9 @@ Exprs contract(Site& site, const Exprs& arguments) {
     site.replace(b.finish(), match.count);
 
     Exprs names{first_loop(blocked), first_loop(plain)};
-    if (const Expr others = first_loop(match.after.empty() ? match.before : match.after))
-        names.push_back(others);
+    for (const Expr others : {first_loop(match.before), first_loop(match.after)}) {
+        if (others) names.push_back(others);
+    }
     return names;
 }
 

@@ -30,6 +30,8 @@ struct Accumulation {
     std::shared_ptr<const Combiner> combiner;
     Expr term;
     bool is_pairwise = false;  // whether the source sums pairwise along the depth
+    // Whether the source stores the operands whole, so that a kernel may too.
+    bool replaces_temporaries = false;
     Exprs targets;
     Exprs values;
 

@@ -1,11 +1,12 @@
 // Reads a contraction out of the statements at a site. The pieces that start, update and finish an element
 // become the contraction, and the nest's other pieces run before it or after it.
 #include <algorithm>
+#include <array>
 
-#include "analysis/linear.h"
 #include "analysis/nests.h"
 #include "library/nodes.h"
 #include "schedule/contractions/arithmetic.h"
+#include "schedule/contractions/matmul.h"
 #include "schedule/contractions/pieces.h"
 
 namespace thalweg::schedule {
@@ -13,13 +14,6 @@ namespace {
 
 // The code that finishes an element is generated several times over.
 constexpr int costliest_finish = 300;
-
-bool mentions(const Block& block, Name name) {
-    bool found = false;
-    for (const Stmt& stmt : block)
-        for_each_mention_within(stmt, [&](Name other) { found = found || other == name; });
-    return found;
-}
 
 void drop_stores(Accumulation& sum, const std::function<bool(Name)>& is_unread) {
     for (auto i = std::ssize(sum.targets); i-- > 0;) {
@@ -99,12 +93,18 @@ private:
         sum.total = variable(site_.names.fresh("total"), result.type);
         sum.initial = integer(result.type, 0);
         sum.combiner = product_sum(result.type.scalar);
-        sum.term = product_term(left({i, sum.depth[0].index}), right({sum.depth[0].index, j}));
+        Exprs factors{left({i, sum.depth[0].index}), right({sum.depth[0].index, j})};
+        for (Expr& factor : factors) {
+            const Expr formula = nest.loops.empty() ? formula_for(factor, site_) : factor;
+            sum.replaces_temporaries = sum.replaces_temporaries || formula != factor;
+            factor = formula;
+        }
+        sum.term = product_term(factors[0], factors[1]);
         sum.step = combine(*sum.combiner, {sum.total}, {sum.term})[0];
         sum.targets = {result({i, j})};
         sum.values = {sum.total};
         may_grow_ = nest.loops.empty();
-        if (is_transpose(left, right)) {
+        if (is_transpose(left, right, site_)) {
             fold_.points[1].span.end = i + 1;
             sum.targets.push_back(result({j, i}));
             sum.values.push_back(sum.total);
@@ -134,32 +134,6 @@ private:
         need(!contains(sizes, varies) && !contains(contraction.row.span.end, varies) &&
                  !contains(contraction.column.span.end, varies),
              "the products differ in size");
-    }
-
-    // The container that is no view, or the furthest that can be found, and the offset into it.
-    std::pair<Name, Expr> origin(Name name) const {
-        std::optional<View> found;
-        const auto look = [&](const Stmt& stmt) {
-            if (stmt.as<View>() != nullptr && stmt.as<View>()->container.name == name)
-                found = *stmt.as<View>();
-        };
-        walk(site_.block, look);
-        if (!site_.enclosing.empty()) walk({site_.enclosing[0]}, look);
-        if (!found || around_.aliases.base(name) == name ||
-            around_.aliases.container(found->root).type != found->container.type)
-            return {name, 0};
-        const auto [root, offset] = origin(found->root);
-        return {root, Linear::of(offset + found->offset).expr()};
-    }
-
-    bool is_transpose(const Container& left, const Container& right) const {
-        for (const size_t axis : {0, 1}) {
-            if (!around_.facts.equal(left.shape[axis], right.shape[1 - axis]) ||
-                !around_.facts.equal(left.strides[axis], right.strides[1 - axis]))
-                return false;
-        }
-        return around_.aliases.base(left.name) == around_.aliases.base(right.name) &&
-               origin(left.name) == origin(right.name);
     }
 
     bool finish_with(Fold& fold, const Pieces& pieces, const Piece& piece, size_t shared_loops) const {
@@ -192,7 +166,7 @@ private:
         for (;; folds.pop_back(), members.pop_back()) {
             try {
                 accept(pieces, folds.back());
-                place_others(pieces, members);
+                place_others(pieces, members, plain.update);
                 return;
             } catch (const Refusal&) {
                 if (folds.size() == 1) throw;
@@ -242,25 +216,22 @@ private:
         }
     }
 
-    void place_others(const Pieces& pieces, const Block& members) {
-        const auto is_member = [&](const Stmt& stmt) { return std::ranges::count(members, stmt) > 0; };
-        Block others =
-            pieces.rewritten([&](const Stmt& stmt) { return is_member(stmt) ? Block{} : Block{stmt}; });
-        for (const Memlet& memlet : effects_of(members).memlets) {
-            need(!pieces.is_private(memlet.container) || !mentions(others, memlet.container),
-                 "its totals are used in other ways than to store an element");
-        }
-        std::vector<Memlet> inside;
-        std::vector<Memlet> outside;
-        for (const Memlet& memlet : pieces.effects().memlets)
-            (is_member(memlet.stmt) ? inside : outside).push_back(memlet);
-        if (!pieces.must_precede(inside, outside)) {
-            match_.before = std::move(others);
+    // The other pieces all go first if they can, or else all last, or else each stays on its side.
+    void place_others(const Pieces& pieces, const Block& members, size_t update) {
+        for (const size_t earlier : {pieces.all().size(), size_t{0}, update}) {
+            std::array<Block, 3> stages{Block{}, members, Block{}};
+            for (size_t position = 0; position < pieces.all().size(); position++) {
+                const Stmt& stmt = pieces.all()[position].stmt;
+                if (std::ranges::count(members, stmt) == 0)
+                    stages[position < earlier ? 0 : 2].push_back(stmt);
+            }
+            if (!pieces.may_run_in_turn(stages)) continue;
+            match_.before = pieces.only(stages[0]);
+            match_.after = site_.copy(pieces.only(stages[2]));
+            may_grow_ = match_.after.empty();
             return;
         }
-        need(!pieces.must_precede(outside, inside), "it takes turns with the rest of the nest");
-        match_.after = std::move(others);
-        may_grow_ = false;
+        throw Refusal{"it takes turns with the rest of the nest"};
     }
 
     // Whether the array is declared in the site's block, and is of no use from `position` on.

@@ -1,6 +1,7 @@
 #include "schedule/contractions/operands.h"
 
 #include <algorithm>
+#include <array>
 
 #include "analysis/linear.h"
 #include "analysis/nests.h"
@@ -9,8 +10,10 @@ namespace thalweg::schedule {
 namespace {
 
 // How far prefetches run ahead of streaming and of packing.
-constexpr int tiles_ahead = 3;
+constexpr int tiles_ahead = 2;
 constexpr int places_ahead = 8;
+// With more blocks of columns, it costs less to store row operands than to compute them for each.
+constexpr int most_repacked_blocks = 2;
 
 // The element that the operand is, or is a part of; otherwise null.
 Expr element_of(Expr operand) {
@@ -44,7 +47,12 @@ Expr Operands::Window::reach(const Axes& depth, Op side) const {
 
 Operands::Operands(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic,
                    const Blocking& blocking, const Aliases& aliases)
-    : b_(b), contraction_(contraction), arithmetic_(arithmetic), blocking_(blocking), aliases_(aliases) {}
+    : b_(b),
+      contraction_(contraction),
+      arithmetic_(arithmetic),
+      blocking_(blocking),
+      aliases_(aliases),
+      tile_width_(blocking.lanes * blocking.tile_vectors) {}
 
 bool Operands::may_stream() const {
     const auto is_plain = [&](Expr operand) {
@@ -75,34 +83,77 @@ std::optional<Operands::Window> Operands::window_for(Expr element) const {
     return window;
 }
 
-void Operands::declare(const Plan& plan) {
+void Operands::prepare(const Plan& plan) {
     plan_ = plan;
+    const Axis& row = contraction_.row;
+    const Axis& depth = contraction_.depth[0];
+    for (const Expr operand : arithmetic_.row_operands) {
+        RowSource& source = rows_.emplace_back(RowSource{operand});
+        const bool is_transposed = std::ranges::any_of(loads_of(operand), [&](Expr element) {
+            return contains(element, depth.index) &&
+                   stride_along(element, aliases_.container(element->name), row.index) == Expr(1);
+        });
+        source.order = is_transposed ? std::vector{1, 0} : std::vector{0, 1};
+        if (element_of(operand) || !contraction_.replaces_temporaries) continue;
+        is_wide_ = b_.let(lt(most_repacked_blocks * blocking_.block_vectors, plan.vectors), "wide");
+        source.whole =
+            b_.declare(operand.scalar(), {b_.let(select(is_wide_, row.extent(), 0), "rows"), depth.extent()},
+                       source.order, "rows");
+        const auto compute = [&](const Exprs& at) {
+            b_.store((*source.whole)(at), substitute(operand, {{row.index, row.span.begin + at[0]},
+                                                               {depth.index, depth.span.begin + at[1]}}));
+        };
+        b_.branch(is_wide_, [&] { b_.maps(source.whole->shape, compute, source.order); });
+    }
+}
+
+void Operands::declare() {
     const bool has_tables = contraction_.depth.size() > 1;
-    const auto table = [&] { return b_.declare(Scalar::I64, {plan.block_depth}, {}, "table"); };
+    const auto table = [&] { return b_.declare(Scalar::I64, {plan_.block_depth}, {}, "table"); };
     for (size_t axis = 0; has_tables && axis < contraction_.depth.size(); axis++) tables_.push_back(table());
     // The spare places keep panels out of each other's cache sets.
-    for (const Expr operand : arithmetic_.row_operands) {
-        RowSource source{operand};
-        const Expr element = element_of(operand);
+    for (RowSource& source : rows_) {
+        const Expr element = element_of(source.operand);
         if (element && has_tables) source.window = window_for(element);
         if (source.window) {
             source.window->offsets = table();
         } else if (!element || has_tables) {
-            source.panel = b_.declare(
-                operand.scalar(), {blocking_.tile_rows, blocking_.block_depth + blocking_.lanes}, {}, "rows");
+            source.panel = b_.declare(source.operand.scalar(),
+                                      {blocking_.tile_rows, blocking_.block_depth + blocking_.lanes},
+                                      source.order, "rows");
+            source.view = *source.panel;
         }
-        rows_.push_back(source);
+        if (!source.whole) continue;
+        const Name slot = slot_for(is_wide_, *source.whole, source.view);
+        source.view.name = b_.names.fresh("rows");
+        for (const size_t axis : {0, 1}) {
+            source.view.shape[axis] = select(is_wide_, source.whole->shape[axis], source.view.shape[axis]);
+            source.view.strides[axis] =
+                b_.let(select(is_wide_, source.whole->strides[axis], source.view.strides[axis]));
+        }
+        b_.emit(View{source.view, slot, 0});
     }
-    const Expr vectors = b_.let(select(plan.streams, blocking_.tile_vectors, plan.most_vectors), "vectors");
+    const Expr tiles =
+        b_.let(select(plan_.streams, 1, quotient_up(plan_.most_vectors, blocking_.tile_vectors)), "tiles");
     for (const Expr operand : arithmetic_.column_operands)
         panels_.push_back(
-            b_.declare(operand.scalar(), {vectors, plan.block_depth + 1, blocking_.lanes}, {}, "columns"));
+            b_.declare(operand.scalar(), {tiles, plan_.block_depth + 1, tile_width_}, {}, "columns"));
+}
+
+// One kernel serves both cases, since a second would take as long to compile as all the rest.
+Name Operands::slot_for(Expr condition, const Container& then, const Container& otherwise) {
+    const Container slot{b_.names.fresh("source"), then.type, {}, {}, Space::Slot};
+    b_.emit(Declare{slot});
+    b_.branch(
+        condition, [&] { b_.emit(Hold{slot.name, then.name}); },
+        [&] { b_.emit(Hold{slot.name, otherwise.name}); });
+    return slot.name;
 }
 
 void Operands::start_task(const Span& columns) {
     columns_ = columns;
-    const Expr whole_tiles = quotient(columns.end - columns.begin, blocking_.lanes * blocking_.tile_vectors);
-    streamed_vectors_ = b_.let(select(plan_.streams, whole_tiles * blocking_.tile_vectors, 0), "streamed");
+    streamed_tiles_ =
+        b_.let(select(plan_.streams, quotient(columns.end - columns.begin, tile_width_), 0), "streamed");
     for (size_t i = 0; may_stream() && i < panels_.size(); i++)
         sources_.push_back(view_columns(arithmetic_.column_operands[i], panels_[i]));
     for (size_t axis = 0; axis < tables_.size(); axis++) {
@@ -111,15 +162,10 @@ void Operands::start_task(const Span& columns) {
     }
 }
 
-// One kernel serves both cases, since a second would take as long to compile as all the rest.
 Container Operands::view_columns(Expr operand, const Container& panel) {
     const Container root = aliases_.container(operand->name);
     const Axis& depth = contraction_.depth[0];
-    const Container slot{b_.names.fresh("source"), root.type, {}, {}, Space::Slot};
-    b_.emit(Declare{slot});
-    b_.branch(
-        plan_.streams, [&] { b_.emit(Hold{slot.name, root.name}); },
-        [&] { b_.emit(Hold{slot.name, panel.name}); });
+    const Name slot = slot_for(plan_.streams, root, panel);
     const auto either = [&](Expr streamed, Expr packed) {
         return b_.let(select(plan_.streams, streamed, packed));
     };
@@ -127,19 +173,22 @@ Container Operands::view_columns(Expr operand, const Container& panel) {
         substitute(operand, {{depth.index, depth.span.begin}, {contraction_.column.index, columns_.begin}});
     Container view{b_.names.fresh("columns"),
                    root.type,
-                   {plan_.most_vectors, either(depth.extent(), plan_.block_depth), blocking_.lanes},
-                   {either(blocking_.lanes, panel.strides[0]),
-                    either(stride_along(operand, root, depth.index), blocking_.lanes), 1}};
-    b_.emit(View{view, slot.name, either(offset_of(corner, root), 0)});
+                   {plan_.most_vectors, either(depth.extent(), plan_.block_depth), tile_width_},
+                   {either(tile_width_, panel.strides[0]),
+                    either(stride_along(operand, root, depth.index), tile_width_), 1}};
+    b_.emit(View{view, slot, either(offset_of(corner, root), 0)});
     return view;
 }
 
-void Operands::prefetch(const Container& container, Expr element) {
-    b_.emit(Library{Name("prefetch"), {offset_of(element, container)}, {container.name}});
+void prefetch(Builder& b, const Container& container, Expr element) {
+    b.emit(Library{Name("prefetch"), {offset_of(element, container)}, {container.name}});
 }
 
 void Operands::start_block(const Span& depth) {
     first_place_ = depth.begin;
+    const Expr earlier = depth.begin - contraction_.depth[0].span.begin;
+    streamed_places_ = b_.let(select(plan_.streams, earlier, 0), "skipped");
+    stored_places_ = b_.let(select(is_wide_, earlier, 0), "skipped");
     const Expr count = b_.let(depth.end - depth.begin, "places");
     if (!tables_.empty()) fill_tables(count);
     pack_columns(count);
@@ -178,32 +227,23 @@ void Operands::fill_tables(Expr count) {
 
 // Memory is read in the order that it lies in.
 void Operands::pack_columns(Expr count) {
-    const int lanes = blocking_.lanes;
-    const Expr first = b_.let(columns_.begin + (streamed_vectors_ * lanes), "first");
+    const Expr column = contraction_.column.index;
+    const Expr first = b_.let(columns_.begin + (streamed_tiles_ * tile_width_), "first");
     const Expr width = b_.let(columns_.end - first, "width");
-    const Expr vectors = b_.let(quotient_up(width, lanes), "vectors");
-    // Idle lanes might otherwise hold subnormal numbers, which are slow.
-    b_.branch(ne(width % lanes, 0), [&] {
-        b_.loop(0, count, [&](Expr place) {
-            for (const Container& panel : panels_) {
-                const Type type(panel.type.scalar, lanes);
-                b_.store(load(panel.name, type, {vectors - 1, place, lanes_from(0, 1, lanes)}),
-                         integer(type, 0));
-            }
-        });
-    });
-    const auto copy = [&](Expr vector, Expr place, Expr lane, ExprMap indices) {
-        indices[contraction_.column.index] = first + (vector * lanes) + lane;
+    const Expr tiles = b_.let(quotient_up(width, tile_width_), "tiles");
+    clear_last_vector(width, count);
+    const auto copy = [&](Expr tile, Expr place, Expr lane, ExprMap indices) {
+        indices[column] = first + (tile * tile_width_) + lane;
         for (size_t i = 0; i < panels_.size(); i++)
-            b_.store(panels_[i]({vector, place, lane}), substitute(arithmetic_.column_operands[i], indices));
+            b_.store(panels_[i]({tile, place, lane}), substitute(arithmetic_.column_operands[i], indices));
     };
-    const auto over_lanes = [&](Expr vector, Level level, const std::function<void(Expr)>& body) {
-        b_.loop(0, b_.let(min(width - (vector * lanes), lanes), "lanes"), body, level);
+    const auto over_lanes = [&](Expr tile, const std::function<void(Expr)>& body) {
+        b_.map(b_.let(min(width - (tile * tile_width_), tile_width_), "lanes"), body);
     };
     if (!has_contiguous_columns(contraction_, aliases_)) {
-        b_.loop(0, vectors, [&](Expr vector) {
-            over_lanes(vector, Level::Map, [&](Expr lane) {
-                b_.map(count, [&](Expr place) { copy(vector, place, lane, indices_at(place)); });
+        b_.loop(0, tiles, [&](Expr tile) {
+            over_lanes(tile, [&](Expr lane) {
+                b_.map(count, [&](Expr place) { copy(tile, place, lane, indices_at(place)); });
             });
         });
         return;
@@ -211,21 +251,45 @@ void Operands::pack_columns(Expr count) {
     b_.loop(0, select(lt(0, width), count, 0), [&](Expr place) {
         ExprMap indices = indices_at(place);
         for (const Axis& axis : contraction_.depth) indices[axis.index] = b_.let(indices[axis.index], "k");
-        b_.loop(0, vectors, [&](Expr vector) {
-            const ExprMap ahead{{contraction_.depth[0].index, first_place_ + place + places_ahead},
-                                {contraction_.column.index, first + (vector * lanes)}};
-            for (const Expr element : tables_.empty() ? loads_of(contraction_.step) : Exprs()) {
-                if (contains(element, contraction_.column.index) && has_plain_subscripts(element))
-                    prefetch(aliases_.container(element->name), substitute(element, ahead));
-            }
-            over_lanes(vector, Level::Vector, [&](Expr lane) { copy(vector, place, lane, indices); });
+        b_.loop(0, tiles, [&](Expr tile) {
+            if (tables_.empty())
+                prefetch_columns(first + (tile * tile_width_), first_place_ + place + places_ahead);
+            over_lanes(tile, [&](Expr lane) { copy(tile, place, lane, indices); });
         });
     });
+}
+
+// Idle lanes might otherwise hold subnormal numbers, which are slow.
+void Operands::clear_last_vector(Expr width, Expr count) {
+    const int lanes = blocking_.lanes;
+    b_.branch(ne(width % lanes, 0), [&] {
+        const Expr tile = b_.let(quotient(width, tile_width_), "tile");
+        const Expr last =
+            lanes_from(b_.let((width - (tile * tile_width_)) / lanes * lanes, "last"), 1, lanes);
+        b_.loop(0, count, [&](Expr place) {
+            for (const Container& panel : panels_) {
+                const Type type(panel.type.scalar, lanes);
+                b_.store(load(panel.name, type, {tile, place, last}), integer(type, 0));
+            }
+        });
+    });
+}
+
+void Operands::prefetch_columns(Expr first_column, Expr depth_index) {
+    const Expr column = contraction_.column.index;
+    for (const Expr element : loads_of(contraction_.step)) {
+        if (!contains(element, column) || !has_plain_subscripts(element)) continue;
+        for (int lane = 0; lane < tile_width_; lane += blocking_.lanes) {
+            const ExprMap ahead{{contraction_.depth[0].index, depth_index}, {column, first_column + lane}};
+            prefetch(b_, aliases_.container(element->name), substitute(element, ahead));
+        }
+    }
 }
 
 void Operands::start_strip(const Span& rows, const Span& places) {
     for (int row = 0; row < blocking_.tile_rows; row++)
         strip_.push_back(row == 0 ? rows.begin : b_.let(min(rows.begin + row, rows.end - 1), "row"));
+    first_stored_row_ = b_.let(select(is_wide_, contraction_.row.span.begin, rows.begin), "first");
     for (RowSource& source : rows_) {
         if (source.window) {
             Window& window = *source.window;
@@ -240,15 +304,25 @@ void Operands::start_strip(const Span& rows, const Span& places) {
                            root.space};
             b_.emit(View{window.view, root.name, offset_of(substitute(window.element, corner), root) + low});
         } else if (source.panel) {
-            b_.loop(0, blocking_.tile_rows, [&](Expr row) {
-                const Expr index = b_.let(min(rows.begin + row, rows.end - 1), "row");
-                const auto compute = [&](Expr place) {
-                    b_.store((*source.panel)({row, place}), of_single_row(index, place).at(source.operand));
-                };
-                b_.loop(places.begin, places.end, compute, Level::Map);
-            });
+            b_.branch(~is_wide_, [&] { pack_rows(source, rows, places); });
         }
     }
+}
+
+void Operands::pack_rows(const RowSource& source, const Span& rows, const Span& places) {
+    const std::array spans{rows, places};
+    const Span& outer = spans[source.order[0]];
+    const Span& inner = spans[source.order[1]];
+    b_.loop(outer.begin, outer.end, [&](Expr first) {
+        const auto compute = [&](Expr second) {
+            const std::array at{first, second};
+            const Expr row = at[source.order[0]];
+            const Expr place = at[source.order[1]];
+            b_.store((*source.panel)({row - rows.begin, place}),
+                     of_single_row(row, place).at(source.operand));
+        };
+        b_.loop(inner.begin, inner.end, compute, Level::Map);
+    });
 }
 
 ExprMap Operands::of_single_row(Expr row_index, Expr place) const {
@@ -262,7 +336,8 @@ ExprMap Operands::of_single_row(Expr row_index, Expr place) const {
 ExprMap Operands::of_row(int row, Expr place) const {
     ExprMap values = of_single_row(strip_[row], place);
     for (const RowSource& source : rows_) {
-        if (source.panel) values[source.operand] = (*source.panel)({row, place});
+        if (source.panel)
+            values[source.operand] = source.view({strip_[row] - first_stored_row_, place + stored_places_});
         if (!source.window) continue;
         const Expr element = source.window->view({strip_[row] - strip_[0], source.window->offsets({place})});
         values[source.operand] = substitute(source.operand, {{source.window->element, element}});
@@ -270,18 +345,18 @@ ExprMap Operands::of_row(int row, Expr place) const {
     return values;
 }
 
-ExprMap Operands::of_vector(Expr vector, Expr place, bool is_whole_tile) {
+ExprMap Operands::of_vector(Expr tile, Expr vector, Expr place, bool is_whole_tile) {
     const int lanes = blocking_.lanes;
     const bool is_viewed = is_whole_tile && !sources_.empty();
-    if (is_viewed) place = place + select(plan_.streams, first_place_ - contraction_.depth[0].span.begin, 0);
-    if (!is_whole_tile) vector = vector - streamed_vectors_;
+    if (is_viewed) place = place + streamed_places_;
+    if (!is_whole_tile) tile = tile - streamed_tiles_;
     ExprMap values;
     for (size_t i = 0; i < panels_.size(); i++) {
         const Container& source = (is_viewed ? sources_ : panels_)[i];
         if (is_viewed)
-            prefetch(source, source({vector, place, tiles_ahead * blocking_.tile_vectors * lanes}));
-        values[arithmetic_.column_operands[i]] =
-            load(source.name, {source.type.scalar, lanes}, {vector, place, lanes_from(0, 1, lanes)});
+            prefetch(b_, source, source({tile, place, (vector * lanes) + (tiles_ahead * tile_width_)}));
+        values[arithmetic_.column_operands[i]] = load(source.name, {source.type.scalar, lanes},
+                                                      {tile, place, lanes_from(vector * lanes, 1, lanes)});
     }
     return values;
 }

@@ -1,5 +1,6 @@
 // Where a tile finds its operands. Those that come with the columns are computed into panels, one block at a
-// time. Those that come with the rows are read where they lie, unless they have to be computed.
+// time. Those that come with the rows are read where they lie, unless they have to be computed. That is done
+// for one strip at a time, and so again for each block of columns.
 #pragma once
 
 #include "schedule/contractions/arithmetic.h"
@@ -7,7 +8,9 @@
 
 namespace thalweg::schedule {
 
-// Places of the depth are counted from the start of the present block, and so are vectors of columns.
+void prefetch(Builder& b, const Container& container, Expr element);
+
+// Places of the depth are counted from the start of the present block, and so are tiles.
 class Operands {
 public:
     Operands(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic,
@@ -17,7 +20,8 @@ public:
     bool may_stream() const;
 
     // These are called in turn, each within the scope of what the one before emitted.
-    void declare(const Plan& plan);
+    void prepare(const Plan& plan);
+    void declare();
     void start_task(const Span& columns);
     void start_block(const Span& depth);
     void start_strip(const Span& rows, const Span& places);
@@ -25,10 +29,12 @@ public:
     // The operands by their expressions. `row` counts from the strip's first.
     ExprMap of_row(int row, Expr place) const;
     ExprMap of_single_row(Expr row_index, Expr place) const;
-    // Whole tiles may stream, and then they also ask for what later ones will read.
-    ExprMap of_vector(Expr vector, Expr place, bool is_whole_tile);
-    // Where those end, if the block has this many vectors.
-    Expr end_of_whole_tiles(Expr vectors) const { return select(plan_.streams, streamed_vectors_, vectors); }
+    // Only whole tiles stream, and they ask for what later ones will read.
+    ExprMap of_vector(Expr tile, Expr vector, Expr place, bool is_whole_tile);
+    // How many of those this many vectors make.
+    Expr whole_tiles(Expr vectors) const {
+        return select(plan_.streams, streamed_tiles_, vectors / blocking_.tile_vectors);
+    }
 
 private:
     // A row operand that lies in memory along several axes of depth, which a table makes one.
@@ -44,30 +50,42 @@ private:
     struct RowSource {
         Expr operand;
         std::optional<Window> window;
-        std::optional<Container> panel;
+        std::optional<Container> panel;  // of one strip
+        std::optional<Container> whole;  // in its place, if there are many columns
+        Container view;                  // of either
+        std::vector<int> order;          // of their axes: as the operand's own memory lies
     };
 
     std::optional<Window> window_for(Expr element) const;
     ExprMap indices_at(Expr place) const;
     void fill_tables(Expr count);
     void pack_columns(Expr count);
+    void clear_last_vector(Expr width, Expr count);
+    void prefetch_columns(Expr first_column, Expr depth_index);
+    void pack_rows(const RowSource& source, const Span& rows, const Span& places);
+    Name slot_for(Expr condition, const Container& then, const Container& otherwise);
     Container view_columns(Expr operand, const Container& panel);
-    void prefetch(const Container& container, Expr element);
 
     Builder& b_;
     const Contraction& contraction_;
     const Arithmetic& arithmetic_;
     const Blocking& blocking_;
     const Aliases& aliases_;
+    int tile_width_;
     std::vector<RowSource> rows_;
-    std::vector<Container> panels_;   // for each column operand
+    std::vector<Container> panels_;   // for each column operand: tiles by places by columns
     std::vector<Container> sources_;  // views of those, or of the operands themselves if they stream
     std::vector<Container> tables_;   // for each axis of the depth, if there are several
     Exprs counters_;                  // the indices of the next place to enter in them
     Plan plan_;
+    Expr is_wide_ = boolean(false);
     Span columns_;
-    Expr streamed_vectors_;
+    Expr streamed_tiles_;
     Expr first_place_;
+    // Where the block and the strip start in the views.
+    Expr streamed_places_;
+    Expr stored_places_;
+    Expr first_stored_row_;
     Exprs strip_;  // its rows, with the last repeated to fill it
 };
 

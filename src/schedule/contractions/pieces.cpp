@@ -43,7 +43,35 @@ bool may_open(const Stmt& stmt, const Block& rest, Surroundings& around) {
     return !is_size && !why_not_commute(effects_of(stmt), effects_of(rest), around);
 }
 
+// declare r; r = x; use r  =>  let r = x; use r
+Block registers_as_lets(Block block) {
+    for (size_t position = 0; position < block.size(); position++) {
+        const auto* declare = block[position].as<Declare>();
+        if (declare == nullptr || declare->container.space != Space::Register) continue;
+        const Container held = declare->container;
+        const auto own = block.begin() + static_cast<ptrdiff_t>(position);
+        const auto first =
+            std::find_if(own + 1, block.end(), [&](const Stmt& stmt) { return mentions({stmt}, held.name); });
+        const auto* store = first == block.end() ? nullptr : first->as<Tasklet>();
+        if (store == nullptr || store->combiner || store->targets != Exprs{held()} ||
+            contains(store->values[0], held()))
+            continue;
+        const Expr named = variable(held.name, held.type);
+        Block rest(first + 1, block.end());
+        if (effects_of(rest).writes(held.name)) continue;
+        rest = substitute(rest, {{held(), named}});
+        if (std::ranges::count(effects_of(rest).memlets, held.name, &Memlet::container) > 0) continue;
+        rest.insert(rest.begin(), first->with(Let{named, store->values[0]}));
+        block.erase(first, block.end());
+        block.erase(own);
+        block.insert(block.end(), rest.begin(), rest.end());
+        position--;
+    }
+    return block;
+}
+
 Block open_lets(Block block, Surroundings& around) {
+    block = registers_as_lets(block);
     for (size_t position = 0; position < block.size();) {
         const auto* let = block[position].as<Let>();
         const auto next = block.begin() + static_cast<ptrdiff_t>(position) + 1;
@@ -63,8 +91,8 @@ Block open_lets(Block block, Surroundings& around) {
                              [](Expr part) { return part.is(ExprKind::Load) ? canonical_load(part) : part; });
         };
         // A statement may stand in several places, and pieces are told apart by identity.
-        return Block{opened.as<Tasklet>() ? opened.with(*map_exprs(opened, canonical).as<Tasklet>())
-                                          : opened};
+        return Block{Stmt({(opened.as<Tasklet>() ? map_exprs(opened, canonical) : opened)->content,
+                           opened->location, opened->label})};
     });
 }
 
@@ -161,11 +189,19 @@ private:
 
 }  // namespace
 
+bool mentions(const Block& block, Name name) {
+    bool found = false;
+    for (const Stmt& stmt : block)
+        for_each_mention_within(stmt, [&](Name other) { found = found || other == name; });
+    return found;
+}
+
 size_t Piece::shared_loops(const Piece& other) const {
     return std::ranges::mismatch(loops, other.loops).in1 - loops.begin();
 }
 
 Pieces::Pieces(const Stmt& nest, Surroundings& around) : around_(around), nest_(nest) {
+    need(nest.as<Loop>() != nullptr, "it is not a loop");
     need(count_statements({nest}) <= most_statements, "the nest is too long");
     need_reorderable(nest);
     need(!has<Exit>({nest}), "it may end early");
@@ -214,14 +250,51 @@ bool Pieces::is_free(Expr expr, const Exprs& indices) const {
 }
 
 Block Pieces::rewritten(const std::function<Block(const Stmt&)>& change) const {
-    const auto is_declare = [](const Stmt& stmt) { return stmt.as<Declare>() != nullptr; };
-    return rewrite({nest_}, [&](const Stmt& stmt) {
-        Block changed = change(stmt);
-        std::erase_if(changed, [&](const Stmt& part) {
-            return part.as<Loop>() != nullptr && std::ranges::all_of(part.as<Loop>()->body, is_declare);
-        });
-        return changed;
+    const auto is_idle = [](const Stmt& stmt) {
+        const auto is_declare = [](const Stmt& part) { return part.as<Declare>() != nullptr; };
+        return stmt.as<Loop>() != nullptr && std::ranges::all_of(stmt.as<Loop>()->body, is_declare);
+    };
+    const std::function<Block(const Block&)> within = [&](const Block& block) {
+        Block result;
+        for (const Stmt& stmt : block)
+            std::ranges::copy(change(stmt.as<Loop>() ? map_blocks(stmt, within) : stmt),
+                              std::back_inserter(result));
+        std::erase_if(result, is_idle);
+        return result;
+    };
+    return within({nest_});
+}
+
+Block Pieces::only(const Block& kept) const {
+    return rewritten([&](const Stmt& stmt) {
+        const bool is_piece = std::ranges::count(pieces_, stmt, &Piece::stmt) > 0;
+        return is_piece && std::ranges::count(kept, stmt) == 0 ? Block{} : Block{stmt};
     });
+}
+
+bool Pieces::may_run_in_turn(std::span<const Block> stages) const {
+    std::unordered_set<Name> shared;  // what the nest binds for the stages so far
+    std::vector<Memlet> earlier;
+    std::unordered_set<Name> indices;
+    for (const Piece& piece : pieces_) {
+        for (const Stmt& loop : piece.loops) indices.insert(name_of(loop)->name);
+    }
+    for (const Block& stage : stages) {
+        const Block nest = only(stage);
+        std::unordered_set<Name> own = effects_of(stage).bound;
+        walk(nest, [&](const Stmt& stmt) { for_each_mention(stmt, [&](Name name) { own.insert(name); }); });
+        for (const Name name : own) {
+            if (effects_.bound.contains(name) && !indices.contains(name) && !shared.insert(name).second)
+                return false;
+        }
+        std::vector<Memlet> memlets = effects_.memlets;
+        std::erase_if(memlets, [&](const Memlet& memlet) {
+            return !has_statement(stage, [&](const Stmt& stmt) { return stmt == memlet.stmt; });
+        });
+        if (must_precede(memlets, earlier)) return false;
+        earlier.insert(earlier.end(), memlets.begin(), memlets.end());
+    }
+    return true;
 }
 
 bool Pieces::must_precede(const std::vector<Memlet>& earlier, const std::vector<Memlet>& later) const {

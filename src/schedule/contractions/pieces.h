@@ -2,9 +2,13 @@
 // one.
 #pragma once
 
+#include <span>
+
 #include "schedule/contractions/contraction.h"
 
 namespace thalweg::schedule {
+
+bool mentions(const Block& block, Name name);
 
 // Any statement but a Loop or a Declare.
 struct Piece {
@@ -37,6 +41,10 @@ public:
 
     // The nest with each statement replaced, less the loops that this leaves idle.
     Block rewritten(const std::function<Block(const Stmt&)>& change) const;
+    // The nest with these pieces alone.
+    Block only(const Block& kept) const;
+    // Whether each group of pieces may run to its end before the next starts.
+    bool may_run_in_turn(std::span<const Block> stages) const;
     // Whether an instance of a memlet among `earlier` runs before one among `later` that it conflicts with.
     bool must_precede(const std::vector<Memlet>& earlier, const std::vector<Memlet>& later) const;
 

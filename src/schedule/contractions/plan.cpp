@@ -2,25 +2,29 @@
 
 #include <algorithm>
 
+#include "analysis/nests.h"
+
 namespace thalweg::schedule {
 namespace {
 
 constexpr int most_streamed_strips = 4;
-constexpr int shallow_widening = 4;
+constexpr int shallow_widening = 2;
 // A depth of this many times the result's side is cut for the threads, rather than the result.
 constexpr int deep = 4;
+constexpr int steps_to_finish = 8;
 constexpr int parts_per_thread = 8;
 // Tasks for each thread, where they do not come out even.
 constexpr int tasks_in_batch = 3;
 constexpr int tasks_in_triangle = 4;
 
-// Adds blocks until there are about a multiple of `wanted`. Square ones read the least, but each block of
-// rows packs the columns again, so columns are cut first.
-Exprs spread(Builder& b, const Exprs& least, Expr wanted, Expr vectors, Expr strips,
+// Adds blocks until there are about a multiple of `wanted`. Square ones read the least. In a tie rows are
+// cut, as the loops before and after will cut them. Rows of ragged depth differ in work, so there columns
+// come first.
+Exprs spread(Builder& b, const Exprs& least, Expr wanted, Expr vectors, Expr strips, bool is_ragged,
              const Blocking& blocking) {
     const auto real = [](Expr count) { return cast(Scalar::F64, count); };
-    const Expr aspect = real(vectors * blocking.lanes * 2) / real(strips * blocking.tile_rows);
-    const Expr square = cast(Scalar::I64, apply(Op::Sqrt, {aspect * real(wanted)}));
+    const Expr aspect = real(vectors * blocking.lanes) / real(strips * blocking.tile_rows);
+    const Expr square = is_ragged ? wanted : cast(Scalar::I64, apply(Op::Sqrt, {aspect * real(wanted)}));
     const Expr across = b.let(max(least[0], min(min(square, wanted), vectors)), "across");
     const Expr down = b.let(max(least[1], min(quotient(wanted, across), strips)), "down");
     const Expr tasks = b.let(quotient_up(across * down, wanted) * wanted, "tasks");
@@ -28,18 +32,23 @@ Exprs spread(Builder& b, const Exprs& least, Expr wanted, Expr vectors, Expr str
     return {wider, b.let(min(quotient(tasks, wider), strips), "down")};
 }
 
-// Returns the most vectors in a block. A streamed one is shallow and wide, so that memory is read in a few
-// long runs. One with little depth is wider too, so that the result is written so.
+// Returns the most vectors in a block. One that streams from afar is shallow and wide, so that memory is read
+// in a few long runs. One with little depth is wider too, so that the result is written so.
 Expr size_blocks(Builder& b, Plan& plan, Expr depth, const Blocking& blocking, bool may_stream) {
-    plan.streams = b.let(
-        boolean(may_stream) & le(plan.strips, most_streamed_strips) & le(blocking.tile_vectors, plan.vectors),
-        "streams");
-    const int64_t streamed_depth = std::min<int64_t>(blocking.block_depth, int64_t{2} * blocking.tile_rows);
-    const int64_t streamed_widening = std::max<int64_t>(blocking.block_depth / (2 * streamed_depth), 1);
+    // The depth is chosen so that a strip of row operands fills half of the nearest cache.
+    const Expr is_near =
+        b.let(le(depth * plan.vectors, 3 * blocking.block_depth * blocking.tile_rows / (2 * blocking.lanes)),
+              "near");
+    plan.streams = b.let(boolean(may_stream) & (is_near | le(plan.strips, most_streamed_strips)) &
+                             le(blocking.tile_vectors, plan.vectors),
+                         "streams");
+    plan.is_far = b.let(plan.streams & ~is_near, "far");
+    const int64_t far_depth = std::min<int64_t>(blocking.block_depth, int64_t{2} * blocking.tile_rows);
+    const int64_t far_widening = std::max<int64_t>(blocking.block_depth / (2 * far_depth), 1);
     const Expr even_depth = quotient_up(depth, quotient_up(depth, blocking.block_depth));
-    plan.block_depth = b.let(select(plan.streams, streamed_depth, even_depth), "block_depth");
+    plan.block_depth = b.let(select(plan.is_far, far_depth, even_depth), "block_depth");
     const Expr widening = select(le(depth, blocking.block_depth / shallow_widening), shallow_widening, 1);
-    return select(plan.streams, streamed_widening, widening) * blocking.block_vectors;
+    return select(plan.is_far, far_widening, widening) * blocking.block_vectors;
 }
 
 // The sums of all layers take no more room than those of two blocks.
@@ -47,7 +56,7 @@ Expr count_layers(Builder& b, const Plan& plan, Expr depth, Expr batch, Expr thr
                   const Blocking& blocking) {
     const Expr side = max(plan.strips * blocking.tile_rows, plan.vectors * blocking.lanes);
     const Expr takers = select(le(side * batch * deep, depth), threads, 1);
-    const Expr chains = select(plan.streams, quotient_up(depth, plan.block_depth * longest_chain), 1);
+    const Expr chains = select(plan.is_far, quotient_up(depth, plan.block_depth * longest_chain), 1);
     const Expr room =
         quotient(2 * blocking.block_strips * blocking.block_vectors, batch * plan.strips * plan.vectors);
     return b.let(
@@ -103,7 +112,10 @@ Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extent
     for (const char* name : {"across", "down", "layers", "parts"})
         cuts.push_back(b.declare_register(Scalar::I64, name));
     b.emit(Tasklet{cuts, {least[0], least[1], 1, 1}});
-    const Expr steps = b.let(batch * plan.strips * blocking.tile_rows * plan.vectors * depth, "steps");
+    int finish = steps_to_finish;
+    for (const Expr value : contraction.values) finish += cost_of(value);
+    const Expr steps =
+        b.let(batch * plan.strips * blocking.tile_rows * plan.vectors * (depth + finish), "steps");
     b.branch(le(2 * blocking.thread_steps, steps), [&] {
         const Expr threads = b.let(min(quotient(steps, blocking.thread_steps), blocking.threads), "threads");
         const Expr layers = may_layer ? count_layers(b, plan, depth, batch, threads, blocking) : 1;
@@ -112,7 +124,8 @@ Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extent
                                                            : select(eq(members, 1), 1, tasks_in_batch);
         const Expr is_even = eq(quotient(members, threads) * threads, members);
         const Expr wanted = b.let(select(is_even, 1, quotient_up(threads * each, members)), "wanted");
-        const Exprs blocks = spread(b, least, wanted, plan.vectors, plan.strips, blocking);
+        const Exprs blocks =
+            spread(b, least, wanted, plan.vectors, plan.strips, contraction.has_ragged_depth(), blocking);
         b.emit(Tasklet{cuts, {blocks[0], blocks[1], layers, threads * parts_per_thread}});
     });
     plan.column_blocks = b.let(cuts[0], "across");

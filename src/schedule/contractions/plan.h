@@ -44,8 +44,10 @@ struct Plan {
     Expr tasks;  // in each layer
     Expr parts;  // the tasks are handed out in this many runs
     Expr block_depth;
-    // With few rows, copying the column operands would cost more than it saves, so they are read in place.
+    // With few rows or few columns, copying the column operands would cost more than it saves, so they are
+    // read in place.
     Expr streams;
+    Expr is_far;  // whether they stream, and from beyond the nearest cache
     Expr vectors;
     Expr strips;        // of one member
     Expr most_vectors;  // in one block

@@ -1,4 +1,4 @@
-// precompute(i, rows) -> blocks, contraction
+// precompute(i, rows[, whether t lies by columns]) -> blocks, contraction
 //
 // Takes a contraction out of a nest that uses its totals in any way, such as to find the least of each row:
 //
@@ -7,6 +7,11 @@
 //                                      for i { for j { s = t[i, j]; use s } } }
 //
 // The nest may even overwrite the operands, as long as each is read first.
+//
+// tabulate(i) -> table
+//
+// Does likewise for a total that depends on the row alone or on the column alone, such as a norm, and so
+// computes each once.
 #include <algorithm>
 
 #include "analysis/nests.h"
@@ -92,15 +97,54 @@ Block reading_totals(const Pieces& pieces, const Fold& fold, Expr stored, Builde
     });
 }
 
+void need_contraction(const Fold& fold, const Site& site) {
+    need_kernel(arrange(fold.accumulation, fold.points, site.around), site.names);
+}
+
+bool uses(const Accumulation& sum, Expr index) {
+    return contains(sum.step, index) || contains(sum.initial, index) ||
+           std::ranges::any_of(sum.depth, [&](const Axis& axis) { return axis.depends_on(index); });
+}
+
+bool only_reduces_rows(const Pieces& pieces, const Fold& fold) {
+    const Expr row = fold.points[0].index;
+    const Expr column = fold.points[1].index;
+    const Piece& update = pieces.all()[fold.update];
+    const auto is_simple = [&](const Piece& piece) {
+        const auto is_shared = [&](const Memlet& memlet) {
+            if (!memlet.element) return false;
+            if (pieces.is_private(memlet.container)) return memlet.element->operands.empty();
+            return !contains(memlet.element, column) || (!memlet.writes() && !contains(memlet.element, row));
+        };
+        return &piece == &update ||
+               (piece.shared_loops(update) == piece.loops.size() && piece.loops.size() <= 2 &&
+                !has_loop({piece.stmt}) && std::ranges::all_of(effects_of(piece.stmt).memlets, is_shared));
+    };
+    return fold.place->operands.empty() && !fold.points[1].depends_on(row) &&
+           std::ranges::all_of(pieces.all(), is_simple) &&
+           std::ranges::none_of(fold.accumulation.depth,
+                                [&](const Axis& axis) { return axis.depends_on(row); });
+}
+
+// Returns the outermost loop.
+Expr emit_producer(Builder& b, const Site& site, const Fold& fold, const Axes& points, Expr stored) {
+    Accumulation sum = fold.accumulation;
+    sum.targets = {stored};
+    const Block nest = site.copy(b.collect([&] { emit_loops(b, points, Level::Map, [&] { sum.emit(b); }); }));
+    b.append(nest);
+    return name_of(nest[0]);
+}
+
 }  // namespace
 
 Separable find_separable(const Site& site) {
     const Pieces pieces(site.stmt(), site.around);
     Separable found;
     on_separable_fold(site, pieces, [&](const Fold& fold) {
+        need_contraction(fold, site);
         const Axis& rows = fold.points[0];
         found = {rows.extent(), Axis{{}, hull(fold.points[1], rows.index, rows.span)}.extent(),
-                 size_of(fold.place.scalar())};
+                 size_of(fold.place.scalar()), only_reduces_rows(pieces, fold)};
     });
     return found;
 }
@@ -110,32 +154,49 @@ Exprs precompute(Site& site, const Exprs& arguments) {
     const Expr height = arguments[0];
     need(!height->loads && height.type() == Scalar::I64 && site.around.facts.proves(lt(0, height)),
          "the number of rows may be below 1");
+    const bool by_columns = arguments.size() > 1 && constant_between(arguments[1], 0, 1, "the order") == 1;
     need(loop.level <= Level::Map, "it has the threads or the lanes");
     const Pieces pieces(site.stmt(), site.around);
     Exprs names;
     on_separable_fold(site, pieces, [&](const Fold& fold) {
+        need_contraction(fold, site);
         Builder b(site.names, site.stmt()->location);
         const Expr count = max(fold.points[0].extent(), 0);
         const Expr size = b.let(max(min(height, count), 1), "height");
+        const Span columns = hull(fold.points[1], loop.index, fold.points[0].span);
+        const Expr width = b.let(max(columns.end - columns.begin, 0), "width");
         const auto emit_block = [&](Expr block) {
             const Expr top = b.let(loop.begin + (block * size), "top");
             const Span rows{top, b.let(min(top + size, loop.end), "bottom")};
-            const Span columns = hull(fold.points[1], loop.index, fold.points[0].span);
-            const Container totals =
-                b.declare(fold.place.scalar(), {size, b.let(max(columns.end - columns.begin, 0), "width")},
-                          {}, "totals");
-            Accumulation sum = fold.accumulation;
-            sum.targets = {totals({loop.index - top, fold.points[1].index - columns.begin})};
-            const Block producer = site.copy(b.collect([&] {
-                emit_loops(b, {{loop.index, rows}, fold.points[1]}, Level::Map, [&] { sum.emit(b); });
-            }));
-            b.append(producer);
-            const Block consumer = reading_totals(pieces, fold, sum.targets[0], b);
+            const Container totals = b.declare(fold.place.scalar(), {size, width},
+                                               by_columns ? std::vector{1, 0} : std::vector{0, 1}, "totals");
+            const Expr stored = totals({loop.index - top, fold.points[1].index - columns.begin});
+            names = {block, emit_producer(b, site, fold, {{loop.index, rows}, fold.points[1]}, stored)};
+            const Block consumer = reading_totals(pieces, fold, stored, b);
             b.append({site.stmt().with(
                 Loop{loop.index, rows.begin, rows.end, consumer[0].as<Loop>()->body, loop.level})});
-            names = {block, name_of(producer[0])};
         };
         b.loop(0, (count + size - 1) / size, emit_block, loop.level);
+        site.replace(b.finish());
+    });
+    return names;
+}
+
+Exprs tabulate(Site& site, const Exprs& /*arguments*/) {
+    const Pieces pieces(site.stmt(), site.around);
+    Exprs names;
+    on_separable_fold(site, pieces, [&](const Fold& fold) {
+        const Axis& rows = fold.points[0];
+        const bool is_of_row = !uses(fold.accumulation, fold.points[1].index);
+        need(is_of_row || !uses(fold.accumulation, rows.index), "each total is needed only once");
+        const Span busy = where_not_empty(fold.points[1], rows.index, rows.span);
+        const Span span = is_of_row ? busy : hull(fold.points[1], rows.index, busy);
+        Builder b(site.names, site.stmt()->location);
+        const Expr count = b.let(select(lt(busy.begin, busy.end), span.end - span.begin, 0), "count");
+        const Axis kept{fold.points[is_of_row ? 0 : 1].index, {span.begin, span.begin + count}};
+        const Expr stored = b.declare(fold.place.scalar(), {count}, {}, "totals")({kept.index - span.begin});
+        names = {emit_producer(b, site, fold, {kept}, stored)};
+        b.append(reading_totals(pieces, fold, stored, b));
         site.replace(b.finish());
     });
     return names;

@@ -9,6 +9,8 @@ struct Separable {
     Expr rows;
     Expr columns;
     int element_bytes = 0;
+    // Whether the nest only folds each row of them into a few numbers, so that rows can share a vector.
+    bool reduces_rows = false;
 };
 
 // Refuses if `precompute` would.

@@ -49,6 +49,7 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     add("vectorise-maps", vectorise_maps);
     add("prefetch-stencils", prefetch_stencils);
     add("share-neighbours", share_neighbours);
+    add("isolate-tiles", isolate_tiles);
     return passes;
 }
 

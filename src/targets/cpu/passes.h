@@ -35,6 +35,7 @@ Block narrow_reductions(Lowering& lowering, const Block& body);
 Block transpose_tiles(Lowering& lowering, const Block& body);
 Block carry_elements(Lowering& lowering, const Block& body);
 Block vectorise_maps(Lowering& lowering, const Block& body);
+Block isolate_tiles(Lowering& lowering, const Block& body);
 Block prefetch_stencils(Lowering& lowering, const Block& body);
 Block share_neighbours(Lowering& lowering, const Block& body);
 

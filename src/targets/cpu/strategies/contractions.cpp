@@ -99,8 +99,9 @@ Exprs arguments_for(const Site& site, const Machine& machine) {
     const int64_t kept = std::clamp(sums_bytes / machine.threads, second, 2 * second);
     const int64_t strips =
         std::max<int64_t>(kept / (tile.rows * vectors * lanes * bytes_of(arithmetic.totals)), 1);
+    // Operands move between the cores too, so a thread needs twice the usual work.
     const int64_t thread_steps =
-        machine.thread_cycles * machine.vector_units / 2 / std::max(arithmetic.cost(), 1);
+        machine.thread_cycles * machine.vector_units / std::max(arithmetic.cost(), 1);
     return {lanes,
             tile.rows,
             tile.vectors,
@@ -113,36 +114,105 @@ Exprs arguments_for(const Site& site, const Machine& machine) {
             machine.fma ? 1 : 0};
 }
 
-// Returns the loop that has what is left of the nest, or null.
-Expr contract(Draft& draft, Expr name, const Machine& machine) {
+// These return the loops that have what is left of the nest.
+Exprs contract(Draft& draft, Expr name, const Machine& machine) {
     Exprs arguments;
     draft.inspect(name, [&](const Site& site) { arguments = arguments_for(site, machine); });
     arguments.insert(arguments.begin(), name);
     const Exprs made = draft.apply("contract", arguments);
     draft.settle(made[0]);
     draft.settle(made[1]);
-    return made.size() > 2 ? made[2] : Expr();
+    return {made.begin() + 2, made.end()};
 }
 
-Expr contract_apart(Draft& draft, Expr name, const Machine& machine) {
-    Expr height;
+// Tall blocks of rows pack the columns less often. Past some tens of strips, it is better to stay in the
+// cache.
+Expr block_height(const Loop& rows, Expr bytes_per_row, const Machine& machine) {
+    constexpr int most_strips = 32;
+    const int64_t strip = int64_t{machine.vector_units} * machine.arithmetic_latency;
+    Expr height = max(min(Expr(2 * machine.cache_bytes[1]) / max(bytes_per_row, 1), most_strips * strip), 1);
+    if (!rows.is_map() || machine.threads == 1) return height;
+    const Expr last = rows.end - rows.begin - 1;
+    const Expr blocks = (max(last / (height * machine.threads), 0) + 1) * machine.threads;
+    return min(height, max(((last / (blocks * strip)) + 1) * strip, 2 * strip));
+}
+
+schedule::Separable separable(const Draft& draft, Expr name) {
+    schedule::Separable totals;
     draft.inspect(name, [&](const Site& site) {
         NameSource names = site.names;
-        const schedule::Separable totals =
-            schedule::find_separable({site.block, site.position, site.around, names, site.enclosing});
-        // Tall blocks pack the columns less often. Past some tens of strips, it is better to stay in the
-        // cache.
-        const int64_t strip = machine.vector_units * machine.arithmetic_latency;
-        const int64_t room = 2 * machine.cache_bytes[1] / totals.element_bytes;
-        height = min(Expr(room) / max(totals.columns, 1), 32 * strip);
-        if (site.loop().is_map()) {
-            const Expr rounds = max((totals.rows - 1) / max(height * machine.threads, 1), 0) + 1;
-            height = min(height, max(((totals.rows - 1) / (rounds * machine.threads)) + 1, 2 * strip));
-        }
+        totals = schedule::find_separable({site.block, site.position, site.around, names, site.enclosing});
     });
-    const Exprs made = draft.apply("precompute", {name, max(height, 1)});
-    need(!contract(draft, made[1], machine), "the totals are not all that it computes");
-    return name;
+    return totals;
+}
+
+// Where the rows must run in order, each thread takes some columns through all of them, and so keeps its
+// totals.
+void share_columns(Draft& draft, const Nest& nest, const Machine& machine) {
+    need(machine.threads > 1 && nest.loops.size() > 1 && !nest.loop(0).is_map() && nest.loop(1).is_map(),
+         "its columns are no map");
+    const Expr rows = nest.loop(0).end - nest.loop(0).begin;
+    const Loop& columns = nest.loop(1);
+    need(!contains(columns.end - columns.begin, nest.loop(0).index) &&
+             !contains(columns.begin, nest.loop(0).index),
+         "its columns vary");
+    const int64_t line = machine.cache_line_bytes / size_of(Scalar::F32);
+    const Expr even = (((columns.end - columns.begin - 1) / (line * machine.threads)) + 1) * line;
+    // The depth is taken to be like the rows.
+    const Expr side = min(max(rows, 1), machine.thread_cycles);
+    const Expr worthwhile = Expr(machine.thread_cycles * machine.vector_units * line) / (side * side);
+    const Expr blocks = draft.apply("split", {columns.index, max(max(even, worthwhile), line)})[0];
+    draft.apply("interchange", {nest.loop(0).index, blocks});
+    draft.apply("map", {blocks});
+}
+
+Exprs contract_apart(Draft& draft, Expr name, const Machine& machine) {
+    schedule::Separable totals = separable(draft, name);
+    const Nest nest = Nest::of(draft.find(name));
+    if (draft.attempt("", [&] { share_columns(draft, nest, machine); })) totals = separable(draft, name);
+    const Loop rows = nest.loop(0);
+    const Expr height = block_height(rows, totals.columns * totals.element_bytes, machine);
+    const auto take_out = [&](int by_columns) {
+        contract(draft, draft.apply("precompute", {name, height, by_columns})[1], machine);
+    };
+    const auto with_rows_in_lanes = [&] {
+        take_out(1);
+        draft.apply("vectorise", {name});
+        draft.settle(name);
+    };
+    if (totals.reduces_rows && rows.is_map() && draft.attempt("", with_rows_in_lanes)) return {};
+    take_out(0);
+    return {name};
+}
+
+// Whether something accumulates two loops further in.
+bool has_deep_sum(const Block& block, int loops = 2) {
+    return std::ranges::any_of(block, [&](const Stmt& stmt) {
+        if (const auto* loop = stmt.as<Loop>()) return has_deep_sum(loop->body, loops - 1);
+        const auto* sum = stmt.as<Tasklet>();
+        return loops <= 0 && sum != nullptr && (sum->combiner || contains(sum->values[0], sum->targets[0]));
+    });
+}
+
+// Each iteration computes a row operand of its own, as one layer of a network does for the next.
+Exprs contract_expanded(Draft& draft, Expr name, const Machine& machine) {
+    const Stmt stmt = draft.find(name);
+    need(stmt.as<Loop>() != nullptr, "it is not a loop");
+    const Loop& rows = *stmt.as<Loop>();
+    Exprs own;
+    Expr bytes = 0;
+    for (const Stmt& part : rows.body) {
+        if (part.as<Declare>() == nullptr) continue;
+        own.push_back(schedule::name_of(part));
+        bytes = bytes + (product(bound_container(part)->shape) * size_of(bound_container(part)->type.scalar));
+    }
+    const Effects effects = effects_of(stmt);
+    need(!own.empty() && has_deep_sum(rows.body) &&
+             !contains(bytes, [&](Expr part) { return effects.locals.contains(part); }),
+         "it computes no operand of a fixed size");
+    draft.apply("split", {name, block_height(rows, bytes, machine)});
+    for (const Expr container : own) draft.apply("expand", {name, container});
+    return contract(draft, name, machine);
 }
 
 bool is_deep(const Stmt& stmt, int loops) {
@@ -157,12 +227,21 @@ bool is_deep(const Stmt& stmt, int loops) {
 
 bool schedule_contraction(Draft& draft, Expr loop, const Machine& machine) {
     int found = 0;
-    for (; loop && found < most_contractions_in_a_nest && is_deep(draft.find(loop), 3); found++) {
-        const Location location = draft.find(loop)->location;
-        if (!draft.attempt("", [&] { loop = contract(draft, loop, machine); }) &&
-            !draft.attempt("", [&] { loop = contract_apart(draft, loop, machine); }))
+    for (Exprs pending{loop}; !pending.empty() && found < most_contractions_in_a_nest;) {
+        const Expr name = pending.back();
+        pending.pop_back();
+        if (!is_deep(draft.find(name), 3)) continue;
+        const Location location = draft.find(name)->location;
+        while (draft.attempt("", [&] { draft.apply("tabulate", {name}); }))
+            draft.remark(location, "a sum that is the same along a row or a column is computed once");
+        for (const auto way : {contract, contract_apart, contract_expanded}) {
+            if (!draft.attempt(
+                    "", [&] { std::ranges::copy(way(draft, name, machine), std::back_inserter(pending)); }))
+                continue;
+            draft.remark(location, "computed as a matrix product, in tiles that stay in registers");
+            found++;
             break;
-        draft.remark(location, "computed as a matrix product, in tiles that stay in registers");
+        }
     }
     return found > 0;
 }
