@@ -40,13 +40,9 @@ Expr zero(Type type) {
     return is_complex(type.scalar) ? make_complex(part, part) : part;
 }
 
-// C leaves undefined a float that does not fit, so it is replaced by one that does.
 Expr truncate(Expr value, Scalar type) {
     const Expr limit = number(value.type(), 0x1p63);
-    const auto to_i64 = [&](Expr x) {
-        const Expr fitting = select(lt(apply(Op::Abs, {x}), limit), x, number(x.type(), -0x1p63));
-        return cast(Scalar::I64, x.type().lanes > 1 ? cast(Scalar::F64, fitting) : fitting);
-    };
+    const auto to_i64 = [&](Expr x) { return cast(Scalar::I64, cast(Scalar::F64, x)); };
     if (type != Scalar::U64) return cast(type, to_i64(value));
     const Expr top_bit = integer({Scalar::I64, value.type().lanes}, std::numeric_limits<int64_t>::min());
     return cast(type, select(le(limit, value), to_i64(value - limit) | top_bit, to_i64(value)));

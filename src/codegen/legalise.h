@@ -10,7 +10,7 @@ namespace thalweg::codegen {
 // In the result:
 //  - a load from memory has one subscript, its offset, and a bool is loaded as u8;
 //  - a load from a register has no mask;
-//  - shift counts are in range, and floats that are cast to integers fit in them;
+//  - shift counts are in range, and the only cast of a float to an integer is from f64 to i64;
 //  - casts join only real numbers, a half only with f32 and f64, and a bool only as a scalar source;
 //  - complex numbers are only loaded, built, taken apart or given to functions;
 //  - vectors of bools are neither compared nor selected;

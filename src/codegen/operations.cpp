@@ -136,6 +136,19 @@ std::string float_remainder(Prelude& prelude, Expr expr) {
         math_function(prelude, expr, {"a", "b"}));
 }
 
+// C leaves undefined a float that does not fit, so it is replaced by one that does.
+std::string truncation(Prelude& prelude, Expr expr) {
+    const Type from = expr.operand(0).type();
+    const std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, Op::Cast, expr.type(), from});
+    if (!intrinsic.empty()) return intrinsic;
+    if (from.lanes == 1) return "return __builtin_fabs(a) < 0x1p63 ? a : -0x1p63;";
+    const std::string lowest = format("(-0x1p63 - ({}){{0}})", prelude.type(from));
+    const std::string fits = format("({} & {})", spell_comparison(prelude, Op::Lt, from, lowest, "a"),
+                                    spell_comparison(prelude, Op::Lt, from, "a", "-" + lowest));
+    return format("return __builtin_convertvector({}, {});", spell_select(prelude, from, fits, "a", lowest),
+                  prelude.type(expr.type()));
+}
+
 std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
     const Scalar result = expr.scalar();
     const Scalar from = expr.operand(0).scalar();
@@ -186,14 +199,16 @@ std::string any_set(Prelude& prelude, Type type, const std::string& value) {
 
 // Floats have a vector division and integers have none. An integer below 2^51, added to the bits of
 // 1.5 * 2^52, makes a float with that much more. The quotient comes back rounded to nearest, and the
-// remainder says whether that was upward.
+// remainder says whether that was upward. A reciprocal, which is often constant, is off by too little to
+// matter.
 std::string divide_as_floats(Prelude& prelude, Expr expr) {
     const Type type = expr.operand(0).type();
     const std::string integers = prelude.type(type);
     const std::string odd =
         format("(((a + (1L << 50) | b + (1L << 50)) & -(1L << 51)) | ({})(b == 0))", integers);
-    const std::string quotient = format("((({0})(a + bits) - 0x1.8p52) / (({0})(b + bits) - 0x1.8p52))",
-                                        prelude.type({Scalar::F64, type.lanes}));
+    const std::string quotient =
+        format("((({0})(a + bits) - 0x1.8p52) {1} (({0})(b + bits) - 0x1.8p52)))",
+               prelude.type({Scalar::F64, type.lanes}), expr.is(Op::Ratio) ? "/ (" : "* (1 /");
     const std::string result = expr.is(Op::Ratio)
                                    ? format("return {};", quotient)
                                    : format(
@@ -380,6 +395,8 @@ std::string spell_conversion(Prelude& prelude, Type from, Scalar to, const std::
 
 std::string spell_operation(Prelude& prelude, Expr expr, const std::vector<std::string>& operands) {
     const Texts& x = operands;
+    if (expr.is(Op::Cast) && expr.operand(0).scalar() == Scalar::F64 && expr.scalar() == Scalar::I64)
+        return call(prelude, expr, x, [&] { return truncation(prelude, expr); });
     switch (expr->op) {
         case Op::Complex: return format("(({}){{{}, {}}})", prelude.type(expr.type()), x[0], x[1]);
         case Op::Real: return x[0] + ".re";

@@ -230,7 +230,9 @@ Exprs keep_in_registers(Site& site, const Exprs& /*arguments*/) {
     Loop loop = site.loop();
     const Effects effects = effects_of(site.stmt());
     need(!loop.is_map(), "it is a map");
-    need(!effects.may_leave() && !effects.communicates, "it may stop before the elements are written back");
+    need(effects.exits.empty() && !effects.communicates &&
+             !(effects.may_fail && site.around.writes_parameter(effects)),
+         "it may stop before the elements are written back");
     Builder b(site.names, site.stmt()->location);
     ExprMap registers;
     Tasklet write_back;

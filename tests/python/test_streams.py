@@ -93,7 +93,7 @@ def hailstones(starts, most, table):
     out = np.zeros(len(starts), np.int64)
     for i in range(len(starts)):
         x = int(starts[i])
-        for step in range(most):  # noqa: B007
+        for step in range(most):
             if x == 1:
                 break
             x = 3 * x + 1 if x % 2 else x // 2

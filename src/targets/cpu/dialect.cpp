@@ -41,6 +41,9 @@ public:
         }
         if (wanted.op >= Op::Eq && wanted.op <= Op::Le) return compare(wanted.op, wanted.operand);
         if (wanted.op == Op::Select) return blend(wanted.result);
+        if (wanted.op == Op::Cast && wanted.operand.scalar == Scalar::F64 &&
+            wanted.result.scalar == Scalar::I64)
+            return truncate(wanted.result);
         if (wanted.op == Op::Min || wanted.op == Op::Max) return extreme(wanted.op, wanted.result);
         return wanted.op == Op::Cast ? convert(wanted.operand, wanted.result)
                                      : arithmetic(wanted.op, wanted.result);
@@ -110,6 +113,15 @@ private:
         }
         const std::string call = format("__builtin_ia32_{}((void*)p, {})", name, arguments);
         return stores ? call + ";" : returning(type, call);
+    }
+
+    // These take any value, where C's own conversion needs a test first.
+    std::string truncate(Type type) {
+        if (type.lanes == 1)
+            return format("return __builtin_ia32_cvttsd2si64(({}){{a}});", prelude_.type({Scalar::F64, 2}));
+        if (!avx512()) return "";
+        return format("return __builtin_ia32_cvttpd2qq{}_mask(a, ({}){{0}}, -1{});", width(type),
+                      prelude_.type(type), bytes(type) == 64 ? ", 4" : "");
     }
 
     std::string compare(Op op, Type type) {

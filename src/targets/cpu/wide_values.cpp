@@ -124,7 +124,9 @@ Expr WideValues::operation(Expr expr) {
         return exponential(vector(x[0]));
     }
     const bool by_lane = goes_by_lane(expr);
-    spend(by_lane ? lanes_ * (row.cost + lane_cost) : divides_as_floats(expr) ? 2 * row.cost : row.cost);
+    spend(by_lane                                   ? lanes_ * (row.cost + lane_cost)
+          : divides_as_floats(expr) && varies(x[1]) ? 2 * row.cost
+                                                    : row.cost);
     for (Expr& operand : x) operand = vector(operand);
     if (!by_lane) calm_idle_lanes(expr, x);
     if (row.elementary && !by_lane) report_.calls_vector_math = needs_a_lane = true;

@@ -51,8 +51,10 @@ bool lanes_differ(Expr place) {
 
 class Widener {
 public:
-    Widener(Builder& b, const WidenRequest& request)
-        : b_(b), request_(request), lanes_(request.lanes), values_(request, report_) {}
+    // An integer register is taken to be the same in every lane unless it is among `varying`, to which the
+    // run adds those that prove not to be. Null stands for all.
+    Widener(Builder& b, const WidenRequest& request, std::unordered_set<Name>* varying)
+        : b_(b), varying_(varying), request_(request), lanes_(request.lanes), values_(request, report_) {}
 
     WidenReport run() {
         const Block& body = request_.loop.body;
@@ -207,9 +209,12 @@ private:
         } else if (container.type.lanes > 1) {
             values_.refuse("it is vector code already");
         } else {
-            const Expr wide = b_.declare_register({container.type.scalar, lanes_}, container.name.text());
+            const bool is_uniform =
+                container.type == Scalar::I64 && varying_ != nullptr && !varying_->contains(container.name);
+            const Expr wide =
+                b_.declare_register({container.type.scalar, is_uniform ? 1 : lanes_}, container.name.text());
             // Stores under a mask read what was there.
-            b_.store(wide, values_.vector(integer(container.type, 0)));
+            b_.store(wide, is_uniform ? 0 : values_.vector(integer(container.type, 0)));
             values_.registers[container.name] = wide;
             births_[container.name] = {regions_.size(), path_.size()};
         }
@@ -279,7 +284,25 @@ private:
         report_.chain_cost++;
     }
 
+    // Returns whether it sets a register that is taken to be uniform.
+    bool sets_uniform(const Tasklet& tasklet) {
+        bool sets = false;
+        for (const Expr target : tasklet.targets) {
+            const auto own = values_.registers.find(target->name);
+            if (own == values_.registers.end() || varies(own->second)) continue;
+            sets = true;
+            const bool is_plain = tasklet.targets.size() == 1 && !target->mask && !tasklet.combiner;
+            if (is_plain && !store_mask(target->name) && !varies(value(tasklet.values[0]))) {
+                b_.store(own->second, value(tasklet.values[0]));
+            } else {
+                varying_->insert(target->name);
+            }
+        }
+        return sets;
+    }
+
     void emit(const Tasklet& tasklet, const Stmt& stmt) {
+        if (sets_uniform(tasklet)) return;
         const auto accumulator = find_update(request_.accumulators, stmt);
         if (accumulator && request_.partials[*accumulator][0].type().lanes < lanes_) {
             accumulate_halves(tasklet, request_.partials[*accumulator][0]);
@@ -499,6 +522,7 @@ private:
     }
 
     Builder& b_;
+    std::unordered_set<Name>* varying_;
     const WidenRequest& request_;
     int lanes_;
     WidenReport report_;
@@ -516,7 +540,17 @@ private:
 }  // namespace
 
 WidenReport widen(Builder& b, const WidenRequest& request) {
-    return Widener(b, request).run();
+    constexpr int most_guesses = 4;
+    std::unordered_set<Name> varying;
+    for (int guess = 0; guess < most_guesses && has_loop(request.loop.body); guess++) {
+        const size_t known = varying.size();
+        WidenReport report;
+        const Block code = b.collect([&] { report = Widener(b, request, &varying).run(); });
+        if (varying.size() > known) continue;
+        b.append(code);
+        return report;
+    }
+    return Widener(b, request, nullptr).run();
 }
 
 bool fits_in_half(const Accumulator& accumulator) {

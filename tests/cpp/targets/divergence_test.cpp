@@ -51,7 +51,7 @@ private:
 
     string declare() {
         const string name = fresh("r");
-        const string start = registers_.empty() ? "a[i] + i" : value();
+        const string start = registers_.empty() ? "a[i] + i" : dice_.percent(50) ? "n" : value();
         registers_.push_back(name);
         return format("declare {0}: i64\n{0} = {1}\n", name, start);
     }
@@ -93,7 +93,9 @@ private:
             return format("if {} {{\n{}}} else {{\n{}}}\n", test, then,
                           dice_.percent(50) ? block(depth + 1) : "");
         }
-        const string result = value();
+        const string result =
+            dice_.percent(30) ? format("({} + 1)", dice_.percent(50) ? indices_.back() : registers_.back())
+                              : value();
         const string store = format("{} = {}\n", dice_.pick(registers_), result);
         if (kind < 6 && !labels_.empty())
             return format("if {} {{\n{}exit {}\n}}\n", test, store, dice_.pick(labels_));

@@ -70,25 +70,32 @@ void step_in_registers(schedule::Draft& draft, const Machine& /*machine*/) {
     draft.settle(maps[0]->index);
 }
 
-// A loop in a map that keeps adding to `force[i, 0]` would gather and scatter it in every turn, once the map
-// has the lanes.
+// Once a map has the lanes, a serial loop in it that uses `force[i, 0]` would gather and scatter that in
+// every turn. If it uses nothing else of the iteration's own, it needs no other help.
 void total_in_registers(schedule::Draft& draft, const Machine& /*machine*/) {
     const Stmt stmt = draft.stmt();
-    const auto* loop = stmt.as<Loop>();
-    const Block& enclosing = draft.site().enclosing;
-    if (loop == nullptr || loop->is_map() ||
-        has_statement(loop->body, [](const Stmt& inner) { return plain_map(inner) != nullptr; }) ||
-        enclosing.empty() || plain_map(enclosing.back()) == nullptr) {
-        return;
+    const Loop* map = plain_map(stmt);
+    if (map == nullptr) return;
+    Exprs loops;
+    for (const Stmt& part : map->body) {
+        const auto* loop = part.as<Loop>();
+        if (!has_loop({part}) ||
+            (plain_map(part) != nullptr && as_integer(trip_count(*loop)).value_or(max_extent) <= 3))
+            continue;
+        if (loop == nullptr || loop->is_map() || has_loop(loop->body)) return;
+        const Effects effects = effects_of(part);
+        for (const Memlet& memlet : effects.memlets) {
+            if (!memlet.element) return;
+            if (!contains(memlet.element, map->index)) continue;
+            const auto is_fixed = [&](Expr subscript) { return is_invariant(subscript, effects); };
+            if (!std::ranges::all_of(memlet.element->operands, is_fixed)) return;
+            if (std::ranges::count(loops, loop->index) == 0) loops.push_back(loop->index);
+        }
     }
-    const Effects effects = effects_of(stmt);
-    const auto is_total = [&](const Memlet& memlet) {
-        return memlet.writes() && memlet.element && !memlet.element->operands.empty() &&
-               std::ranges::all_of(memlet.element->operands,
-                                   [&](Expr subscript) { return is_invariant(subscript, effects); });
+    const auto keep = [&] {
+        for (const Expr loop : loops) draft.apply("keep_in_registers", {loop});
     };
-    if (std::ranges::any_of(effects.memlets, is_total))
-        draft.attempt("", [&] { draft.apply("keep_in_registers", {loop->index}); });
+    if (!loops.empty() && draft.attempt("", keep)) draft.settle(map->index);
 }
 
 }  // namespace thalweg::cpu

@@ -35,11 +35,11 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         tabulate_bit_loops,
         // Makes maps, whose rows the next may run together
         run_work_ahead,
+        total_in_registers,
         run_rows_together,
 
         // Passes over memory
         jam_rows,
-        total_in_registers,
     };
     std::vector<schedule::Strategy> bound;
     bound.reserve(in_order.size());
