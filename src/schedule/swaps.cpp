@@ -39,24 +39,21 @@ public:
         need_regular(loop_, around_.facts);
         need_reorderable(site.stmt());
         need(count_statements(loop_.body) <= most_statements, "the code would grow too large");
-        step_ = plain_ = loop_.body;
+        step_ = loop_.body;
         const Branch* guard = step_.empty() ? nullptr : loop_.body.back().as<Branch>();
         if (guard != nullptr && is_true(guard->condition)) {
             apart_ = guard->disjoint;
             step_.pop_back();
-            plain_.pop_back();
+            
             std::ranges::copy(guard->then, std::back_inserter(step_));
-            std::ranges::copy(guard->otherwise, std::back_inserter(plain_));
+            
         }
         find_roles();
         close_cycles();
     }
 
     Exprs run() {
-        const Stmt original = site_.stmt();
-        const auto emit_plain = [&](const Block& body) {
-            b_.append(site_.copy({map_blocks(original, [&](const Block&) { return body; })}));
-        };
+        
         Exprs made;
         // Until an array has passed through all the slots, some of them hold what they did at the start.
         b_.branch(le(loop_.begin + longest_chain_, loop_.end), [&] {
@@ -67,11 +64,14 @@ public:
                 b_.append(unrolled);
                 return;
             }
-            const Block otherwise = b_.collect([&] { emit_plain(plain_); });
+            const Block otherwise = site_.copy({site_.stmt()});
             made.push_back(name_of(otherwise[0]));
             b_.emit(Branch{boolean(true), unrolled, otherwise, pairs});
         }, [&] {
-            if (longest_chain_ > 1) emit_plain(loop_.body);
+            if (longest_chain_ == 1) return;
+                const Block few = site_.copy({site_.stmt()});
+                made.push_back(name_of(few[0]));
+                b_.append(few);
         });
         site_.replace(b_.finish());
         return made;
@@ -218,7 +218,7 @@ private:
             for (int turn = 0; turn < period_; turn++) {
                 const auto memory = [&](Name name) {
                     const Role* role = find(name);
-                    need(role != nullptr || !effects_.bound.contains(name), "it tests its own arrays for overlap");
+                    need(role != nullptr ? !role->is_renewed || !role->slot : !effects_.bound.contains(name), "it tests its own arrays for overlap");
                     return role == nullptr ? name : role->is_renewed ? Name() : after(*role, turn)->buffer;
                 };
                 need(first != second, "its arrays always overlap");
@@ -234,8 +234,7 @@ private:
     Loop loop_;
     Effects effects_;
     Builder b_;
-    Block step_;   // where the arrays are apart
-    Block plain_;  // where they may overlap
+    Block step_;  // as it is where the arrays are apart
     std::vector<std::pair<Name, Name>> apart_;
     std::vector<Role> roles_;
     int period_ = 1;

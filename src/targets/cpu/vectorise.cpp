@@ -15,6 +15,7 @@
 #include "analysis/dependences.h"
 #include "codegen/prelude.h"
 #include "schedule/diagonals.h"
+#include "targets/cpu/alignment.h"
 #include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
 #include "targets/cpu/streams.h"
@@ -39,6 +40,8 @@ constexpr int busy_turn = 128;
 constexpr int most_lanes = 64;
 // Shorter rows have too few whole cache lines to stream.
 constexpr int fewest_streamed_vectors = 8;
+// On shorter rows, the masked head costs what aligning a stencil gains.
+constexpr int fewest_aligned_vectors = 48;
 
 enum class Tail : uint8_t { Masked, Scalar, AlwaysMasked };
 
@@ -251,27 +254,38 @@ private:
         b_.append(parts > 1 ? split_vectors(whole, plan_.lanes, b_.names) : whole);
     }
 
-    // Emits the range if it has stores that may stream. Those need aligned vectors, so there is a masked
-    // head as well as a tail, and one copy of the body serves for both.
+    // Emits the range if it is a stencil or has stores that may stream. Those need aligned vectors, so
+    // there is a masked head as well as a tail, and one copy of the body serves for both.
     bool emit_streaming(Expr begin, Expr end) {
-        if (streams_.outputs.empty() || plan_.tail != Tail::Masked || !accumulators_.empty() ||
-            has_loop(loop_.body) || effects_.may_fail)
+        if (plan_.tail != Tail::Masked || !accumulators_.empty() || has_loop(loop_.body) || effects_.may_fail)
             return false;
+        const Expr busiest = busiest_element(loop_, effects_, lowering_);
+        if (streams_.outputs.empty() && !busiest) return false;
         const int lanes = plan_.lanes;
         const Expr index = variable(b_.names.fresh("i"));
         const Block body = b_.collect([&] { emit_body(lanes, index, {}, {}); });
         const Expr place = streamable_store(body, streams_.outputs, lowering_);
         const Effects inside = effects_of(body);
         const auto is_inner = [&](Expr part) { return inside.locals.contains(part); };
-        if (!place || contains(place, is_inner)) return false;
-        const Expr is_large =
-            outgrows_cache(lowering_.around.aliases.container(place->name), lowering_.machine);
+        const bool streams = place && !contains(place, is_inner);
+        if (!streams && !busiest) return false;
+        Expr is_large = boolean(false);
+        if (streams)
+            is_large = outgrows_cache(lowering_.around.aliases.container(place->name), lowering_.machine);
+        if (streams && busiest) is_large = is_large | outgrow_cache_together(effects_, lowering_);
         streams_.any = streams_.any | is_large;
         const Expr enabled = b_.let(is_large & le(fewest_streamed_vectors * lanes, end - begin), "streams");
-        const Expr gap = elements_to_boundary(b_, substitute(place, {{index, begin}}), lanes);
-        const Expr start = b_.let(begin + select(enabled, gap, 0), "start");
+        Expr gap = 0;
+        if (busiest) {
+            gap = elements_to_boundary(b_, substitute(busiest, {{loop_.index, begin}}), lanes);
+            gap = select(le(fewest_aligned_vectors * lanes, end - begin), gap, 0);
+        }
+        if (streams)
+            gap = select(enabled, elements_to_boundary(b_, substitute(place, {{index, begin}}), lanes), gap);
+        const Expr start = b_.let(begin + gap, "start");
         const Expr rest = after_whole_steps(start, end, lanes);
-        b_.emit(Loop{index, start, rest, stream_stores(body, streams_.outputs, enabled, lowering_),
+        b_.emit(Loop{index, start, rest,
+                     streams ? stream_stores(body, streams_.outputs, enabled, lowering_) : body,
                      Level::Serial, lanes});
         b_.loop(select(lt(begin, start), 0, 1), select(lt(rest, end), 2, 1), [&](Expr is_tail) {
             const Expr first = b_.let(select(eq(is_tail, 0), begin, rest), "first");

@@ -25,6 +25,8 @@ constexpr int64_t fewest_rows_per_overlap = 4;
 constexpr size_t longest_pipeline = 96;
 constexpr size_t most_attempts = 3;
 constexpr size_t longest_pass = 24;
+// Each attempt looks through the whole block, so this keeps the time for long programs linear.
+constexpr size_t longest_block = 256;
 // A grid seldom has fewer rows than this, so no other axis need be kept in reserve.
 constexpr int few_threads = 4;
 // Enough to make the work of finding a stage's rows small.
@@ -301,7 +303,9 @@ void tile_time_loops(Draft& draft, const Machine& machine) {
 void slide_windows(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     const auto* declare = stmt.as<Declare>();
-    if (declare == nullptr || declare->container.space != Space::Heap || declare->container.shape.empty()) return;
+    if (declare == nullptr || declare->container.space != Space::Heap || declare->container.shape.empty() ||
+        draft.site().block.size() > longest_block)
+        return;
     if (as_integer(product(declare->container.shape)).value_or(max_extent) < machine.cache_bytes[0] / 8) return;
     const std::vector<size_t> ends = pipeline_ends(draft.site());
     for (const size_t last : ends) {
@@ -318,7 +322,7 @@ void slide_windows(Draft& draft, const Machine& machine) {
 void share_passes(Draft& draft, const Machine& machine) {
     const Stmt first = draft.stmt();
     const Site& site = draft.site();
-    if (plain_map(first) == nullptr || is_in_map(site) || !is_repeated(site) || has_statement({first}, is_serial)) return;
+    if (plain_map(first) == nullptr || is_in_map(site) || !is_repeated(site) || has_statement({first}, is_serial) || site.block.size() > longest_block) return;
     const auto is_any = [](Name) { return true; };
     const size_t end = std::min(site.block.size(), site.position + longest_pass) - 1;
     if (!has_neighbours(effects_up_to(site, end), is_any)) return;
