@@ -68,7 +68,8 @@ private:
             deepest = std::max(deepest, depth);
         }
         for (const Memlet& memlet : effects_.memlets) {
-            if (memlet.writes() && depths[memlet.container] < deepest && records_a_row(memlet, depths, deepest))
+            if (memlet.writes() && depths[memlet.container] < deepest &&
+                records_a_row(memlet, depths, deepest))
                 sweeps_.axes.erase(memlet.container);
         }
         for (const Memlet& memlet : effects_.memlets) {
@@ -87,11 +88,14 @@ private:
 
     // Whether the write copies from one row of a grid, as a line of receivers does.
     bool records_a_row(const Memlet& write, const std::unordered_map<Name, int>& depths, int deepest) const {
-        return write.enclosure && write.enclosure->index && std::ranges::any_of(effects_.memlets, [&](const Memlet& read) {
-            const auto depth = depths.find(read.container);
-            return read.ordinal == write.ordinal && depth != depths.end() && depth->second == deepest &&
-                   !contains(row_of(read.element), [&](Expr part) { return effects_.locals.contains(part); });
-        });
+        return write.enclosure && write.enclosure->index &&
+               std::ranges::any_of(effects_.memlets, [&](const Memlet& read) {
+                   const auto depth = depths.find(read.container);
+                   return read.ordinal == write.ordinal && depth != depths.end() &&
+                          depth->second == deepest && !contains(row_of(read.element), [&](Expr part) {
+                              return effects_.locals.contains(part);
+                          });
+               });
     }
 
     Expr extent_of(Name container) const {
@@ -123,7 +127,8 @@ private:
     Block read(const Block& block) {
         return around_.scan(block, [&](const Stmt& stmt) -> Block {
             if (is_stage(stmt)) {
-                expect(stmt.as<Loop>() != nullptr || stmt.as<Tasklet>() != nullptr, "it holds more than loops");
+                expect(stmt.as<Loop>() != nullptr || stmt.as<Tasklet>() != nullptr,
+                       "it holds more than loops");
                 const Block parts = by_boundary(stmt);
                 for (const Stmt& part : parts) add_stage(part);
                 return parts;
@@ -189,7 +194,8 @@ private:
         };
         const bool is_certain = stmt.as<Tasklet>() != nullptr && !anchor.element->mask;
         expect(is_modest(stage.rows.begin, facts_) && is_modest(stage.rows.end, facts_) &&
-                   (is_certain || (!stage.accumulates && records.empty() && std::ranges::all_of(stage.reaches, stays)) ||
+                   (is_certain ||
+                    (!stage.accumulates && records.empty() && std::ranges::all_of(stage.reaches, stays)) ||
                     facts_.proves(le(0, stage.rows.begin) & le(stage.rows.end, sweeps_.height))),
                "a loop may run past the grid");
         sweeps_.stages.push_back(std::move(stage));
@@ -224,7 +230,8 @@ private:
         for (const auto& [atom, coefficient] : linear.terms) {
             const bool wraps = atom.is(Op::Mod) && is_modest(atom.operand(0), facts_) &&
                                facts_.equal(atom.operand(1), sweeps_.height);
-            result = result.plus(wraps ? unwrapped(Linear::of(atom.operand(0))) : Linear::of(atom), coefficient);
+            result =
+                result.plus(wraps ? unwrapped(Linear::of(atom.operand(0))) : Linear::of(atom), coefficient);
         }
         return result;
     }
@@ -240,10 +247,12 @@ private:
         enter(memlet.enclosure.get());
         const Linear straight = unwrapped(distance);
         if (straight != distance) reach.turns = std::nullopt;
-        if (const auto fixed = near_constant(straight)) return {reach.container, reach.writes, *fixed, *fixed, {}};
+        if (const auto fixed = near_constant(straight))
+            return {reach.container, reach.writes, *fixed, *fixed, {}};
         const auto bound = [&](Expr value) {
             const auto holds = [&](int64_t limit) { return facts_.proves(le(value, limit)); };
-            expect(is_modest(value, facts_) && holds(farthest), "is used at rows far apart", memlet.container);
+            expect(is_modest(value, facts_) && holds(farthest), "is used at rows far apart",
+                   memlet.container);
             return *std::ranges::find_if(tried_reaches, holds);
         };
         reach.high = bound(straight.expr());
@@ -253,7 +262,8 @@ private:
 
     static void add_reach(Stage& stage, const Reach& reach) {
         for (Reach& known : stage.reaches) {
-            if (known.container != reach.container || known.writes != reach.writes || known.turns != reach.turns)
+            if (known.container != reach.container || known.writes != reach.writes ||
+                known.turns != reach.turns)
                 continue;
             known.low = std::min(known.low, reach.low);
             known.high = std::max(known.high, reach.high);
@@ -273,7 +283,8 @@ private:
 
 // The least that a distance can be, given that it is at least `least`, at least `bound`, and no use above
 // `most`.
-int64_t at_least(int64_t least, int64_t most, const Linear& bound, const Linear& height, int64_t* least_height) {
+int64_t at_least(int64_t least, int64_t most, const Linear& bound, const Linear& height,
+                 int64_t* least_height) {
     if (const auto fixed = near_constant(bound)) return std::max(least, *fixed);
     const auto beyond = near_constant(bound.plus(height, -1));
     if (!beyond || least_height == nullptr) return least;
@@ -349,7 +360,8 @@ std::vector<Link> Sweeps::links(int64_t* least_height) const {
         for (size_t source = 0; source < stages.size(); source++) {
             for (const Reach& from : stages[source].reaches) {
                 for (const Reach& to : stages[sink].reaches) {
-                    if (from.container == to.container && (from.writes || to.writes)) add(source, sink, from, to);
+                    if (from.container == to.container && (from.writes || to.writes))
+                        add(source, sink, from, to);
                 }
             }
         }
@@ -380,7 +392,9 @@ int64_t Cone::first_width() const {
 }
 
 Expr interior_subscript(Expr subscript) {
-    const auto wraps = [](Expr part) { return part.is(Op::Mod) && as_integer(part.operand(1)).value_or(farthest) >= farthest; };
+    const auto wraps = [](Expr part) {
+        return part.is(Op::Mod) && as_integer(part.operand(1)).value_or(farthest) >= farthest;
+    };
     return transform(subscript, [&](Expr part) { return wraps(part) ? part.operand(0) : part; });
 }
 

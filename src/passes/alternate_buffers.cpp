@@ -44,7 +44,9 @@ size_t count_neighbours(const Elementwise& producer, Name grid) {
     size_t count = 0;
     for (const Expr element : loads_of(producer.value)) {
         if (element->name != grid) continue;
-        const auto is_near = [](Expr read, Expr own) { return is_small_offset(interior_subscript(read) - own); };
+        const auto is_near = [](Expr read, Expr own) {
+            return is_small_offset(interior_subscript(read) - own);
+        };
         if (!std::ranges::equal(element->operands, producer.target->operands, is_near)) return 0;
         count++;
     }
@@ -84,14 +86,16 @@ private:
     }
 
     // Whether the nest reads temporaries that are there only to keep the neighbours' old values.
-    bool needs_old_values(const Block& body, size_t position, const Interior& nest, const Effects& loop) const {
+    bool needs_old_values(const Block& body, size_t position, const Interior& nest,
+                          const Effects& loop) const {
         size_t neighbours = 0;
         for (size_t earlier = 0; earlier < position; earlier++) {
             const auto producer = Elementwise::of(body[earlier]);
             if (!producer || !loop.bound.contains(producer->target->name)) continue;
             const Exprs loads = loads_of(nest.nest.value);
-            neighbours += count_neighbours(*producer, nest.nest.target->name) *
-                          std::ranges::count(loads, producer->target->name, [](Expr read) { return read->name; });
+            neighbours +=
+                count_neighbours(*producer, nest.nest.target->name) *
+                std::ranges::count(loads, producer->target->name, [](Expr read) { return read->name; });
         }
         return neighbours > 1;
     }
@@ -113,7 +117,8 @@ private:
         if (!effects.exits.empty() || effects.communicates) return grids;
         // Twins live all the time, so there must have been about as many temporaries at once.
         size_t most = 0;
-        for (size_t position = 0; position < body.size() && grids.size() < std::max<size_t>(most, 2); position++) {
+        for (size_t position = 0; position < body.size() && grids.size() < std::max<size_t>(most, 2);
+             position++) {
             if (grids.empty() && body[position].as<Declare>() != nullptr &&
                 !bound_container(body[position])->shape.empty())
                 most++;
@@ -127,13 +132,17 @@ private:
                 if (memlet.container != name) return around_.aliases.may_overlap(memlet.container, name);
                 return memlet.access == Access::Refer;
             };
-            const auto is_write = [&](const Memlet& memlet) { return memlet.writes() && memlet.container == name; };
-            if (effects.bound.contains(name) || (effects.may_fail && around_.aliases.may_be_parameter(name)) ||
-                std::ranges::count(grids, container, &Grid::container) > 0 || !is_whole(container, *interior) ||
-                std::ranges::any_of(effects.memlets, has_other_name) ||
+            const auto is_write = [&](const Memlet& memlet) {
+                return memlet.writes() && memlet.container == name;
+            };
+            if (effects.bound.contains(name) ||
+                (effects.may_fail && around_.aliases.may_be_parameter(name)) ||
+                std::ranges::count(grids, container, &Grid::container) > 0 ||
+                !is_whole(container, *interior) || std::ranges::any_of(effects.memlets, has_other_name) ||
                 !needs_old_values(body, position, *interior, effects))
                 continue;
-            grids.push_back({container, position, *interior, std::ranges::count_if(effects.memlets, is_write) == 1});
+            grids.push_back(
+                {container, position, *interior, std::ranges::count_if(effects.memlets, is_write) == 1});
         }
         return grids;
     }
@@ -161,8 +170,9 @@ private:
             if (!grid->has_fixed_border) copy_border(b, *grid, to, from);
             b.append(rewrite(renamed, [&](const Stmt& stmt) {
                 const auto* store = stmt.as<Tasklet>();
-                return Block{store != nullptr ? stmt.with(Tasklet{{to(store->targets[0]->operands)}, store->values})
-                                              : stmt};
+                return Block{store != nullptr
+                                 ? stmt.with(Tasklet{{to(store->targets[0]->operands)}, store->values})
+                                 : stmt};
             }));
             current[grid->container.name] = to.name;
             if (position == grids.back().position) b.append(mark);
@@ -176,15 +186,17 @@ private:
             const Container& own = grid.container;
             grid.twin = b.declare(own.type.scalar, own.shape, grid.interior.order, own.name.text());
             if (grid.has_fixed_border) copy_border(b, grid, grid.twin, own);
-            context_.remark(body[grid.position]->location,
-                            source_name(own.name) + " takes turns with a second array, so that no step copies it");
+            context_.remark(
+                body[grid.position]->location,
+                source_name(own.name) + " takes turns with a second array, so that no step copies it");
         }
         const Expr turn = unroll_in_turns(
             b, loop, 2, [&](int number, const Block& mark) { return step(body, grids, number, mark); });
         b.branch(eq(turn, 1), [&] {
             for (const Grid& grid : grids) {
-                b.maps(grid.twin.shape, [&](const Exprs& at) { b.store(grid.container(at), grid.twin(at)); },
-                       grid.interior.order);
+                b.maps(
+                    grid.twin.shape, [&](const Exprs& at) { b.store(grid.container(at), grid.twin(at)); },
+                    grid.interior.order);
             }
         });
         return b.finish();

@@ -27,19 +27,21 @@ std::optional<Interior> Interior::of(const Stmt& stmt, const Surroundings& aroun
     ExprMap origins;
     const Stmt renumbered = from_zero(stmt, origins);
     const auto nest = Elementwise::of(renumbered);
-    if (!nest || nest->loops.empty() || nest->loops.size() != nest->target->operands.size()) return std::nullopt;
+    if (!nest || nest->loops.empty() || nest->loops.size() != nest->target->operands.size())
+        return std::nullopt;
     const Exprs& subscripts = nest->target->operands;
     const Exprs& shape = around.aliases.container(nest->target->name).shape;
     Interior found{*nest, {}, std::vector<Span>(shape.size()), Exprs(shape.size()), renumbered};
     const auto is_index = [&](Expr part) { return origins.contains(part); };
     for (const Loop* loop : nest->loops) {
-        const auto subscript = std::ranges::find_if(subscripts, [&](Expr at) { return contains(at, loop->index); });
+        const auto subscript =
+            std::ranges::find_if(subscripts, [&](Expr at) { return contains(at, loop->index); });
         if (subscript == subscripts.end()) return std::nullopt;
         const auto axis = static_cast<int>(subscript - subscripts.begin());
         const Expr begin = Linear::of(*subscript - loop->index).expr();
         const Expr origin = origins.at(loop->index);
-        if (begin->loads || contains(begin, is_index) || !as_integer(origin) || !is_modest(origin, around.facts) ||
-            !is_modest(loop->end, around.facts))
+        if (begin->loads || contains(begin, is_index) || !as_integer(origin) ||
+            !is_modest(origin, around.facts) || !is_modest(loop->end, around.facts))
             return std::nullopt;
         const Expr end = Linear::of(begin + loop->end).expr();
         if (!around.facts.proves(le(0, begin) & le(end, shape[axis]))) return std::nullopt;
@@ -50,7 +52,8 @@ std::optional<Interior> Interior::of(const Stmt& stmt, const Surroundings& aroun
     return found;
 }
 
-void Interior::emit_border(Builder& b, const Exprs& shape, const std::function<void(const Exprs&)>& body) const {
+void Interior::emit_border(Builder& b, const Exprs& shape,
+                           const std::function<void(const Exprs&)>& body) const {
     Exprs at(shape.size());
     const std::function<void(size_t, bool)> nest_from = [&](size_t depth, bool is_inside) {
         if (depth == order.size()) {
@@ -74,7 +77,8 @@ void Interior::emit_border(Builder& b, const Exprs& shape, const std::function<v
         over(0, begin, 0, false);
         over(max(box[axis].end, begin), shape[axis], 0, false);
         // Last, and numbered as the nest is, so that the two can be fused.
-        if (depth + 1 < order.size()) over(box[axis].begin, box[axis].end, box[axis].begin - origins[axis], true);
+        if (depth + 1 < order.size())
+            over(box[axis].begin, box[axis].end, box[axis].begin - origins[axis], true);
     };
     nest_from(0, true);
 }

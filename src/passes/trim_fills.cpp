@@ -59,7 +59,8 @@ private:
 
         Builder b(names_, block[position]->location);
         later->emit_border(b, container.shape, [&](const Exprs& at) {
-            b.store(container(at), substitute(fill->value, Elementwise::indices_at(fill->target, container(at))));
+            b.store(container(at),
+                    substitute(fill->value, Elementwise::indices_at(fill->target, container(at))));
         });
         Block border = b.finish();
         const auto is_later = [&](Name used) {

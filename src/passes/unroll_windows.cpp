@@ -22,7 +22,9 @@ constexpr int64_t max_statements = 800;
 int64_t trips_of(const Stmt& stmt) {
     const auto* loop = stmt.as<Loop>();
     if (loop == nullptr || loop->is_map() || loop->step != 1 || leaves(loop->body, stmt->label)) return 0;
-    const auto is_near = [](Expr bound) { return as_integer(bound) && std::abs(*as_integer(bound) / 2) < max_trips; };
+    const auto is_near = [](Expr bound) {
+        return as_integer(bound) && std::abs(*as_integer(bound) / 2) < max_trips;
+    };
     if (!is_near(loop->begin) || !is_near(loop->end)) return 0;
     const int64_t trips = *as_integer(loop->end) - *as_integer(loop->begin);
     return trips > 1 && trips <= max_trips ? trips : 0;
@@ -50,7 +52,8 @@ public:
         Block result;
         std::unordered_set<Name> registers;
         for (const Stmt& stmt : input) {
-            if (const auto* declare = stmt.as<Declare>(); declare != nullptr && declare->container.space == Space::Register)
+            if (const auto* declare = stmt.as<Declare>();
+                declare != nullptr && declare->container.space == Space::Register)
                 registers.insert(declare->container.name);
             if (index && is_window(stmt, index, registers)) {
                 context_.remark(stmt->location, "unrolled, as it walks a small window");
@@ -67,16 +70,19 @@ private:
     static bool is_window(const Stmt& stmt, Expr index, const std::unordered_set<Name>& registers) {
         if (trips_of(stmt) == 0) return false;
         const int64_t elements = elements_of({stmt});
-        if (elements > max_elements || elements * static_cast<int64_t>(count_statements({stmt})) > max_statements)
+        if (elements > max_elements ||
+            elements * static_cast<int64_t>(count_statements({stmt})) > max_statements)
             return false;
         const Effects effects = effects_of(stmt);
         const auto slides = [&](Expr subscript) {
-            return contains(subscript, index) && contains(subscript, [&](Expr part) { return effects.locals.contains(part); });
+            return contains(subscript, index) &&
+                   contains(subscript, [&](Expr part) { return effects.locals.contains(part); });
         };
         bool any_slides = false;
         for (const Memlet& memlet : effects.memlets) {
             if (memlet.writes() && !registers.contains(memlet.container)) return false;
-            any_slides = any_slides || (memlet.element && std::ranges::any_of(memlet.element->operands, slides));
+            any_slides =
+                any_slides || (memlet.element && std::ranges::any_of(memlet.element->operands, slides));
         }
         return any_slides;
     }
@@ -87,7 +93,8 @@ private:
             if (loop == nullptr) return Block{stmt};
             Block copies;
             for (int64_t trip = 0; trip < trips_of(stmt); trip++) {
-                copies.push_back(stmt.with(Sequence{clone(substitute(loop->body, {{loop->index, loop->begin + trip}}), names_)}));
+                copies.push_back(stmt.with(
+                    Sequence{clone(substitute(loop->body, {{loop->index, loop->begin + trip}}), names_)}));
             }
             return copies;
         });

@@ -55,17 +55,22 @@ Exprs check_ahead(Site& site, const Exprs& /*arguments*/) {
         b.emit(Exit{label});
     }));
     const Effects looked_at = effects_of(search.body);
-    need(std::ranges::none_of(looked_at.free, [&](Name name) { return name != loop.index->name && effects.bound.contains(name); }) &&
-             std::ranges::none_of(looked_at.memlets, [&](const Memlet& memlet) {
-                 return !memlet.writes() && site.around.disturbs(effects, memlet.container);
-             }),
+    need(std::ranges::none_of(
+             looked_at.free,
+             [&](Name name) { return name != loop.index->name && effects.bound.contains(name); }) &&
+             std::ranges::none_of(looked_at.memlets,
+                                  [&](const Memlet& memlet) {
+                                      return !memlet.writes() &&
+                                             site.around.disturbs(effects, memlet.container);
+                                  }),
          "whether it raises an error depends on what it computes");
     b.append(site.copy({Stmt({search, original->location, label})}));
 
     const Expr stop = b.let(max(min(first_failure, loop.end), loop.begin), "stop");
     Loop rest = *site.copy({original})[0].as<Loop>();
     rest.begin = loop.end = stop;
-    loop.body = rewrite(loop.body, [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block() : Block{stmt}; });
+    loop.body = rewrite(loop.body,
+                        [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block() : Block{stmt}; });
     b.append({original.with(loop), original.with(rest)});
     site.replace(b.finish());
     return {rest.index};

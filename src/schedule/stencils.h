@@ -17,7 +17,7 @@ TimeLoop examine_time_loop(const Site& site);
 
 // The statements from the site up to and with the one at `last`.
 struct Pipeline {
-    Block ahead;                        // those that can go first, and are no stages
+    Block ahead;                         // those that can go first, and are no stages
     std::vector<Container> temporaries;  // that live only here
     Sweeps sweeps;
     // The rows that each stage must compute for one row of the results, counted from that row.

@@ -33,7 +33,10 @@ struct Role {
 class Unroller {
 public:
     explicit Unroller(Site& site)
-        : site_(site), around_(site.around), loop_(site.loop()), effects_(effects_of(site.stmt())),
+        : site_(site),
+          around_(site.around),
+          loop_(site.loop()),
+          effects_(effects_of(site.stmt())),
           b_(site.names, site.stmt()->location) {
         need(!loop_.is_map(), "its iterations are independent");
         need_regular(loop_, around_.facts);
@@ -44,42 +47,44 @@ public:
         if (guard != nullptr && is_true(guard->condition)) {
             apart_ = guard->disjoint;
             step_.pop_back();
-            
+
             std::ranges::copy(guard->then, std::back_inserter(step_));
-            
         }
         find_roles();
         close_cycles();
     }
 
     Exprs run() {
-        
         Exprs made;
         // Until an array has passed through all the slots, some of them hold what they did at the start.
-        b_.branch(le(loop_.begin + longest_chain_, loop_.end), [&] {
-            view_swapped_arrays();
-            const Block unrolled = b_.collect([&] { made = {emit_steps()}; });
-            const auto pairs = pairs_to_test();
-            if (pairs.empty()) {
-                b_.append(unrolled);
-                return;
-            }
-            const Block otherwise = site_.copy({site_.stmt()});
-            made.push_back(name_of(otherwise[0]));
-            b_.emit(Branch{boolean(true), unrolled, otherwise, pairs});
-        }, [&] {
-            if (longest_chain_ == 1) return;
+        b_.branch(
+            le(loop_.begin + longest_chain_, loop_.end),
+            [&] {
+                view_swapped_arrays();
+                const Block unrolled = b_.collect([&] { made = {emit_steps()}; });
+                const auto pairs = pairs_to_test();
+                if (pairs.empty()) {
+                    b_.append(unrolled);
+                    return;
+                }
+                const Block otherwise = site_.copy({site_.stmt()});
+                made.push_back(name_of(otherwise[0]));
+                b_.emit(Branch{boolean(true), unrolled, otherwise, pairs});
+            },
+            [&] {
+                if (longest_chain_ == 1) return;
                 const Block few = site_.copy({site_.stmt()});
                 made.push_back(name_of(few[0]));
                 b_.append(few);
-        });
+            });
         site_.replace(b_.finish());
         return made;
     }
 
 private:
     Role* find(Name name) {
-        const auto found = std::ranges::find(roles_, name, [](const Role& role) { return role.container.name; });
+        const auto found =
+            std::ranges::find(roles_, name, [](const Role& role) { return role.container.name; });
         return found != roles_.end() ? &*found : nullptr;
     }
 
@@ -104,7 +109,8 @@ private:
                 return true;
             }
             const auto* hold = stmt.as<Hold>();
-            if (hold == nullptr) return stmt.as<Release>() != nullptr && find(stmt.as<Release>()->container) != nullptr;
+            if (hold == nullptr)
+                return stmt.as<Release>() != nullptr && find(stmt.as<Release>()->container) != nullptr;
             Role* receiver = viewer_of(hold->slot);
             need(receiver != nullptr && !receiver->source && find(hold->source) != nullptr,
                  "its arrays do not simply change places");
@@ -124,16 +130,18 @@ private:
 
     void close_cycles() {
         for (const Role& role : roles_)
-            need(std::ranges::count(roles_, role.container.name, &Role::source) <= 1, "two variables get one array");
+            need(std::ranges::count(roles_, role.container.name, &Role::source) <= 1,
+                 "two variables get one array");
         for (Role& fresh : roles_) {
             if (fresh.slot) continue;
             Name last = fresh.container.name;
             int length = 0;
-            for (auto next = roles_.end(); (next = std::ranges::find(roles_, last, &Role::source)) != roles_.end();
-                 length++) {
+            for (auto next = roles_.end();
+                 (next = std::ranges::find(roles_, last, &Role::source)) != roles_.end(); length++) {
                 last = next->container.name;
                 next->is_renewed = true;
-                need(!around_.disturbs(effects_, last), source_name(last) + " is changed after it was replaced");
+                need(!around_.disturbs(effects_, last),
+                     source_name(last) + " is changed after it was replaced");
             }
             need(length > 0, "its arrays do not simply change places");
             fresh.source = last;
@@ -142,7 +150,8 @@ private:
         const auto equal = [&](Expr a, Expr b) { return around_.facts.equal(a, b); };
         for (const Role& role : roles_) {
             const Container& other = find(role.source)->container;
-            need(role.container.type == other.type && std::ranges::equal(role.container.shape, other.shape, equal) &&
+            need(role.container.type == other.type &&
+                     std::ranges::equal(role.container.shape, other.shape, equal) &&
                      std::ranges::equal(role.container.strides, other.strides, equal),
                  "arrays of different shapes change places");
             int length = 1;
@@ -154,7 +163,9 @@ private:
     }
 
     // The role that had, in the first step, the memory that this one has after so many.
-    const Role* after(const Role& role, int steps) { return steps == 0 ? &role : after(*find(role.source), steps - 1); }
+    const Role* after(const Role& role, int steps) {
+        return steps == 0 ? &role : after(*find(role.source), steps - 1);
+    }
 
     Container view_of(const Role& role) {
         Container view = role.container;
@@ -218,7 +229,8 @@ private:
             for (int turn = 0; turn < period_; turn++) {
                 const auto memory = [&](Name name) {
                     const Role* role = find(name);
-                    need(role != nullptr ? !role->is_renewed || !role->slot : !effects_.bound.contains(name), "it tests its own arrays for overlap");
+                    need(role != nullptr ? !role->is_renewed || !role->slot : !effects_.bound.contains(name),
+                         "it tests its own arrays for overlap");
                     return role == nullptr ? name : role->is_renewed ? Name() : after(*role, turn)->buffer;
                 };
                 need(first != second, "its arrays always overlap");

@@ -3,7 +3,8 @@
 //     step ^  ____  ______  ____          The rows are a ring, cut into bands. First each band runs its
 //          |  \  /\/      \/\  /          trapezoid, which needs nothing from the others. Then the triangles
 //          |   \/  \      /  \/           at the seams are filled in. So a block of steps takes two barriers,
-//          +----------------------> row   nothing is computed twice, and a periodic boundary is one more seam.
+//          +----------------------> row   nothing is computed twice, and a periodic boundary is one more
+//          seam.
 //
 // Within a trapezoid or triangle, a front of a few rows moves down, with each step lagging behind the one
 // before. There is one copy of the body. A grid too small for tiles is one band with one front.
@@ -53,8 +54,8 @@ private:
         need(wanted.space == Space::Heap, source_name(wanted.name) + " is shared by all rows");
         for (const Stmt& earlier : declarations) {
             const Container& buffer = *bound_container(earlier);
-            if (buffer.type == wanted.type && buffer.shape == wanted.shape && buffer.strides == wanted.strides &&
-                busy_.insert(buffer.name).second)
+            if (buffer.type == wanted.type && buffer.shape == wanted.shape &&
+                buffer.strides == wanted.strides && busy_.insert(buffer.name).second)
                 return buffer.name;
         }
         for (const Expr extent : wanted.shape) {
@@ -130,20 +131,25 @@ private:
             const Expr begin = b_.let(first + (number * rows_), "front");
             const Span front{begin, b_.let(begin + rows_, "front")};
             const Block step = sweeps_.replace([&](size_t stage) {
-                return b_.collect([&] { emit_stage(stage, loop_.index - time.begin, is_triangle, seams, front, turns); });
+                return b_.collect(
+                    [&] { emit_stage(stage, loop_.index - time.begin, is_triangle, seams, front, turns); });
             });
             b_.emit(Loop{loop_.index, time.begin, time.end, step});
         });
     }
 
-    void emit_stage(size_t stage, Expr step, Expr is_triangle, const Span& seams, const Span& front, Expr turns) {
+    void emit_stage(size_t stage, Expr step, Expr is_triangle, const Span& seams, const Span& front,
+                    Expr turns) {
         const Expr above = b_.let(lag(cone_.above, cone_.above.first[stage], step), "above");
         const Expr below = b_.let(lag(cone_.below, cone_.below.first[stage], step), "below");
-        const Expr begin =
-            b_.let(max(select(is_triangle, seams.end - above, seams.begin + below), front.begin - above), "begin");
-        const Expr end = b_.let(min(seams.end + select(is_triangle, below, -above), front.end - above), "end");
+        const Expr begin = b_.let(
+            max(select(is_triangle, seams.end - above, seams.begin + below), front.begin - above), "begin");
+        const Expr end =
+            b_.let(min(seams.end + select(is_triangle, below, -above), front.end - above), "end");
         b_.loop(0, turns, [&](Expr turn) {
-            const auto in_grid = [&](Expr row) { return b_.let(min(max(row - (turn * height_), 0), height_), "row"); };
+            const auto in_grid = [&](Expr row) {
+                return b_.let(min(max(row - (turn * height_), 0), height_), "row");
+            };
             b_.append({sweeps_.stages[stage].within({in_grid(begin), in_grid(end)})});
         });
     }
@@ -184,7 +190,8 @@ TimeLoop examine_time_loop(const Site& site) {
 }
 
 Exprs tile_in_time(Site& site, const Exprs& arguments) {
-    for (const Expr size : arguments) need(size.type() == Scalar::I64 && !size->loads, "a size must be an i64");
+    for (const Expr size : arguments)
+        need(size.type() == Scalar::I64 && !size->loads, "a size must be an i64");
     const TimeLoop found = examine_time_loop(site);
     Tiler tiler(site, found.sweeps, found.cone);
     Block body = found.scratch;

@@ -43,8 +43,8 @@ Block sort_out(const Site& site, size_t last, Pipeline& pipeline) {
         const auto writes_array = [](const Memlet& memlet) {
             return memlet.writes() && memlet.element && !memlet.element->operands.empty();
         };
-        if (declare != nullptr && declare->container.space == Space::Heap && !declare->container.shape.empty() &&
-            site.around.aliases.is_private(declare->container.name)) {
+        if (declare != nullptr && declare->container.space == Space::Heap &&
+            !declare->container.shape.empty() && site.around.aliases.is_private(declare->container.name)) {
             const std::vector<size_t>& mentions = lifetimes.at(declare->container.name).mentions;
             if (!mentions.empty() && mentions.back() <= last) {
                 pipeline.temporaries.push_back(declare->container);
@@ -78,7 +78,8 @@ void find_halos(Pipeline& pipeline) {
             need(reach.turns == 0, name + " is read across a periodic boundary");
             if (is_temporary(pipeline, reach.container)) continue;
             is_shared = true;
-            need(reach.low == reach.high && shared_rows.try_emplace(reach.container, reach.low).first->second == reach.low,
+            need(reach.low == reach.high &&
+                     shared_rows.try_emplace(reach.container, reach.low).first->second == reach.low,
                  name + " is written, and used at other rows too");
         }
         std::optional<Interval> halo;
@@ -97,7 +98,10 @@ void find_halos(Pipeline& pipeline) {
 class Slider {
 public:
     Slider(Site& site, const Pipeline& pipeline, int64_t rows)
-        : pipeline_(pipeline), stages_(pipeline.sweeps.stages), rows_(rows), b_(site.names, stages_.back().stmt->location) {}
+        : pipeline_(pipeline),
+          stages_(pipeline.sweeps.stages),
+          rows_(rows),
+          b_(site.names, stages_.back().stmt->location) {}
 
     Expr band_index;
 
@@ -142,7 +146,8 @@ private:
         b_.append(pipeline_.sweeps.replace([&](size_t stage) {
             const Interval& halo = pipeline_.halos[stage];
             Span part{own.begin + halo.low, own.end + halo.high};
-            if (front) part = {max(part.begin, front + halo.high), min(part.end, front + (halo.high + rows_))};
+            if (front)
+                part = {max(part.begin, front + halo.high), min(part.end, front + (halo.high + rows_))};
             return Block{stages_[stage].within(part)};
         }));
     }
@@ -153,7 +158,8 @@ private:
             const Interval& halo = pipeline_.halos[stage];
             for (const Reach& reach : stages_[stage].reaches) {
                 if (reach.container == temporary.name)
-                    used = hull(used, {(rows_ > 0 ? halo.high : halo.low) + reach.low, halo.high + reach.high});
+                    used =
+                        hull(used, {(rows_ > 0 ? halo.high : halo.low) + reach.low, halo.high + reach.high});
             }
         }
         const Interval span = used.value_or(Interval{0, 0});
@@ -195,7 +201,8 @@ Exprs slide(Site& site, const Exprs& arguments) {
     while (last < site.block.size() && name_of(site.block[last]) != arguments[0]) last++;
     need(last < site.block.size(), "the last loop does not follow in the same block");
     need(arguments[1].type() == Scalar::I64 && !arguments[1]->loads, "the number of bands must be an i64");
-    const int64_t rows = arguments.size() > 2 ? constant_between(arguments[2], 1, most_rows, "the number of rows") : 0;
+    const int64_t rows =
+        arguments.size() > 2 ? constant_between(arguments[2], 1, most_rows, "the number of rows") : 0;
     const Pipeline pipeline = examine_pipeline(site, last);
     Slider slider(site, pipeline, rows);
     site.replace(slider.run(arguments[1]), last + 1 - site.position);

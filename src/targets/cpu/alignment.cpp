@@ -41,7 +41,8 @@ Expr outgrow_cache_together(const Effects& effects, const Lowering& lowering) {
     Expr bytes = 0;
     for (const Memlet& memlet : effects.memlets) {
         const Name base = aliases.base(memlet.container);
-        if (!aliases.may_be_parameter(base) || aliases.is_through_slot(base) || !seen.insert(base).second) continue;
+        if (!aliases.may_be_parameter(base) || aliases.is_through_slot(base) || !seen.insert(base).second)
+            continue;
         const Container& array = aliases.container(base);
         bytes = bytes + (product(array.shape) * size_of(array.type.scalar));
     }

@@ -38,8 +38,12 @@ Expr moved(Expr element, size_t axis, int64_t offset, Expr mask) {
 class Sharer {
 public:
     Sharer(Lowering& lowering, const Stmt& stmt)
-        : lowering_(lowering), stmt_(stmt), loop_(*stmt.as<Loop>()), effects_(effects_of(stmt)),
-          before_(lowering.names, stmt->location), inside_(lowering.names, stmt->location) {}
+        : lowering_(lowering),
+          stmt_(stmt),
+          loop_(*stmt.as<Loop>()),
+          effects_(effects_of(stmt)),
+          before_(lowering.names, stmt->location),
+          inside_(lowering.names, stmt->location) {}
 
     Block run() {
         for (const Stmt& part : loop_.body) survey(part);
@@ -55,7 +59,8 @@ public:
         if (sources_.empty() && shared_.empty()) return {stmt_};
 
         for (const Stmt& part : loop_.body)
-            inside_.append({map_reads(part, [&](Expr expr) { return transform(expr, [&](Expr node) { return value(node); }); })});
+            inside_.append({map_reads(
+                part, [&](Expr expr) { return transform(expr, [&](Expr node) { return value(node); }); })});
         for (const auto& [last, next] : carried_) inside_.store(last, value(next));
         Loop loop = loop_;
         loop.body = inside_.finish();
@@ -73,7 +78,9 @@ private:
 
     // Whether the mask is on for the lanes below some limit of the index, as in the last vector of a row.
     bool is_tail(Expr mask) const {
-        const auto defines = [&](const Stmt& stmt) { return stmt.as<Let>() != nullptr && stmt.as<Let>()->variable == mask; };
+        const auto defines = [&](const Stmt& stmt) {
+            return stmt.as<Let>() != nullptr && stmt.as<Let>()->variable == mask;
+        };
         const auto let = std::ranges::find_if(loop_.body, defines);
         if (let == loop_.body.end()) return false;
         const Expr test = let->as<Let>()->value;
@@ -100,7 +107,8 @@ private:
     }
 
     void survey(const Stmt& stmt) {
-        if (const auto* let = stmt.as<Let>(); let != nullptr && let->value.type() == Scalar::I64 && !let->value->loads)
+        if (const auto* let = stmt.as<Let>();
+            let != nullptr && let->value.type() == Scalar::I64 && !let->value->loads)
             lets_[let->variable] = substitute(let->value, lets_);
         std::unordered_set<Expr> seen;
         map_reads(stmt, [&](Expr expr) {
@@ -131,7 +139,8 @@ private:
         }
         const int64_t offset = Linear::of(ramp->operand(0)).offset;
         if (offset < -max_extent || offset > max_extent) return;
-        const Expr shape = canonical_load(moved(load(element->name, element.type(), at), axis, -offset, element->mask));
+        const Expr shape =
+            canonical_load(moved(load(element->name, element.type(), at), axis, -offset, element->mask));
         auto window = std::ranges::find(windows_, shape, &Window::shape);
         if (window == windows_.end()) window = windows_.insert(window, {shape, axis});
         window->taps.emplace_back(offset, element);
@@ -141,14 +150,16 @@ private:
     bool carry(const Window& window) {
         const int lanes = window.shape.type().lanes;
         const auto [highest, next] = window.taps.back();
-        const auto lowest = std::ranges::find_if(window.taps, [&](const auto& tap) { return highest - tap.first < lanes; });
+        const auto lowest =
+            std::ranges::find_if(window.taps, [&](const auto& tap) { return highest - tap.first < lanes; });
         const int64_t behind = highest - lowest->first;
         if (behind == 0) return false;
         const Expr start = substitute(moved(window.shape, window.axis, 0, {}), {{loop_.index, loop_.begin}});
         const Expr last = before_.declare_register(next.type(), "last");
         if (next->mask) {
             const Expr lane = apply(Op::Ramp, {0, 1}, {Scalar::I64, lanes});
-            before_.store(last, moved(start, window.axis, highest - lanes, le(broadcast(lanes - behind, lanes), lane)));
+            before_.store(
+                last, moved(start, window.axis, highest - lanes, le(broadcast(lanes - behind, lanes), lane)));
         } else {
             const Expr first = moved(start, window.axis, lowest->first, {});
             before_.store(last, apply(Op::Splice, {first, first, behind}));
@@ -200,7 +211,8 @@ Block share_neighbours(Lowering& lowering, const Block& body) {
     };
     return lowering.rewrite(body, [&](const Stmt& stmt) {
         const auto* loop = stmt.as<Loop>();
-        if (loop == nullptr || loop->is_map() || loop->step == 1 || !std::ranges::all_of(loop->body, is_straight))
+        if (loop == nullptr || loop->is_map() || loop->step == 1 ||
+            !std::ranges::all_of(loop->body, is_straight))
             return Block{stmt};
         return Sharer(lowering, stmt).run();
     });

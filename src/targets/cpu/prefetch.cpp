@@ -22,8 +22,8 @@ constexpr size_t fewest_neighbours = 3;
 struct Stream {
     Name base;
     Name container;
-    Expr offset;       // of the foremost access, in the container
-    double position;   // the same in its base, for a typical shape
+    Expr offset;      // of the foremost access, in the container
+    double position;  // the same in its base, for a typical shape
     std::unordered_set<Expr> accesses;
 };
 
@@ -35,14 +35,16 @@ double with_typical_extents(Expr offset) {
     for (const auto& [atom, coefficient] : linear.terms) {
         const bool is_product = atom.is(Op::Mul) && atom->size < 16;
         sum += static_cast<double>(coefficient) *
-               (is_product ? with_typical_extents(atom.operand(0)) * with_typical_extents(atom.operand(1)) : extent);
+               (is_product ? with_typical_extents(atom.operand(0)) * with_typical_extents(atom.operand(1))
+                           : extent);
     }
     return sum;
 }
 
 class Prefetcher {
 public:
-    Prefetcher(Lowering& lowering, const Block& body) : lowering_(lowering), aliases_(lowering.around.aliases) {
+    Prefetcher(Lowering& lowering, const Block& body)
+        : lowering_(lowering), aliases_(lowering.around.aliases) {
         walk(body, [&](const Stmt& stmt) {
             if (const auto* view = stmt.as<View>()) origins_[view->container.name] = view->offset;
         });
@@ -54,8 +56,11 @@ public:
         const int cost = total_cost(loop->body);
         if (cost < 2 * cost_per_prefetch) return stmt;
         const std::vector<Stream> streams = streams_of(stmt);
-        const auto is_stencil = [](const Stream& stream) { return stream.accesses.size() >= fewest_neighbours; };
-        if (std::ranges::none_of(streams, is_stencil) || std::ssize(streams) * cost_per_prefetch > cost) return stmt;
+        const auto is_stencil = [](const Stream& stream) {
+            return stream.accesses.size() >= fewest_neighbours;
+        };
+        if (std::ranges::none_of(streams, is_stencil) || std::ssize(streams) * cost_per_prefetch > cost)
+            return stmt;
         Builder b(lowering_.names, stmt->location);
         for (const Stream& stream : streams) {
             const int64_t ahead = lines_ahead * lowering_.machine.cache_line_bytes /
@@ -72,22 +77,28 @@ private:
         const Effects effects = effects_of(stmt);
         std::vector<Stream> streams;
         for (const Memlet& memlet : effects.memlets) {
-            if (!memlet.element || memlet.element.type().lanes == 1 || effects.bound.contains(memlet.container)) continue;
+            if (!memlet.element || memlet.element.type().lanes == 1 ||
+                effects.bound.contains(memlet.container))
+                continue;
             const Container& container = aliases_.container(memlet.container);
             Expr offset = 0;
             for (size_t axis = 0; offset && axis < container.shape.size(); axis++) {
                 Expr subscript = memlet.element.operand(axis);
                 if (subscript.is(Op::Ramp)) subscript = subscript.operand(0);
-                offset = subscript.type().lanes == 1 ? offset + (subscript * container.strides[axis]) : Expr();
+                offset =
+                    subscript.type().lanes == 1 ? offset + (subscript * container.strides[axis]) : Expr();
             }
-            if (!offset || slope(offset, index) != Expr(1) || !is_invariant(substitute(offset, {{index, 0}}), effects))
+            if (!offset || slope(offset, index) != Expr(1) ||
+                !is_invariant(substitute(offset, {{index, 0}}), effects))
                 continue;
             const Name base = aliases_.base(container.name);
             const Expr origin = base != container.name ? origins_.at(container.name) : 0;
             const double position = with_typical_extents(offset + origin);
             auto stream = std::ranges::find(streams, base, &Stream::base);
-            if (stream == streams.end()) stream = streams.insert(stream, {base, container.name, offset, position});
-            if (position > stream->position) *stream = {base, container.name, offset, position, stream->accesses};
+            if (stream == streams.end())
+                stream = streams.insert(stream, {base, container.name, offset, position});
+            if (position > stream->position)
+                *stream = {base, container.name, offset, position, stream->accesses};
             stream->accesses.insert(memlet.element);
         }
         return streams;

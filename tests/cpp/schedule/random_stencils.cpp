@@ -17,7 +17,9 @@ enum class Edge : uint8_t { Inside, Periodic, Clamped };
 class StencilWriter {
 public:
     explicit StencilWriter(uint64_t seed)
-        : dice_(seed), type_(dice_.pick<string>({"f64", "f32", "i64", "i32"})), is_flat_(dice_.percent(30)),
+        : dice_(seed),
+          type_(dice_.pick<string>({"f64", "f32", "i64", "i32"})),
+          is_flat_(dice_.percent(30)),
           shape_(format("{}[{}]", type_, is_flat_ ? "n" : "n, m")) {}
 
     string program() {
@@ -63,7 +65,9 @@ private:
         return format("({}) * {}", sum, type_[0] != 'f' ? "3" : terms > 4 ? "0.0625" : "0.25");
     }
 
-    Edge any_edge() { return dice_.pick({Edge::Inside, Edge::Inside, Edge::Inside, Edge::Periodic, Edge::Clamped}); }
+    Edge any_edge() {
+        return dice_.pick({Edge::Inside, Edge::Inside, Edge::Inside, Edge::Periodic, Edge::Clamped});
+    }
 
     string sweep(const string& to, const string& from, Edge edge, int terms = 3) {
         const int reach = dice_.pick({1, 1, 2});
@@ -73,7 +77,9 @@ private:
     }
 
     string copy(const string& to, const string& from, int margin = 0) {
-        return nest(margin, [&](const string& i, const string& j) { return format("{} = {}\n", at(to, i, j), at(from, i, j)); });
+        return nest(margin, [&](const string& i, const string& j) {
+            return format("{} = {}\n", at(to, i, j), at(from, i, j));
+        });
     }
 
     string declare(const string& name) const { return format("declare {}: {}\n", name, shape_); }
@@ -82,7 +88,9 @@ private:
         const auto row = [&] { return dice_.pick<string>({"0", "1", "2", "n - 1", "n - 2", "n - 3"}); };
         const string i = fresh("i");
         if (!is_flat_ && dice_.percent(35))
-            return loop(i, "0..n", format("{0}[{1}, {2}] = {0}[{1}, m - 2]\n", name, i, dice_.pick<string>({"0", "m - 1"})));
+            return loop(
+                i, "0..n",
+                format("{0}[{1}, {2}] = {0}[{1}, m - 2]\n", name, i, dice_.pick<string>({"0", "m - 1"})));
         string stores;
         for (int count = dice_.pick({1, 2}); count > 0; count--) {
             const string to = dice_.percent(10) ? "n // 2" : row();
@@ -98,7 +106,9 @@ private:
     }
 
     string largest(const string& name) {
-        return nest(dice_.pick({0, 1}), [&](const string& i, const string& j) { return format("total max= {}\n", at(name, i, j)); });
+        return nest(dice_.pick({0, 1}), [&](const string& i, const string& j) {
+            return format("total max= {}\n", at(name, i, j));
+        });
     }
 
     // Into an array that has no rows, from one place in the grid or from two.
@@ -106,7 +116,8 @@ private:
         string text;
         for (int count = dice_.pick({1, 1, 2}); count > 0; count--) {
             const string j = is_flat_ ? "1" : fresh("j");
-            const string store = format("log[{0}] = log[{0}] + {1}\n", j, at("a", dice_.pick<string>({"2", "n // 2"}), j));
+            const string store =
+                format("log[{0}] = log[{0}] + {1}\n", j, at("a", dice_.pick<string>({"2", "n // 2"}), j));
             text += is_flat_ ? store : loop(j, "0..m", store);
         }
         return text;
@@ -132,12 +143,15 @@ private:
         if (dice_.percent(8)) body += largest("a");
         if (dice_.percent(20)) body += record();
         if (may_stop && dice_.percent(50))
-            return "declare left: i64; left = k\nsteps: while true {\n" + body + "left = left - 1\nif left < 0 { exit steps }\n}\n";
+            return "declare left: i64; left = k\nsteps: while true {\n" + body +
+                   "left = left - 1\nif left < 0 { exit steps }\n}\n";
         if (dice_.percent(20)) {
-            const string check = format("check step != {} else ValueError(\"step {{}}\", step)\n", dice_.between(0, 6));
+            const string check =
+                format("check step != {} else ValueError(\"step {{}}\", step)\n", dice_.between(0, 6));
             body = dice_.percent(50) ? check + body : body + check;
         }
-        return "declare left: i64; left = k\nsteps: " + loop("step", dice_.pick<string>({"0..k", "1..k"}), body);
+        return "declare left: i64; left = k\nsteps: " +
+               loop("step", dice_.pick<string>({"0..k", "1..k"}), body);
     }
 
     string swaps() {
@@ -146,11 +160,14 @@ private:
         string body = format("view u: {0} of p; view v: {0} of q; view w: {0} of r\n", shape_);
         const int kind = dice_.between(0, 3);
         if (kind < 2) {
-            body += declare("t") + sweep("t", "u", dice_.pick({Edge::Periodic, Edge::Clamped})) + copy("v", "t", 1);
-            body += maybe_boundaries("v") + (kind == 0 ? "hold p = v; hold q = u\n" : "hold p = v; hold q = w; hold r = u\n");
+            body += declare("t") + sweep("t", "u", dice_.pick({Edge::Periodic, Edge::Clamped})) +
+                    copy("v", "t", 1);
+            body += maybe_boundaries("v") +
+                    (kind == 0 ? "hold p = v; hold q = u\n" : "hold p = v; hold q = w; hold r = u\n");
         } else {
             body += declare("t") + copy("t", kind == 2 ? "u" : "v") + sweep("t", "u", any_edge());
-            body += maybe_boundaries(dice_.percent(10) ? "u" : "t") + "hold p = t\n" + (kind == 2 ? "" : "hold q = u\n");
+            body += maybe_boundaries(dice_.percent(10) ? "u" : "t") + "hold p = t\n" +
+                    (kind == 2 ? "" : "hold q = u\n");
         }
         text += loop("step", "0..k", body) + format("view x: {0} of p; view y: {0} of q\n", shape_);
         // Writing through them shows which arrays they are.
@@ -166,7 +183,11 @@ private:
             text += declare(t);
             const bool is_padded = dice_.percent(30);
             if (is_padded) text += copy(t, "b");
-            text += sweep(t, last, is_padded ? Edge::Inside : last == "a" ? Edge::Periodic : Edge::Clamped, 12);
+            text += sweep(t, last,
+                          is_padded     ? Edge::Inside
+                          : last == "a" ? Edge::Periodic
+                                        : Edge::Clamped,
+                          12);
             if (dice_.percent(15)) text += boundary(t);
             last = t;
         }

@@ -43,7 +43,8 @@ Pass with_any_sizes(uint64_t seed) {
             schedule::need(schedule::name_of(draft.stmt()) != name, "nothing has changed");
         });
         const Block block = draft.site().block;
-        for (size_t last = block.size(); last-- > draft.site().position && draft.stmt().as<Declare>() != nullptr;) {
+        for (size_t last = block.size();
+             last-- > draft.site().position && draft.stmt().as<Declare>() != nullptr;) {
             if (block[last].as<Loop>() == nullptr || dice->percent(20)) continue;
             Exprs arguments{name, schedule::name_of(block[last]), size()};
             if (dice->percent(70)) arguments.emplace_back(dice->between(1, 3));
@@ -60,7 +61,8 @@ Trials on_grid(int64_t rows, int64_t columns, int64_t steps, uint64_t seed = 1) 
 }
 
 TEST(RandomStencils, AgreeAtAnySizeOfTile) {
-    std::map<std::string, int> uses{{"unroll_swaps(", 0}, {"tile_in_time(", 0}, {"slide(", 0}, {"cut(", 0}, {"check_ahead(", 0}};
+    std::map<std::string, int> uses{
+        {"unroll_swaps(", 0}, {"tile_in_time(", 0}, {"slide(", 0}, {"cut(", 0}, {"check_ahead(", 0}};
     for (const uint64_t seed : seeds(120)) {
         const std::string text = random_stencil(seed);
         SCOPED_TRACE(fmt::format("seed {}\n{}", seed, text));
@@ -71,10 +73,14 @@ TEST(RandomStencils, AgreeAtAnySizeOfTile) {
         const Program result = scheduled(program, scheduling, &steps).program;
         for (auto& [primitive, count] : uses) count += steps.find(primitive) != std::string::npos ? 1 : 0;
         // The interpreter also finds races between bands.
-        ASSERT_TRUE(agree(program, result, on_grid(dice.between(4, 12), 4, dice.between(-1, 4), seed))) << steps;
-        ASSERT_TRUE(agree(program, result, on_grid(dice.between(20, 60), 5, dice.between(2, 7), seed))) << steps;
+        ASSERT_TRUE(agree(program, result, on_grid(dice.between(4, 12), 4, dice.between(-1, 4), seed)))
+            << steps;
+        ASSERT_TRUE(agree(program, result, on_grid(dice.between(20, 60), 5, dice.between(2, 7), seed)))
+            << steps;
         if (seed % 12 == 0) {
-            ASSERT_TRUE(agree(program, native(result), on_grid(dice.between(30, 50), dice.between(17, 36), 3, seed))) << steps;
+            ASSERT_TRUE(
+                agree(program, native(result), on_grid(dice.between(30, 50), dice.between(17, 36), 3, seed)))
+                << steps;
         }
     }
     for (const auto& [primitive, count] : uses) EXPECT_GT(count, 0) << primitive;
@@ -85,7 +91,8 @@ std::string on_grids(std::string_view body) {
         guard (4 <= n) & (4 <= m) & (0 <= k) & (k <= 1000)
         total = 0.0
         {}
-    }})", body);
+    }})",
+                       body);
 }
 
 Optimised checked(std::string_view body, std::string* steps = nullptr) {
@@ -97,7 +104,8 @@ Optimised checked(std::string_view body, std::string* steps = nullptr) {
 
 std::string refusal(std::string_view body, std::string_view step) {
     try {
-        schedule::replay(parse(on_grids(body)), schedule::parse(fmt::format("thalweg schedule 1\nfunction f {{ {} }}", step)));
+        schedule::replay(parse(on_grids(body)),
+                         schedule::parse(fmt::format("thalweg schedule 1\nfunction f {{ {} }}", step)));
     } catch (const std::exception& error) {
         return error.what();
     }
@@ -149,8 +157,9 @@ TEST(TimeTiles, RefusalsGiveTheReason) {
     EXPECT_EQ(tiled("map i in 1..n { b[i, 0] = a[i - 1, 0] }; map p in 0..n { a[p, 0] = b[p, 0] }"), "");
     EXPECT_PRED_FORMAT2(IsSubstring, "a has rows that must be computed in order",
                         tiled("for i in 1..n { a[i, 0] = a[i - 1, 0] }"));
-    EXPECT_PRED_FORMAT2(IsSubstring, "a is used at rows far apart",
-                        tiled("map i in 0..n { b[i, 0] = a[n - 1 - i, 0] }; map p in 0..n { a[p, 0] = b[p, 0] }"));
+    EXPECT_PRED_FORMAT2(
+        IsSubstring, "a is used at rows far apart",
+        tiled("map i in 0..n { b[i, 0] = a[n - 1 - i, 0] }; map p in 0..n { a[p, 0] = b[p, 0] }"));
     EXPECT_PRED_FORMAT2(IsSubstring, "a is read between the sweeps",
                         tiled("let x = a[0, 0]; map i in 0..n { a[i, 0] = x + 1.0 }"));
     EXPECT_PRED_FORMAT2(IsSubstring, "its steps add to a total",
@@ -168,7 +177,8 @@ TEST(Windows, ATemporaryShrinksToTheRowsInUse) {
 }
 
 TEST(Windows, BandsMayNotOverwriteWhatTheirNeighboursRead) {
-    EXPECT_PRED_FORMAT2(IsSubstring, "also uses an array that is kept", refusal(fmt::format(blur, "a"), "slide(t, p, 8, 1)"));
+    EXPECT_PRED_FORMAT2(IsSubstring, "also uses an array that is kept",
+                        refusal(fmt::format(blur, "a"), "slide(t, p, 8, 1)"));
 }
 
 TEST(Windows, NeighbouringLoopsOfAStepShareAPass) {
@@ -190,19 +200,24 @@ TEST(Windows, ShortLoopsOverOneAreUnrolledUnlessTheSumGoesOn) {
                 {} for d in 0..3 {{ s = s + a[0, i + d] }} {}
                 b[i] = s
             }}
-        }})", before, after), {"unroll-windows", "simplify"}).outline();
+        }})",
+                                    before, after),
+                        {"unroll-windows", "simplify"})
+            .outline();
     };
     EXPECT_EQ(outline("", ""), "for");
     EXPECT_EQ(outline("for c in 0..n {", "}"), "for{for{for}}");
 }
 
 TEST(Planes, AVolumeIsTakenInParts) {
-    const Program program = parse(R"(function f(n: i64, m: i64, k: i64, a: f64[n + 2, m + 1, k], b: f64[n, m, k]) {
+    const Program program =
+        parse(R"(function f(n: i64, m: i64, k: i64, a: f64[n + 2, m + 1, k], b: f64[n, m, k]) {
         map i in 0..n { map j in 0..m { map l in 0..k { b[i, j, l] = a[i, j, l] - a[i + 1, j + 1, l] + a[i + 2, j, l] } } }
     })");
     const Optimised result = scheduled(program, automatic(2));
     EXPECT_EQ(result.outline(), "map{map{map{map}}}");
-    for (const int64_t columns : {0, 7, 27}) EXPECT_TRUE(agree(program, result.program, on_grid(3, columns, 9)));
+    for (const int64_t columns : {0, 7, 27})
+        EXPECT_TRUE(agree(program, result.program, on_grid(3, columns, 9)));
 }
 
 TEST(Neighbours, OnlyTheForemostRowOfAHeavyStencilIsPrefetched) {
@@ -223,9 +238,13 @@ TEST(Borders, TheInsideNeitherWrapsNorClamps) {
     } })");
     size_t plain = 0;
     walk(result.program.functions[0].body, [&](const Stmt& stmt) {
-        const auto is_test = [](Expr part) { return part.is(Op::Mod) || part.is(Op::Max) || part.is(Op::Select); };
+        const auto is_test = [](Expr part) {
+            return part.is(Op::Mod) || part.is(Op::Max) || part.is(Op::Select);
+        };
         const auto* loop = stmt.as<Loop>();
-        if (loop != nullptr && loop->begin == Expr(2) && !contains(loop->body.back().as<Tasklet>()->values[0], is_test)) plain++;
+        if (loop != nullptr && loop->begin == Expr(2) &&
+            !contains(loop->body.back().as<Tasklet>()->values[0], is_test))
+            plain++;
     });
     EXPECT_EQ(plain, 1U) << result.text();
 }
@@ -233,13 +252,16 @@ TEST(Borders, TheInsideNeitherWrapsNorClamps) {
 TEST(Neighbours, OverlappingVectorsAreLoadedOnce) {
     // The second is long enough for all its vectors to be masked.
     for (const char* more : {"", " + sqrt(abs(a[j + 1])) / 3.0 / a[j] / 7.0 / a[j + 3] / 5.0"}) {
-        const Program program = parse(fmt::format(R"(function f(n: i64, a: f64[n + 9], b: f64[n], c: f64[n + 3]) {{
+        const Program program =
+            parse(fmt::format(R"(function f(n: i64, a: f64[n + 9], b: f64[n], c: f64[n + 3]) {{
             map j in 0..n {{ b[j] = a[j] - a[j + 2] * a[j + 3] + a[j + 9]{} }}
             map l in 0..n {{ c[l + 3] = c[l + 3] + a[l] * a[l + 1] }}
-        }})", more));
+        }})",
+                              more));
         PassContext context{.verify = true};
         const Target& target = find_target("sequential");
-        const Program lowered = run_passes(program, target.lowering(target, machine_with(InstructionSet::Avx512)), context);
+        const Program lowered =
+            run_passes(program, target.lowering(target, machine_with(InstructionSet::Avx512)), context);
         EXPECT_PRED_FORMAT2(IsSubstring, "splice(last", to_text(lowered));
         for (const int64_t length : {0, 1, 7, 8, 9, 16, 29})
             EXPECT_TRUE(agree(program, lowered, {.count = 1, .scalars = {{"n", length}}})) << length;

@@ -1,9 +1,9 @@
 // How work is handed out on a machine with 64 threads.
 #include <fmt/format.h>
 
+#include "ir/builder.h"
 #include "passes/passes.h"
 #include "runtime/threads.h"
-#include "ir/builder.h"
 #include "targets/platforms.h"
 
 namespace thalweg::harness {
@@ -22,7 +22,8 @@ Program on_grids(std::string_view body) {
     return parse(fmt::format(R"(function f(c: i64, n: i64, m: i64, a: f64[c, n, m], b: f64[c, n, m]) {{
         guard (1 <= c) & (4 <= n) & (4 <= m)
         {}
-    }})", body));
+    }})",
+                             body));
 }
 
 struct Handout {
@@ -43,14 +44,16 @@ Handout handout(const Program& program, int64_t c, int64_t n, int64_t m, bool op
             return Block{stmt.with(Tasklet{{load(node->containers[0], Scalar::I64)}, {threads}})};
         const auto* loop = stmt.as<Loop>();
         if (loop == nullptr || loop->level != Level::Thread) return Block{stmt};
-        return Block{stmt.with(Tasklet{{regions(), most()}, {regions() + 1, max(most(), loop->end - loop->begin)}})};
+        return Block{
+            stmt.with(Tasklet{{regions(), most()}, {regions() + 1, max(most(), loop->end - loop->begin)}})};
     });
     const Stmt first = function.body[0];
     function.body.insert(function.body.begin(), first.with(Tasklet{{regions(), most()}, {0, 0}}));
     for (const ArrayParameter& array : std::exchange(function.arrays, {}))
         function.body.insert(function.body.begin(), first.with(Declare{array.container}));
     PassContext context;
-    const Outcome outcome = run(Program{{remove_dead_code(function, context)}}, {{"c", c}, {"n", n}, {"m", m}});
+    const Outcome outcome =
+        run(Program{{remove_dead_code(function, context)}}, {{"c", c}, {"n", n}, {"m", m}});
     return {outcome.integer("regions"), outcome.integer("most")};
 }
 
@@ -65,7 +68,8 @@ void expect_right_on_64_threads(const Program& program, int64_t c, int64_t n, in
 }
 
 TEST(ManyThreads, APerfectNestIsCutWhereItIsLong) {
-    const Program program = on_grids("map k in 0..c { map i in 1..n { map j in 1..m { b[k, i, j] = a[k, i, j] * 2.0 } } }");
+    const Program program =
+        on_grids("map k in 0..c { map i in 1..n { map j in 1..m { b[k, i, j] = a[k, i, j] * 2.0 } } }");
     EXPECT_GE(handout(program, 3, 2000, 2000).most_chunks, 60);
     EXPECT_GE(handout(program, 1, 4, 4000000).most_chunks, 60);
     EXPECT_EQ(handout(program, 2, 30, 30).most_chunks, 1);

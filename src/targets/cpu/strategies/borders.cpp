@@ -33,7 +33,8 @@ public:
 private:
     void scan(const Block& block) {
         for (const Stmt& stmt : block) {
-            if (const auto* let = stmt.as<Let>(); let != nullptr && let->value.type() == Scalar::I64 && !let->value->loads) {
+            if (const auto* let = stmt.as<Let>();
+                let != nullptr && let->value.type() == Scalar::I64 && !let->value->loads) {
                 lets_[let->variable] = inside(let->value);
                 continue;
             }
@@ -58,7 +59,8 @@ private:
     std::optional<Expr> plain(Op op, Expr a, Expr b) {
         if (op == Op::Mod) {
             const bool is_periodic = !contains(b, loop_.index) && is_near(b - loop_.end);
-            if (!is_periodic || is_usual(0, a, true) != true || is_usual(a + 1, b, true) != true) return std::nullopt;
+            if (!is_periodic || is_usual(0, a, true) != true || is_usual(a + 1, b, true) != true)
+                return std::nullopt;
             return a;
         }
         if (op == Op::Min || op == Op::Max) {
@@ -69,7 +71,8 @@ private:
             const auto holds = is_usual(op == Op::Lt ? a + 1 : a, b, false);
             return holds ? std::optional(boolean(*holds)) : std::nullopt;
         }
-        if ((op != Op::Eq && op != Op::Ne) || !is_usual(a, b, false) || !is_usual(b, a, false)) return std::nullopt;
+        if ((op != Op::Eq && op != Op::Ne) || !is_usual(a, b, false) || !is_usual(b, a, false))
+            return std::nullopt;
         return boolean(op == Op::Ne);
     }
 
@@ -95,7 +98,8 @@ private:
         const Expr rest = Linear::of(slack.expr() - (loop_.index * sign)).expr();
         Expr earliest = sign > 0 ? -rest : rest + 1;
         Expr latest = earliest;
-        const bool is_window = std::ranges::any_of(inner_, [&](const Loop* inner) { return contains(rest, inner->index); });
+        const bool is_window =
+            std::ranges::any_of(inner_, [&](const Loop* inner) { return contains(rest, inner->index); });
         for (auto inner = inner_.rbegin(); inner != inner_.rend() && earliest && latest; ++inner) {
             const Span span{substitute((*inner)->begin, lets_), substitute((*inner)->end, lets_)};
             earliest = least(earliest, (*inner)->index, span);
@@ -142,10 +146,12 @@ void cut_borders(schedule::Draft& draft, const Machine& /*machine*/) {
     if (loop == nullptr || loop->step != 1 || count_statements(loop->body) > most_statements ||
         draft.around().facts.range(trip_count(*loop)).high < shortest_loop)
         return;
-    // A short loop over channels, or one that sums a window, does not keep this from being the one with the lanes.
+    // A short loop over channels, or one that sums a window, does not keep this from being the one with the
+    // lanes.
     const auto is_long_map = [&](const Stmt& stmt) {
         const Loop* inner = plain_map(stmt);
-        if (inner == nullptr || as_integer(trip_count(*inner)).value_or(shortest_loop) < shortest_loop) return false;
+        if (inner == nullptr || as_integer(trip_count(*inner)).value_or(shortest_loop) < shortest_loop)
+            return false;
         return std::ranges::any_of(effects_of(stmt).memlets, [&](const Memlet& memlet) {
             return memlet.writes() && memlet.element && contains(memlet.element, inner->index);
         });

@@ -39,11 +39,13 @@ constexpr size_t most_paired_stages = 3;
 bool has_neighbours(const Effects& effects, const std::function<bool(Name)>& counts) {
     std::unordered_map<Name, Exprs> first_offsets;
     for (const Memlet& memlet : effects.memlets) {
-        if (!memlet.element || !memlet.enclosure || !memlet.enclosure->index || !counts(memlet.container)) continue;
+        if (!memlet.element || !memlet.enclosure || !memlet.enclosure->index || !counts(memlet.container))
+            continue;
         Exprs offsets = memlet.element->operands;
         for (Expr& offset : offsets) {
             const Linear subscript = Linear::of(interior_subscript(offset));
-            if (subscript.terms.size() == 1 && subscript.terms[0].atom.is(ExprKind::Variable)) offset = subscript.offset;
+            if (subscript.terms.size() == 1 && subscript.terms[0].atom.is(ExprKind::Variable))
+                offset = subscript.offset;
         }
         if (first_offsets.try_emplace(memlet.container, offsets).first->second != offsets) return true;
     }
@@ -83,10 +85,12 @@ Expr bytes_per_row(const Sweeps& sweeps, const Aliases& aliases, const Effects& 
             Expr bytes = size_of(memlet.element.scalar());
             for (size_t axis = 0; axis < layer.size(); axis++) {
                 if (is_invariant(layer[axis], effects)) continue;
-                if (!contains(layer[axis], stage.index)) bytes = bytes * aliases.container(memlet.container).shape[axis];
+                if (!contains(layer[axis], stage.index))
+                    bytes = bytes * aliases.container(memlet.container).shape[axis];
                 layer[axis] = -1;
             }
-            if (seen.insert(load(memlet.container, memlet.element.type(), layer)).second && is_invariant(bytes, all))
+            if (seen.insert(load(memlet.container, memlet.element.type(), layer)).second &&
+                is_invariant(bytes, all))
                 total = total.plus(Linear::of(bytes));
         }
     }
@@ -108,11 +112,15 @@ Expr cycles_of(const Sweeps& sweeps, const ExprMap& first_step, const Effects& a
 // For one of several passes that a loop repeats over one grid. If some had threads and others none, the rows
 // would travel between the caches, so it is the grid that decides, unless the work is very large.
 Expr bands_in_turn(const Sweeps& sweeps, Expr cycles, const Machine& machine, const Aliases& aliases) {
-    const auto is_deep = [](const Stage& stage) { return stage.index && has_loop(stage.stmt.as<Loop>()->body); };
+    const auto is_deep = [](const Stage& stage) {
+        return stage.index && has_loop(stage.stmt.as<Loop>()->body);
+    };
     const auto deep = std::ranges::find_if(sweeps.stages, is_deep);
-    const Container& grid = aliases.container((deep != sweeps.stages.end() ? *deep : sweeps.stages[0]).reaches[0].container);
+    const Container& grid =
+        aliases.container((deep != sweeps.stages.end() ? *deep : sweeps.stages[0]).reaches[0].container);
     const int64_t least = std::max<int64_t>(machine.cache_bytes[0] * 2 / 3 / size_of(grid.type.scalar), 1);
-    return max(min(max(product(grid.shape) / least, cycles / (4 * machine.thread_cycles)), machine.threads), 1);
+    return max(min(max(product(grid.shape) / least, cycles / (4 * machine.thread_cycles)), machine.threads),
+               1);
 }
 
 // Whether running two rows of the stage at once saves a good part of its loads.
@@ -138,7 +146,7 @@ Exprs rows_to_pair(const Sweeps& sweeps, const Machine& machine) {
     for (const Stage& stage : sweeps.stages) {
         if (gains_from_pairs(stage, machine)) loops.push_back(stage.index);
     }
-    return loops.size() <= most_paired_stages  ? loops : Exprs();
+    return loops.size() <= most_paired_stages ? loops : Exprs();
 }
 
 void pair_rows(Draft& draft, const Exprs& loops) {
@@ -172,12 +180,14 @@ TileSizes choose_tiles(const Site& site, const Machine& machine) {
     const Expr steps = min(max(select(le(4, near * slope), near, min(far, (16 / slope) + 1)), 1), most_steps);
 
     const Expr together = min(min(steps, loop.end - loop.begin), (sweeps.height / (2 * cone.spread())) + 1);
-    Expr wanted = max(min(cycles * together / std::max<int64_t>(machine.thread_cycles / 2, 1), machine.threads), 1);
+    Expr wanted =
+        max(min(cycles * together / std::max<int64_t>(machine.thread_cycles / 2, 1), machine.threads), 1);
     if (is_repeated(site) && has_long_rows(sweeps))
         wanted = min(wanted, bands_in_turn(sweeps, cycles * together, machine, site.around.aliases));
     const int64_t narrowest = std::max<int64_t>(cone.first_width(), 1);
     const bool is_flat = !has_long_rows(sweeps) || machine.threads <= few_threads;
-    return {wanted, steps, rows, is_flat ? boolean(true) : le(wanted * narrowest, sweeps.height * 2), rows_to_pair(sweeps, machine)};
+    return {wanted, steps, rows, is_flat ? boolean(true) : le(wanted * narrowest, sweeps.height * 2),
+            rows_to_pair(sweeps, machine)};
 }
 
 void tile_steps(Draft& draft, const Machine& machine) {
@@ -192,7 +202,8 @@ void tile_steps(Draft& draft, const Machine& machine) {
     TileSizes sizes;
     draft.inspect(index, [&](const Site& site) { sizes = choose_tiles(site, machine); });
     // A few long rows are better shared out along another axis.
-    if (!is_true(sizes.has_enough_rows)) draft.settle(draft.apply("specialise", {index, sizes.has_enough_rows})[0]);
+    if (!is_true(sizes.has_enough_rows))
+        draft.settle(draft.apply("specialise", {index, sizes.has_enough_rows})[0]);
     const Exprs loops = draft.apply("tile_in_time", {index, sizes.bands, sizes.steps, sizes.rows});
     pair_rows(draft, sizes.paired);
     draft.attempt("", [&] { draft.apply("parallelise", {loops[1]}); });
@@ -209,7 +220,8 @@ std::vector<size_t> pipeline_ends(const Site& site) {
         if (declare == nullptr || declare->container.shape.empty()) continue;
         const std::vector<size_t>& mentions = lifetimes.at(declare->container.name).mentions;
         if (mentions.size() < 2 || site.block[mentions.back()].as<Loop>() == nullptr ||
-            mentions.back() - site.position > longest_pipeline || !site.around.aliases.is_private(declare->container.name))
+            mentions.back() - site.position > longest_pipeline ||
+            !site.around.aliases.is_private(declare->container.name))
             continue;
         reach = std::max(reach, mentions.back());
         if (std::ranges::count(ends, mentions.back()) == 0) ends.push_back(mentions.back());
@@ -221,7 +233,8 @@ std::vector<size_t> pipeline_ends(const Site& site) {
 
 Effects effects_up_to(const Site& site, size_t last) {
     Effects effects;
-    for (size_t position = site.position; position <= last; position++) effects.append(effects_of(site.block[position]));
+    for (size_t position = site.position; position <= last; position++)
+        effects.append(effects_of(site.block[position]));
     return effects;
 }
 
@@ -265,7 +278,8 @@ std::optional<size_t> end_of_pass(const Site& site) {
         try {
             const schedule::Pipeline pipeline = schedule::examine_pipeline(site, position);
             if (!pipeline.temporaries.empty()) break;
-            if (std::ranges::count_if(pipeline.sweeps.stages, [](const Stage& stage) { return static_cast<bool>(stage.index); }) > 1)
+            if (std::ranges::count_if(pipeline.sweeps.stages,
+                                      [](const Stage& stage) { return static_cast<bool>(stage.index); }) > 1)
                 last = position;
         } catch (const schedule::Refusal&) {
             break;
@@ -292,9 +306,10 @@ void tile_time_loops(Draft& draft, const Machine& machine) {
     const auto is_grid = [&](Name name) { return draft.around().disturbs(step, name) && !is_small(name); };
     if (!has<Hold>(loop->body) && !has_neighbours(step, is_grid)) return;
     // Such loops are seldom stencils, so a refusal would only distract.
-    const bool is_silent = has<Hold>(loop->body) || std::ranges::any_of(step.memlets, [&](const Memlet& memlet) {
-        return memlet.writes() && memlet.element && contains(memlet.element, loop->index);
-    });
+    const bool is_silent =
+        has<Hold>(loop->body) || std::ranges::any_of(step.memlets, [&](const Memlet& memlet) {
+            return memlet.writes() && memlet.element && contains(memlet.element, loop->index);
+        });
     const std::string outcome = "tiled across its steps";
     if (draft.attempt(is_silent ? "" : outcome, [&] { tile_steps(draft, machine); }) && is_silent)
         draft.remark(stmt->location, outcome);
@@ -306,7 +321,8 @@ void slide_windows(Draft& draft, const Machine& machine) {
     if (declare == nullptr || declare->container.space != Space::Heap || declare->container.shape.empty() ||
         draft.site().block.size() > longest_block)
         return;
-    if (as_integer(product(declare->container.shape)).value_or(max_extent) < machine.cache_bytes[0] / 8) return;
+    if (as_integer(product(declare->container.shape)).value_or(max_extent) < machine.cache_bytes[0] / 8)
+        return;
     const std::vector<size_t> ends = pipeline_ends(draft.site());
     for (const size_t last : ends) {
         const Effects all = effects_up_to(draft.site(), last);
@@ -322,7 +338,9 @@ void slide_windows(Draft& draft, const Machine& machine) {
 void share_passes(Draft& draft, const Machine& machine) {
     const Stmt first = draft.stmt();
     const Site& site = draft.site();
-    if (plain_map(first) == nullptr || is_in_map(site) || !is_repeated(site) || has_statement({first}, is_serial) || site.block.size() > longest_block) return;
+    if (plain_map(first) == nullptr || is_in_map(site) || !is_repeated(site) ||
+        has_statement({first}, is_serial) || site.block.size() > longest_block)
+        return;
     const auto is_any = [](Name) { return true; };
     const size_t end = std::min(site.block.size(), site.position + longest_pass) - 1;
     if (!has_neighbours(effects_up_to(site, end), is_any)) return;
@@ -335,17 +353,20 @@ void share_passes(Draft& draft, const Machine& machine) {
         const Aliases& aliases = site.around.aliases;
         const Expr cycles = cycles_of(sweeps, {}, effects_up_to(site, *last), machine, aliases);
         const Expr bands = bands_in_turn(sweeps, cycles, machine, aliases);
-        const Exprs band = draft.apply("slide", {schedule::name_of(first), schedule::name_of(site.block[*last]), bands, rows_in_front});
+        const Exprs band = draft.apply(
+            "slide", {schedule::name_of(first), schedule::name_of(site.block[*last]), bands, rows_in_front});
         settle_bands(draft, band[0], machine);
         draft.remark(first->location, "shares one pass over the rows with the loops after it");
     });
 }
 
-// A volume's stencil comes back to each plane a few times, so it takes a part of the planes that stays cached.
+// A volume's stencil comes back to each plane a few times, so it takes a part of the planes that stays
+// cached.
 void block_planes(Draft& draft, const Machine& machine) {
     const Nest nest = Nest::of(draft.stmt());
     const auto is_map = [](const Stmt& loop) { return plain_map(loop) != nullptr; };
-    if (nest.loops.size() < 3 || !std::ranges::all_of(nest.loops, is_map) || has_loop(nest.body) || is_in_map(draft.site()))
+    if (nest.loops.size() < 3 || !std::ranges::all_of(nest.loops, is_map) || has_loop(nest.body) ||
+        is_in_map(draft.site()))
         return;
     const Effects effects = effects_of(draft.stmt());
     const Expr plane = nest.loop(0).index;
