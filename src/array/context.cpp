@@ -52,9 +52,11 @@ bool Context::assume(Expr condition) {
 
 bool Context::insist(Expr condition) {
     const Expr guard = guard_for(condition);
-    if (!guard || !is_true(example_of(guard))) return false;
-    add_guard(guard);
-    return true;
+    if (!guard) return false;
+    // A refusal must not catch the calls for which it does hold.
+    const Expr example = example_of(guard);
+    if (example.is(ExprKind::Constant)) add_guard(is_true(example) ? guard : ~guard);
+    return is_true(example);
 }
 
 std::optional<bool> Context::decide(Expr condition) {

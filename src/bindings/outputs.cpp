@@ -135,6 +135,8 @@ struct OutputBuilder {
             case Output::Kind::Dtype: return checked(reinterpret_cast<PyObject*>(descriptor_of(output.type)));
             case Output::Kind::Formatted: return text().attr("format")(items(output)[0]);
             case Output::Kind::Interpolated: return text().attr("__mod__")(items(output)[0]);
+            case Output::Kind::GrownList:
+                return nb::module_::import_("thalweg._objects").attr("make_list")(text(), *items(output));
             case Output::Kind::Joined: return nb::str("").attr("join")(items(output));
         }
         return nb::none();

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/nests.h"
 #include "codegen/legalise.h"
 #include "ir/builder.h"
 #include "ir/error.h"
@@ -39,7 +40,21 @@ struct Frame {
     int exits = 0;
     bool may_fail = false;
     std::vector<Scope> scopes;
+    std::optional<size_t> lingering;  // the scope around a light loop, which has its slots' and views' owners
 };
+
+// Whether a loop passes arrays through slots but does little else, as when it sometimes appends to a list.
+// Counting references would then take most of its time. So they linger until the loop ends, and are
+// counted only when they change.
+bool is_light(const Stmt& loop, const Block& body) {
+    const std::function<bool(const Stmt&)> is_heavy = [&](const Stmt& stmt) {
+        if (const auto* sequence = stmt.as<Sequence>()) return std::ranges::any_of(sequence->body, is_heavy);
+        if (const auto* declare = stmt.as<Declare>()) return declare->container.space == Space::Heap;
+        return stmt.as<Branch>() == nullptr && has_loop({stmt});
+    };
+    return std::ranges::none_of(body, is_heavy) && has<Hold>(body) && !has<Call>(body) &&
+           effects_of(loop).exits.empty();
+}
 
 class FunctionPrinter {
 public:
@@ -135,10 +150,21 @@ private:
         return found.position < 0 ? identifier : format("{}[{}]", identifier, found.position);
     }
 
-    std::string new_owner(Name name) {
+    std::string new_owner(Name name, bool may_linger = false) {
         owners_[name] = {frame_->owner_array, frame_->owners++};
         counted_.insert(name);
-        return frame_->scopes.back().owners.emplace_back(owner(name));
+        const size_t innermost = frame_->scopes.size() - 1;
+        return frame_->scopes[may_linger ? frame_->lingering.value_or(innermost) : innermost]
+            .owners.emplace_back(owner(name));
+    }
+
+    // Makes `holder` refer to what `source` does. An empty slot may have a reference that lingers.
+    void share(const std::string& holder, Name source) {
+        const bool is_slot = containers_.at(source).space == Space::Slot;
+        const std::string shared =
+            is_slot ? format("({} ? {} : 0)", out().use(source), owner(source)) : owner(source);
+        out().line(format("if ({0} != {1}) runtime->retain({1}), runtime->release({0}), {0} = {1};", holder,
+                          shared));
     }
 
     void release(const std::string& owner) { out().line(format("runtime->release({0}), {0} = 0;", owner)); }
@@ -163,8 +189,15 @@ private:
     }
 
     void labelled_body(const Block& body) {
+        const bool lingers = !frame_->lingering && stmt_->as<Sequence>() == nullptr && is_light(*stmt_, body);
+        if (lingers) frame_->lingering = frame_->scopes.size();
+        if (lingers) frame_->scopes.emplace_back();
         const std::string exit = block(body, (*stmt_)->label);
         out().close(exit.empty() ? "" : format(" {}:;", exit));
+        if (!lingers) return;
+        leave(frame_->scopes.back());
+        frame_->scopes.pop_back();
+        frame_->lingering.reset();
     }
 
     std::string failure() {
@@ -246,7 +279,7 @@ private:
         const std::string pointer = declare(pointer_type(container), container.name);
         const std::string element = unit_.prelude.element_type(container.type.scalar);
         if (container.space == Space::Slot) {
-            new_owner(container.name);
+            new_owner(container.name, true);
             out().line(pointer + " = 0;");
         } else if (container.space == Space::Stack) {
             const int64_t size = std::max<int64_t>(as_integer(product(container.shape)).value_or(0), 1);
@@ -272,7 +305,7 @@ private:
         const std::string offset = view.offset == Expr(0) ? "" : " + " + text(view.offset);
         out().line(format("{} = ({}){}{};", declare(pointer, name), pointer, out().use(view.root), offset));
         if (containers_.at(view.root).space == Space::Slot) {
-            out().line(format("runtime->retain({} = {});", new_owner(name), owner(view.root)));
+            share(new_owner(name, true), view.root);
         } else {
             owners_[name] = Owner(owners_[view.root]);
         }
@@ -284,8 +317,8 @@ private:
     }
 
     void print(const Hold& hold) {
-        out().line(format("runtime->retain({});", owner(hold.source)));
-        set_slot(hold.slot, out().use(hold.source), owner(hold.source));
+        share(owner(hold.slot), hold.source);
+        out().line(format("{} = (void*){};", out().use(hold.slot), out().use(hold.source)));
     }
 
     void print(const Release& ended) {

@@ -296,3 +296,46 @@ def a_reshaped_transpose_is_a_view_for_some_sizes(a, rows):
         a[1] += 1
         total += flat[1]
     return total
+
+
+@calls(lambda: (ramp(40), 1.5), lambda: (ramp(0), 1.5), lambda: (ramp(3), 2))
+def lists_grow_with_items_of_their_own_types(a, start):
+    levels, rises = [start], []
+    for i, x in enumerate(a):
+        levels.append(levels[-1] * 0.5 + x)
+        if len(levels) > 2 and levels[-1] > levels[-2]:
+            rises.append(i)
+    return levels, rises, np.array(levels), np.array(rises), levels[0], sum(rises)
+
+
+@calls(lambda: (ramp(3), 5), lambda: (ramp(3), 0))
+def a_list_of_copies_keeps_each_state(a, steps):
+    states = [a.copy()]
+    while len(states) <= steps:
+        a += states[-1]
+        states.append(a.copy())
+    return np.array(states), states
+
+
+@calls(lambda: (ramp(3), True), lambda: (ramp(3), False), strict=False)
+def an_append_shows_through_every_name(a, shares):
+    first = [0.5]
+    second = first
+    states = []
+    for x in range(3):
+        a += 1
+        if shares:
+            first.append(x)
+        else:
+            states.append(a)
+    return second, states
+
+
+@calls(lambda: (ramp(3),), strict=False)
+def an_item_stays_itself_while_its_list_grows(a):
+    states = [a.copy()]
+    first = states[0]
+    for _ in range(2):
+        states.append(states[-1] + 1)
+    first += 5
+    return np.array(states)

@@ -136,3 +136,9 @@ def test_statistics_agree_closely():
         "np.sinc(v * 0.1)",
     ]
     assert not departures(expressions, ARGUMENTS, ulps=8)
+
+
+@pytest.mark.parametrize("share", [0.01, 0.5, 1])
+def test_long_masks(share):
+    mask = np.random.default_rng(0).random((3, 333)) < share
+    assert not departures(["np.nonzero(m)", "np.flatnonzero(m)"], {"m": mask})

@@ -99,8 +99,14 @@ struct Planner {
 
     void plan_array(Carrier::Case& plan, const Values& values, bool is_only_case) const {
         Array model = *values[0].as<Array>();
-        // A view is made whichever case holds, so its extents must be valid in all of them.
-        plan.extents = is_only_case ? model.shape : Exprs(model.rank());
+        // A view is made whichever case holds, so it must be valid in all of them: it starts with no rows.
+        plan.extents = model.shape;
+        for (int axis = 0; axis < model.rank() && !is_only_case; axis++) {
+            Expr& extent = plan.extents[axis];
+            if (axis == 0 || !is_outer(extent) ||
+                !translator.facts.proves(le(0, extent) & le(extent, max_extent)))
+                extent = {};
+        }
         plan.is_dense = true;
         plan.has_unit_stride = model.rank() > 0;
         for (const Value& value : values) {

@@ -7,7 +7,7 @@
 #include "array/ranges.h"
 #include "frontends/python/big_integers.h"
 #include "frontends/python/join.h"
-#include "frontends/python/subscripts.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 namespace {
@@ -15,6 +15,7 @@ namespace {
 Expr truth_of_case(Translator& translator, const Value& value) {
     if (const auto* number = value.as<Number>()) return number->as(Scalar::Bool);
     if (const auto* tuple = value.as<Tuple>()) return boolean(!tuple->items.empty());
+    if (const auto list = as_grown_list(value)) return lt(0, list->items.shape[0]);
     if (const auto* text = value.as<std::string>()) return boolean(!text->empty());
     if (const auto* array = value.as<Array>()) {
         translator.check(eq(array->size(), 1), "ValueError",
@@ -157,6 +158,14 @@ Array to_array(Translator& translator, const Value& value, std::optional<Scalar>
         return dtype.value_or(array->type()) == array->type()
                    ? *array
                    : copy(translator, *array, *dtype, array->order);
+    }
+    if (const auto list = as_grown_list(value)) {
+        // Python's numbers are converted one by one, with checks.
+        if (dtype && dtype != list->items.type() &&
+            kind_of(*dtype) < std::max(kind_of(list->items.type()), 2))
+            translator.unsupported(describe(value) + " as an array of " + dtype_name(*dtype));
+        return copy(translator, list->items, dtype.value_or(list->items.type()),
+                    row_major(list->items.rank()));
     }
     if (value.is<Iterator>() && value.as<Iterator>()->kind == Iterator::Kind::Mapped)
         return gather_items(translator, items_of(translator, value), dtype);

@@ -7,6 +7,7 @@
 #include "array/reshape.h"
 #include "frontends/python/big_integers.h"
 #include "frontends/python/frame.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 namespace {
@@ -47,6 +48,14 @@ Output emit_result(Translator& translator, const Value& value,
         output.kind = tuple->is_list ? Output::Kind::List : Output::Kind::Tuple;
         for (const Value& item : tuple->items)
             output.items.push_back(emit_result(translator, item, returned));
+    } else if (const auto list = as_grown_list(value)) {
+        output.kind = Output::Kind::GrownList;
+        output.items = {emit_result(translator, list->items, returned),
+                        emit_result(translator, list->kinds ? Value(*list->kinds) : Value(), returned)};
+        for (const Dtype& type : list->types) {
+            output.items.push_back({.kind = Output::Kind::Dtype, .type = type.type});
+            output.text += type.form == Dtype::Form::PythonClass ? 'p' : 'n';
+        }
     } else if (const auto* choice = value.as<Choice>()) {
         output.kind = Output::Kind::Choice;
         put(translator, position_of_case(*choice));

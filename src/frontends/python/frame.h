@@ -67,6 +67,7 @@ private:
     void assign_to(const Node& target, const Value& value);
     void assign_shape(const Node& statement, const Node& target, const Value& shape);
     void assign_to_each(const std::vector<Node>& targets, const Value& value);
+    void run_append(const Node& node, const std::string& name);
     void run_augmented_assignment(const Node& node);
     void run_if(const Node& node);
     void run_either(const Node& node, Expr condition, const Builder::Body& then,
@@ -110,6 +111,7 @@ private:
     Variables locals_;
     std::unordered_map<const Node*, Variables> live_;
     NameSource names_at_entry_;
+    std::optional<std::map<std::string, bool>> lists_;  // found at the first append
     Environment variables_;
     std::vector<LoopTargets> loops_;
     const Target* on_return_ = nullptr;

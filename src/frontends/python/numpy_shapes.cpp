@@ -5,7 +5,7 @@
 #include "array/elementwise.h"
 #include "array/reshape.h"
 #include "frontends/python/functions.h"
-#include "frontends/python/subscripts.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 namespace {
@@ -151,7 +151,8 @@ Value diagonal_of(Call call) {
 
 Value join_arrays(Call call) {
     Translator& translator = call.translator;
-    if (call.name == "numpy.stack" && call["arrays"].is<Iterator>() && call.constant("axis") == 0)
+    if (call.name == "numpy.stack" && (call["arrays"].is<Iterator>() || as_grown_list(call["arrays"])) &&
+        call.constant("axis") == 0)
         return call.array("arrays");
     std::vector<Array> parts;
     Operands operands;

@@ -13,6 +13,7 @@ struct Output {
         Array,         // a slot in `cell`, then each extent, then each stride
         Tuple,         // of `items`
         List,          // of `items`
+        GrownList,     // what make_list() in _objects.py makes of `text` and `items`
         Choice,        // the one of `items` whose position is in `cell`
         Text,          // `text`
         Dtype,         // of `type`

@@ -4,6 +4,7 @@
 #include "array/reshape.h"
 #include "frontends/python/conversions.h"
 #include "frontends/python/frame.h"
+#include "frontends/python/lists.h"
 #include "frontends/python/operators.h"
 
 namespace thalweg::python {
@@ -42,6 +43,8 @@ void Frame::run_statement(const Node& node) {
         write(node["name"].text, make_closure(node));
     } else if (kind == "AugAssign") {
         run_augmented_assignment(node);
+    } else if (const std::string* list = appended_variable(node)) {
+        run_append(node, *list);
     } else if (kind == "Expr") {
         evaluate(node["value"]);
     } else if (kind == "If") {
@@ -125,6 +128,24 @@ void Frame::assign_to_each(const std::vector<Node>& targets, const Value& value)
         value.is<Choice>() ? for_each_case(translator_, {value}, as_tuple) : as_tuple({value});
     for (int64_t i = 0; i < std::ssize(targets); i++)
         assign_to(i == star ? targets[i]["value"] : targets[i], tuple.as<Tuple>()->items[i]);
+}
+
+void Frame::run_append(const Node& node, const std::string& name) {
+    if (!lists_) lists_ = appendable_lists(definition_);
+    if (!lists_->contains(name))
+        translator_.unsupported("an append to '" + name + "', which may have another name");
+    const Value list = read(name);
+    const Value item = evaluate(node["value"]["args"]);
+    visit(node);
+    if (Value longer = list; loops_.empty() && list.is<Tuple>()) {
+        std::get<Tuple>(longer).items.push_back(item);
+        write(name, longer);
+        return;
+    }
+    if (!lists_->at(name) && std::ranges::any_of(as_choice(item).cases, &Value::is<Array>))
+        translator_.unsupported(
+            "an append in a loop of an array that may have another name; append a .copy()");
+    write(name, appended(translator_, list, item));
 }
 
 void Frame::run_augmented_assignment(const Node& node) {

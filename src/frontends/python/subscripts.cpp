@@ -7,6 +7,7 @@
 #include "array/reshape.h"
 #include "frontends/python/conversions.h"
 #include "frontends/python/frame.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 namespace {
@@ -102,6 +103,7 @@ bool is_named_tuple(const Value& value) {
 Value get_case(Translator& translator, const Value& object, const Value& key) {
     if (object == Builtin{"numpy.r_", {}} || object == Builtin{"numpy.c_", {}})
         return joined(translator, key, object.as<Builtin>()->name == "numpy.c_");
+    if (const auto list = as_grown_list(object)) return get_item(translator, *list, key);
     if (is_named_tuple(object)) return tuple_item(translator, {object.as<Builtin>()->bound}, key);
     if (const auto* tuple = object.as<Tuple>()) return tuple_item(translator, *tuple, key);
     if (const auto* builtin = object.as<Builtin>(); builtin != nullptr && builtin->name.ends_with("grid")) {
@@ -264,6 +266,7 @@ Value make_slice(Translator& translator, const Values& bounds) {
 }
 
 Items items_of(Translator& translator, const Value& iterable) {
+    if (const auto list = as_grown_list(iterable)) return items_of(translator, *list);
     if (is_named_tuple(iterable)) return items_of(translator, Tuple{iterable.as<Builtin>()->bound});
     if (const auto* range = iterable.as<Range>()) return items_of_range(translator, *range);
     if (const auto* iterator = iterable.as<Iterator>()) return items_of_iterator(translator, *iterator);

@@ -39,6 +39,19 @@ TEST(CompiledStatements, MemoryIsReleasedOnEveryWayOut) {
     EXPECT_TRUE(compiles_right(program, usual_platform(), {{{"n", 0}}, {{"n", 3}}, {{"n", 4}}, {{"n", 9}}}));
 }
 
+TEST(CompiledStatements, ReferencesThatLingerInALoopAreReleasedAfterIt) {
+    const Program program = parse(R"(function f(n: i64, a: i64[n]) -> (kept: slot i64, last: slot i64) {
+        turns: for i in 0..n {
+            declare fresh: slot i64
+            if a[i] % 3 == 0 { declare t: i64[1]; t[0] = i; hold fresh = t; hold kept = fresh }
+            hold last = fresh
+            if i == 7 { exit turns }
+            check a[i] % 11 != 5 else ValueError("five")
+        }
+    })");
+    EXPECT_TRUE(compiles_right(program, usual_platform(), {{{"n", 4}}, {{"n", 20}}}, {.count = 8}));
+}
+
 TEST(CompiledStatements, CallsPassMemoryBothWays) {
     const Program program = parse(R"(function f(n: i64) -> (kept: slot i64, total: i64) {
         declare t: i64[2]
