@@ -157,4 +157,28 @@ void accumulate_pairwise(Builder& b, const std::vector<Accumulator>& accumulator
     b.emit(While{lt(0, height), b.collect(pop)});
 }
 
+bool fits_in_half(const Accumulator& accumulator) {
+    return std::ranges::all_of(accumulator.updates, [](const Stmt& update) {
+        const Exprs& values = update.as<Tasklet>()->values;
+        if (values.size() != 1 || !values[0].is(Op::Cast)) return false;
+        const Scalar from = values[0].operand(0).scalar();
+        const Scalar to = values[0].scalar();
+        return size_of(to) == 8 && !is_complex(to) && size_of(from) <= 4 && !is_half(from) &&
+               (is_float(to) || !is_float(from));
+    });
+}
+
+Exprs fold_lanes(const Combiner& combiner, Exprs vectors, int lanes) {
+    for (int half = vectors[0].type().lanes / 2; half >= lanes; half /= 2) {
+        const auto part = [&](int first) {
+            Exprs parts = vectors;
+            for (Expr& whole : parts)
+                whole = apply(half > 1 ? Op::Slice : Op::Extract, {whole, first}, {whole.scalar(), half});
+            return parts;
+        };
+        vectors = combine(combiner, part(0), part(half));
+    }
+    return vectors;
+}
+
 }  // namespace thalweg::cpu

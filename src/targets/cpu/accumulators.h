@@ -36,4 +36,9 @@ void merge(Builder& b, const Accumulator& accumulator, const Exprs& values);
 void accumulate_pairwise(Builder& b, const std::vector<Accumulator>& accumulators, Expr begin, Expr end,
                          int64_t block, const std::function<void(Expr, Expr)>& emit_range);
 
+// Whether all that it is given is converted from a type of at most half its size.
+bool fits_in_half(const Accumulator& accumulator);
+// Combines the lanes of a tuple of vectors, until `lanes` are left.
+Exprs fold_lanes(const Combiner& combiner, Exprs vectors, int lanes = 1);
+
 }  // namespace thalweg::cpu

@@ -430,9 +430,11 @@ private:
         for (size_t i = 0; i < axes_.size(); i++) {
             const Loop& loop = *axes_[i].loop;
             const Expr cut = eq(chosen_, static_cast<int64_t>(i));
+            // Clamping changes nothing, but lets later passes see that the chunk lies within the map.
             const Expr begin = begins[loop.index] =
-                b_.let(loop.begin + select(cut, chunk * size_, 0), "begin");
-            ends[loop.index] = b_.let(select(cut & lt(chunk + 1, chunks_), begin + size_, loop.end), "end");
+                b_.let(max(loop.begin + select(cut, chunk * size_, 0), loop.begin), "begin");
+            ends[loop.index] =
+                b_.let(min(select(cut & lt(chunk + 1, chunks_), begin + size_, loop.end), loop.end), "end");
         }
         b_.append(rewrite(renamed.empty() ? nest : rename(nest, renamed), [&](const Stmt& stmt) {
             const auto* loop = stmt.as<Loop>();

@@ -36,7 +36,7 @@ constexpr int long_body = 96;
 constexpr size_t most_masked_memlets = 7;
 constexpr int fewest_iterations = 3;
 // A turn of an inner loop that costs this much, over all the vectors in flight, keeps the processor busy.
-constexpr int busy_turn = 128;
+constexpr int busy_turn = 176;
 constexpr int most_lanes = 64;
 // Shorter rows have too few whole cache lines to stream.
 constexpr int fewest_streamed_vectors = 8;
@@ -56,6 +56,7 @@ struct Plan {
 // The nest that is being lowered, as far as streams of memory go.
 struct Streams {
     bool is_inside = false;
+    Effects effects;
     std::unordered_set<Name> outputs;
     std::unordered_set<Name> inputs;
     Expr any = boolean(false);  // whether some store may have streamed
@@ -169,8 +170,15 @@ private:
 
     WidenReport emit_body(int lanes, Expr first, Expr active, const std::vector<Exprs>& partials,
                           int parts = 1) {
+        const auto is_readable = [&](Expr element) {
+            Surroundings& around = lowering_.around;
+            const Facts::Scope scope(around.facts);
+            around.facts.enter_loop(loop_.index, loop_.begin, loop_.end);
+            return !around.disturbs(streams_.effects, element->name) &&
+                   is_in_bounds(element, around.aliases.container(element->name), around.facts);
+        };
         return widen(b_, {lowering_.machine, lowering_.around.aliases, loop_, accumulators_, lanes, first,
-                          active, partials, parts});
+                          active, partials, parts, is_readable});
     }
 
     int choose_parts(const WidenReport& report, const Plan& plan, int64_t iterations) const {
@@ -414,7 +422,7 @@ Block lower(Lowering& lowering, const Block& body, Streams& streams) {
     return lowering.around.scan(body, [&](const Stmt& stmt) {
         if (streams.is_inside || !is_map(stmt) || stmt.as<Loop>()->level == Level::Thread)
             return lower(lowering, stmt, streams);
-        Streams own{true,
+        Streams own{true, effects_of(stmt),
                     runs_once(lowering.around) ? outputs_of(stmt, lowering) : std::unordered_set<Name>(),
                     inputs_of(stmt)};
         Builder b(lowering.names, stmt->location);

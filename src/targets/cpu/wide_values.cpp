@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "analysis/linear.h"
+#include "analysis/nests.h"
 #include "targets/cpu/dialect.h"
 #include "targets/cpu/exponential.h"
 
@@ -14,6 +15,8 @@ namespace {
 
 // Cycles to move one lane and to branch on it as well.
 constexpr int masked_lane_cost = 4;
+
+constexpr int64_t largest_stack_elements = 4096;
 
 // Whether a division is done by shifts and products of the same width.
 bool has_cheap_divisor(Expr division) {
@@ -151,7 +154,7 @@ Expr WideValues::element(Expr original, bool written) {
     }
     const Container& container =
         own != arrays.end() ? own->second : request_.aliases.container(original->name);
-    const Expr where = both(mask, own_mask ? broadcast(own_mask, lanes_) : Expr());
+
     const int bytes = size_of(real_part(original.scalar()));
     const int smallest = request_.machine.smallest_masked_element;
     const bool contiguous = is_contiguous(container, subscripts);
@@ -159,10 +162,17 @@ Expr WideValues::element(Expr original, bool written) {
     const bool gathers = !written && std::ranges::any_of(subscripts, [](Expr subscript) {
         return varies(subscript) && !subscript.is(Op::Ramp);
     });
-    const bool branches = by_lane && !gathers && (own_mask || !mask_is_dense);
+    // A load without a mask is quicker, waits for no condition, and trains the prefetcher.
+    const bool is_free = !written && contiguous && own == arrays.end() && mask != request_.active &&
+                         request_.is_readable(original);
+    const Expr where =
+        both(is_free ? request_.active : mask, own_mask ? broadcast(own_mask, lanes_) : Expr());
+    const bool branches = by_lane && !gathers && (own_mask || (!mask_is_dense && !is_free));
     report_.masks_by_lane = report_.masks_by_lane || (by_lane && !gathers);
     const int parts = is_complex(original.scalar()) ? 2 : 1;
-    spend(parts * (branches ? lanes_ * masked_lane_cost : contiguous ? parts : lanes_ * lane_cost));
+    spend(parts * (branches     ? lanes_ * masked_lane_cost
+                   : contiguous ? parts
+                                : lanes_ * (lane_cost + (gathers ? 1 : 0))));
     if (std::ranges::none_of(subscripts, varies)) subscripts.back() = broadcast(subscripts.back(), lanes_);
     return vector(load(container.name, {original.scalar(), lanes_}, subscripts, where));
 }
@@ -180,6 +190,32 @@ Expr WideValues::value(Expr expr) {
     if (expr.is(ExprKind::Variable)) return expr;
     if (const auto found = done_.find(expr); found != done_.end()) return found->second;
     return done_[expr] = expr.is(ExprKind::Load) ? read(expr) : operation(expr);
+}
+
+// Unless a schedule asked for it, only small arrays are multiplied by the lanes.
+void WideValues::declare_array(Builder& b, Container array) {
+    const Name name = array.name;
+    const bool is_small =
+        as_integer(product(array.shape)).value_or(max_extent) <= largest_stack_elements / 64;
+    const bool is_memory = array.space == Space::Stack || array.space == Space::Heap;
+    for (Exprs* sizes : {&array.shape, &array.strides}) {
+        for (Expr& size : *sizes) size = value(size);
+    }
+    if (!is_memory || (!is_small && request_.loop.level != Level::Vector) ||
+        std::ranges::any_of(array.shape, varies) || std::ranges::any_of(array.strides, varies)) {
+        refuse("each iteration has an array of its own");
+        return;
+    }
+    std::vector<int> order = dense_order(array);
+    order.push_back(static_cast<int>(order.size()));
+    array.name = b.names.fresh(name.text());
+    array.shape.emplace_back(lanes_);
+    array.strides = dense_strides(array.shape, order);
+    const int64_t elements = as_integer(product(array.shape)).value_or(max_extent);
+    array.space = elements <= largest_stack_elements ? Space::Stack : Space::Heap;
+    needs_a_lane = needs_a_lane || array.space == Space::Heap;
+    arrays[name] = array;
+    b.emit(Declare{array});
 }
 
 }  // namespace thalweg::cpu

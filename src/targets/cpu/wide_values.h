@@ -46,6 +46,7 @@ public:
     // `expr` as a vector that will really be held in registers.
     Expr vector(Expr expr);
     Expr ramp(Expr base, Expr step) const;
+    void declare_array(Builder& b, Container array);
 
 private:
     Expr affine(Op op, const Exprs& x) const;

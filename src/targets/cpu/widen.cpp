@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "targets/cpu/lane_errors.h"
 #include "targets/cpu/maps.h"
 #include "targets/cpu/wide_values.h"
 
@@ -25,7 +26,7 @@ constexpr int guess_cost = 3;
 constexpr int costly_arm = 24;
 // Each check or exit may nest the rest of its block one level deeper.
 constexpr int most_departures = 48;
-constexpr int64_t largest_stack_elements = 4096;
+
 constexpr size_t nowhere = std::numeric_limits<size_t>::max();
 
 Expr any_lane(Expr mask) {
@@ -89,9 +90,6 @@ private:
 
     Expr value(Expr expr) { return values_.value(expr); }
     Expr all_or(Expr mask) const { return mask ? mask : broadcast(boolean(true), lanes_); }
-    Expr each_lane(const Container& lanes, Expr mask = {}) const {
-        return load(lanes.name, {lanes.type.scalar, lanes_}, {values_.ramp(0, 1)}, mask);
-    }
 
     void block(const Block& body, bool repeats) {
         path_.push_back({&body, 0, repeats});
@@ -205,7 +203,7 @@ private:
     void emit(const Declare& declare, const Stmt& /*stmt*/) {
         const Container& container = declare.container;
         if (container.space != Space::Register) {
-            declare_array(container);
+            values_.declare_array(b_, container);
         } else if (container.type.lanes > 1) {
             values_.refuse("it is vector code already");
         } else {
@@ -218,32 +216,6 @@ private:
             values_.registers[container.name] = wide;
             births_[container.name] = {regions_.size(), path_.size()};
         }
-    }
-
-    // Unless a schedule asked for it, only small arrays are multiplied by the lanes.
-    void declare_array(Container array) {
-        const Name name = array.name;
-        const bool is_small =
-            as_integer(product(array.shape)).value_or(max_extent) <= largest_stack_elements / 64;
-        const bool is_memory = array.space == Space::Stack || array.space == Space::Heap;
-        for (Exprs* sizes : {&array.shape, &array.strides}) {
-            for (Expr& size : *sizes) size = value(size);
-        }
-        if (!is_memory || (!is_small && request_.loop.level != Level::Vector) ||
-            std::ranges::any_of(array.shape, varies) || std::ranges::any_of(array.strides, varies)) {
-            values_.refuse("each iteration has an array of its own");
-            return;
-        }
-        std::vector<int> order = dense_order(array);
-        order.push_back(static_cast<int>(order.size()));
-        array.name = b_.names.fresh(name.text());
-        array.shape.emplace_back(lanes_);
-        array.strides = dense_strides(array.shape, order);
-        const int64_t elements = as_integer(product(array.shape)).value_or(max_extent);
-        array.space = elements <= largest_stack_elements ? Space::Stack : Space::Heap;
-        values_.needs_a_lane = values_.needs_a_lane || array.space == Space::Heap;
-        values_.arrays[name] = array;
-        b_.emit(Declare{array});
     }
 
     void emit(const Release& release, const Stmt& /*stmt*/) {
@@ -479,14 +451,12 @@ private:
         report_.scalar_cost += (own_cost(stmt.with(Branch{check.condition})) + 1) * values_.weight;
         const Expr failing =
             b_.let(both(values_.mask, broadcast(~value(check.condition), lanes_)), "failing");
-        checks_.push_back(stmt);
         const int cost = report_.cost;
         const bool masks_by_lane = report_.masks_by_lane;
         b_.branch(any_lane(failing), [&] {
-            b_.store(each_lane(errors_, failing),
-                     integer({errors_.type.scalar, lanes_}, std::ssize(checks_)));
-            for (size_t i = 0; i < check.details.size(); i++)
-                b_.store(each_lane(details_[i], failing), values_.vector(value(check.details[i])));
+            Exprs details = check.details;
+            for (Expr& detail : details) detail = values_.vector(value(detail));
+            errors_->note(stmt, failing, details);
             depart(0, failing);
         });
         report_.cost = cost + (2 * values_.weight);
@@ -494,27 +464,11 @@ private:
     }
 
     void run_checked(const Block& body) {
-        errors_ = declare_on_stack(b_, Scalar::U8, {lanes_}, "errors");
-        walk(body, [&](const Stmt& stmt) {
-            while (stmt.as<Check>() != nullptr && details_.size() < stmt.as<Check>()->details.size())
-                details_.push_back(declare_on_stack(b_, Scalar::I64, {lanes_}, "details"));
-        });
+        errors_ = std::make_unique<LaneErrors>(b_, body, lanes_);
         const Region whole = leavable({});
         in_region(whole, true, [&] { block(body, false); });
-        const auto raise = [&](Expr lane) {
-            for (size_t number = 0; number < checks_.size(); number++) {
-                Check check = *checks_[number].as<Check>();
-                check.condition =
-                    ne(errors_({lane}), integer(errors_.type, static_cast<int64_t>(number) + 1));
-                for (size_t i = 0; i < check.details.size(); i++) check.details[i] = details_[i]({lane});
-                b_.append({checks_[number].with(check)});
-            }
-        };
         const Expr failed = b_.let(both(request_.active, ~whole.live), "failed");
-        b_.branch(any_lane(failed), [&] {
-            b_.store(each_lane(errors_, ~failed), integer({errors_.type.scalar, lanes_}, 0));
-            b_.loop(0, lanes_, raise);
-        });
+        b_.branch(any_lane(failed), [&] { errors_->raise(failed); });
     }
 
     void emit(const auto& /*other*/, const Stmt& /*stmt*/) {
@@ -532,9 +486,7 @@ private:
     std::unordered_map<Name, Birth> births_;
     size_t left_ = nowhere;  // the outermost region that lanes may have left in the statement at hand
     int departures_ = 0;
-    Block checks_;
-    Container errors_;  // for each lane that failed, 1 more than the position in checks_
-    std::vector<Container> details_;
+    std::unique_ptr<LaneErrors> errors_;
 };
 
 }  // namespace
@@ -551,30 +503,6 @@ WidenReport widen(Builder& b, const WidenRequest& request) {
         return report;
     }
     return Widener(b, request, nullptr).run();
-}
-
-bool fits_in_half(const Accumulator& accumulator) {
-    return std::ranges::all_of(accumulator.updates, [](const Stmt& update) {
-        const Exprs& values = update.as<Tasklet>()->values;
-        if (values.size() != 1 || !values[0].is(Op::Cast)) return false;
-        const Scalar from = values[0].operand(0).scalar();
-        const Scalar to = values[0].scalar();
-        return size_of(to) == 8 && !is_complex(to) && size_of(from) <= 4 && !is_half(from) &&
-               (is_float(to) || !is_float(from));
-    });
-}
-
-Exprs fold_lanes(const Combiner& combiner, Exprs vectors, int lanes) {
-    for (int half = vectors[0].type().lanes / 2; half >= lanes; half /= 2) {
-        const auto part = [&](int first) {
-            Exprs parts = vectors;
-            for (Expr& whole : parts)
-                whole = apply(half > 1 ? Op::Slice : Op::Extract, {whole, first}, {whole.scalar(), half});
-            return parts;
-        };
-        vectors = combine(combiner, part(0), part(half));
-    }
-    return vectors;
 }
 
 }  // namespace thalweg::cpu

@@ -20,6 +20,8 @@ struct WidenRequest {
     // Vector registers for each accumulator. Those of one that `fits_in_half` may have half the lanes.
     std::vector<Exprs> partials;
     int parts = 1;  // how many of the machine's vectors will share the lanes
+    // Whether any iteration may read this element, even one that the body would have kept from it.
+    std::function<bool(Expr)> is_readable;
 };
 
 // Costs are rough cycles, with an inner loop's statements counted several times.
@@ -41,10 +43,6 @@ struct WidenReport {
 
 WidenReport widen(Builder& b, const WidenRequest& request);
 
-// Whether all that it is given is converted from a type of at most half its size.
-bool fits_in_half(const Accumulator& accumulator);
-// Combines the lanes of a tuple of vectors, until `lanes` are left.
-Exprs fold_lanes(const Combiner& combiner, Exprs vectors, int lanes = 1);
 // The same statements with every longer vector cut into parts of `lanes`, which the processor overlaps.
 Block split_vectors(const Block& block, int lanes, NameSource& names);
 

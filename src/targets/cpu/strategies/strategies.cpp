@@ -15,6 +15,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         // Loops around passes over memory, which the strategies below would take for their own
         step_in_registers,
         read_data_once,
+        total_in_registers,
 
         // Stencils
         cut_borders,
@@ -35,7 +36,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         tabulate_bit_loops,
         // Makes maps, whose rows the next may run together
         run_work_ahead,
-        total_in_registers,
+
         run_rows_together,
 
         // Passes over memory
