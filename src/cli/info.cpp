@@ -60,7 +60,9 @@ std::string describe_installation() {
     row("data cache", fmt::format("{} KiB at level 1, in lines of {} bytes", machine.cache_bytes[0] >> 10,
                                   machine.cache_line_bytes));
     row("vector math", describe_vector_math(machine));
-    row("BLAS", "the Python package loads scipy-openblas32; without it, products run as generated loops");
+    row("BLAS",
+        "the Python package loads scipy-openblas32; it serves linalg, and products that a schedule leaves "
+        "alone");
     return text;
 }
 

@@ -184,7 +184,10 @@ private:
             need(pieces.is_free(sum.targets[i], indices) && pieces.is_free(sum.values[i], indices),
                  "its elements are finished with values that the nest computes");
         }
-        const Contraction contraction = arrange(sum, fold.points, around_);
+        const bool only_steps =
+            !fold.start && sum.targets == Exprs{fold.place} && sum.values == Exprs{sum.total};
+        const Contraction contraction =
+            arrange(sum, only_steps ? fold.busy(fold.points, around_.facts) : fold.points, around_);
         need_kernel(contraction, site_.names);
         need_independent_points(contraction);
         match_.contraction = contraction;

@@ -102,7 +102,8 @@ Expr formula_for(Expr element, const Site& site) {
     };
     if (contains(nest->value, is_unfit)) return element;
     const Expr formula = substitute(nest->value, Elementwise::indices_at(nest->target, stored));
-    return formula->loads ? formula : element;
+    const auto is_used = [&](Expr index) { return contains(formula, index); };
+    return std::ranges::all_of(element->operands, is_used) ? formula : element;
 }
 
 }  // namespace thalweg::schedule

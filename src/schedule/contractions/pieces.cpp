@@ -322,6 +322,18 @@ bool Pieces::must_precede(const std::vector<Memlet>& earlier, const std::vector<
     });
 }
 
+Axes Fold::busy(Axes within, const Facts& facts) const {
+    for (const Axis& depth : accumulation.depth) {
+        const auto follows_depth = [&](const Axis& point) { return point.depends_on(depth.index); };
+        if (facts.proves(lt(0, depth.extent())) || std::ranges::any_of(within, follows_depth)) continue;
+        auto point =
+            std::ranges::find_if(within, [&](const Axis& axis) { return depth.depends_on(axis.index); });
+        if (point == within.end()) point = within.begin();
+        point->span = where_not_empty(depth, point->index, point->span);
+    }
+    return within;
+}
+
 std::vector<ExprMap> Fold::alignments(const Piece& piece, size_t shared_loops, const Facts& facts) const {
     std::vector<ExprMap> found;
     if (piece.loops.size() != points.size()) return found;

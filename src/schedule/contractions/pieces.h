@@ -66,6 +66,9 @@ struct Fold {
     size_t update;
     std::optional<size_t> start;
 
+    // Those of the given points that take a step. Unless another piece does, nothing touches the others'
+    // elements, which may not even exist.
+    Axes busy(Axes within, const Facts& facts) const;
     // The ways in which the piece's loops can be those over the points, as substitutions.
     std::vector<ExprMap> alignments(const Piece& piece, size_t shared_loops, const Facts& facts) const;
 };

@@ -85,9 +85,12 @@ Block reading_totals(const Pieces& pieces, const Fold& fold, Expr stored, Builde
     const Piece& update = pieces.all()[fold.update];
     const size_t depth = first_depth_loop(update, fold);
     const Expr outermost = update.loop(depth).index;
+    Expr is_touched = boolean(true);
+    for (const Axis& axis : fold.accumulation.depth) is_touched = is_touched & lt(0, axis.extent());
+    const auto store = [&] { b.store(fold.place, stored); };
     const Block read = b.collect([&] {
         emit_loops(b, {fold.points.begin() + static_cast<ptrdiff_t>(depth), fold.points.end()}, Level::Map,
-                   [&] { b.store(fold.place, stored); });
+                   [&] { fold.start ? store() : b.branch(is_touched, store); });
     });
     return pieces.rewritten([&](const Stmt& stmt) {
         if (stmt == update.stmt || (fold.start && stmt == pieces.all()[*fold.start].stmt)) return Block{};
@@ -171,7 +174,10 @@ Exprs precompute(Site& site, const Exprs& arguments) {
             const Container totals = b.declare(fold.place.scalar(), {size, width},
                                                by_columns ? std::vector{1, 0} : std::vector{0, 1}, "totals");
             const Expr stored = totals({loop.index - top, fold.points[1].index - columns.begin});
-            names = {block, emit_producer(b, site, fold, {{loop.index, rows}, fold.points[1]}, stored)};
+            const Axes points{{loop.index, rows}, fold.points[1]};
+            names = {block,
+                     emit_producer(b, site, fold, fold.start ? points : fold.busy(points, site.around.facts),
+                                   stored)};
             const Block consumer = reading_totals(pieces, fold, stored, b);
             b.append({site.stmt().with(
                 Loop{loop.index, rows.begin, rows.end, consumer[0].as<Loop>()->body, loop.level})});

@@ -353,7 +353,9 @@ void random_step(schedule::Draft& draft, Dice& dice) {
         return;
     }
     if (dice.percent(10)) {
-        const Expr nest = dice.percent(50) ? index : draft.apply("precompute", {index, size()})[1];
+        draft.attempt("", [&] { draft.apply("tabulate", {index}); });
+        const Expr nest =
+            dice.percent(50) ? index : draft.apply("precompute", {index, size(), dice.between(0, 1)})[1];
         draft.apply("contract",
                     {nest, dice.pick({2, 4}), dice.between(1, 3), dice.between(1, 3), size(), size(),
                      dice.between(1, 3), dice.pick({1, 2, 7}), dice.pick({0, 50}), size(), 0});

@@ -1,0 +1,335 @@
+// The interpreter runs these, so it also sees races, and reads outside an array that only fill idle lanes.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/nests.h"
+#include "ir/error.h"
+#include "ir/text.h"
+#include "passes/passes.h"
+#include "support/dice.h"
+#include "support/harness.h"
+#include "targets/cpu/strategies/strategies.h"
+#include "targets/plugin.h"
+
+namespace thalweg::harness {
+namespace {
+
+using fmt::format;
+using std::string;
+using Strings = std::vector<string>;
+
+Program program_with(const string& body, const string& type = "i64") {
+    return parse(
+        format("function f(n: i64, m: i64, d: i64, size: i64, a: {0}[size, size], b: {0}[size, size], "
+               "c: {0}[size, size], e: {0}[size, size]) {{\n"
+               "guard (0 <= n) & (n < size) & (0 <= m) & (m < size) & (0 <= d) & (d < size) & (size <= "
+               "100000)\n{1}\n}}",
+               type, body));
+}
+
+Scalars sizes(int n, int m, int d) {
+    return {{"n", n}, {"m", m}, {"d", d}, {"size", std::max({n, m, d}) + 1}};
+}
+
+// Tiles of 2 rows by 6 columns, in blocks of a few.
+Machine toy_machine(int threads, int cache_bytes = 128) {
+    Machine machine{.vector_registers = 12,
+                    .fma = true,
+                    .thread_cycles = 1,
+                    .threads = threads,
+                    .vector_units = 1,
+                    .arithmetic_latency = 2};
+    machine.cache_bytes = {cache_bytes, 4 * cache_bytes, 16 * cache_bytes};
+    return machine;
+}
+
+Program contracted(const Program& program, const Machine& machine, string& steps) {
+    PassContext context;
+    const auto strategy = [&](schedule::Draft& draft) { cpu::contractions(draft, machine); };
+    Program result = schedule::apply_strategies(program, {strategy}, context);
+    steps = context.schedule;
+    return result;
+}
+
+// The primitives that the strategy uses, once the result has agreed.
+string steps_for(const string& body, const string& type = "i64") {
+    const Program program = program_with(body, type);
+    string steps;
+    const Program result = contracted(program, toy_machine(3), steps);
+    for (const Scalars& scalars :
+         {sizes(9, 13, 7), sizes(3, 7, 30), sizes(5, 0, 5), sizes(5, 5, 0), sizes(2, 2, 2)})
+        EXPECT_TRUE(agree(program, result, {.count = 1, .scalars = scalars})) << body;
+    Strings names;
+    const schedule::Schedule schedule = schedule::parse(steps);
+    for (const schedule::Step& step : schedule.at(0).steps) names.push_back(step.primitive.text());
+    return format("{}", fmt::join(names, " "));
+}
+
+string refusal_of(const string& body, const string& step = "contract(i, 2, 2, 2, 4, 2, 2, 1, 0, 1, 0)") {
+    try {
+        schedule::replay(program_with(body),
+                         schedule::parse("thalweg schedule 1\nfunction f {\n" + step + "\n}"));
+    } catch (const UserError& error) {
+        const string message = error.what();
+        return message.substr(message.find("refused: ") + 9);
+    }
+    return "";
+}
+
+const string views = R"(view left: f64[n, d] strides [size, 1] of a
+                        view right: f64[d, m] strides [size, 1] of b
+                        )";
+
+TEST(Contractions, AreFoundInAnyLoopOrder) {
+    Strings loops{"for i in 0..n", "for j in 0..m", "for k in 0..d"};
+    for (bool more = true; more; more = std::ranges::next_permutation(loops).found) {
+        EXPECT_EQ(steps_for(format("{} {{ c[i, j] = c[i, j] * 0.3 + a[i, k] * 0.1 * b[k, j] }} }} }}",
+                                   fmt::join(loops, " { ")),
+                            "f64"),
+                  "contract");
+    }
+}
+
+TEST(Contractions, MayBeRagged) {
+    for (const char* loops :
+         {"for i in 0..n { for j in 0..i + 1 { for k in 0..d",
+          "for i in 0..n { for j in i + 1..m { for k in 0..d",
+          "for i in 0..n { for j in 0..m { for k in i..d", "for i in 0..n { for j in 0..m { for k in 0..j",
+          "for k in 0..d { for i in 0..k { for j in 0..m"}) {
+        EXPECT_EQ(steps_for(format("{} {{ c[i, j] = c[i, j] * 3 + a[i, k] * b[k, j] }} }} }}", loops)),
+                  "contract")
+            << loops;
+    }
+}
+
+TEST(Contractions, TakeInTheTemporariesAroundAProduct) {
+    const string body = views + R"(
+        declare scaled: f64[n, d]
+        map i in 0..n { map k in 0..d { scaled[i, k] = left[i, k] * 2.0 } }
+        declare t: f64[n, m]
+        library matmul(t, scaled, right)
+        map u in 0..n { map v in 0..m { c[u, v] = max(t[u, v] + c[u, v], 0.0) } })";
+    EXPECT_EQ(steps_for(body, "f64"), "contract");
+    PassContext context;
+    const Pass scheduling = scheduling_pass(find_target("openmp"), toy_machine(1));
+    const string text =
+        to_text(run_passes(program_with(body, "f64"), optimisation_pipeline({scheduling}), context));
+    EXPECT_EQ(text.find("declare scaled"), string::npos);
+    EXPECT_EQ(text.find("declare t:"), string::npos);
+}
+
+TEST(Contractions, LeaveOutWhatOverwritesAnOperand) {
+    EXPECT_EQ(steps_for(views + R"(
+        declare scaled: f64[n, d]
+        map i in 0..n { map k in 0..d { scaled[i, k] = e[i, k] * 2.0 } }
+        e[0, 0] = 7.0
+        declare t: f64[n, m]
+        library matmul(t, scaled, right)
+        map u in 0..n { map v in 0..m { b[u, v] = t[u, v] } })",
+                        "f64"),
+              "contract");
+}
+
+TEST(Contractions, AreTakenOutOfNestsThatDoMore) {
+    const string sum = "declare s: i64; s = 0; for k in 0..d { s = s + a[i, k] * b[j, k] }\n";
+    EXPECT_EQ(steps_for("map i in 0..n { for j in 0..m { " + sum + "c[i, 0] = max(c[i, 0], s) } }"),
+              "precompute contract vectorise");
+    EXPECT_EQ(steps_for("for i in 0..n { for j in 0..m { " + sum + R"(
+                  declare norm: i64; norm = 0; for p in 0..d { norm = norm + b[j, p] * b[j, p] }
+                  c[i, j] = s - norm } })"),
+              "tabulate contract");
+    EXPECT_EQ(steps_for(R"(for i in 0..n {
+        declare row: i64[d]
+        for p in 0..d { row[p] = a[i, p] * a[i, 0] }
+        for k in 0..d { for j in 0..m { c[i, j] = c[i, j] + row[k] * b[k, j] } } })"),
+              "split expand contract");
+    EXPECT_EQ(steps_for("for i in 0..n { for j in 0..m { for k in i + 1..n { b[i, j] = b[i, j] + a[k, i] * "
+                        "b[k, j] } } }"),
+              "precompute contract");
+}
+
+TEST(Contractions, RefuseWithAReason) {
+    const string loops = "for i in 0..n { for j in 0..m { for k in 0..d { ";
+    EXPECT_EQ(refusal_of(loops + "c[i, j] = c[i, j] + c[i, k] * b[k, j] } } }"),
+              "one reads c where another may write it");
+    EXPECT_EQ(refusal_of(loops + "c[i + j, 0] = c[i + j, 0] + a[i, k] * b[k, j] } } }"),
+              "its iterations may accumulate in the same element");
+    EXPECT_EQ(refusal_of(loops + "c[i, j] = c[i, j] + a[i, j] * b[k, j] } } }"),
+              "no operand is used again for another row");
+    EXPECT_EQ(refusal_of(loops + "c[i, j] = c[i, j] + a[i, k] * b[k, j]; e[i, j] = c[i, j] } } }"),
+              "it takes turns with the rest of the nest");
+    EXPECT_EQ(
+        refusal_of(
+            "for i in 0..n { for j in 0..m { for k in j..i { c[i, j] = c[i, j] + a[i, k] * b[k, j] } } }"),
+        "its bounds depend on each other in too intricate a way");
+    EXPECT_EQ(
+        refusal_of(
+            "for i in 0..n { for j in 0..m { for k in 0..i { b[i, j] = b[i, j] + a[i, k] * b[k, j] } } }",
+            "precompute(i, 4)"),
+        "the nest writes an operand before it reads it");
+}
+
+TEST(Contractions, GiveEachThreadAShare) {
+    for (const auto& [n, m] : {std::pair(4000, 4000), {500, 500}, {100000, 10}, {16, 50000}}) {
+        for (const int threads : {2, 5, 64}) {
+            Machine machine = machine_with(InstructionSet::Avx2);
+            machine.threads = threads;
+            machine.cache_bytes = Machine().cache_bytes;
+            const Program program =
+                parse(format("function f(a: f64[{0}, 500], b: f64[500, {1}], c: f64[{0}, {1}]) {{ map i in "
+                             "0..{0} {{ map j in 0..{1} {{"
+                             "for k in 0..500 {{ c[i, j] = c[i, j] + a[i, k] * b[k, j] }} }} }} }}",
+                             n, m));
+            PassContext context;
+            const Program result = run_passes(
+                program, optimisation_pipeline({scheduling_pass(find_target("openmp"), machine)}), context);
+            const auto map = std::ranges::find_if(result.functions[0].body, &Stmt::as<Loop>);
+            ASSERT_NE(map, result.functions[0].body.end());
+            const int64_t parts = as_integer(map->as<Loop>()->end).value_or(0);
+            const int64_t rounds = (parts + threads - 1) / threads;
+            EXPECT_GE(parts * 100, rounds * threads * 85)
+                << n << " by " << m << ": " << parts << " for " << threads;
+            EXPECT_GE(rounds, 1);
+        }
+    }
+}
+
+// Contractions in many forms, spoilt at random by other statements and by shared arrays.
+class NearContraction {
+public:
+    explicit NearContraction(uint64_t seed) : dice_(seed), is_real_(dice_.percent(20)) {}
+
+    Program program() {
+        for (const char* index : {"i", "j", "k"}) order_.emplace_back(index);
+        const int form = dice_.between(0, 2);
+        for (int swaps = form == 0 ? 2 : 0; swaps > 0; swaps--)
+            std::swap(order_[dice_.between(0, 2)], order_[dice_.between(0, 2)]);
+        if (form == 2 && dice_.percent(50)) std::swap(order_[1], order_[2]);
+        for (size_t depth = 0; depth < order_.size(); depth++) ranges_[order_[depth]] = range(depth);
+        string body = form == 0 ? in_place() : form == 1 ? in_a_register() : in_a_row();
+        if (dice_.percent(30))
+            body += format("for u in 0..n {{ for v in 0..m {{ {} = c[u, v] + {} }} }}\n", written({"u", "v"}),
+                           element({"u", "v"}));
+        return program_with(body, is_real_ ? "f64" : "i64");
+    }
+
+private:
+    string range(size_t depth) {
+        const string end = order_[depth] == "i" ? "n" : order_[depth] == "j" ? "m" : "d";
+        if (depth == 0 || dice_.percent(75)) return format("{}..{}", dice_.pick({0, 0, 1}), end);
+        const string outer = order_[dice_.between(0, static_cast<int>(depth) - 1)];
+        return dice_.pick<string>(
+            {"0.." + outer, format("0..{} + 1", outer), format("{} + 1..{}", outer, end),
+             format("{0}..min({0} + 3, {1})", outer, end), format("0..{} - {}", end, outer)});
+    }
+
+    // Real operands stay as they were, so that their sums are exact in any order.
+    string written(const Strings& indices) {
+        return pair(
+            is_real_ || dice_.percent(75) ? dice_.pick<string>({"c", "e"}) : dice_.pick<string>({"a", "b"}),
+            indices);
+    }
+    string element(const Strings& indices) { return pair(dice_.pick<string>({"a", "b", "c", "e"}), indices); }
+    string pair(const string& array, Strings indices) {
+        while (indices.size() < 2) indices.emplace_back("0");
+        if (dice_.percent(25)) std::swap(indices[0], indices.back());
+        return format("{}[{}, {}]", array, indices[0], dice_.percent(8) ? "1 % size" : indices[1]);
+    }
+
+    string stray(const Strings& indices) {
+        if (!dice_.percent(12)) return "";
+        const string target = written(indices);
+        return format("{} {} {} + 1\n", target, dice_.pick({"=", "=", "+="}), element(indices));
+    }
+
+    string loop(const string& index, const Strings& outer, const string& body) {
+        Strings indices = outer;
+        indices.push_back(index);
+        const string before = stray(indices);
+        return format("for {} in {} {{\n{}{}{}}}\n", index, ranges_[index], before, body, stray(indices));
+    }
+
+    // Another loop over the columns. `body` is written in j.
+    string columns(const string& name, string body) {
+        const string range = ranges_["j"].find('k') == string::npos ? ranges_["j"] : "0..m";
+        body = stray({"i", "j"}) + body + stray({"i", "j"});
+        std::ranges::replace(body, 'j', name[0]);
+        return format("for {} in {} {{\n{}}}\n", name, range, body);
+    }
+
+    string step(const string& total) {
+        const auto operand = [&](const string& usual, const Strings& indices) {
+            return pair(!is_real_ && dice_.percent(12) ? "c" : usual, indices);
+        };
+        const string left = operand("a", {dice_.percent(8) ? "k" : "i", "k"});
+        const string term =
+            format("{}{} * {}", left, dice_.percent(25) ? " * 2" : "", operand("b", {"k", "j"}));
+        return is_real_ || dice_.percent(50) ? format("{} += {}\n", total, term)
+                                             : format("{0} = {0} * 3 + {1}\n", total, term);
+    }
+
+    string start() { return dice_.percent(60) ? "0" : element({"i", "j"}); }
+    string use(const string& total) {
+        const string target =
+            dice_.percent(60) ? "c[i, j]" : written(dice_.percent(70) ? Strings{"i", "j"} : Strings{"i"});
+        return format("{} = {}{}\n", target, total, dice_.percent(50) ? " - " + element({"i", "j"}) : "");
+    }
+
+    string in_place() {
+        string inner = loop(order_[1], {order_[0]}, loop(order_[2], {order_[0], order_[1]}, step("c[i, j]")));
+        if (order_[0] == "i" && dice_.percent(50))
+            inner = columns("p", format("c[i, j] = {}\n", start())) + inner;
+        if (order_[0] == "i" && dice_.percent(40)) inner += columns("q", use("c[i, j]"));
+        return loop(order_[0], {}, inner);
+    }
+
+    string in_a_register() {
+        string body = format("declare s: {}\ns = {}\n", is_real_ ? "f64" : "i64", start());
+        body += loop("k", {"i", "j"}, step("s"));
+        for (int uses = dice_.pick({1, 1, 2}); uses > 0; uses--) body += use("s");
+        return loop("i", {}, loop("j", {"i"}, body));
+    }
+
+    string in_a_row() {
+        string body =
+            format("declare t: {}[size]\nfor z in 0..size {{ t[z] = 5 }}\n", is_real_ ? "f64" : "i64");
+        if (ranges_["j"].find('k') == string::npos && dice_.percent(70)) body.erase(body.find("for z"));
+        body += columns("p", format("t[j] = {}\n", start()));
+        body += loop(order_[1], {"i"}, loop(order_[2], {"i", order_[1]}, step("t[j]")));
+        return loop("i", {}, body + columns("q", use("t[j]")));
+    }
+
+    Dice dice_;
+    bool is_real_;
+    Strings order_;
+    std::map<string, string> ranges_;
+};
+
+TEST(RandomContractions, KeepTheirMeaning) {
+    const std::vector<uint64_t> all = seeds(800);
+    size_t found = 0;
+    for (const uint64_t seed : all) {
+        const Program program = NearContraction(seed).program();
+        Dice dice(~seed);
+        PassContext context;
+        const Program given =
+            dice.percent(50) ? program : Program{{loops_to_maps(program.functions[0], context)}};
+        string steps;
+        const Program result =
+            contracted(given, toy_machine(dice.pick({1, 2, 7}), dice.pick({64, 128, 1024})), steps);
+        if (steps.find('(') == string::npos) continue;
+        found++;
+        for (const Scalars& scalars :
+             {sizes(dice.between(5, 11), dice.between(5, 15), dice.between(5, 9)),
+              sizes(dice.between(0, 4), dice.between(0, 8), dice.pick({0, 1, 6, 34}))}) {
+            ASSERT_TRUE(agree(program, result, {.count = 1, .scalars = scalars, .first_seed = seed}))
+                << "seed " << seed << "\n"
+                << steps;
+        }
+    }
+    EXPECT_GE(found, all.size() / 4);
+}
+
+}  // namespace
+}  // namespace thalweg::harness
