@@ -6,7 +6,7 @@
 //     }                                       }
 //
 // Only maps are threaded, vectorised and fused. A float sum keeps its order, and so its loop, unless
-// the function is fastmath.
+// the function is fastmath or the sum only counts.
 #include <algorithm>
 
 #include "analysis/dependences.h"
@@ -18,6 +18,7 @@ namespace thalweg {
 namespace {
 
 constexpr int max_reductions = 16;
+constexpr size_t max_counts = 64;
 
 bool is_serial_loop(const Stmt& stmt) {
     return stmt.as<Loop>() && !stmt.as<Loop>()->is_map();
@@ -33,6 +34,7 @@ public:
 
     Block block(const Block& input) {
         return surroundings_.scan(input, [&](const Stmt& original) {
+            follow_counts(original);
             if (!has_statement({original}, is_serial_loop)) return Block{original};
             const Stmt stmt =
                 surroundings_.descend(original, [&](const Block& inner) { return block(inner); });
@@ -49,6 +51,25 @@ public:
     }
 
 private:
+    // A new container is a count until a statement writes it in some other way.
+    void follow_counts(const Stmt& stmt) {
+        std::unordered_set<Name>& counts = reductions_.counts;
+        if (const auto* declare = stmt.as<Declare>();
+            declare != nullptr && declare->container.type == Scalar::F64) {
+            if (declare->container.space != Space::Slot && counts.size() < max_counts)
+                counts.insert(declare->container.name);
+            return;
+        }
+        if (counts.empty()) return;
+        for (const Memlet& memlet : effects_of(stmt).memlets) {
+            if (!memlet.writes()) continue;
+            std::erase_if(counts, [&](Name name) {
+                return name == memlet.container ? !Reductions::keeps_count(memlet.stmt)
+                                                : surroundings_.aliases.may_overlap(name, memlet.container);
+            });
+        }
+    }
+
     Block loop(const Stmt& stmt) {
         Bracketed work{{}, stmt, {}};
         for (int found = 0;; found++) {

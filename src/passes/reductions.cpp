@@ -1,6 +1,7 @@
 #include "passes/reductions.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/effects.h"
 #include "ir/builder.h"
@@ -65,6 +66,16 @@ std::optional<Contribution> contribution(Expr value, Expr target, int depth) {
     const auto inner = contribution(value.operand(side), target, depth + 1);
     if (!inner || inner->op != op || inner->keeps_target_on_tie) return std::nullopt;
     return Contribution{op, apply(op, {inner->operand, operand})};
+}
+
+// Whether it is -1, 0 or 1.
+bool is_unit(Expr value, int depth = 0) {
+    if (value.is(Op::Select))
+        return depth < max_depth / 2 && is_unit(value.operand(1), depth + 1) &&
+               is_unit(value.operand(2), depth + 1);
+    if (value.is(Op::Cast)) return value.operand(0).scalar() == Scalar::Bool;
+    return value.is(ExprKind::Constant) &&
+           (value->constant.real == 0 || std::fabs(value->constant.real) == 1);
 }
 
 using Replace = std::function<std::optional<Tasklet>(Expr target, Expr value)>;
@@ -182,6 +193,13 @@ bool lacks_negative_zero(Expr value, const ExprMap& lets, const std::unordered_s
 
 }  // namespace
 
+bool Reductions::keeps_count(const Stmt& stmt) {
+    const auto* tasklet = stmt.as<Tasklet>();
+    if (tasklet == nullptr || tasklet->combiner || tasklet->targets.size() != 1) return false;
+    const auto step = contribution(tasklet->values[0], tasklet->targets[0]);
+    return is_unit(step && step->op == Op::Add ? step->operand : tasklet->values[0]);
+}
+
 std::optional<Bracketed> Reductions::recognise(const Bracketed& work, const Container& container) {
     if (auto updates = as_updates(work, container)) return updates;
     if (container.space != Space::Register || container.type.lanes > 1) return std::nullopt;
@@ -197,8 +215,9 @@ std::optional<Bracketed> Reductions::as_updates(const Bracketed& work, const Con
     const auto loop =
         replace_stores(plain, container.name, [&](Expr target, Expr value) -> std::optional<Tasklet> {
             const auto found = contribution(value, target);
+            const bool may_regroup = fastmath_ || counts.contains(container.name);
             if (!found ||
-                (type > Scalar::U64 && (!fastmath_ || found->op == Op::Min || found->op == Op::Max)))
+                (type > Scalar::U64 && (!may_regroup || found->op == Op::Min || found->op == Op::Max)))
                 return std::nullopt;
             return Tasklet{{target}, {found->operand}, combiner_of(found->op, type)};
         });

@@ -23,6 +23,12 @@ public:
     // result, or nothing if they are not all of one such kind.
     std::optional<Bracketed> recognise(const Bracketed& work, const Container& container);
 
+    // The f64 containers that hold only small whole numbers, and to which the loops at hand add only -1, 0
+    // or 1. Such a sum is exact in any order, for more steps than a program could take.
+    std::unordered_set<Name> counts;
+    // Whether a container is still such a count after this statement writes it.
+    static bool keeps_count(const Stmt& stmt);
+
 private:
     std::optional<Bracketed> as_updates(const Bracketed& work, const Container& container) const;
     std::optional<Bracketed> as_flag(const Bracketed& work, const Container& container);

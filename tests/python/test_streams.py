@@ -114,6 +114,21 @@ def test_a_loop_with_break_runs_on_vectors_and_raises_the_first_error():
         assert difference(got, want, 0) is None
 
 
+def tallies(k, start):
+    counts, shifted = np.zeros(7), np.full(7, start)
+    for i in range(len(k)):
+        counts[k[i] % 7] += 1
+    for i in range(len(k)):
+        shifted[k[i] % 7] += 1
+    return counts, shifted
+
+
+def test_a_float_histogram_is_parallel_only_while_it_is_exact():
+    k = RANDOM.integers(0, 100, 200_000)
+    agrees(tallies, "not parallel: an iteration reads shifted", (k, 2.0**53), (k, 0.1))
+    assert "reads counts" not in thalweg.native(strict=True)(tallies).explain(k, 0.1)
+
+
 def positions(a):
     return a.argmax(), a.argmin(axis=1), a[0].argmin()
 

@@ -97,9 +97,8 @@ auto takes(size_t containers, size_t others) {
 
 }  // namespace
 
-std::unordered_set<Name> outputs_of(const Stmt& nest, const Lowering& lowering) {
+std::unordered_set<Name> outputs_of(const Effects& effects, const Lowering& lowering) {
     if (lowering.machine.instructions < InstructionSet::Avx2) return {};
-    const Effects effects = effects_of(nest);
     const Aliases& aliases = lowering.around.aliases;
     std::unordered_set<Name> outputs;
     for (const Memlet& write : effects.memlets) {
@@ -110,15 +109,23 @@ std::unordered_set<Name> outputs_of(const Stmt& nest, const Lowering& lowering) 
             std::ranges::count_if(effects.memlets, meets) != 1) {
             continue;
         }
-        if (!lowering.around.facts.proves(
-                ~outgrows_cache(aliases.container(write.container), lowering.machine)))
+        if (!lowering.around.facts.proves(~outgrows_cache(write.container, effects, lowering)))
             outputs.insert(write.container);
     }
     return outputs;
 }
 
-Expr outgrows_cache(const Container& array, const Machine& machine) {
-    return lt(machine.cache_bytes[2] / size_of(array.type.scalar), product(array.shape));
+Expr outgrows_cache(Name output, const Effects& nest, const Lowering& lowering) {
+    const Container& array = lowering.around.aliases.container(output);
+    // The other arrays of its shape pass through the cache with it.
+    std::unordered_set<Name> alike;
+    int64_t bytes = 0;
+    for (const Memlet& memlet : nest.memlets) {
+        const Container& other = lowering.around.aliases.container(memlet.container);
+        if (other.shape == array.shape && alike.insert(other.name).second)
+            bytes += size_of(other.type.scalar);
+    }
+    return lt(2 * lowering.machine.cache_bytes[2] / std::max<int64_t>(bytes, 1), product(array.shape));
 }
 
 Expr streamable_store(const Block& block, const std::unordered_set<Name>& outputs, const Lowering& lowering) {

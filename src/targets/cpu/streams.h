@@ -10,9 +10,9 @@
 namespace thalweg::cpu {
 
 // The arrays that one statement of the nest writes and nothing else in it touches, unless they are small.
-std::unordered_set<Name> outputs_of(const Stmt& nest, const Lowering& lowering);
-// Whether streaming pays for this array, as a condition to test when the code runs.
-Expr outgrows_cache(const Container& array, const Machine& machine);
+std::unordered_set<Name> outputs_of(const Effects& nest, const Lowering& lowering);
+// Whether streaming pays for this output of the nest, as a condition to test when the code runs.
+Expr outgrows_cache(Name output, const Effects& nest, const Lowering& lowering);
 
 // The first store of the block that writes one of the outputs a whole vector at a time, or null.
 Expr streamable_store(const Block& block, const std::unordered_set<Name>& outputs, const Lowering& lowering);

@@ -278,8 +278,7 @@ private:
         const bool streams = place && !contains(place, is_inner);
         if (!streams && !busiest) return false;
         Expr is_large = boolean(false);
-        if (streams)
-            is_large = outgrows_cache(lowering_.around.aliases.container(place->name), lowering_.machine);
+        if (streams) is_large = outgrows_cache(place->name, streams_.effects, lowering_);
         if (streams && busiest) is_large = is_large | outgrow_cache_together(effects_, lowering_);
         streams_.any = streams_.any | is_large;
         const Expr enabled = b_.let(is_large & le(fewest_streamed_vectors * lanes, end - begin), "streams");
@@ -422,9 +421,8 @@ Block lower(Lowering& lowering, const Block& body, Streams& streams) {
     return lowering.around.scan(body, [&](const Stmt& stmt) {
         if (streams.is_inside || !is_map(stmt) || stmt.as<Loop>()->level == Level::Thread)
             return lower(lowering, stmt, streams);
-        Streams own{true, effects_of(stmt),
-                    runs_once(lowering.around) ? outputs_of(stmt, lowering) : std::unordered_set<Name>(),
-                    inputs_of(stmt)};
+        Streams own{true, effects_of(stmt), {}, inputs_of(stmt)};
+        if (runs_once(lowering.around)) own.outputs = outputs_of(own.effects, lowering);
         Builder b(lowering.names, stmt->location);
         b.append(lower(lowering, stmt, own));
         if (!is_false(own.any)) b.branch(own.any, [&] { finish_streams(b); });

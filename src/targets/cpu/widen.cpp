@@ -387,6 +387,8 @@ private:
     // Each lane counts from its own start.
     void emit_uneven(const Loop& loop, const Stmt& stmt, Expr begin, Expr end) {
         if (loop.step != 1) values_.refuse("an inner loop has a step and a length that varies");
+        if (varies(begin) && !begin.is(Op::Ramp) && request_.loop.level != Level::Vector)
+            values_.refuse("each lane would walk its own stretch of memory");
         report_.diverges = true;
         const Expr turns = b_.declare_register(Scalar::I64, "turns");
         b_.store(turns, 0);

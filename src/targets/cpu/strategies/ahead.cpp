@@ -58,6 +58,10 @@ struct Plan {
 Plan plan_for(const Draft& draft, const Halves& halves, const Machine& machine) {
     const Loop loop = draft.site().loop();
     need(depth_of(halves.head) >= depth_of(halves.tail), "most of its work must keep its order");
+    const auto does_more_than_check = [](const Stmt& stmt) {
+        return stmt.as<Check>() == nullptr && own_cost(stmt) >= costly / 2;
+    };
+    need(has_loop(halves.head) || has_statement(halves.head, does_more_than_check), "its checks cost little");
     const Expr trips = loop.end - loop.begin;
     const int lanes = machine.vector_bytes / size_of(Scalar::F64);
     const int64_t numbers = std::max<int64_t>(std::ssize(halves.passed), 1) * size_of(Scalar::F64);
