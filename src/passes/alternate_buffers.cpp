@@ -8,10 +8,12 @@
 //                                                     copy twin to u after an odd number of steps
 //
 // This pass only renames. The old values then stay where they are, so fuse_producers can drop the copy, or
-// the temporary of u[1:-1] = f(u). A loop around other time loops is left alone, as they would double too.
+// the temporary of u[1:-1] = f(u). Where a step fills a second array and ends with u[:] = new, that
+// array is the twin. A loop around other time loops is left alone, as they would double too.
 #include <algorithm>
 
 #include "analysis/dependences.h"
+#include "analysis/lifetimes.h"
 #include "analysis/linear.h"
 #include "analysis/sweeps.h"
 #include "passes/passes.h"
@@ -26,11 +28,15 @@ constexpr int64_t widest_border = 16;
 // A smaller array is copied in registers.
 constexpr int64_t fewest_elements = 65;
 
+// How a step replaces a grid's values: by computing them, or by copying all or the inside of its twin.
+enum class Update : uint8_t { Computed, CopiedWhole, CopiedInside };
+
 struct Grid {
     Container container;
-    size_t position;  // of the nest that replaces its values
-    Interior interior;
+    size_t position;    // of the nest that replaces its values
+    Interior interior;  // the part that is computed
     bool has_fixed_border;
+    Update update = Update::Computed;
     Container twin;
 };
 
@@ -59,19 +65,26 @@ public:
         : around_(function), context_(context), names_(function) {}
 
     Block block(const Block& input) {
+        std::unordered_map<Name, Lifetime> lifetimes;
+        size_t next = 0;
         return around_.scan(input, [&](const Stmt& stmt) {
+            const size_t position = next++;
             if (!is_time_loop(stmt))
                 return Block{around_.descend(stmt, [&](const Block& inner) { return block(inner); })};
             const Block& body = stmt.as<Loop>() != nullptr ? stmt.as<Loop>()->body : stmt.as<While>()->body;
-            std::vector<Grid> grids = find_grids(stmt, body);
+            const auto ends_here = [&](Name name) {
+                if (lifetimes.empty()) lifetimes = lifetimes_in(input);
+                return around_.aliases.is_private(name) && lifetimes.contains(name) &&
+                       lifetimes.at(name).mentions.back() == position;
+            };
+            std::vector<Grid> grids = find_grids(stmt, body, ends_here);
             return grids.empty() ? Block{stmt} : alternate(stmt, body, grids);
         });
     }
 
 private:
-    static bool is_serial(const Stmt& stmt) {
-        return stmt.as<While>() != nullptr || (stmt.as<Loop>() != nullptr && !stmt.as<Loop>()->is_map());
-    }
+    static bool is_map(const Stmt& stmt) { return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->is_map(); }
+    static bool is_serial(const Stmt& stmt) { return stmt.as<While>() || (stmt.as<Loop>() && !is_map(stmt)); }
 
     bool is_time_loop(const Stmt& stmt) const {
         if (!is_serial(stmt)) return false;
@@ -80,8 +93,10 @@ private:
         const bool is_regular = loop != nullptr ? loop->step == 1 && is_modest(loop->begin, around_.facts) &&
                                                       is_modest(loop->end, around_.facts)
                                                 : is_true(stmt.as<While>()->condition);
-        const auto is_inner = [](const Stmt& inner) { return is_serial(inner) && has<Declare>({inner}); };
-        return is_regular && has<Declare>(body) && count_statements(body) <= max_statements &&
+        const auto is_inner = [](const Stmt& inner) {
+            return is_serial(inner) && has_statement({inner}, is_map);
+        };
+        return is_regular && has_statement(body, is_map) && count_statements(body) <= max_statements &&
                !has<Call>(body) && !has_statement(body, is_inner);
     }
 
@@ -111,10 +126,49 @@ private:
                std::ranges::all_of(interior.nest.loops, &Loop::is_map);
     }
 
-    std::vector<Grid> find_grids(const Stmt& loop, const Block& body) const {
+    // Whether the grid's nest copies from an array that the step has just computed from the grid, and that
+    // nothing else needs. That array then becomes the twin.
+    bool adopt_source(Grid& grid, const Block& body, const std::function<bool(Name)>& ends_here) const {
+        const Expr value = canonical_load(grid.interior.nest.value);
+        if (!value.is(ExprKind::Load) || value->mask || value->name == grid.container.name ||
+            value->operands != canonical_load(grid.interior.nest.target)->operands || !ends_here(value->name))
+            return false;
+        std::vector<size_t> mentions;
+        for (size_t position = 0; position < body.size(); position++) {
+            if (effects_of(body[position]).free.contains(value->name)) mentions.push_back(position);
+        }
+        const auto fill = Interior::of(body[mentions[0]], around_);
+        const Container& twin = around_.aliases.container(value->name);
+        const auto equal = [&](Expr a, Expr b) { return around_.facts.equal(a, b); };
+        if (mentions.back() != grid.position || !fill || fill->nest.target->name != twin.name ||
+            contains(fill->nest.value, [&](Expr part) { return part->name == twin.name; }) ||
+            count_neighbours(fill->nest, grid.container.name) < 2 || !is_whole(twin, *fill) ||
+            !std::ranges::equal(twin.shape, grid.container.shape, equal))
+            return false;
+        const auto same = [&](const Span& a, const Span& b) {
+            return equal(a.begin, b.begin) && equal(a.end, b.end);
+        };
+        const auto spans = [&](const Span& part, Expr extent) { return same(part, {0, extent}); };
+        const bool is_inside = std::ranges::equal(grid.interior.box, fill->box, same);
+        if (!is_inside && !std::ranges::equal(grid.interior.box, twin.shape, spans)) return false;
+        grid = {grid.container,
+                grid.position,
+                *fill,
+                grid.has_fixed_border && is_inside && mentions.size() == 2,
+                is_inside ? Update::CopiedInside : Update::CopiedWhole,
+                twin};
+        return true;
+    }
+
+    std::vector<Grid> find_grids(const Stmt& loop, const Block& body,
+                                 const std::function<bool(Name)>& ends_here) const {
         const Effects effects = effects_of(loop);
         std::vector<Grid> grids;
         if (!effects.exits.empty() || effects.communicates) return grids;
+        const auto is_taken = [&](const Container& array) {
+            return std::ranges::any_of(
+                grids, [&](const Grid& grid) { return array == grid.container || array == grid.twin; });
+        };
         // Twins live all the time, so there must have been about as many temporaries at once.
         size_t most = 0;
         for (size_t position = 0; position < body.size() && grids.size() < std::max<size_t>(most, 2);
@@ -136,13 +190,13 @@ private:
                 return memlet.writes() && memlet.container == name;
             };
             if (effects.bound.contains(name) ||
-                (effects.may_fail && around_.aliases.may_be_parameter(name)) ||
-                std::ranges::count(grids, container, &Grid::container) > 0 ||
-                !is_whole(container, *interior) || std::ranges::any_of(effects.memlets, has_other_name) ||
-                !needs_old_values(body, position, *interior, effects))
+                (effects.may_fail && around_.aliases.may_be_parameter(name)) || is_taken(container) ||
+                !is_whole(container, *interior) || std::ranges::any_of(effects.memlets, has_other_name))
                 continue;
-            grids.push_back(
-                {container, position, *interior, std::ranges::count_if(effects.memlets, is_write) == 1});
+            Grid grid{container, position, *interior, std::ranges::count_if(effects.memlets, is_write) == 1};
+            if (needs_old_values(body, position, *interior, effects) ||
+                (adopt_source(grid, body, ends_here) && !is_taken(grid.twin)))
+                grids.push_back(grid);
         }
         return grids;
     }
@@ -151,12 +205,33 @@ private:
         grid.interior.emit_border(b, to.shape, [&](const Exprs& at) { b.store(to(at), from(at)); });
     }
 
+    // Leaves the grid's new values in `to`, and what is still needed of an adopted twin in `from`.
+    static void replace_values(Builder& b, const Grid& grid, const Block& nest, const Container& to,
+                               const Container& from) {
+        if (grid.update == Update::CopiedWhole) {
+            copy_border(b, grid, from, to);
+        } else if (grid.update == Update::CopiedInside && !grid.has_fixed_border) {
+            grid.interior.emit_border(b, to.shape, [&](const Exprs& at) {
+                b.emit(Tasklet{{to(at), from(at)}, {from(at), to(at)}});
+            });
+        } else if (grid.update == Update::Computed) {
+            if (!grid.has_fixed_border) copy_border(b, grid, to, from);
+            b.append(rewrite(nest, [&](const Stmt& stmt) {
+                const auto* store = stmt.as<Tasklet>();
+                if (store == nullptr) return Block{stmt};
+                return Block{stmt.with(Tasklet{{to(store->targets[0]->operands)}, store->values})};
+            }));
+        }
+    }
+
     // In turn 0 the values move from the grids to their twins, and in turn 1 back.
     Block step(const Block& body, const std::vector<Grid>& grids, int turn, const Block& mark) {
         Builder b(names_);
         std::unordered_map<Name, Name> current;
-        for (const Grid& grid : grids)
+        for (const Grid& grid : grids) {
             current[grid.container.name] = turn == 0 ? grid.container.name : grid.twin.name;
+            current[grid.twin.name] = turn == 0 ? grid.twin.name : grid.container.name;
+        }
         for (size_t position = 0; position < body.size(); position++) {
             const auto grid = std::ranges::find(grids, position, &Grid::position);
             Block renamed = rename({body[position]}, current);
@@ -167,14 +242,8 @@ private:
             const Container& from = turn == 0 ? grid->container : grid->twin;
             const Container& to = turn == 0 ? grid->twin : grid->container;
             b.location = body[position]->location;
-            if (!grid->has_fixed_border) copy_border(b, *grid, to, from);
-            b.append(rewrite(renamed, [&](const Stmt& stmt) {
-                const auto* store = stmt.as<Tasklet>();
-                return Block{store != nullptr
-                                 ? stmt.with(Tasklet{{to(store->targets[0]->operands)}, store->values})
-                                 : stmt};
-            }));
-            current[grid->container.name] = to.name;
+            replace_values(b, *grid, renamed, to, from);
+            std::swap(current[grid->container.name], current[grid->twin.name]);
             if (position == grids.back().position) b.append(mark);
         }
         return b.finish();
@@ -184,7 +253,8 @@ private:
         Builder b(names_, loop->location);
         for (Grid& grid : grids) {
             const Container& own = grid.container;
-            grid.twin = b.declare(own.type.scalar, own.shape, grid.interior.order, own.name.text());
+            if (grid.update == Update::Computed)
+                grid.twin = b.declare(own.type.scalar, own.shape, grid.interior.order, own.name.text());
             if (grid.has_fixed_border) copy_border(b, grid, grid.twin, own);
             context_.remark(
                 body[grid.position]->location,

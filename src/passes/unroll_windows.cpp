@@ -47,27 +47,28 @@ class Unroller {
 public:
     Unroller(const Function& function, PassContext& context) : context_(context), names_(function) {}
 
-    // `index` is that of the innermost loop around the block.
-    Block block(const Block& input, Expr index) {
+    // `indices` are those of the loops around the block.
+    Block block(const Block& input, const Exprs& indices) {
         Block result;
         std::unordered_set<Name> registers;
         for (const Stmt& stmt : input) {
             if (const auto* declare = stmt.as<Declare>();
                 declare != nullptr && declare->container.space == Space::Register)
                 registers.insert(declare->container.name);
-            if (index && is_window(stmt, index, registers)) {
+            if (is_window(stmt, indices, registers)) {
                 context_.remark(stmt->location, "unrolled, as it walks a small window");
                 std::ranges::copy(unrolled(stmt), std::back_inserter(result));
                 continue;
             }
-            const Expr inner = stmt.as<Loop>() != nullptr ? stmt.as<Loop>()->index : index;
+            Exprs inner = indices;
+            if (const auto* loop = stmt.as<Loop>()) inner.push_back(loop->index);
             result.push_back(map_blocks(stmt, [&](const Block& body) { return block(body, inner); }));
         }
         return result;
     }
 
 private:
-    static bool is_window(const Stmt& stmt, Expr index, const std::unordered_set<Name>& registers) {
+    static bool is_window(const Stmt& stmt, const Exprs& indices, const std::unordered_set<Name>& registers) {
         if (trips_of(stmt) == 0) return false;
         const int64_t elements = elements_of({stmt});
         if (elements > max_elements ||
@@ -75,7 +76,7 @@ private:
             return false;
         const Effects effects = effects_of(stmt);
         const auto slides = [&](Expr subscript) {
-            return contains(subscript, index) &&
+            return contains(subscript, [&](Expr part) { return std::ranges::count(indices, part) > 0; }) &&
                    contains(subscript, [&](Expr part) { return effects.locals.contains(part); });
         };
         bool any_slides = false;

@@ -24,7 +24,9 @@ public:
 
     string program() {
         const int kind = dice_.between(0, 9);
-        const string body = kind < 3 ? pipeline() : kind < 7 ? time_loop() : swaps();
+        string body = kind < 3 ? pipeline() : kind < 7 ? time_loop() : swaps();
+        body = declare("kept") + copy("kept", "b") + before_ + body;
+        if (dice_.percent(30)) body += copy("b", "kept");
         return format(
             "function f(n: i64, m: i64, k: i64, a: {0}, b: {0}, c: {0}{1}, log: {2}[m]) -> (total: {2}) {{\n"
             "guard (4 <= n) & (4 <= m) & (-9 <= k) & (k <= 1000)\ntotal = 0\n{3}}}",
@@ -125,6 +127,13 @@ private:
 
     string in_place(const string& name) {
         const string t = fresh("t");
+        if (dice_.percent(40)) {
+            const string scratch = dice_.percent(20) ? "kept" : t;
+            if (scratch == t) before_ += declare(t) + copy(t, "c");
+            const string fill = sweep(scratch, name, any_edge()) + maybe_boundaries(scratch);
+            return fill + copy(name, scratch, dice_.pick({0, 0, 1, 1, 2})) +
+                   (dice_.percent(10) ? boundary(scratch) : "");
+        }
         if (dice_.percent(50)) return declare(t) + copy(t, name) + sweep(name, t, any_edge());
         const string fill = sweep(t, name, dice_.pick({Edge::Periodic, Edge::Clamped}));
         return declare(t) + fill + copy(name, t, dice_.pick({0, 1}));
@@ -200,6 +209,7 @@ private:
     string type_;
     bool is_flat_;
     string shape_;
+    string before_;  // the time loop
     int count_ = 0;
 };
 

@@ -124,6 +124,26 @@ TEST(TimeTiles, AnUpdateInPlaceIsNotCopiedAndIsTiled) {
     EXPECT_PRED_FORMAT2(IsSubstring, "map(thread)", result.text());
 }
 
+TEST(TimeTiles, ASecondArrayIsNotCopiedBackUnlessItIsNeededLater) {
+    const auto takes_turns = [](std::string_view rows, std::string_view after) {
+        return checked(
+                   fmt::format(
+                       R"(declare next: f64[n, m]; map i in 0..n {{ map j in 0..m {{ next[i, j] = b[i, j] }} }}
+            for t in 0..k {{
+                map p in 1..n - 1 {{ map q in 0..m {{ next[p, q] = a[p - 1, q] - a[p + 1, q] }} }}
+                next[0, 1] = next[0, 1] + next[1, 1]
+                map r in {} {{ map s in 0..m {{ a[r, s] = next[r, s] }} }}
+            }}
+            {})",
+                       rows, after))
+            .remarked("takes turns");
+    };
+    EXPECT_TRUE(takes_turns("0..n", ""));
+    EXPECT_TRUE(takes_turns("1..n - 1", ""));
+    EXPECT_FALSE(takes_turns("0..n - 1", ""));
+    EXPECT_FALSE(takes_turns("0..n", "total = next[2, 2]"));
+}
+
 TEST(TimeTiles, AnErrorFindsTheArgumentUpToDate) {
     const Optimised result = checked(R"(for t in 0..k {
         declare old: f64[n, m]; map i in 0..n { map j in 0..m { old[i, j] = a[i, j] } }
@@ -222,7 +242,7 @@ TEST(Planes, AVolumeIsTakenInParts) {
 
 TEST(Neighbours, OnlyTheForemostRowOfAHeavyStencilIsPrefetched) {
     const Program program = parse(on_grids(R"(map i in 0..n - 2 { map j in 1..m {
-        b[i, j] = a[i, j] / a[i + 1, j] + sqrt(abs(a[i + 2, j])) / a[i + 1, j - 1] / 3.0
+        b[i, j] = b[i, j] / a[i, j] / a[i + 1, j] + sqrt(abs(a[i + 2, j])) / a[i + 1, j - 1] / 3.0
     } })"));
     size_t prefetches = 0;
     walk(translate(program, eager_options()).lowered.functions[0].body, [&](const Stmt& stmt) {
