@@ -18,7 +18,7 @@ constexpr long long bytes_per_thread = 128 << 10;
 constexpr long long least_to_ask = 1 << 20;
 
 void clear_pages(char* start, size_t count, size_t page) {
-    std::array<unsigned char, 4096> present;  // NOLINT(*-member-init)
+    std::array<unsigned char, 4096> present;
     for (size_t done = 0; done < count; done += present.size()) {
         const size_t batch = std::min(count - done, present.size());
         char* const first = start + (done * page);

@@ -167,7 +167,7 @@ void lu_in_blocks(const Matrix<T>& a, Pivots pivots, bool threaded) {
     const long long size = a.rows;
     const long long width = size <= one_panel ? size : panel_width(size, Kernels<T>::widest_panel / 2);
     const auto eliminate = [&](long long begin, long long end) {
-        std::array<int, Kernels<T>::widest_panel> swaps;  // NOLINT(*-member-init)
+        std::array<int, Kernels<T>::widest_panel> swaps;
         Kernels<T>::eliminate(block_of(a, begin, size, begin, end), swaps.data());
         for (long long i = begin; i < end; i++) pivots[i] = begin + swaps[i - begin];
     };

@@ -159,7 +159,7 @@ void copy_rows(const Matrix<T> to, const Matrix<T> from) {
 
 template <class T>
 void substitute_in_strips(const Matrix<T> lower, Triangle triangle, const Matrix<T> x) {
-    Strip<T> strip;  // NOLINT(*-member-init): only what is used is filled
+    Strip<T> strip;  // only what is used is filled
     strip.size = x.rows;
     for (long long i = 0; i < x.rows; i++) {
         T* factors = reinterpret_cast<T*>(strip.triangle[i].data());
@@ -224,7 +224,7 @@ bool eliminate_tiny(const Matrix<T>& a, int* swaps) {
     constexpr long long tiny = 8;
     constexpr double doubtful = 1e-10;
     if (a.rows > tiny) return false;
-    std::array<double, tiny * tiny * Strip<T>::parts> memory;  // NOLINT(*-member-init)
+    std::array<double, tiny * tiny * Strip<T>::parts> memory;
     const Matrix<T> trial{reinterpret_cast<T*>(memory.data()), a.rows, a.columns, tiny, 1};
     double total = 0;
     for (long long j = 0; j < a.columns; j++) {
@@ -251,7 +251,6 @@ void Kernels<T>::subtract_product(const Block& c, const Block& a, const Block& b
             }
         }
     } else if (!c.by_rows()) {
-        // NOLINTNEXTLINE(readability-suspicious-call-argument): the factors change places
         subtract_product(c.transpose(), b.transpose(), a.transpose(), conjugate_b, conjugate_a);
     } else {
         const auto call = [&]<class Factor>(Factor minus, Factor plus) {

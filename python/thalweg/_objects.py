@@ -86,10 +86,13 @@ def where_checks_integers() -> bool:
 def make_list(
     forms: str, items: np.ndarray[Any, Any], kinds: np.ndarray[Any, Any] | None, *dtypes: np.dtype[Any]
 ) -> list[Any]:
-    """A list that grew in a loop. Item i has the type dtypes[kinds[i]], as Python's own where `forms` has a p."""
+    """A list that grew in a loop. Item i has type dtypes[kinds[i]], or Python's where `forms` has a p."""
     if kinds is None:
         return list(items.tolist() if forms == "p" else items)
     parts = (items if dtype.kind == "c" else items.real for dtype in dtypes)
     with np.errstate(all="ignore"):
-        columns = [make_list(form, part.astype(dtype), None) for form, part, dtype in zip(forms, parts, dtypes, strict=True)]
+        columns = [
+            make_list(form, part.astype(dtype), None)
+            for form, part, dtype in zip(forms, parts, dtypes, strict=True)
+        ]
     return [columns[kind][i] for i, kind in enumerate(kinds.tolist())]

@@ -232,6 +232,7 @@ std::unordered_map<const Node*, Variables> live_variables(const Node& function) 
     Analysis{&results, {}, {}}.block(function.list("body"), {});
     Variables captured;
     collect_captured(function, captured);
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): each gets the same
     for (auto& entry : results) entry.second.insert(captured.begin(), captured.end());
     return results;
 }

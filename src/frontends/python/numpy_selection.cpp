@@ -177,7 +177,7 @@ Value subscripts_of(Call call) {
 }
 
 Value triangle_positions(Call call) {
-    const Value side = call[call.has("m") ? "m" : "n"];
+    const Value& side = call[call.has("m") ? "m" : "n"];
     const bool is_upper = call.name == "numpy.triu_indices";
     const Expr offset = call.index("k", 0);
     const Exprs shape = to_shape(call.translator, Tuple{{call["n"], side}});

@@ -190,7 +190,7 @@ Array covariance(Call call) {
     const Expr freedom = rows.shape[1] - call.index("ddof", call.flag("bias") ? 0 : 1);
     const Number scale{number(Scalar::F64, 1) / cast(Scalar::F64, max(freedom, 0))};
     const Array products = matmul(translator, centred, transpose(partner, {1, 0}), type);
-    const Array result = std::get<Array>(call.ufunc("multiply", {products, scale}));
+    Array result = std::get<Array>(call.ufunc("multiply", {products, scale}));
     if (translator.constant_of(eq(rows.shape[0], 1), "np.cov of a number of variables") == 0) return result;
     return pick(pick(result, 0, 0), 0, 0);
 }
