@@ -57,6 +57,7 @@ private:
     // select(i < 0, i + n, i) is how a subscript counts from the end.
     Expr without_wrapping(Expr expr) {
         return transform(expr, [&](Expr part) {
+            if (part.is(Op::Cast) && part.type() == Scalar::I64) return without_narrowing(part);
             if (!part.is(Op::Select) || part.type() != Scalar::I64) return part;
             const bool is_first = part.operand(0) == le(0, part.operand(1));
             const Expr plain = part.operand(is_first ? 1 : 2);
@@ -64,6 +65,24 @@ private:
                                !part.operand(is_first ? 2 : 1).is(ExprKind::Constant);
             return wraps && ensure(le(0, plain)) ? plain : part;
         });
+    }
+
+    // NumPy computes c - w[i] in the type of w. While the result fits that type, it is the exact difference.
+    Expr without_narrowing(Expr widened) {
+        const Expr narrow = widened.operand(0);
+        const Scalar type = narrow.scalar();
+        if ((!narrow.is(Op::Add) && !narrow.is(Op::Sub)) || size_of(type) == size_of(Scalar::I64) || !is_integer(type)) return widened;
+        Exprs exact = narrow->operands;
+        const auto is_index = [](Expr part) { return part.is(Op::Cast) && part.operand(0).type() == Scalar::I64; };
+        if (std::ranges::none_of(exact, is_index)) return widened;
+        for (Expr& part : exact) {
+            if (!is_index(part) && contains(part, [&](Expr name) { return effects_.locals.contains(name); })) return widened;
+            part = is_index(part) ? part.operand(0) : cast(Scalar::I64, part);
+        }
+        const Expr result = apply(narrow->op, exact);
+        const int64_t count = int64_t{1} << (8 * size_of(type));
+        const int64_t lowest = is_signed(type) ? -count / 2 : 0;
+        return ensure(le(lowest, result) & lt(result, lowest + count)) ? result : widened;
     }
 
     bool ensure(Expr condition) {

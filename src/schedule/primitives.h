@@ -39,6 +39,8 @@ Edit pack, buffer, compute_at;
 Edit contract, precompute, tabulate;
 // rows.cpp
 Edit privatise, spread, accumulate;
+// cells.cpp
+Edit check_first, prune, watch_later;
 // wavefront.cpp
 Edit wavefront;
 // rolling_rows.cpp

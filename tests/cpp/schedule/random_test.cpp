@@ -74,13 +74,13 @@ TEST(RandomRecurrences, AgreeUnderRandomAndAutomaticSchedules) {
 
 TEST(RandomRecurrences, ReachEveryStrategy) {
     std::string all;
-    for (uint64_t seed = 0; seed < 120; seed++) {
+    for (uint64_t seed = 0; seed < 250; seed++) {
         PassContext context;
         run_passes(parse(random_nest(seed, true)),
                    optimisation_pipeline({auto_schedule(seed, usual_platform())}), context);
         all += context.schedule;
     }
-    for (const char* name : {"privatise", "spread", "accumulate", "carve", "wavefront", "start_sums",
+    for (const char* name : {"privatise", "spread", "accumulate", "carve", "check_first", "prune", "watch_later", "wavefront", "start_sums",
                              "turn_rows", "roll_diagonally", "tabulate"})
         EXPECT_NE(all.find(std::string(" ") + name + "("), std::string::npos) << name;
 }

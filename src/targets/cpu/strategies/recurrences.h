@@ -8,7 +8,7 @@ namespace thalweg::cpu {
 // sweeps.cpp
 Strategy join_sweeps, privatise_scratch, run_rows_together;
 // wavefronts.cpp
-Strategy run_wavefronts, roll_diagonally;
+Strategy peel_first_cells, run_wavefronts, roll_diagonally;
 
 // solves.cpp
 Strategy block_factorisations, block_solves, block_pivots;

@@ -29,7 +29,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         privatise_scratch,
         block_solves,
         block_pivots,
-        cut_around_pivots,
+        peel_first_cells, cut_around_pivots,
         run_wavefronts,
         roll_diagonally,
         run_in_batches,

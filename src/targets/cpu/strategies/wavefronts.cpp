@@ -15,6 +15,7 @@ using schedule::name_of;
 using schedule::need;
 
 constexpr int64_t largest_lag = 4;
+constexpr int64_t recorded_bytes = 4 << 20;
 // With this many vectors in a step, the first is long stored when the next step loads it.
 constexpr int64_t vectors_in_a_step = 16;
 
@@ -54,7 +55,7 @@ bool needs_left_neighbour(const Loop& loop) {
 Expr same_lengths(const Loop& rows, const Loop& columns) {
     const Effects effects = effects_of(rows.body);
     Expr same = boolean(true);
-    for (const Stmt& stmt : rows.body) {
+    for (const Stmt& stmt : rewrite(rows.body, [](const Stmt& part) { return part.as<Check>() != nullptr ? Block{} : Block{part}; })) {
         const auto* loop = stmt.as<Loop>();
         if (loop == nullptr) {
             if (stmt.as<Declare>() == nullptr && !schedule::is_straight({stmt})) return {};
@@ -95,28 +96,75 @@ Expr isolate_columns(Draft& draft, Expr rows) {
     return draft.apply("distribute", {rows, columns - body.begin()})[0];
 }
 
-// Statements that only watch the table, such as a search for its best cell, get a nest of their own.
-void set_watchers_apart(Draft& draft, Expr rows) {
-    const Stmt nest = draft.find(rows);
-    const auto is_variable = [](const Memlet& memlet) {
+bool carries_variable(const Stmt& nest) {
+    return std::ranges::any_of(effects_of(nest).memlets, [](const Memlet& memlet) {
         return memlet.access == Access::Write && memlet.element && memlet.element->operands.empty();
-    };
-    if (std::ranges::none_of(effects_of(nest).memlets, is_variable)) return;
-    const auto accumulate = [&] {
-        draft.apply("accumulate", {rows});
-        need(std::ranges::none_of(effects_of(draft.find(rows)).memlets, is_variable), "a variable is left");
-    };
-    if (draft.attempt("", accumulate)) return;
-    const Loop& columns = *nest.as<Loop>()->body.back().as<Loop>();
-    const auto fills = [](const Stmt& stmt) {
-        return std::ranges::any_of(effects_of(stmt).memlets, [](const Memlet& memlet) {
-            return memlet.writes() && memlet.element && !memlet.element->operands.empty();
+    });
+}
+
+// Statements that only watch the table, such as a search for its best cell, become a total in any order or
+// get a nest of their own. Returns whether none is left.
+bool set_watchers_apart(Draft& draft, Expr rows) {
+    const Stmt nest = draft.find(rows);
+    const auto works = [&](const std::function<void()>& steps) {
+        return draft.attempt("", [&] {
+            steps();
+            need(!carries_variable(draft.find(rows)), "a variable is left");
         });
     };
-    const auto last = std::find_if(columns.body.rbegin(), columns.body.rend(), fills).base();
-    need(last != columns.body.end(), "a variable is carried from cell to cell");
-    draft.apply("distribute", {columns.index, last - columns.body.begin()});
-    draft.apply("distribute", {rows, std::ssize(nest.as<Loop>()->body)});
+    const auto distribute = [&] {
+        const Loop& columns = *nest.as<Loop>()->body.back().as<Loop>();
+        const auto fills = [](const Stmt& stmt) { return stmt.as<Let>() == nullptr && !carries_variable(stmt); };
+        const auto last = std::find_if(columns.body.rbegin(), columns.body.rend(), fills).base();
+        draft.apply("distribute", {columns.index, last - columns.body.begin()});
+        draft.apply("distribute", {rows, std::ssize(nest.as<Loop>()->body)});
+    };
+    return !carries_variable(nest) || works([&] { draft.apply("accumulate", {rows}); }) || works(distribute);
+}
+
+// Leaves the loop without checks, at the cost of a pass that only makes them.
+void check_first(Draft& draft, Expr rows) {
+    if (has<Check>({draft.find(rows)})) draft.apply("check_first", {rows});
+}
+
+// Whether a test in the block is undecided only in the loop's first iteration.
+bool tests_for_start(const Block& block, const Loop& loop, Facts& facts) {
+    const Effects effects = effects_of(block);
+    Exprs tests;
+    const auto add = [&](Expr part) {
+        const bool compares = part.is(Op::Eq) || part.is(Op::Ne) || part.is(Op::Lt) || part.is(Op::Le);
+        if (compares && contains(part, loop.index) && is_invariant(part, effects)) tests.push_back(part);
+    };
+    walk(block, [&](const Stmt& stmt) { for_each_expr(stmt, [&](Expr expr) { visit(expr, add); }); });
+    const Facts::Scope scope(facts);
+    facts.enter_loop(loop.index, loop.begin + 1, loop.end);
+    return std::ranges::any_of(tests, [&](Expr test) { return facts.simplify(test).is(ExprKind::Constant); });
+}
+
+const Loop* filler_of(const Stmt& stmt) {
+    const auto* rows = stmt.as<Loop>();
+    if (rows == nullptr || rows->is_map()) return nullptr;
+    const auto filler = std::ranges::find_if(rows->body, [&](const Stmt& part) { return fills_row(part, rows->index); });
+    return filler != rows->body.end() ? filler->as<Loop>() : nullptr;
+}
+
+// Tries the least lag first. Without `height`, the rows are one strip already.
+void run_along_diagonals(Draft& draft, Expr rows, int64_t width, std::optional<int64_t> height) {
+    const std::vector<Memlet> memlets = effects_of(draft.find(rows)).memlets;
+    const auto with_lag = [&](int64_t lag) {
+        Exprs arguments{rows, rows, lag, width};
+        if (height) arguments.emplace_back(*height);
+        const Exprs buffers = draft.apply("wavefront", arguments);
+        const auto has_buffer = [&](const Memlet& memlet) {
+            return !memlet.writes() || !memlet.element || memlet.element->operands.size() < 2 ||
+                   std::ranges::any_of(buffers, [&](Expr buffer) { return source_name(memlet.container) == source_name(buffer->name); });
+        };
+        need(std::ranges::all_of(memlets, has_buffer), "its cells are not used as neighbours");
+    };
+    for (int64_t lag = 0; lag < largest_lag; lag++) {
+        if (draft.attempt("", [&] { with_lag(lag); })) return;
+    }
+    with_lag(largest_lag);
 }
 
 // What the steps have put in the place of a statement is not for other strategies.
@@ -150,6 +198,7 @@ void roll_diagonally(Draft& draft, const Machine& machine) {
     const Block before = draft.site().block;
     const bool rolled = draft.attempt("", [&] {
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
+        check_first(draft, rows->index);
         draft.attempt("", [&] { draft.apply("accumulate", {rows->index}); });
         draft.apply("roll_diagonally", {rows->index, strip});
         settle_new_loops(draft, before);
@@ -157,49 +206,63 @@ void roll_diagonally(Draft& draft, const Machine& machine) {
     if (rolled) draft.remark(stmt->location, "run along diagonals");
 }
 
+// A table that fills its first row and column in the same loops tests for them in every cell.
+void peel_first_cells(Draft& draft, const Machine& /*machine*/) {
+    const Stmt stmt = draft.stmt();
+    const Loop* columns = filler_of(stmt);
+    if (columns == nullptr || has_loop(columns->body)) return;
+    const Loop& rows = *stmt.as<Loop>();
+    const bool peels_row = tests_for_start(columns->body, rows, draft.around().facts);
+    const bool peels_column = tests_for_start(columns->body, *columns, draft.around().facts);
+    if (!peels_row && !peels_column) return;
+    draft.attempt("", [&] {
+        const Expr rest = peels_row ? draft.apply("cut", {rows.index, rows.begin + 1})[0] : rows.index;
+        const Stmt found = draft.find(rest);
+        if (peels_column) {
+            need(filler_of(found) != nullptr, "it has no row");
+            const Expr first = filler_of(found)->index;
+            draft.apply("cut", {first, filler_of(found)->begin + 1});
+            const Block& body = found.as<Loop>()->body;
+            const auto count = std::ranges::find(body, first, name_of) - body.begin() + 1;
+            draft.apply("prune", {rest});
+            draft.attempt("", [&] { draft.apply("distribute", {rest, count}); });
+        } else {
+            draft.apply("prune", {rest});
+        }
+    });
+}
+
 void run_wavefronts(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
-    const auto* rows = stmt.as<Loop>();
-    if (rows == nullptr || rows->is_map()) return;
-    const auto filler =
-        std::ranges::find_if(rows->body, [&](const Stmt& part) { return fills_row(part, rows->index); });
-    if (filler == rows->body.end()) return;
-    const Loop& columns = *filler->as<Loop>();
-    const Expr same = same_lengths(*rows, columns);
+    const Loop* columns = filler_of(stmt);
+    if (columns == nullptr) return;
+    const Loop& rows = *stmt.as<Loop>();
+    const Expr same = same_lengths(rows, *columns);
     if (!same) return;
-    const int lanes = lanes_for(columns.body, machine);
-    const int64_t step_bytes =
-        std::min(vectors_in_a_step * machine.vector_bytes,
-                 std::max<int64_t>(machine.cache_bytes[0] / 32, 2 * machine.vector_bytes)) /
-        machine.vector_bytes * machine.vector_bytes;
-    const int64_t strip = step_bytes / machine.vector_bytes * lanes;
-    const Block before = draft.site().block;
+    const int64_t vectors = std::clamp<int64_t>(machine.cache_bytes[0] / 32 / machine.vector_bytes, 2, vectors_in_a_step);
+    const int64_t strip = vectors * lanes_for(columns->body, machine);
+    const int64_t width = tile_width(vectors * machine.vector_bytes, machine);
     const int64_t fewest = std::min(fewest_rows, strip);
-    const Expr worth = draft.around().facts.simplify(same & le(fewest, rows->end - rows->begin) &
-                                                     le(fewest, columns.end - columns.begin));
-    if (is_false(worth)) return;
+    const Expr length = columns->end - columns->begin;
+    const Block before = draft.site().block;
+    const auto only_if = [&](Expr loop, Expr condition) {
+        condition = draft.around().facts.simplify(condition);
+        need(!is_false(condition), "it is too small");
+        if (!is_true(condition)) draft.settle(draft.apply("specialise", {loop, condition})[0]);
+    };
     draft.attempt("run along diagonals", [&] {
-        if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
-        join_columns(draft, *rows, columns);
-        const Expr nest = isolate_columns(draft, rows->index);
-        set_watchers_apart(draft, nest);
-        if (machine.threads == 1) draft.apply("split", {nest, strip});
-        const auto is_written = [&](Expr buffer) {
-            return std::ranges::any_of(effects_of(columns.body).memlets, [&](const Memlet& memlet) {
-                return memlet.writes() && source_name(memlet.container) == source_name(buffer->name);
-            });
-        };
-        const auto with_lag = [&](int64_t lag) {
-            Exprs arguments{nest, nest, lag, tile_width(step_bytes, machine)};
-            if (machine.threads > 1) arguments.emplace_back(strip);
-            need(std::ranges::any_of(draft.apply("wavefront", arguments), is_written),
-                 "its cells are not used as neighbours");
-            settle_new_loops(draft, before);
-        };
-        for (int64_t lag = 0; lag < largest_lag; lag++) {
-            if (draft.attempt("", [&] { with_lag(lag); })) return;
-        }
-        with_lag(largest_lag);
+        only_if(rows.index, same & le(fewest, rows.end - rows.begin) & le(fewest, length));
+        check_first(draft, rows.index);
+        join_columns(draft, *draft.find(rows.index).as<Loop>(), *columns);
+        const Expr nest = isolate_columns(draft, rows.index);
+        const bool is_watched = !set_watchers_apart(draft, nest);
+        // What a strip records for its watchers stays within a few megabytes.
+        if (is_watched) only_if(nest, le(length, recorded_bytes / (vectors * machine.vector_bytes)));
+        const bool is_shared = machine.threads > 1 && !is_watched;
+        if (!is_shared) draft.apply("split", {nest, strip});
+        if (is_watched) draft.apply("watch_later", {nest});
+        run_along_diagonals(draft, nest, width, is_shared ? std::optional(strip) : std::nullopt);
+        settle_new_loops(draft, before);
     });
 }
 
