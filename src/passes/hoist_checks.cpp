@@ -173,18 +173,31 @@ public:
             if (!has<Check>({stmt})) return Block{stmt};
             if ((!stmt.as<Loop>() && !stmt.as<While>()) || guards >= max_nested_guards)
                 return Block{descend(stmt, guards)};
-            Block result = with_early_reads(stmt, surroundings_);
-            const Stmt loop = result.back();
-            result.pop_back();
-            const Facts::Scope scope(surroundings_.facts);
-            for (const Stmt& read : result) surroundings_.facts.learn(read);
-            const std::optional<Block> guarded = guard(loop, guards);
-            std::ranges::copy(guarded ? *guarded : Block{descend(loop, guards)}, std::back_inserter(result));
-            return result;
+            std::optional<Block> guarded = guard_with_early_reads(stmt, guards);
+            if (!guarded) guarded = guard(stmt, guards);
+            return guarded ? *guarded : Block{descend(stmt, guards)};
         });
     }
 
 private:
+    // A second copy of an innermost loop hides its nest from the scheduler, so it must remove every Check.
+    std::optional<Block> guard_with_early_reads(const Stmt& stmt, int guards) {
+        Block result = with_early_reads(stmt, surroundings_);
+        const Stmt loop = result.back();
+        result.pop_back();
+        if (result.empty()) return std::nullopt;
+        const Facts::Scope scope(surroundings_.facts);
+        for (const Stmt& read : result) surroundings_.facts.learn(read);
+        const size_t remarks = context_.remarks.size();
+        const std::optional<Block> guarded = guard(loop, guards);
+        const auto* branch = guarded ? guarded->back().as<Branch>() : nullptr;
+        if (!guarded || (branch != nullptr && has<Check>(branch->then))) {
+            context_.remarks.resize(remarks);
+            return std::nullopt;
+        }
+        result.insert(result.end(), guarded->begin(), guarded->end());
+        return result;
+    }
     Stmt descend(const Stmt& stmt, int guards) {
         return surroundings_.descend(stmt, [&](const Block& inner) { return block(inner, guards); });
     }

@@ -30,7 +30,7 @@ public:
         : surroundings_(function),
           context_(context),
           names_(function),
-          reductions_(names_, function.fastmath) {}
+          reductions_(names_, surroundings_.aliases, function.fastmath) {}
 
     Block block(const Block& input) {
         return surroundings_.scan(input, [&](const Stmt& original) {

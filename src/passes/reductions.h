@@ -4,6 +4,7 @@
 #include <optional>
 #include <unordered_set>
 
+#include "analysis/aliases.h"
 #include "ir/rewrite.h"
 
 namespace thalweg {
@@ -17,7 +18,7 @@ struct Bracketed {
 
 class Reductions {
 public:
-    Reductions(NameSource& names, bool fastmath) : names_(names), fastmath_(fastmath) {}
+    Reductions(NameSource& names, const Aliases& aliases, bool fastmath) : names_(names), aliases_(aliases), fastmath_(fastmath) {}
 
     // The same work with every store to `container` an update that may regroup without changing the
     // result, or nothing if they are not all of one such kind.
@@ -31,10 +32,12 @@ public:
 
 private:
     std::optional<Bracketed> as_updates(const Bracketed& work, const Container& container) const;
+    std::optional<Bracketed> without_tag(const Bracketed& work, const Container& container);
     std::optional<Bracketed> as_flag(const Bracketed& work, const Container& container);
     std::optional<Bracketed> as_float_extreme(const Bracketed& work, const Container& container);
 
     NameSource& names_;
+    const Aliases& aliases_;
     bool fastmath_;
     std::unordered_set<Expr> without_negative_zero_;  // the accumulators made here
 };

@@ -235,13 +235,16 @@ Exprs spread(Site& site, const Exprs& /*arguments*/) {
 // for i { n = n + f(i) }  =>  for i { n += f(i) }, for each register whose total is the same in any order
 Exprs accumulate(Site& site, const Exprs& /*arguments*/) {
     need_reorderable(site.stmt().with(site.loop()));
-    Reductions reductions(site.names, false);
+    Reductions reductions(site.names, site.around.aliases, false);
     Bracketed work{{}, site.stmt(), {}};
     const Effects effects = effects_of(site.stmt());
     for (const Memlet& memlet : effects.memlets) {
-        const Container& container = site.around.aliases.container(memlet.container);
+        const Container container = site.around.aliases.container(memlet.container);
         if (memlet.access != Access::Write || container.space != Space::Register) continue;
         if (const auto reduced = reductions.recognise(work, container)) work = *reduced;
+        for (const Stmt& setup : work.before) {
+            if (const auto* declare = setup.as<Declare>()) site.around.aliases.declare(declare->container);
+        }
     }
     need(work.loop != site.stmt(), "it accumulates nothing that is exact in any order");
     // Updates may be reordered only while nothing else looks at the register, which later steps check.

@@ -274,8 +274,9 @@ Definitions numpy_elementwise() {
         {"numpy.matmul", "x1 x2 out?", matrix_product},
         {"numpy.outer", "a b",
          [](Call call) {
-             const Array left = ravel(call.translator, call.array("a"));
-             return outer(call, "multiply", left, ravel(call.translator, call.array("b")));
+             const auto flat = [&](const Array& array) { return array.rank() == 1 ? array : ravel(call.translator, array); };
+             const Array left = flat(call.array("a"));
+             return outer(call, "multiply", left, flat(call.array("b")));
          }},
     };
     for (const Ufunc& row : all_ufuncs()) add_ufunc(table, row);
