@@ -71,12 +71,17 @@ private:
     Expr without_narrowing(Expr widened) {
         const Expr narrow = widened.operand(0);
         const Scalar type = narrow.scalar();
-        if ((!narrow.is(Op::Add) && !narrow.is(Op::Sub)) || size_of(type) == size_of(Scalar::I64) || !is_integer(type)) return widened;
+        if ((!narrow.is(Op::Add) && !narrow.is(Op::Sub)) || size_of(type) == size_of(Scalar::I64) ||
+            !is_integer(type))
+            return widened;
         Exprs exact = narrow->operands;
-        const auto is_index = [](Expr part) { return part.is(Op::Cast) && part.operand(0).type() == Scalar::I64; };
+        const auto is_index = [](Expr part) {
+            return part.is(Op::Cast) && part.operand(0).type() == Scalar::I64;
+        };
         if (std::ranges::none_of(exact, is_index)) return widened;
         for (Expr& part : exact) {
-            if (!is_index(part) && contains(part, [&](Expr name) { return effects_.locals.contains(name); })) return widened;
+            if (!is_index(part) && contains(part, [&](Expr name) { return effects_.locals.contains(name); }))
+                return widened;
             part = is_index(part) ? part.operand(0) : cast(Scalar::I64, part);
         }
         const Expr result = apply(narrow->op, exact);

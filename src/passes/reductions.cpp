@@ -178,8 +178,9 @@ struct Tagged {
 
 std::optional<Tagged> as_tagged(const Stmt& first, const Stmt& second) {
     const auto is_plain = [](const Tasklet* store) {
-        return store != nullptr && !store->combiner && store->targets.size() == 1 && store->targets[0]->operands.empty() &&
-               !store->targets[0]->mask && store->targets[0].type().lanes == 1 && store->values[0].is(Op::Select);
+        return store != nullptr && !store->combiner && store->targets.size() == 1 &&
+               store->targets[0]->operands.empty() && !store->targets[0]->mask &&
+               store->targets[0].type().lanes == 1 && store->values[0].is(Op::Select);
     };
     if (!is_plain(first.as<Tasklet>()) || !is_plain(second.as<Tasklet>())) return std::nullopt;
     const Expr tag = first.as<Tasklet>()->targets[0];
@@ -187,12 +188,20 @@ std::optional<Tagged> as_tagged(const Stmt& first, const Stmt& second) {
     const Expr update = second.as<Tasklet>()->values[0];
     const Expr improves = update.operand(0);
     const auto extreme = as_extreme(update, best);
-    if (tag.type() != Scalar::I64 || !extreme || !improves.is(Op::Lt) || update.operand(2) != best) return std::nullopt;
-    const auto when = [&](bool holds, Expr old) { return substitute(first.as<Tasklet>()->values[0], {{improves, boolean(holds)}, {tag, old}}); };
+    if (tag.type() != Scalar::I64 || !extreme || !improves.is(Op::Lt) || update.operand(2) != best)
+        return std::nullopt;
+    const auto when = [&](bool holds, Expr old) {
+        return substitute(first.as<Tasklet>()->values[0], {{improves, boolean(holds)}, {tag, old}});
+    };
     const Expr otherwise = when(false, tag);
-    const auto stays = [&](Expr value) { return value.is(ExprKind::Constant) && when(false, value) == value; };
-    const bool is_settled = otherwise == tag || (otherwise.is(Op::Select) && stays(otherwise.operand(1)) && stays(otherwise.operand(2)));
-    const auto is_other = [&](Expr part) { return part != tag && (part.is(ExprKind::Load) || part.is(ExprKind::Variable)); };
+    const auto stays = [&](Expr value) {
+        return value.is(ExprKind::Constant) && when(false, value) == value;
+    };
+    const bool is_settled = otherwise == tag || (otherwise.is(Op::Select) && stays(otherwise.operand(1)) &&
+                                                 stays(otherwise.operand(2)));
+    const auto is_other = [&](Expr part) {
+        return part != tag && (part.is(ExprKind::Load) || part.is(ExprKind::Variable));
+    };
     if (!is_settled || !stays(when(true, tag)) || contains(otherwise, is_other)) return std::nullopt;
     return Tagged{first, tag, best, extreme->op == Op::Max, when(true, tag), otherwise};
 }
@@ -233,9 +242,9 @@ bool Reductions::keeps_count(const Stmt& stmt) {
 }
 
 std::optional<Bracketed> Reductions::recognise(const Bracketed& work, const Container& container) {
+    if (auto simpler = without_tag(work, container)) return simpler;
     if (auto updates = as_updates(work, container)) return updates;
     if (container.space != Space::Register || container.type.lanes > 1) return std::nullopt;
-    if (auto simpler = without_tag(work, container)) return simpler;
     auto result = as_flag(work, container);
     if (!result && is_float(container.type.scalar)) result = as_float_extreme(work, container);
     // The register is set only after the loop, so nothing inside may look at it.
@@ -273,20 +282,27 @@ std::optional<Bracketed> Reductions::without_tag(const Bracketed& work, const Co
     if (!found) return std::nullopt;
     const Effects effects = effects_of(work.loop);
     const auto is_sole_register = [&](Expr place) {
-        const auto writes_it = [&](const Memlet& memlet) { return memlet.writes() && memlet.container == place->name; };
-        return std::ranges::count_if(effects.memlets, writes_it) == 1 && aliases_.container(place->name).space == Space::Register;
+        const auto writes_it = [&](const Memlet& memlet) {
+            return memlet.writes() && memlet.container == place->name;
+        };
+        return std::ranges::count_if(effects.memlets, writes_it) == 1 &&
+               aliases_.container(place->name).space == Space::Register;
     };
-    if (!is_sole_register(found->tag) || !is_sole_register(found->best) || effects.may_leave()) return std::nullopt;
+    if (!is_sole_register(found->tag) || !is_sole_register(found->best) || effects.may_leave())
+        return std::nullopt;
 
     Bracketed result = work;
     const Expr first = add_accumulator(result, names_, names_.fresh("first"), found->best);
     const Expr ran = add_accumulator(result, names_, names_.fresh("ran"), boolean(false));
     result.loop = rewrite({work.loop}, [&](const Stmt& stmt) {
-        return Block{stmt == found->stmt ? stmt.with(Tasklet{{ran}, {boolean(true)}, combiner_of(Op::Or, Scalar::Bool)}) : stmt};
+        return Block{stmt == found->stmt
+                         ? stmt.with(Tasklet{{ran}, {boolean(true)}, combiner_of(Op::Or, Scalar::Bool)})
+                         : stmt};
     })[0];
     if (effects_of(result.loop).free.contains(found->tag->name)) return std::nullopt;
     const Expr improved = found->rises ? lt(first, found->best) : lt(found->best, first);
-    add_epilogue(result, names_, found->tag, select(improved, found->if_improved, select(ran, found->otherwise, found->tag)));
+    add_epilogue(result, names_, found->tag,
+                 select(improved, found->if_improved, select(ran, found->otherwise, found->tag)));
     return result;
 }
 

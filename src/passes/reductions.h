@@ -18,7 +18,8 @@ struct Bracketed {
 
 class Reductions {
 public:
-    Reductions(NameSource& names, const Aliases& aliases, bool fastmath) : names_(names), aliases_(aliases), fastmath_(fastmath) {}
+    Reductions(NameSource& names, const Aliases& aliases, bool fastmath)
+        : names_(names), aliases_(aliases), fastmath_(fastmath) {}
 
     // The same work with every store to `container` an update that may regroup without changing the
     // result, or nothing if they are not all of one such kind.

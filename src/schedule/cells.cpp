@@ -32,7 +32,9 @@ Block checks_of(const Block& block, std::unordered_set<Name>& changing) {
         } else if (has<Check>({stmt})) {
             need(!mentions(stmt, changing), "an error depends on what the loop computes");
             Stmt inside = map_blocks(stmt, [&](const Block& inner) { return checks_of(inner, changing); });
-            if (const auto* loop = inside.as<Loop>()) inside = inside.with(Loop{loop->index, loop->begin, loop->end, loop->body, Level::Map, loop->step});
+            if (const auto* loop = inside.as<Loop>())
+                inside = inside.with(
+                    Loop{loop->index, loop->begin, loop->end, loop->body, Level::Map, loop->step});
             kept.push_back(inside);
         }
     }
@@ -42,10 +44,12 @@ Block checks_of(const Block& block, std::unordered_set<Name>& changing) {
 Block pruned(const Block& block, Surroundings& around) {
     return around.scan(block, [&](const Stmt& original) {
         if (bound_container(original) != nullptr) return Block{original};
-        const Stmt stmt = around.descend(map_reads(original, [&](Expr expr) { return around.facts.simplify(expr); }),
-                                         [&](const Block& inner) { return pruned(inner, around); });
+        const Stmt stmt =
+            around.descend(map_reads(original, [&](Expr expr) { return around.facts.simplify(expr); }),
+                           [&](const Block& inner) { return pruned(inner, around); });
         const auto* branch = stmt.as<Branch>();
-        if (branch == nullptr || !branch->disjoint.empty() || !branch->condition.is(ExprKind::Constant)) return Block{stmt};
+        if (branch == nullptr || !branch->disjoint.empty() || !branch->condition.is(ExprKind::Constant))
+            return Block{stmt};
         return is_true(branch->condition) ? branch->then : branch->otherwise;
     });
 }
@@ -57,14 +61,16 @@ Exprs check_first(Site& site, const Exprs& /*arguments*/) {
     const Stmt loop = site.stmt().with(site.loop());
     const Effects effects = effects_of(loop);
     need(has<Check>({loop}), "it has no checks");
-    need(!has<Exit>({loop}) && !has<Call>({loop}) && !has<While>({loop}) && !effects.communicates, "it may end early, or never");
+    need(!has<Exit>({loop}) && !has<Call>({loop}) && !has<While>({loop}) && !effects.communicates,
+         "it may end early, or never");
     need(!site.around.writes_parameter(effects), "it writes an argument before an error is raised");
     std::unordered_set<Name> changing;
     for (const Memlet& memlet : effects.memlets) {
         if (site.around.disturbs(effects, memlet.container)) changing.insert(memlet.container);
     }
     Block result = site.copy(checks_of({loop}, changing));
-    result.push_back(rewrite({loop}, [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block{} : Block{stmt}; })[0]);
+    result.push_back(rewrite(
+        {loop}, [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block{} : Block{stmt}; })[0]);
     site.replace(result);
     return {name_of(result[0])};
 }
@@ -75,22 +81,28 @@ Exprs prune(Site& site, const Exprs& /*arguments*/) {
     return {};
 }
 
-// for i { for j { s; r = f(r, x) } }  =>  for i { for j { s; t[i, j] = x } }; for i { for j { r = f(r, t[i, j]) } }
+// for i { for j { s; r = f(r, x) } }  =>  for i { for j { s; t[i, j] = x } }; for i { for j { r = f(r, t[i,
+// j]) } }
 Exprs watch_later(Site& site, const Exprs& /*arguments*/) {
     Loop rows = site.loop();
     const Stmt inside = only_loop_in(site.stmt(), site.around);
     Loop columns = *inside.as<Loop>();
     Facts& facts = site.around.facts;
-    need(!rows.is_map() && !columns.is_map() && is_straight(columns.body), "the body has loops, arrays, errors or exits");
-    need(!contains(columns.begin, rows.index) && !contains(columns.end, rows.index), "the rows differ in length");
+    need(!rows.is_map() && !columns.is_map() && is_straight(columns.body),
+         "the body has loops, arrays, errors or exits");
+    need(!contains(columns.begin, rows.index) && !contains(columns.end, rows.index),
+         "the rows differ in length");
     need_regular(rows, facts);
     need_regular(columns, facts);
-    const Exprs shape{facts.simplify(max(rows.end - rows.begin, 0)), facts.simplify(max(columns.end - columns.begin, 0))};
-    for (const Expr extent : shape) need(largest_value(extent, facts) <= max_extent, "a loop may be longer than any array");
+    const Exprs shape{facts.simplify(max(rows.end - rows.begin, 0)),
+                      facts.simplify(max(columns.end - columns.begin, 0))};
+    for (const Expr extent : shape)
+        need(largest_value(extent, facts) <= max_extent, "a loop may be longer than any array");
     const Effects effects = effects_of(columns.body);
     std::unordered_set<Name> watching;
     for (const Memlet& memlet : effects.memlets) {
-        if (memlet.writes() && site.around.aliases.container(memlet.container).space == Space::Register) watching.insert(memlet.container);
+        if (memlet.writes() && site.around.aliases.container(memlet.container).space == Space::Register)
+            watching.insert(memlet.container);
     }
     Builder b(site.names, site.stmt()->location);
     Block cell;
@@ -100,12 +112,14 @@ Exprs watch_later(Site& site, const Exprs& /*arguments*/) {
     const std::function<Expr(Expr)> record = [&](Expr expr) {
         if (const auto found = records.find(expr); found != records.end()) return found->second;
         if (mentions(expr, watching)) {
-            need(!expr.is(ExprKind::Load) || watching.contains(expr->name), "a subscript depends on a variable that is carried");
+            need(!expr.is(ExprKind::Load) || watching.contains(expr->name),
+                 "a subscript depends on a variable that is carried");
             return records[expr] = map_operands(expr, record);
         }
         if (!expr->loads && !mentions(expr, effects.bound)) return expr;
         need(++recorded <= most_recorded, "its variables depend on too many values");
-        records[expr] = b.declare(expr.scalar(), shape, {}, "watched")({rows.index - rows.begin, columns.index - columns.begin});
+        records[expr] = b.declare(expr.scalar(), shape, {},
+                                  "watched")({rows.index - rows.begin, columns.index - columns.begin});
         cell.push_back(inside.with(Tasklet{{records[expr]}, {expr}}));
         return records[expr];
     };
@@ -128,7 +142,18 @@ Exprs watch_later(Site& site, const Exprs& /*arguments*/) {
         rows.body = {inside.with(columns)};
         return Block{site.stmt().with(rows)};
     };
+    // The variables wait in memory. A C compiler that had to spill them here would keep them spilt
+    // throughout.
+    Tasklet restore;
+    for (const Memlet& memlet : effects.memlets) {
+        if (!watching.contains(memlet.container) || std::ranges::count(restore.targets, memlet.element) > 0)
+            continue;
+        restore.targets.push_back(memlet.element);
+        restore.values.push_back(b.declare(memlet.element.scalar(), {max(shape[1], 1)}, {}, "kept")({0}));
+        b.store(restore.values.back(), memlet.element);
+    }
     b.append(nest(cell));
+    b.emit(restore);
     const Block later = site.copy(nest(watch));
     b.append(later);
     site.replace(b.finish());

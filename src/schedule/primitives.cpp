@@ -58,13 +58,13 @@ const std::vector<Primitive>& primitives() {
         {"spread", 1, 1, spread},
         {"accumulate", 1, 1, accumulate},
         {"check_first", 1, 1, check_first},
-{"prune", 1, 1, prune},
-{"watch_later", 1, 1, watch_later},
-{"wavefront", 4, 5, wavefront},
+        {"prune", 1, 1, prune},
+        {"watch_later", 1, 1, watch_later},
+        {"wavefront", 4, 5, wavefront},
         {"roll_diagonally", 2, 2, roll_diagonally},
         {"start_sums", 6, 6, start_sums},
         {"turn_rows", 2, 2, turn_rows},
-        {"tabulate", 2, 2, tabulate},
+        {"tabulate_bits", 2, 2, tabulate_bits},
     };
     return table;
 }

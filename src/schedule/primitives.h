@@ -47,8 +47,8 @@ Edit wavefront;
 Edit roll_diagonally;
 // solves.cpp
 Edit start_sums, turn_rows;
-// tabulate.cpp
-Edit tabulate;
+// bit_tables.cpp
+Edit tabulate_bits;
 
 // early_checks.cpp, swaps.cpp, time_tiles.cpp and windows.cpp
 Edit check_ahead, unroll_swaps, tile_in_time, slide;

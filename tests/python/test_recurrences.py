@@ -176,7 +176,7 @@ def shortest_paths(d):
         d[:] = np.minimum(d, d[:, k, None] + d[k])
 
 
-@case("tabulate", lambda rng, n, m: (rng.integers(0, 256, n * m).astype(np.uint8), 0xEDB88320))
+@case("tabulate_bits", lambda rng, n, m: (rng.integers(0, 256, n * m).astype(np.uint8), 0xEDB88320))
 def checksum(data, polynomial):
     crc = 0xFFFFFFFF
     for byte in data:

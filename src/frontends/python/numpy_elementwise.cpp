@@ -274,7 +274,9 @@ Definitions numpy_elementwise() {
         {"numpy.matmul", "x1 x2 out?", matrix_product},
         {"numpy.outer", "a b",
          [](Call call) {
-             const auto flat = [&](const Array& array) { return array.rank() == 1 ? array : ravel(call.translator, array); };
+             const auto flat = [&](const Array& array) {
+                 return array.rank() == 1 ? array : ravel(call.translator, array);
+             };
              const Array left = flat(call.array("a"));
              return outer(call, "multiply", left, flat(call.array("b")));
          }},

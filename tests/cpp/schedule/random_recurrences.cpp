@@ -133,12 +133,14 @@ private:
         const string other = cell(pick({"a", "c"}), reversed);
         const string s = fresh("s");
         const string old = fresh("v");
-        const string body = pick({first, first, format("if x[{}] < y[{}] {{\n{}}} else {{\n{}}}\n", i_, j_, first, second),
+        const string body =
+            pick({first, first, format("if x[{}] < y[{}] {{\n{}}} else {{\n{}}}\n", i_, j_, first, second),
                   format("if x[{}] < y[{}] {{\n{}}}\n", i_, j_, first),
                   format("{0}{1} = {1} + {2}\n", first, other, own),
-                  format("{0}{1} = max({1}, {2})\n", first, s, own),
-                                  format("if {} == 0 | {} == 0 {{\n{}}} else {{\n{}}}\n", i_, j_, first, second),
-                                  format("let {3} = {2}\n{0}{1} = {4}\n", first, s, own, old, damped(format("{} + {} - {}", s, own, old))),
+                  format("{0}{1} = max({1}, abs({2}))\n", first, s, own),
+                  format("if {} == 0 | {} == 0 {{\n{}}} else {{\n{}}}\n", i_, j_, first, second),
+                  format("let {3} = {2}\n{0}{1} = {4}\n", first, s, own, old,
+                         damped(format("{} + {} - {}", s, own, old))),
                   format("{0}{1} = {2}\n", first, s, damped(s + " + " + own))});
         const string before = fresh("j");
         const string prologue =
@@ -155,20 +157,26 @@ private:
         const auto over_all = [&](const string& step) {
             const string row = fresh("i");
             const string column = fresh("j");
-            return loop(row, "0..size", loop(column, "0..size", format(fmt::runtime(step), format("[{}, {}]", row, column))));
+            return loop(row, "0..size",
+                        loop(column, "0..size", format(fmt::runtime(step), format("[{}, {}]", row, column))));
         };
         const string own = format("{}[{} + 1, {} + 1]", t, i_, j_);
         const string tested = dice_.percent(80) ? format("y[{}]", j_) : format("{}[{}, {}]", t, i_, j_);
-        const string check = format("check {0} != x[{1}] | {1} + {2} < 55 else ValueError(\"at {{}}, {{}}\", {1}, {2})\n", tested, i_, j_);
+        const string check =
+            format("check {0} != x[{1}] | {1} + {2} < 55 else ValueError(\"at {{}}, {{}}\", {1}, {2})\n",
+                   tested, i_, j_);
         const string fill = format("declare {}: {}[size, size]\n", t, type_) + over_all(t + "{0} = b{0}\n");
-        const string step = format("{} = {}\n", own, damped(format("{0}[{1}, {2} + 1] - {0}[{1} + 1, {2}]", t, i_, j_)));
+        const string step =
+            format("{} = {}\n", own, damped(format("{0}[{1}, {2} + 1] - {0}[{1} + 1, {2}]", t, i_, j_)));
         return fill + loop(i_, "0..n", loop(j_, "0..m", check + step)) + over_all("a{0} = " + t + "{0}\n");
     }
 
     string lagged_sums() {
         const string range = pick({"0..m - " + i_, "0.." + i_, format("1..{} + 2", i_)});
-        const string term = pick({format("a[{}, {}]", i_, j_), format("a[{}, {}]", j_, i_), format("y[{}]", j_)});
-        return loop(i_, "0..n", loop(j_, range, format("x[{0}] = {1}\n", i_, damped(format("x[{}] + {}", i_, term)))));
+        const string term =
+            pick({format("a[{}, {}]", i_, j_), format("a[{}, {}]", j_, i_), format("y[{}]", j_)});
+        return loop(i_, "0..n",
+                    loop(j_, range, format("x[{0}] = {1}\n", i_, damped(format("x[{}] + {}", i_, term)))));
     }
 
     string sum_into(const string& target, const string& range, const string& left, const string& right) {
@@ -346,7 +354,7 @@ void random_recurrence_step(schedule::Draft& draft, Dice& dice, Expr index) {
     if (kind == -1) draft.apply("roll_diagonally", {index, dice.pick({1, 3, 8})});
     if (kind == 0) draft.apply("privatise", {array, index});
     if (kind == 1) draft.apply("accumulate", {index});
-    if (kind == 2) draft.apply("tabulate", {index, dice.between(1, 4)});
+    if (kind == 2) draft.apply("tabulate_bits", {index, dice.between(1, 4)});
     if (kind == 3) draft.apply("cut_reversed", {index, stmt.as<Loop>()->begin + 2});
     if (kind < 4) return;
     const int rows = dice.pick({2, 4, 8});

@@ -80,8 +80,9 @@ TEST(RandomRecurrences, ReachEveryStrategy) {
                    optimisation_pipeline({auto_schedule(seed, usual_platform())}), context);
         all += context.schedule;
     }
-    for (const char* name : {"privatise", "spread", "accumulate", "carve", "check_first", "prune", "watch_later", "wavefront", "start_sums",
-                             "turn_rows", "roll_diagonally", "tabulate"})
+    for (const char* name :
+         {"privatise", "spread", "accumulate", "carve", "check_first", "prune", "watch_later", "wavefront",
+          "start_sums", "turn_rows", "roll_diagonally", "tabulate_bits"})
         EXPECT_NE(all.find(std::string(" ") + name + "("), std::string::npos) << name;
 }
 

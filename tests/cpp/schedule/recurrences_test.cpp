@@ -10,15 +10,18 @@ namespace thalweg::harness {
 namespace {
 
 Program program_of(std::string_view body, std::string_view type = "f64") {
-    return parse(fmt::format("function f(n: i64, a: {1}[n + 2, n + 2], b: {1}[n + 2, n + 2], x: {1}[n + 2], y: {1}[n + 2]) {{\n"
-                             "guard (0 <= n) & (n <= 100000)\n{0}\n}}", body, type));
+    return parse(fmt::format(
+        "function f(n: i64, a: {1}[n + 2, n + 2], b: {1}[n + 2, n + 2], x: {1}[n + 2], y: {1}[n + 2]) {{\n"
+        "guard (0 <= n) & (n <= 100000)\n{0}\n}}",
+        body, type));
 }
 
 // "" if the steps are accepted and keep the program's meaning, and otherwise why not.
 std::string outcome(std::string_view body, std::string_view steps) {
     const Program before = program_of(body);
     try {
-        const Program after = schedule::replay(before, schedule::parse(fmt::format("thalweg schedule 1\nfunction f {{\n{}\n}}", steps)));
+        const Program after = schedule::replay(
+            before, schedule::parse(fmt::format("thalweg schedule 1\nfunction f {{\n{}\n}}", steps)));
         for (const int n : {0, 1, 4, 9, 14}) {
             const auto same = agree(before, after, {.count = 1, .scalars = {{"n", n}}});
             if (!same) return same.message();
@@ -29,12 +32,16 @@ std::string outcome(std::string_view body, std::string_view steps) {
     return "";
 }
 
-#define EXPECT_REFUSED(body, steps, reason) EXPECT_PRED_FORMAT2(::testing::IsSubstring, reason, outcome(body, steps))
+#define EXPECT_REFUSED(body, steps, reason) \
+    EXPECT_PRED_FORMAT2(::testing::IsSubstring, reason, outcome(body, steps))
 
 TEST(Privatise, NeedsEachElementWrittenBeforeItIsRead) {
     const auto rows = [](int first, std::string_view later) {
-        return fmt::format("declare t: f64[n + 2]\nfor i in 0..n {{ t[{}] = x[i]\n"
-                           "for j in 1..n {{ t[j] = t[j - 1] * 0.5 + a[i, j] }}\nfor k in 0..n {{ b[i, k] = t[n - 1 - k] }} }}\n{}", first, later);
+        return fmt::format(
+            "declare t: f64[n + 2]\nfor i in 0..n {{ t[{}] = x[i]\n"
+            "for j in 1..n {{ t[j] = t[j - 1] * 0.5 + a[i, j] }}\nfor k in 0..n {{ b[i, k] = t[n - 1 - k] }} "
+            "}}\n{}",
+            first, later);
     };
     EXPECT_EQ(outcome(rows(0, ""), "privatise(t, i)\nmap(i)\nsplit(i, 4)\nspread(i)"), "");
     EXPECT_REFUSED(rows(1, ""), "privatise(t, i)", "that it has not written");
@@ -42,7 +49,8 @@ TEST(Privatise, NeedsEachElementWrittenBeforeItIsRead) {
 }
 
 TEST(Wavefront, NeedsALagThatPassesTheNeighbourAboveAndToTheRight) {
-    const char* const table = "for i in 0..n { for j in 0..n { a[i + 1, j + 1] = (a[i + 1, j] + a[i, j + 2]) * 0.5 } }";
+    const char* const table =
+        "for i in 0..n { for j in 0..n { a[i + 1, j + 1] = (a[i + 1, j] + a[i, j + 2]) * 0.5 } }";
     EXPECT_REFUSED(table, "split(i, 4)\nwavefront(i, i, 1, 3)", "where another may write it");
     EXPECT_EQ(outcome(table, "split(i, 4)\nwavefront(i, i, 2, 3)"), "");
     EXPECT_EQ(outcome(table, "wavefront(i, i, 2, 3, 2)"), "");
@@ -51,8 +59,11 @@ TEST(Wavefront, NeedsALagThatPassesTheNeighbourAboveAndToTheRight) {
 
 TEST(RollDiagonally, NeedsEveryCellWrittenAndTheEdgeCopied) {
     const auto rows = [](std::string_view guard, int first) {
-        return fmt::format("for i in 0..n {{ x[0] = a[0, i]\nfor j in 1..n + 1 {{ if {} {{ x[j] = (x[j - 1] + y[j] - y[j - 1]) * 0.5 }} }}\n"
-                           "for k in {}..n + 1 {{ y[k] = x[k] }} }}", guard, first);
+        return fmt::format(
+            "for i in 0..n {{ x[0] = a[0, i]\nfor j in 1..n + 1 {{ if {} {{ x[j] = (x[j - 1] + y[j] - y[j - "
+            "1]) * 0.5 }} }}\n"
+            "for k in {}..n + 1 {{ y[k] = x[k] }} }}",
+            guard, first);
     };
     const char* const steps = "prune(i)\nroll_diagonally(i, 4)";
     EXPECT_EQ(outcome(rows("0 < j", 0), steps), "");
@@ -62,7 +73,10 @@ TEST(RollDiagonally, NeedsEveryCellWrittenAndTheEdgeCopied) {
 
 TEST(StartSums, TakesOnlyTermsThatAreFinal) {
     const auto lower = [](int ahead) {
-        return fmt::format("for i in 0..n {{ for j in i..n {{ for k in 0..i {{ a[i, j] = a[i, j] - a[i, k] * a[k + {}, j] * 0.001 }} }} }}", ahead);
+        return fmt::format(
+            "for i in 0..n {{ for j in i..n {{ for k in 0..i {{ a[i, j] = a[i, j] - a[i, k] * a[k + {}, j] * "
+            "0.001 }} }} }}",
+            ahead);
     };
     const char* const steps = "split(i, 4) -> io\nstart_sums(i, k, io * 4, 2, 2, 3)";
     EXPECT_EQ(outcome(lower(0), steps), "");
@@ -70,25 +84,33 @@ TEST(StartSums, TakesOnlyTermsThatAreFinal) {
 }
 
 TEST(CheckFirst, IsRefusedWhereAnArgumentIsWrittenFirst) {
-    EXPECT_REFUSED("for i in 0..n { check y[i] > 0 else ValueError(\"y\")\nx[i] = 1 }", "check_first(i)", "writes an argument");
+    EXPECT_REFUSED("for i in 0..n { check y[i] > 0 else ValueError(\"y\")\nx[i] = 1 }", "check_first(i)",
+                   "writes an argument");
 }
 
 TEST(Tabulate, NeedsALoopThatIsLinearInItsBits) {
     const auto shifts = [](int tested) {
-        return fmt::format("declare r: i32; r = i32(n) + 99\nfor i in 0..n {{ for j in 0..3 {{ r = select((r & {}) != 0, (r >> 1) ^ 40961, r >> 1) }} }}\n"
-                           "x[0] = f64(r)", tested);
+        return fmt::format(
+            "declare r: i32; r = i32(n) + 99\nfor i in 0..n {{ for j in 0..3 {{ r = select((r & {}) != 0, (r "
+            ">> 1) ^ 40961, r >> 1) }} }}\n"
+            "x[0] = f64(r)",
+            tested);
     };
-    EXPECT_EQ(outcome(shifts(1), "tabulate(i, 4)"), "");
-    EXPECT_REFUSED(shifts(3), "tabulate(i, 4)", "not linear");
+    EXPECT_EQ(outcome(shifts(1), "tabulate_bits(i, 4)"), "");
+    EXPECT_REFUSED(shifts(3), "tabulate_bits(i, 4)", "not linear");
 }
 
 TEST(Transposition, IsRightForEachWidthDirectionAndSlant) {
     size_t turn = 0;
     for (const char* type : {"f64", "f32", "i16"}) {
-        const Program program = program_of("map i in 0..n { map j in 1..n + 1 { a[j, i] = b[n - i, j] } }\n"
-                                           "map p in 0..n { map q in p..n + 2 { b[p, n + 1 - q] = a[q, p] } }", type);
+        const Program program = program_of(
+            "map i in 0..n { map j in 1..n + 1 { a[j, i] = b[n - i, j] } }\n"
+            "map p in 0..n { map q in p..n + 2 { b[p, n + 1 - q] = a[q, p] } }",
+            type);
         for (const Platform& platform : {usual_platform(), platforms()[turn++ * 3 % platforms().size()]})
-            EXPECT_TRUE(compiles_right(program, platform, {{{"n", 3}}, {{"n", 16}}, {{"n", 43}}}, {.count = 1})) << type;
+            EXPECT_TRUE(
+                compiles_right(program, platform, {{{"n", 3}}, {{"n", 16}}, {{"n", 43}}}, {.count = 1}))
+                << type;
     }
 }
 
@@ -96,7 +118,9 @@ TEST(Extremes, AConditionalStoreOfAnIntegerIsAReduction) {
     const auto longest = [](std::string_view stored) {
         return optimise(fmt::format(R"(function f(n: i64, a: i64[n], d: i64[n], best: i64[1]) {{
             for j in 0..n {{ declare v: bool; v = false; if 0 < a[j] {{ v = best[0] < d[j] }}; if v {{ best[0] = {} }} }}
-        }})", stored)).outline();
+        }})",
+                                    stored))
+            .outline();
     };
     EXPECT_EQ(longest("d[j]"), "map{if}");
     EXPECT_EQ(longest("a[j]"), "for{if if}");
@@ -104,10 +128,14 @@ TEST(Extremes, AConditionalStoreOfAnIntegerIsAReduction) {
 
 TEST(Extremes, ATypeTagFollowsFromTheFirstAndLastValues) {
     const auto tagged = [](int otherwise) {
-        return optimise(fmt::format(R"(function f(n: i64, first: i64, old: i64, a: i64[n]) -> (tag: i64, best: i64) {{
+        return optimise(fmt::format(
+                            R"(function f(n: i64, first: i64, old: i64, a: i64[n]) -> (tag: i64, best: i64) {{
             best = first; tag = old
             for j in 0..n {{ tag = select(best < a[j], 1, select(tag == 0, {}, 1)); best = select(best < a[j], a[j], best) }}
-        }})", otherwise), {}, {.count = 24}).outline();
+        }})",
+                            otherwise),
+                        {}, {.count = 24})
+            .outline();
     };
     EXPECT_EQ(tagged(0), "map");
     EXPECT_EQ(tagged(2), "for");

@@ -70,7 +70,8 @@ void cut_around_pivots(Draft& draft, const Machine& /*machine*/) {
     const Stmt stmt = draft.stmt();
     constexpr size_t largest_body = 12;
     if (!is_serial(stmt) || count_statements({stmt}) > largest_body || !pivot_of(*stmt.as<Loop>())) return;
-    draft.attempt("run as a map on either side of its pivot", [&] { cut_around_pivot(draft, stmt); });
+    if (draft.attempt("", [&] { cut_around_pivot(draft, stmt); }))
+        draft.remark(stmt->location, "run as a map on either side of its pivot");
 }
 
 // for j { v[j] = f(v[j - d]) } is a map, d iterations at a time.
@@ -118,7 +119,7 @@ void tabulate_bit_loops(Draft& draft, const Machine& machine) {
         const Expr worth = draft.around().facts.simplify(le(break_even, loop.end - loop.begin));
         need(!is_false(worth), "it is short");
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {loop.index, worth})[0]);
-        draft.apply("tabulate", {loop.index, size_of(Scalar::I64) / std::max(bytes, 1)});
+        draft.apply("tabulate_bits", {loop.index, size_of(Scalar::I64) / std::max(bytes, 1)});
     });
 }
 

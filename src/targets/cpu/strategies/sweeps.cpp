@@ -197,8 +197,11 @@ private:
             is_possible_ = is_possible_ && !contains(loop.begin - loop.end, map_.index);
             return;
         }
-        const bool is_ragged = !loop.is_map() && (slope(loop.end, map_.index) == Expr(1) || slope(loop.end, map_.index) == Expr(-1)) &&
-                               is_invariant(loop.end, effects_) && std::ranges::count(map_.body, loop.index, schedule::name_of) > 0;
+        const bool is_ragged =
+            !loop.is_map() &&
+            (slope(loop.end, map_.index) == Expr(1) || slope(loop.end, map_.index) == Expr(-1)) &&
+            is_invariant(loop.end, effects_) &&
+            std::ranges::count(map_.body, loop.index, schedule::name_of) > 0;
         if (is_ragged) ragged.push_back(loop);
         int along = 0;   // memlets that skip through memory as the loop runs
         int across = 0;  // and as the map does
@@ -266,7 +269,8 @@ Expr worth_transposing(const Loop& map, const Survey& survey, int64_t strip, con
                  le(survey.scratch_bytes, 2 * machine.cache_bytes[1] / strip + 1024);
     const Effects effects = effects_of(map.body);
     const Expr columns = survey.transposed[0].end - survey.transposed[0].begin;
-    return is_invariant(columns, effects) && !contains(columns, map.index) ? worth & le(survey.lanes, columns) : worth;
+    return is_invariant(columns, effects) && !contains(columns, map.index) ? worth & le(survey.lanes, columns)
+                                                                           : worth;
 }
 
 }  // namespace
@@ -333,7 +337,8 @@ void run_rows_together(Draft& draft, const Machine& machine) {
     if (!survey.pays() || draft.around().facts.range(map->end - map->begin).high < survey.lanes) return;
     // A few vectors hide the latency of each. Columns with nothing to keep in the cache stream in longer
     // pieces.
-    const bool streams = survey.transposed.empty() && survey.ragged.empty() && survey.scratch_bytes == Expr(0);
+    const bool streams =
+        survey.transposed.empty() && survey.ragged.empty() && survey.scratch_bytes == Expr(0);
     const int64_t strip = survey.lanes * machine.arithmetic_latency * (streams ? 4 : 1);
     draft.attempt("run on several rows at once", [&] {
         if (!survey.transposed.empty()) {
@@ -344,7 +349,8 @@ void run_rows_together(Draft& draft, const Machine& machine) {
         const Expr strips = draft.apply("split", {map->index, strip})[0];
         // What all the rows of a strip have is done together, and the rest row by row.
         const Loop rows = *draft.find(map->index).as<Loop>();
-        for (const Loop& loop : survey.ragged) draft.apply("cut", {loop.index, least(loop.end, rows.index, {rows.begin, rows.end})});
+        for (const Loop& loop : survey.ragged)
+            draft.apply("cut", {loop.index, least(loop.end, rows.index, {rows.begin, rows.end})});
         for (const Expr inner : draft.apply("spread", {map->index})) {
             const Expr lanes = schedule::name_of(draft.find(inner).as<Loop>()->body.back());
             if (!lanes) continue;

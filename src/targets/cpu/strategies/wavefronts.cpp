@@ -55,7 +55,9 @@ bool needs_left_neighbour(const Loop& loop) {
 Expr same_lengths(const Loop& rows, const Loop& columns) {
     const Effects effects = effects_of(rows.body);
     Expr same = boolean(true);
-    for (const Stmt& stmt : rewrite(rows.body, [](const Stmt& part) { return part.as<Check>() != nullptr ? Block{} : Block{part}; })) {
+    for (const Stmt& stmt : rewrite(rows.body, [](const Stmt& part) {
+             return part.as<Check>() != nullptr ? Block{} : Block{part};
+         })) {
         const auto* loop = stmt.as<Loop>();
         if (loop == nullptr) {
             if (stmt.as<Declare>() == nullptr && !schedule::is_straight({stmt})) return {};
@@ -114,7 +116,9 @@ bool set_watchers_apart(Draft& draft, Expr rows) {
     };
     const auto distribute = [&] {
         const Loop& columns = *nest.as<Loop>()->body.back().as<Loop>();
-        const auto fills = [](const Stmt& stmt) { return stmt.as<Let>() == nullptr && !carries_variable(stmt); };
+        const auto fills = [](const Stmt& stmt) {
+            return stmt.as<Let>() == nullptr && !carries_variable(stmt);
+        };
         const auto last = std::find_if(columns.body.rbegin(), columns.body.rend(), fills).base();
         draft.apply("distribute", {columns.index, last - columns.body.begin()});
         draft.apply("distribute", {rows, std::ssize(nest.as<Loop>()->body)});
@@ -144,7 +148,8 @@ bool tests_for_start(const Block& block, const Loop& loop, Facts& facts) {
 const Loop* filler_of(const Stmt& stmt) {
     const auto* rows = stmt.as<Loop>();
     if (rows == nullptr || rows->is_map()) return nullptr;
-    const auto filler = std::ranges::find_if(rows->body, [&](const Stmt& part) { return fills_row(part, rows->index); });
+    const auto filler =
+        std::ranges::find_if(rows->body, [&](const Stmt& part) { return fills_row(part, rows->index); });
     return filler != rows->body.end() ? filler->as<Loop>() : nullptr;
 }
 
@@ -157,7 +162,11 @@ void run_along_diagonals(Draft& draft, Expr rows, int64_t width, std::optional<i
         const Exprs buffers = draft.apply("wavefront", arguments);
         const auto has_buffer = [&](const Memlet& memlet) {
             return !memlet.writes() || !memlet.element || memlet.element->operands.size() < 2 ||
-                   std::ranges::any_of(buffers, [&](Expr buffer) { return source_name(memlet.container) == source_name(buffer->name); });
+                   std::ranges::any_of(
+                       buffers,
+                       [&](Expr buffer) {
+                           return source_name(memlet.container) == source_name(buffer->name);
+                       });
         };
         need(std::ranges::all_of(memlets, has_buffer), "its cells are not used as neighbours");
     };
@@ -239,7 +248,8 @@ void run_wavefronts(Draft& draft, const Machine& machine) {
     const Loop& rows = *stmt.as<Loop>();
     const Expr same = same_lengths(rows, *columns);
     if (!same) return;
-    const int64_t vectors = std::clamp<int64_t>(machine.cache_bytes[0] / 32 / machine.vector_bytes, 2, vectors_in_a_step);
+    const int64_t vectors =
+        std::clamp<int64_t>(machine.cache_bytes[0] / 32 / machine.vector_bytes, 2, vectors_in_a_step);
     const int64_t strip = vectors * lanes_for(columns->body, machine);
     const int64_t width = tile_width(vectors * machine.vector_bytes, machine);
     const int64_t fewest = std::min(fewest_rows, strip);

@@ -243,8 +243,8 @@ private:
 
 }  // namespace
 
-// tabulate(loop, iterations in a group)
-Exprs tabulate(Site& site, const Exprs& arguments) {
+// tabulate_bits(loop, iterations in a group)
+Exprs tabulate_bits(Site& site, const Exprs& arguments) {
     const Loop loop = site.loop();
     need_regular(loop, site.around.facts);
     const int64_t count = constant_between(arguments[0], 1, most_tables, "the count");
