@@ -146,11 +146,12 @@ Exprs watch_later(Site& site, const Exprs& /*arguments*/) {
     // throughout.
     Tasklet restore;
     for (const Memlet& memlet : effects.memlets) {
-        if (!watching.contains(memlet.container) || std::ranges::count(restore.targets, memlet.element) > 0)
-            continue;
-        restore.targets.push_back(memlet.element);
-        restore.values.push_back(b.declare(memlet.element.scalar(), {max(shape[1], 1)}, {}, "kept")({0}));
-        b.store(restore.values.back(), memlet.element);
+        if (!watching.contains(memlet.container)) continue;
+        const Expr own = site.around.aliases.container(memlet.container)();
+        if (std::ranges::count(restore.targets, own) > 0) continue;
+        restore.targets.push_back(own);
+        restore.values.push_back(b.declare(own.scalar(), {max(shape[1], 1)}, {}, "kept")({0}));
+        b.store(restore.values.back(), own);
     }
     b.append(nest(cell));
     b.emit(restore);

@@ -211,7 +211,7 @@ private:
     // Whether the memlet is on something that no row changes.
     bool is_input(const Memlet& use) const {
         const Aliases& aliases = site_.around.aliases;
-        return !use.writes() && !site_.around.disturbs(effects_, use.container) &&
+        return !use.writes() && !is_fresh(use.container) && !site_.around.disturbs(effects_, use.container) &&
                !aliases.may_overlap(use.container, now_.name) &&
                !aliases.may_overlap(use.container, last_.name);
     }
@@ -244,8 +244,15 @@ private:
                      std::ranges::all_of(effects_.memlets, commutes),
                  "a cell uses " + source_name(use.container) + " other than as its neighbour");
         }
-        need(turn_ == Turn::InPlace || is_written_first(row_.columns.body, neighbours[0]),
-             "a cell may keep an older row's value");
+        // A strip loads and stores the whole row, whichever cells its branches would have touched.
+        const auto is_certain = [&](const Memlet& use) {
+            return use.element == neighbours[0] && !use.enclosure;
+        };
+        const bool is_first = is_written_first(row_.columns.body, neighbours[0]);
+        need(is_first || std::ranges::any_of(cells.memlets, is_certain) ||
+                 facts_.proves(lt(edge_ + row_.columns.end - row_.columns.begin, now_.shape[0])),
+             "the row may be shorter than the loop");
+        need(turn_ == Turn::InPlace || is_first, "a cell may keep an older row's value");
     }
 
     Expr before(const Container& row) const { return canonical_load(row({place_ - 1})); }
@@ -269,8 +276,9 @@ private:
                                       row_.columns.end - row_.columns.begin, 1};
             emit_strip(last, rows_.begin + (strip * height_), diagonals);
         });
-        b_.store(last({edge_}), last_edge_);
-        if (turn_ != Turn::InPlace && !is_fresh(now_.name)) b_.store(now_({edge_}), now_edge_);
+        const bool sets_edge = effects_of(row_.prologue).writes(now_.name);
+        if (sets_edge || turn_ == Turn::Copy || turn_ == Turn::Replace) b_.store(last({edge_}), last_edge_);
+        if (sets_edge && turn_ != Turn::InPlace && !is_fresh(now_.name)) b_.store(now_({edge_}), now_edge_);
     }
 
     // Runs the rows' prologues in order. Returns where each lane keeps what its cells need from them.

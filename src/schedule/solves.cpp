@@ -79,7 +79,14 @@ public:
                  is_narrow ? Space::Stack : Space::Heap};
         b_.emit(Declare{sums_});
         const Expr is_full = eq(rows_.end - rows_.begin, tile_.rows());
-        each_element([&](Expr row, Expr column) { b_.store(sum_at(row, column), at(start_, row, column)); });
+        // The padding is filled too, so that unused lanes hold ordinary numbers.
+        const Expr filler = start_.is(ExprKind::Constant) ? start_ : integer(target_.type(), 0);
+        b_.maps(sums_.shape, [&](const Exprs& x) { b_.store(sums_(x), filler); });
+        const auto begin_sum = [&](Expr row, Expr column) {
+            b_.store(sum_at(row, column), at(start_, row, column));
+        };
+        if (start_ != filler)
+            b_.branch(boolean(sets_start_) | lt(depth_.begin, point_), [&] { each_element(begin_sum); });
         b_.branch(lt(depth_.begin, point_) & lt(0, count),
                   [&] { b_.branch(is_full, [&] { emit_tiles(count); }, [&] { emit_plain(); }); });
         Expr started = sum_at(rows_.index, columns_.index);
@@ -195,15 +202,7 @@ private:
         return canonical_load(sums_({column - hull_.begin, row - rows_.begin}));
     }
 
-    // A first value that reads nothing fills the padding too, which keeps the unused lanes ordinary numbers.
     void each_element(const std::function<void(Expr, Expr)>& body) {
-        b_.maps(sums_.shape, [&](const Exprs& x) {
-            b_.store(sums_(x), start_.is(ExprKind::Constant) ? start_ : integer(target_.type(), 0));
-        });
-        if (!start_.is(ExprKind::Constant)) each_real_element(body);
-    }
-
-    void each_real_element(const std::function<void(Expr, Expr)>& body) {
         const auto row_of = [&](Expr row) {
             b_.loop(
                 at(columns_.begin, row, 0), at(columns_.end, row, 0), [&](Expr column) { body(row, column); },
@@ -238,7 +237,7 @@ private:
     }
 
     void emit_plain() {
-        each_real_element([&](Expr row, Expr column) {
+        each_element([&](Expr row, Expr column) {
             accumulate({sum_at(row, column)}, [&](size_t, Expr sum, Expr depth) {
                 return substitute(
                     next_,
@@ -316,8 +315,11 @@ private:
             if (inner.around.facts.proves(le(late.end, point_ + longest_chain))) late.level = Level::Serial;
         });
         columns.body[inner_] = sum.with(late);
-        columns.body.insert(columns.body.begin() + static_cast<ptrdiff_t>(inner_),
-                            sum.with(Tasklet{{target_}, {started}, combiner_}));
+        // A sum with no terms never touches its target, which may then be out of range.
+        Stmt resume = sum.with(Tasklet{{target_}, {started}, combiner_});
+        if (!sets_start_ && (!combiner_ || !target_->operands.empty()))
+            resume = Stmt({Branch{lt(depth_.begin, point_), {resume}}, sum->location, b_.names.fresh("s")});
+        columns.body.insert(columns.body.begin() + static_cast<ptrdiff_t>(inner_), resume);
         Loop rows = rows_;
         rows.body[outer_] = rows.body[outer_].with(columns);
         return rows;
