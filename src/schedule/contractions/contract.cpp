@@ -65,21 +65,25 @@ void emit_along_columns(Builder& b, const Contraction& contraction, const Arithm
     b.emit(Tasklet{element.targets, element.values});
 }
 
-void emit_plain(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic,
-                bool runs_along_columns) {
+// One vector at a time: the depth is short, and several in flight would mostly be idle.
+void emit_row(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic, int lanes) {
+    const Axis& column = contraction.column;
+    b.map(quotient_up(column.extent(), lanes), [&](Expr vector) {
+        const Expr first = column.span.begin + (vector * lanes);
+        const auto emit_lane = [&](Expr lane) {
+            b.emit(Let{column.index, first + lane});
+            emit_along_columns(b, contraction, arithmetic);
+        };
+        b.loop(0, min(column.span.end - first, lanes), emit_lane, Level::Vector);
+    });
+}
+
+void emit_each_row(Builder& b, const Contraction& contraction, const Builder::Body& body) {
     Axes rows = contraction.groups;
     rows.push_back(contraction.row);
-    const auto emit_row = [&] {
-        if (runs_along_columns) {
-            emit_loops(b, {contraction.column}, Level::Vector,
-                       [&] { emit_along_columns(b, contraction, arithmetic); });
-        } else {
-            emit_loops(b, {contraction.column}, Level::Map, [&] { contraction.emit(b); });
-        }
-    };
     emit_loops(b, contraction.batch, Level::Map, [&] {
         b.append(contraction.views);
-        emit_loops(b, rows, Level::Map, emit_row);
+        emit_loops(b, rows, Level::Map, body);
     });
 }
 
@@ -111,8 +115,14 @@ Exprs contract(Site& site, const Exprs& arguments) {
     Builder b(site.names, site.stmt()->location);
     const Block blocked = site.copy(
         b.collect([&] { emit_blocks(b, contraction, arithmetic, extents, blocking, site.around.aliases); }));
-    const Block plain =
-        site.copy(b.collect([&] { emit_plain(b, contraction, arithmetic, runs_along_columns); }));
+    const auto emit_plain_row = [&] {
+        if (runs_along_columns) {
+            emit_row(b, contraction, arithmetic, blocking.lanes);
+        } else {
+            emit_loops(b, {contraction.column}, Level::Map, [&] { contraction.emit(b); });
+        }
+    };
+    const Block plain = site.copy(b.collect([&] { emit_each_row(b, contraction, emit_plain_row); }));
     b.append(match.before);
     b.emit(Branch{is_worth_blocks(contraction, extents, blocking, runs_along_columns), blocked, plain});
     b.append(match.after);

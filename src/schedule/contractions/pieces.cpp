@@ -33,14 +33,17 @@ Stmt as_store(const Stmt& stmt) {
 bool may_open(const Stmt& stmt, const Block& rest, Surroundings& around) {
     const Let& let = *stmt.as<Let>();
     if (let.value->size > largest_opened_definition) return false;
-    if (!let.value->loads) return true;
+    // Shapes must stay as the analyses know them, and bounds can have no loads.
     const bool is_size = has_statement(rest, [&](const Stmt& user) {
+        const auto* other = user.as<Let>();
+        const bool is_value =
+            user.as<Tasklet>() || user.as<Branch>() || (other && !is_integer(other->value.scalar()));
         bool uses = false;
-        if (!user.as<Tasklet>() && !user.as<Branch>())
+        if (bound_container(user) != nullptr || (let.value->loads && !is_value))
             for_each_expr(user, [&](Expr expr) { uses = uses || contains(expr, let.variable); });
-        return uses && (user.as<Let>() == nullptr || is_integer(user.as<Let>()->value.scalar()));
+        return uses;
     });
-    return !is_size && !why_not_commute(effects_of(stmt), effects_of(rest), around);
+    return !is_size && (!let.value->loads || !why_not_commute(effects_of(stmt), effects_of(rest), around));
 }
 
 // declare r; r = x; use r  =>  let r = x; use r

@@ -195,6 +195,11 @@ Exprs tabulate(Site& site, const Exprs& /*arguments*/) {
         const Axis& rows = fold.points[0];
         const bool is_of_row = !uses(fold.accumulation, fold.points[1].index);
         need(is_of_row || !uses(fold.accumulation, rows.index), "each total is needed only once");
+        const auto is_data = [&](Expr element) {
+            return contains(element, fold.points[is_of_row ? 0 : 1].index);
+        };
+        need(std::ranges::any_of(loads_of(fold.accumulation.step), is_data),
+             "the table may be larger than any operand");
         const Span busy = where_not_empty(fold.points[1], rows.index, rows.span);
         const Span span = is_of_row ? busy : hull(fold.points[1], rows.index, busy);
         Builder b(site.names, site.stmt()->location);
