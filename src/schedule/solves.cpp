@@ -178,7 +178,7 @@ private:
         const Stmt first = sum.with(Let{variable(b_.names.fresh("first"), start_.type()), start_});
         const Stmt step = sum.with(Tasklet{{target_}, {next_}});
         const Stmt early = sum.with(Loop{variable(b_.names.fresh("k")), depth_.begin, point_, {}});
-        const Block terms = substitute(Block{step}, {{depth_.index, name_of(early)}});
+        Block terms = substitute(Block{step}, {{depth_.index, name_of(early)}});
         const auto place = columns.body.begin() + static_cast<ptrdiff_t>(inner_);
         columns.body.insert(place, map_blocks(early, [&](const Block&) { return terms; }));
         columns.body.insert(columns.body.begin() + static_cast<ptrdiff_t>(inner_) - (sets_start_ ? 1 : 0),

@@ -117,7 +117,7 @@ def error_diffusion(x):
             x[i + 1, j] += error * 0.25
 
 
-@case("roll_diagonally", texts, sizes=[*SIZES, (800, 30)])
+@case("roll_diagonally", texts, sizes=[*SIZES, (800, 66)])
 def edit_distance(a, b):
     last = np.arange(len(b) + 1)
     row = np.zeros_like(last)

@@ -156,8 +156,14 @@ Exprs privatise(Draft& draft, Expr array) {
 // How the innermost loops of a map would fare with the map's index in the lanes.
 class Survey {
 public:
+    int lanes;
+    Band transposed;  // the loops that walk along rows, and need tiles turned for them
+    Band ragged;      // the loops whose end moves with the rows
+    Band along_rows;  // the maps that are better off innermost
+    Expr scratch_bytes = 0;
+
     Survey(const Loop& map, const Surroundings& around, const Machine& machine)
-        : map_(map), around_(around), effects_(effects_of(map.body)), lanes(lanes_for(map.body, machine)) {
+        : lanes(lanes_for(map.body, machine)), map_(map), around_(around), effects_(effects_of(map.body)) {
         walk(map.body, [&](const Stmt& stmt) {
             if (const auto* loop = stmt.as<Loop>()) indices_.insert(loop->index);
         });
@@ -254,13 +260,6 @@ private:
     bool is_possible_ = true;
     bool has_inner_rows_ = false;
     int gain_ = 0;
-
-public:
-    int lanes;
-    Band transposed;  // the loops that walk along rows, and need tiles turned for them
-    Band ragged;      // the loops whose end moves with the rows
-    Band along_rows;  // the maps that are better off innermost
-    Expr scratch_bytes = 0;
 };
 
 // With few rows or columns there is nothing to transpose, and a strip's scratch must not be vast.

@@ -19,8 +19,14 @@ constexpr int64_t recorded_bytes = 4 << 20;
 // With this many vectors in a step, the first is long stored when the next step loads it.
 constexpr int64_t vectors_in_a_step = 16;
 
-// A step takes about as long as a few dozen scalar operations, however few rows it has.
-constexpr int64_t fewest_rows = 24;
+// A step takes about as long as a few dozen scalar operations, however few rows it has, and cells of integers
+// have the shorter chains.
+int64_t fewest_rows(const Loop& columns, int64_t strip) {
+    const bool has_floats = std::ranges::any_of(effects_of(columns.body).memlets, [](const Memlet& memlet) {
+        return memlet.writes() && memlet.element && !is_integer(memlet.element.scalar());
+    });
+    return std::min<int64_t>(has_floats ? 24 : 64, strip);
+}
 
 bool is_loop(const Stmt& stmt) {
     return stmt.as<Loop>() != nullptr;
@@ -201,8 +207,9 @@ void roll_diagonally(Draft& draft, const Machine& machine) {
     // Three diagonals, and what the cells read, stay in the nearest cache.
     const int64_t vectors = std::clamp<int64_t>(machine.cache_bytes[0] / 8 / machine.vector_bytes, 2, 128);
     const int64_t strip = vectors * lanes_for(columns->body, machine);
-    const Expr worth = draft.around().facts.simplify(le(fewest_rows, rows->end - rows->begin) &
-                                                     le(fewest_rows, columns->end - columns->begin));
+    const int64_t fewest = fewest_rows(*columns, strip);
+    const Expr worth = draft.around().facts.simplify(le(fewest, rows->end - rows->begin) &
+                                                     le(fewest, columns->end - columns->begin));
     if (is_false(worth)) return;
     const Block before = draft.site().block;
     const bool rolled = draft.attempt("", [&] {
@@ -252,7 +259,7 @@ void run_wavefronts(Draft& draft, const Machine& machine) {
         std::clamp<int64_t>(machine.cache_bytes[0] / 32 / machine.vector_bytes, 2, vectors_in_a_step);
     const int64_t strip = vectors * lanes_for(columns->body, machine);
     const int64_t width = tile_width(vectors * machine.vector_bytes, machine);
-    const int64_t fewest = std::min(fewest_rows, strip);
+    const int64_t fewest = fewest_rows(*columns, strip);
     const Expr length = columns->end - columns->begin;
     const Block before = draft.site().block;
     const auto only_if = [&](Expr loop, Expr condition) {
