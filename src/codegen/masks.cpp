@@ -58,7 +58,7 @@ std::string spell_comparison(Prelude& prelude, Op op, Type type, const std::stri
     const Type result(Scalar::Bool, type.lanes);
     const std::string bits = prelude.type(result);
     const auto body = [&] {
-        const std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, op, result, type});
+        std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, op, result, type});
         if (!intrinsic.empty()) return intrinsic;
         return format("{0} r = 0; for (int l = 0; l < {1}; l++) r |= ({0})(a[l] {2} b[l]) << l; return r;",
                       bits, type.lanes, comparison_sign(op));
@@ -77,7 +77,7 @@ std::string spell_select(Prelude& prelude, Type type, const std::string& mask, c
             return format("const {0} m = {1}; return ({2})((({0})b & m) | (({0})c & ~m));",
                           prelude.type(flags), spell_flags(prelude, flags, "a"), result);
         }
-        const std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, Op::Select, type, type});
+        std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, Op::Select, type, type});
         if (!intrinsic.empty()) return intrinsic;
         return format("for (int l = 0; l < {}; l++) if (a >> l & 1) c[l] = b[l]; return c;", type.lanes);
     };
@@ -108,7 +108,7 @@ std::string spell_any(Prelude& prelude, int lanes, const std::string& mask) {
     if (prelude.has_bit_mask(lanes)) return format("({} != 0)", mask);
     const Type flags = prelude.mask_type(lanes);
     const auto body = [&] {
-        const std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Any, Op::Or, Scalar::Bool, flags});
+        std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Any, Op::Or, Scalar::Bool, flags});
         if (!intrinsic.empty()) return intrinsic;
         const int words = size_of(flags.scalar) * lanes / size_of(Scalar::U64);
         std::string joined = "w[0]";

@@ -139,7 +139,7 @@ std::string float_remainder(Prelude& prelude, Expr expr) {
 // C leaves undefined a float that does not fit, so it is replaced by one that does.
 std::string truncation(Prelude& prelude, Expr expr) {
     const Type from = expr.operand(0).type();
-    const std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, Op::Cast, expr.type(), from});
+    std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, Op::Cast, expr.type(), from});
     if (!intrinsic.empty()) return intrinsic;
     if (from.lanes == 1) return "return __builtin_fabs(a) < 0x1p63 ? a : -0x1p63;";
     const std::string lowest = format("(-0x1p63 - ({}){{0}})", prelude.type(from));

@@ -74,7 +74,9 @@ private:
                     return part.is(ExprKind::Load) && (effects_.bound.contains(part->name) ||
                                                        lowering_.around.disturbs(effects_, part->name));
                 };
-                if (contains(value, changes)) return {};
+                // Under fastmath, the C compiler might fuse a product in one place and not in the other.
+                const auto may_fuse = [](Expr part) { return part.is(Op::Mul) && is_float(part.scalar()); };
+                if (contains(value, changes) || contains(value, may_fuse)) return {};
             }
             return values;
         }

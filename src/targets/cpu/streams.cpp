@@ -160,40 +160,36 @@ void finish_streams(Builder& b) {
     b.emit(Library{Name("fence")});
 }
 
-std::unordered_set<Name> inputs_of(const Stmt& nest) {
-    const std::vector<Memlet> memlets = effects_of(nest).memlets;
-    struct Use {
-        std::unordered_set<Expr> rows;
-        std::unordered_set<const Enclosure*> loops;
-    };
-    std::unordered_map<Name, Use> uses;
-    for (const Memlet& memlet : memlets) {
-        if (!memlet.element || memlet.element->operands.size() < 2) continue;
-        uses[memlet.container].rows.insert(memlet.element->operands.end()[-2]);
-        uses[memlet.container].loops.insert(memlet.enclosure.get());
+JammedInputs inputs_of(const Effects& nest) {
+    std::unordered_map<Name, std::unordered_set<Expr>> rows;
+    JammedInputs inputs;
+    for (const Memlet& memlet : nest.memlets) {
+        const Enclosure* loop = memlet.enclosure.get();
+        if (!memlet.element || memlet.element->operands.size() < 2 || !loop->outer || loop->outer->outer)
+            continue;
+        std::unordered_set<Expr>& own = rows[memlet.container];
+        own.insert(memlet.element->operands.end()[-2]);
+        if (own.size() >= fewest_prefetched_rows) inputs[memlet.container] = {loop->index, std::ssize(own)};
     }
-    std::unordered_set<Name> inputs;
-    for (const auto& [name, use] : uses) {
-        if (use.rows.size() >= fewest_prefetched_rows && use.loops.size() == 1 &&
-            (*use.loops.begin())->outer && !(*use.loops.begin())->outer->outer) {
-            inputs.insert(name);
-        }
-    }
-    const bool reduces = has_statement(
-        {nest}, [](const Stmt& stmt) { return stmt.as<Tasklet>() && stmt.as<Tasklet>()->combiner; });
-    return reduces ? inputs : std::unordered_set<Name>();
+    return inputs;
 }
 
-void prefetch_rows(Builder& b, const Block& block, const std::unordered_set<Name>& inputs,
+// Short rows end before a prefetch along them could help, so the next group is fetched instead.
+void prefetch_rows(Builder& b, const Block& block, Expr pass, const JammedInputs& inputs,
                    const Lowering& lowering) {
     if (inputs.empty()) return;
+    const Machine& machine = lowering.machine;
     std::unordered_set<Expr> asked;
     const auto ask = [&](Expr element) {
-        if (!element.is(ExprKind::Load) || !inputs.contains(element->name)) return;
+        const auto rows = element.is(ExprKind::Load) ? inputs.find(element->name) : inputs.end();
+        if (rows == inputs.end() || rows->second.last_pass != pass) return;
         const Container& array = lowering.around.aliases.container(element->name);
         const auto first = first_of_row(element, array);
         if (!first || !asked.insert(element).second) return;
-        Expr offset = lines_ahead * lowering.machine.cache_line_bytes / size_of(array.type.scalar);
+        const int bytes = size_of(array.type.scalar);
+        const Expr group = array.strides.end()[-2] * rows->second.count;
+        Expr offset = select(le(group, machine.cache_bytes[1] / 8 / bytes), group,
+                             lines_ahead * machine.cache_line_bytes / bytes);
         for (size_t axis = 0; axis < first->size(); axis++)
             offset = offset + ((*first)[axis] * array.strides[axis]);
         b.emit(Library{Name("prefetch"), {offset}, {array.name}});

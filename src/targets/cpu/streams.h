@@ -3,6 +3,7 @@
 // behind when a loop reads many rows at once.
 #pragma once
 
+#include <unordered_map>
 #include <unordered_set>
 
 #include "targets/cpu/passes.h"
@@ -24,10 +25,16 @@ Expr elements_to_boundary(Builder& b, Expr element, int lanes);
 // Must follow streaming stores before another thread may read what they wrote.
 void finish_streams(Builder& b);
 
-// The arrays of which a nest that reduces reads many rows, all in one loop.
-std::unordered_set<Name> inputs_of(const Stmt& nest);
-// Asks for what the block's statements will read of those a little later.
-void prefetch_rows(Builder& b, const Block& block, const std::unordered_set<Name>& inputs,
+// A matrix of which each iteration of a nest reduces several rows.
+struct JammedRows {
+    Expr last_pass;  // the index of the last loop over them
+    int64_t count = 0;
+};
+using JammedInputs = std::unordered_map<Name, JammedRows>;
+
+JammedInputs inputs_of(const Effects& nest);
+// Asks for what the block, which is the vector code of the loop `pass`, will read of those later.
+void prefetch_rows(Builder& b, const Block& block, Expr pass, const JammedInputs& inputs,
                    const Lowering& lowering);
 
 // For the library nodes that the functions above emit.

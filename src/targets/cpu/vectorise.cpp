@@ -58,7 +58,7 @@ struct Streams {
     bool is_inside = false;
     Effects effects;
     std::unordered_set<Name> outputs;
-    std::unordered_set<Name> inputs;
+    JammedInputs inputs;
     Expr any = boolean(false);  // whether some store may have streamed
 };
 
@@ -310,7 +310,7 @@ private:
                     emit_body(plan_.lanes, index + (copy * plan_.lanes), {}, sets[copy]);
             });
             b_.append(copies);
-            prefetch_rows(b_, copies, streams_.inputs, lowering_);
+            prefetch_rows(b_, copies, loop_.index, streams_.inputs, lowering_);
         };
         b_.loop(begin, end, body, Level::Serial, plan_.lanes * plan_.copies);
         for (size_t half = sets.size() / 2; half > 0; half /= 2) {
@@ -421,7 +421,11 @@ Block lower(Lowering& lowering, const Block& body, Streams& streams) {
     return lowering.around.scan(body, [&](const Stmt& stmt) {
         if (streams.is_inside || !is_map(stmt) || stmt.as<Loop>()->level == Level::Thread)
             return lower(lowering, stmt, streams);
-        Streams own{true, effects_of(stmt), {}, inputs_of(stmt)};
+        Streams own{true, effects_of(stmt)};
+        const auto reduces = [](const Stmt& inner) {
+            return inner.as<Tasklet>() && inner.as<Tasklet>()->combiner;
+        };
+        if (has_statement({stmt}, reduces)) own.inputs = inputs_of(own.effects);
         if (runs_once(lowering.around)) own.outputs = outputs_of(own.effects, lowering);
         Builder b(lowering.names, stmt->location);
         b.append(lower(lowering, stmt, own));

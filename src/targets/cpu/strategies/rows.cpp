@@ -87,8 +87,8 @@ void jam_rows(schedule::Draft& draft, const Machine& machine) {
     const int reductions = loop != nullptr ? reductions_in_row(stmt) : 0;
     if (reductions == 0) return;
     // Each row takes an accumulator or a factor for each reduction, and a register for what it loads.
-    int rows =
-        matrices_in(stmt) == 1 && total_cost(loop->body) <= costliest_pass ? most_streams : most_streams / 2;
+    int rows = matrices_in(stmt) == 1 && total_cost(loop->body) <= costliest_row / 2 ? most_streams
+                                                                                     : most_streams / 2;
     while (rows > 2 && rows * (reductions + 1) >= machine.vector_registers) rows /= 2;
     const Facts& facts = draft.around().facts;
     const Expr count = facts.simplify(trip_count(*loop));
