@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 
 SHAPES = [
-    *("2000x2000x2000", "500x500x500", "100x100x100", "32x32x32", "8x8x8"),
+    *("2000x2000x2000", "500x500x500", "100x100x100", "64x64x64", "32x32x32", "8x8x8"),
     *("8x4000x4000", "64x2000x2000", "100000x64x8", "20x100000x20", "2000x8x2000"),
 ]
 TYPES = ["float64", "float32"]
@@ -60,7 +60,9 @@ def measure(contender: str, shapes: list[str]) -> dict[str, float]:
 def main(shapes: list[str]) -> None:
     clean = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     theirs, ours = (
-        json.loads(subprocess.check_output([sys.executable, __file__, "--only", contender, *shapes], env=clean))
+        json.loads(
+            subprocess.check_output([sys.executable, __file__, "--only", contender, *shapes], env=clean)
+        )
         for contender in ("numpy", "thalweg")
     )
     print("| Type | M × K × N | OpenBLAS, ms | Thalweg, ms | GFLOP/s | Speed-up |\n|---|---|--:|--:|--:|--:|")

@@ -170,7 +170,7 @@ Exprs contract_apart(Draft& draft, Expr name, const Machine& machine) {
     schedule::Separable totals = separable(draft, name);
     const Nest nest = Nest::of(draft.find(name));
     if (draft.attempt("", [&] { share_columns(draft, nest, machine); })) totals = separable(draft, name);
-    const Loop rows = nest.loop(0);
+    const Loop& rows = nest.loop(0);
     const Expr height = block_height(rows, totals.columns * totals.element_bytes, machine);
     const auto take_out = [&](int by_columns) {
         contract(draft, draft.apply("precompute", {name, height, by_columns})[1], machine);
