@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "support/dice.h"
+#include "targets/emulator.h"
 #include "targets/platforms.h"
 
 namespace thalweg::harness {
@@ -130,6 +131,13 @@ TEST(DivergentMaps, AgreeWithTheInterpreter) {
                                    {.count = 1, .first_seed = seed}));
     }
     EXPECT_GE(3 * vectorised, 2 * std::ssize(all));
+}
+
+TEST(DivergentMaps, AgreeOnEmulatedNeon) {
+    for (const uint64_t seed : seeds(4)) {
+        const Program program = parse(DivergentWriter(seed).program());
+        EXPECT_TRUE(agrees_on_neon(program, program, {{{"n", 23}}})) << "seed " << seed;
+    }
 }
 
 }  // namespace

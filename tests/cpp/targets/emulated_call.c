@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -37,9 +38,15 @@ static int no_blas(char kind, const thalweg_array* operands, int threaded) {
     return 0;
 }
 
+static void clear(void* memory, long long bytes, int threaded) {
+    (void)threaded;
+    memset(memory, 0, bytes);
+}
+
 int main(int count, char** words) {
     static const thalweg_runtime runtime = {.allocate = allocate, .retain = keep, .release = keep,
-                                            .thread_count = thread_count, .parallel = parallel, .matmul = no_blas};
+                                            .thread_count = thread_count, .parallel = parallel, .matmul = no_blas,
+                                            .clear = clear};
     if (count != 5) return 1;
     void* object = dlopen(words[1], RTLD_NOW);
     const int file = open(words[2], O_RDWR);
