@@ -68,6 +68,8 @@ public:
         check_order();
     }
 
+    Expr tiles;  // the map over the tiles of columns
+
     Block run() {
         const Expr count = b_.let(max(hull_.end - hull_.begin, 0), "columns");
         const Expr padded = (count + (tile_.columns - 1)) / tile_.columns * tile_.columns;
@@ -283,6 +285,7 @@ private:
     void emit_tiles(Expr count) {
         const Expr terms = packed_terms();
         const auto emit_tile = [&](Expr tile) {
+            tiles = tile;
             Exprs columns;
             for (int64_t i = 0; i < tile_.columns; i++)
                 columns.push_back(
@@ -348,13 +351,14 @@ private:
 
 }  // namespace
 
-// start_sums(rows, sum's loop, point, lanes, vectors, columns)
+// start_sums(rows, sum's loop, point, lanes, vectors, columns). It returns the map over the tiles.
 Exprs start_sums(Site& site, const Exprs& arguments) {
     const Tile tile{constant_between(arguments[2], 1, most_lanes, "the number of lanes"),
                     constant_between(arguments[3], 1, most_copies, "the number of vectors"),
                     constant_between(arguments[4], 1, most_copies, "the number of columns")};
-    site.replace(SumStarter(site, arguments[0], arguments[1], tile).run());
-    return {};
+    SumStarter starter(site, arguments[0], arguments[1], tile);
+    site.replace(starter.run());
+    return {starter.tiles};
 }
 
 // turn_rows(i, a):  for i { uses a[i, j] and other rows }  =>  t = a[rows].T; for i { uses t[j, i] }; a[rows]

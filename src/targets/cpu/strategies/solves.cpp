@@ -89,10 +89,14 @@ Expr gather_row_work(Draft& draft, const Loop& pivots, const Loop& rows) {
 class Factoriser {
 public:
     Factoriser(Draft& draft, int lanes, const Machine& machine)
-        : draft_(draft), lanes_(lanes), columns_(machine.vector_registers / 4) {}
+        : draft_(draft),
+          lanes_(lanes),
+          columns_(machine.vector_registers / 4),
+          cached_elements_(machine.cache_bytes[1] / 2 / machine.vector_bytes * lanes) {}
 
     // The sums of a tile take half of the registers.
     static constexpr int vectors = 2;
+    static constexpr int most_tiles = 256;
 
     void run(Expr rows) {
         const Expr strips = draft_.apply("split", {rows, lanes_ * vectors, loop(rows).end})[0];
@@ -107,7 +111,13 @@ public:
         for (const Stmt& columns : loop(rows).body) {
             const Loop* sum = sum_in(columns, rows);
             if (sum == nullptr) continue;
-            draft_.apply("start_sums", {rows, sum->index, first, lanes_, vectors, columns_});
+            const Expr tiles =
+                draft_.apply("start_sums", {rows, sum->index, first, lanes_, vectors, columns_})[0];
+            // The steps around run on one thread, so others help only with more than its cache holds.
+            const Expr piece =
+                min(max(cached_elements_ / max((first - sum->begin) * columns_, 1), 1), most_tiles);
+            if (columns.as<Loop>()->is_map())
+                draft_.attempt("", [&] { draft_.apply("split", {tiles, piece}); });
             if (columns.as<Loop>()->is_map() &&
                 scatter_penalty(effects_of(sum->body), name_of(columns), draft_.around()) == 0)
                 draft_.apply("vectorise", {name_of(columns)});
@@ -139,6 +149,7 @@ private:
     Draft& draft_;
     int lanes_;
     int columns_;
+    Expr cached_elements_;
 };
 
 }  // namespace
