@@ -51,7 +51,7 @@ bool may_keep(Expr element, const Effects& effects, const Site& site) {
                contains(subscript, [&](Expr part) { return effects.locals.contains(part); });
     };
     if (!element || element->operands.empty() || element->mask || element.type().lanes > 1 ||
-        std::ranges::any_of(element->operands, moves) ||
+        std::ranges::any_of(element->operands, moves) || effects.bound.contains(element->name) ||
         !is_in_bounds(element, around.aliases.container(element->name), around.facts)) {
         return false;
     }
@@ -271,12 +271,18 @@ Exprs stop_when_settled(Site& site, const Exprs& /*arguments*/) {
     Loop loop = site.loop();
     need(!loop.is_map(), "it is a map");
     Exprs conditions = conditions_for_work(loop.body);
-    std::erase_if(conditions, [&](Expr condition) {
-        return contains(condition, [&](Expr part) {
-            return part == loop.index || (part.is(ExprKind::Load) &&
-                                          site.around.aliases.container(part->name).space != Space::Register);
+    // What the iterations of a map accumulate together, none of them may read.
+    const auto is_shared = [&](Name name) {
+        return std::ranges::any_of(site.enclosing, [&](const Stmt& outer) {
+            return outer.as<Loop>() != nullptr && outer.as<Loop>()->is_map() &&
+                   effects_of(outer).writes(name);
         });
-    });
+    };
+    const auto is_unfit = [&](Expr part) {
+        if (!part.is(ExprKind::Load)) return part == loop.index;
+        return site.around.aliases.container(part->name).space != Space::Register || is_shared(part->name);
+    };
+    std::erase_if(conditions, [&](Expr condition) { return contains(condition, is_unfit); });
     need(!conditions.empty(), "nothing shows that an iteration would change nothing");
     const Expr condition = *std::ranges::max_element(conditions, {}, [](Expr test) { return test->size; });
     Builder b(site.names, site.stmt()->location);

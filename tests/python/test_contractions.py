@@ -176,3 +176,20 @@ def test_a_sum_that_is_asked_for_in_double_precision_stays_so():
     a, b = np.ones((20, 30), np.float32), np.ones((30, 40), np.float32)
     b[0], b[-1] = 2.0**30, -(2.0**30)
     assert (thalweg.native(strict=True)(sums)(a, b) == 28).all()
+
+
+def test_threads_that_add_products_to_one_matrix_lose_none():
+    def chosen_products(a, w, chosen):
+        total = np.zeros((a.shape[1], w.shape[1]), np.int64)
+        for member in range(a.shape[0]):
+            if chosen[member]:
+                for i in range(a.shape[1]):
+                    for j in range(w.shape[1]):
+                        for k in range(a.shape[2]):
+                            total[i, j] += a[member, i, k] * w[k, j]
+        return total
+
+    a, w = arguments_for(["64, m, k", "k, n"], np.int64, 30, 30, 30)
+    chosen = np.arange(64) % 5 != 0
+    got = thalweg.native(strict=True)(chosen_products)(a, w, chosen)
+    np.testing.assert_array_equal(got, a[chosen].sum(axis=0) @ w)

@@ -88,11 +88,12 @@ private:
         return axes;
     }
 
-    // A slice from i counts from 0, which hides that a[i + j] for j < n - i is a[j] for j in i..n.
+    // A slice from i counts from 0, which hides that a[i + j] for j < n - i is a[j] for j in i..n. Nothing is
+    // shifted by the depth, since the stored element must stay free of that.
     void renumber(Axis& axis) {
-        for (const Axis* outer : all_axes()) {
+        for (const Axis& outer : points_) {
             const Expr amount =
-                axis.depends_on(outer->index) ? offset_in_operands(axis.index, outer->index) : 0;
+                axis.depends_on(outer.index) ? offset_in_operands(axis.index, outer.index) : 0;
             if (amount == Expr(0)) continue;
             axis.span = {Linear::of(axis.span.begin + amount).expr(),
                          Linear::of(axis.span.end + amount).expr()};

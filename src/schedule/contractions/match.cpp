@@ -138,16 +138,18 @@ private:
 
     bool finish_with(Fold& fold, const Pieces& pieces, const Piece& piece, size_t shared_loops) const {
         const Tasklet* tasklet = piece.tasklet();
-        if (tasklet == nullptr) return false;
+        if (tasklet == nullptr || pieces.shares_update(piece, site_)) return false;
         Axes own;
         for (size_t depth = 0; depth < piece.loops.size(); depth++) own.push_back(piece.axis(depth));
         for (const Expr target : tasklet->targets) {
             if (pieces.is_private(target->name) && !pieces.is_own(target, piece, own)) return false;
         }
-        return std::ranges::any_of(
-            fold.alignments(piece, shared_loops, around_.facts), [&](const ExprMap& indices) {
-                return schedule::finish_with(fold.accumulation, *tasklet, indices, around_.aliases);
-            });
+        for (const ExprMap& indices : fold.alignments(piece, shared_loops, around_.facts)) {
+            if (!schedule::finish_with(fold.accumulation, *tasklet, indices, around_.aliases)) continue;
+            fold.roles.insert(indices.begin(), indices.end());
+            return true;
+        }
+        return false;
     }
 
     // The more pieces finish the elements the better, but the last ones may be what prevents it.

@@ -164,6 +164,7 @@ private:
              "no element of a matrix accumulates in it");
         need(is_plain(fold_.place) && pieces_.is_own(fold_.place, piece_, fold_.points),
              "its iterations may accumulate in the same element");
+        need(!pieces_.shares_update(piece_, site_), "the iterations of a map around it share its totals");
     }
 
     void find_start() {
@@ -250,6 +251,27 @@ bool Pieces::is_free(Expr expr, const Exprs& indices) const {
     return !contains(expr, [&](Expr part) {
         return part->name && effects_.bound.contains(part->name) && std::ranges::count(indices, part) == 0;
     });
+}
+
+bool Pieces::shares_update(const Piece& piece, const Site& site) const {
+    for (const Memlet& update : effects_.memlets) {
+        if (update.stmt != piece.stmt || update.access != Access::Update) continue;
+        Memlet store = update;
+        store.access = Access::Write;
+        for (const Stmt& outer : site.enclosing) {
+            const auto* map = outer.as<Loop>();
+            if (map == nullptr || !map->is_map()) continue;
+            Effects whole = effects_of(outer);
+            whole.locals.insert(effects_.locals.begin(), effects_.locals.end());
+            const auto meets = [&](const Memlet& other) {
+                return other.access == Access::Update &&
+                       conflict({store, whole.locals}, {other, whole.locals}, around_,
+                                {{map->index, map->index}}) != Conflict::None;
+            };
+            if (std::ranges::any_of(whole.memlets, meets)) return true;
+        }
+    }
+    return false;
 }
 
 Block Pieces::rewritten(const std::function<Block(const Stmt&)>& change) const {
@@ -357,6 +379,8 @@ std::vector<ExprMap> Fold::alignments(const Piece& piece, size_t shared_loops, c
             fits = depth < shared_loops ? loop.index == order[depth].index
                                         : loop.step == 1 && is_same(loop.begin, order[depth].span.begin) &&
                                               is_same(loop.end, order[depth].span.end);
+            const auto role = roles.find(loop.index);
+            fits = fits && (role == roles.end() || role->second == order[depth].index);
             indices[loop.index] = order[depth].index;
         }
         if (fits) found.push_back(indices);

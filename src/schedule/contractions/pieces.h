@@ -39,6 +39,10 @@ public:
     // Whether the expression needs nothing that the nest binds, apart from these indices.
     bool is_free(Expr expr, const Exprs& indices) const;
 
+    // Whether the piece updates an element that another iteration of a map around the site may update too.
+    // Such an update cannot become a load and a store.
+    bool shares_update(const Piece& piece, const Site& site) const;
+
     // The nest with each statement replaced, less the loops that this leaves idle.
     Block rewritten(const std::function<Block(const Stmt&)>& change) const;
     // The nest with these pieces alone.
@@ -65,6 +69,9 @@ struct Fold {
     Expr place;
     size_t update;
     std::optional<size_t> start;
+    // The points that the loops of the finishing pieces stand for. A loop is the same one for all its pieces,
+    // since they pass values in what it declares.
+    ExprMap roles;
 
     // Those of the given points that take a step. Unless another piece does, nothing touches the others'
     // elements, which may not even exist.

@@ -149,6 +149,42 @@ TEST(Contractions, AreTakenOutOfNestsThatDoMore) {
               "precompute contract");
 }
 
+TEST(Contractions, LeaveUpdatesThatAMapAroundThemShares) {
+    const string product =
+        "for i in 0..n { for j in 0..m { for k in 0..d { c[i, j] += a[i, k] * b[k, j] } } }";
+    EXPECT_EQ(steps_for("map t in 0..3 { if e[t, 0] != 1 { " + product + " } }"), "");
+    EXPECT_EQ(steps_for("for t in 0..3 { if e[t, 0] != 1 { " + product + " } }"), "contract");
+    EXPECT_EQ(steps_for(R"(map t in 0..3 { if e[t, 0] != 1 {
+        declare own: i64[n, m]
+        view left: i64[n, d] strides [size, 1] of a
+        view right: i64[d, m] strides [size, 1] of b
+        library matmul(own, left, right)
+        map u in 0..n { map v in 0..m { c[u, v] += own[u, v] } } } })"),
+              "contract");
+}
+
+TEST(Contractions, KeepTheirColumnsWhenTheDepthShiftsAnOperand) {
+    EXPECT_EQ(
+        steps_for("for i in 0..n { for k in 0..d { for j in 0..m - k { c[i, j] = c[i, j] * 3 + a[i, k] * "
+                  "b[k, j + k] } } }"),
+        "contract");
+}
+
+TEST(Contractions, FinishASquareResultOneWayRound) {
+    for (const char* finish :
+         {"declare row: i64[n]; for v in 0..n { row[v] = t[u, v] }; for w in 0..n { c[u, w] = row[u] }",
+          "for v in 0..n { declare r: i64; r = t[v, u]; r = r * 2; c[u, v] = r + v }"}) {
+        EXPECT_EQ(steps_for(format(R"(
+            view left: i64[n, d] strides [size, 1] of a
+            view right: i64[d, n] strides [size, 1] of b
+            declare t: i64[n, n]
+            library matmul(t, left, right)
+            for u in 0..n {{ {} }})",
+                                   finish)),
+                  "contract");
+    }
+}
+
 TEST(Contractions, RefuseWithAReason) {
     const string loops = "for i in 0..n { for j in 0..m { for k in 0..d { ";
     EXPECT_EQ(refusal_of(loops + "c[i, j] = c[i, j] + c[i, k] * b[k, j] } } }"),

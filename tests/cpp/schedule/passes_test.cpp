@@ -1,6 +1,7 @@
 // The strategies for passes over memory, on the shapes that they look for.
 #include <fmt/format.h>
 
+#include "ir/error.h"
 #include "ir/text.h"
 #include "schedule/random_passes.h"
 #include "targets/platforms.h"
@@ -59,6 +60,19 @@ TEST(RandomPasses, KeepTheirMeaningAndUseEveryPrimitive) {
     for (const char* name :
          {"update_in_place(", "keep_in_registers(", "stop_when_settled(", "isolate(", "compensate(", " bin("})
         EXPECT_PRED_FORMAT2(::testing::IsSubstring, name, steps);
+}
+
+TEST(Settling, ReadsNothingThatAMapAccumulates) {
+    const auto steps = schedule::parse("thalweg schedule 1\nfunction f {\nstop_when_settled(j)\n}");
+    const auto search = [](std::string_view outer) {
+        return program_of("f64",
+                          fmt::format("declare found: bool; found = false; {} i in 0..n {{ for j in 0..m "
+                                      "{{ found |= a[i, j] < 0.0 }} }}; x[0] = select(found, 1.0, 0.0)",
+                                      outer));
+    };
+    EXPECT_TRUE(agree(search("for"), schedule::replay(search("for"), steps),
+                      {.count = 1, .scalars = {{"n", 5}, {"m", 7}, {"k", 0}}}));
+    EXPECT_THROW(schedule::replay(search("map"), steps), UserError);
 }
 
 TEST(Rows, AreJammedAsFarAsRegistersAndThreadsAllow) {
