@@ -163,3 +163,17 @@ def test_exp_is_within_two_ulp(dtype, reach):
     finite = np.isfinite(want)
     np.testing.assert_array_equal(got[~finite], want[~finite])
     assert (np.abs(got[finite] - exact[finite]) <= 2 * np.spacing(want[finite])).all()
+
+
+def test_a_stencil_that_reads_ahead_in_place_keeps_its_order_at_any_alignment():
+    def smooth(v):
+        for j in range(len(v) - 2):
+            v[j] = v[j] + 2 * v[j + 1] + v[j + 2]
+
+    compiled = thalweg.native(strict=True)(smooth)
+    assert "lanes" in compiled.explain(np.zeros(3000))
+    for start in range(8):
+        v = RANDOM.normal(size=3000)[start:]
+        want = np.concatenate([v[:-2] + 2 * v[1:-1] + v[2:], v[-2:]])
+        compiled(v)
+        np.testing.assert_array_equal(v, want)

@@ -263,8 +263,10 @@ private:
     }
 
     // Emits the range if it is a stencil or has stores that may stream. Those need aligned vectors, so
-    // there is a masked head as well as a tail, and one copy of the body serves for both.
+    // there is a masked head as well as a tail, and one copy of the body serves for both. The head then runs
+    // out of turn, which only a map allows.
     bool emit_streaming(Expr begin, Expr end) {
+        if (!loop_.is_map()) return false;
         if (plan_.tail != Tail::Masked || !accumulators_.empty() || has_loop(loop_.body) || effects_.may_fail)
             return false;
         const Expr busiest = busiest_element(loop_, effects_, lowering_);
