@@ -127,12 +127,8 @@ Block with_early_reads(const Stmt& loop, Surroundings& surroundings) {
             value->mask || value->operands.empty() || loads_of(value).size() > 1 ||
             contains(value, [&](Expr part) { return effects.bound.contains(part->name); }))
             return false;
-        const Exprs& shape = surroundings.aliases.container(value->name).shape;
-        const auto is_inside = [&](Expr subscript, Expr extent) {
-            return surroundings.facts.proves(le(0, subscript) & lt(subscript, extent));
-        };
         return !surroundings.disturbs(effects, value->name) &&
-               std::ranges::equal(value->operands, shape, is_inside);
+               is_in_bounds(value, surroundings.aliases.container(value->name), surroundings.facts);
     };
     Block result;
     ExprMap variables;  // of each value

@@ -5,6 +5,17 @@
 #include <algorithm>
 
 namespace thalweg::schedule {
+namespace {
+
+// A bare name may stand for something in the statement, but a size or a condition is computed before it.
+void need_known_before(const Stmt& stmt, Expr argument) {
+    if (argument->operands.empty()) return;
+    const std::unordered_set<Expr> locals = effects_of(stmt).locals;
+    need(!contains(argument, [&](Expr part) { return locals.contains(part); }),
+         "an argument uses a variable that is set inside the loop");
+}
+
+}  // namespace
 
 const std::vector<Primitive>& primitives() {
     constexpr size_t many = 64;
@@ -77,8 +88,10 @@ Exprs apply(const Site& site, std::string_view primitive, const Exprs& arguments
     if (arguments.size() > row->most_arguments)
         throw Refusal{fmt::format("it takes at most {} arguments", row->most_arguments)};
     Exprs results;
-    site.at(arguments[0],
-            [&](Site& found) { results = row->edit(found, {arguments.begin() + 1, arguments.end()}); });
+    site.at(arguments[0], [&](Site& found) {
+        for (const Expr argument : arguments) need_known_before(found.stmt(), argument);
+        results = row->edit(found, {arguments.begin() + 1, arguments.end()});
+    });
     return results;
 }
 

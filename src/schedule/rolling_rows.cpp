@@ -5,7 +5,7 @@
 //         }
 //
 // `last` feeds a strip's first lane and receives its last. The row may instead be updated in place, copied,
-// or allocated anew. The final row or two run as they were written, which leaves every array as it would be.
+// or allocated anew. The last few rows run as they were written, which leaves every array as it would be.
 #include <algorithm>
 
 #include "analysis/linear.h"
@@ -85,8 +85,8 @@ public:
     Block run() {
         const Loop& columns = row_.columns;
         // After an even number of swaps, the rows are where they began.
-        const Expr count = b_.let(
-            select(lt(columns.begin, columns.end), max(rows_.end - rows_.begin - 1, 0) / 2 * 2, 0), "count");
+        const Expr most = max(rows_.end - rows_.begin - final_rows_, 0);
+        const Expr count = b_.let(select(lt(columns.begin, columns.end), most / 2 * 2, 0), "count");
         const Expr done = b_.declare_register(Scalar::I64, "done");
         b_.store(done, 0);
         const Block work = b_.collect([&] {
@@ -196,7 +196,7 @@ private:
         need(current.contains(next) && is_plain, not_rolling);
     }
 
-    // Of a fill that the row starts with, only the edge is ever seen.
+    // Of a fill that the row starts with, the cells see only the edge.
     void drop_fill() {
         for (Stmt& stmt : row_.prologue) {
             if (stmt.as<Loop>() == nullptr) continue;
@@ -205,6 +205,8 @@ private:
                      !contains(value, row_.columns.index),
                  not_rolling);
             stmt = stmt.with(Tasklet{{now_({edge_})}, {value}});
+            // The fill may reach past the cells, and each of the two arrays must get it.
+            if (turn_ == Turn::Swap) final_rows_ = 2;
         }
     }
 
@@ -348,7 +350,8 @@ private:
     Expr place_;  // the subscript that a cell writes
     Expr edge_;   // the one just before the first of those
     Turn turn_ = Turn::InPlace;
-    Expr now_edge_;  // registers that stand for the two rows' elements there
+    int64_t final_rows_ = 1;  // the fewest that run as they were written
+    Expr now_edge_;           // registers that stand for the two rows' elements there
     Expr last_edge_;
     Builder b_;
 };

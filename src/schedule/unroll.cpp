@@ -105,8 +105,9 @@ Exprs jam(Site& site, const Exprs& /*arguments*/) {
     if (loop.is_map()) return {};
     walk(loop.body, [&](const Stmt& stmt) {
         if (stmt.as<Loop>() == nullptr || !stmt.as<Loop>()->is_map()) return;
-        site.at(name_of(stmt), [](Site& inner) {
+        site.at(name_of(stmt), [&](Site& inner) {
             if (!inner.loop().is_map()) inner.replace({map_if_possible(inner.stmt(), inner.around)});
+            if (!inner.loop().is_map()) need_short_sums(stmt, inner.around.facts);
         });
     });
     return {};

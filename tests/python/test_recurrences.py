@@ -186,6 +186,17 @@ def checksum(data, polynomial):
     return crc
 
 
+@case("roll_diagonally", texts)
+def padded_subsequence(a, b):
+    last, now = np.full(len(b) + 3, 7), np.full(len(b) + 3, 9)
+    for i in range(len(a)):
+        now[:] = 0
+        for j in range(1, len(b) + 1):
+            now[j] = last[j - 1] + 1 if a[i] == b[j - 1] else max(last[j], now[j - 1])
+        last, now = now, last
+    return last, now
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_is_scheduled_and_agrees(name):
     function, step, make, rtol, sizes = CASES[name]
@@ -221,3 +232,45 @@ def test_a_descending_knapsack_is_vectorised(dtype):
     weights[3] = -2
     with pytest.raises(IndexError):
         compiled(weights, values, 203)
+
+
+def growing_scratch(x):
+    n, m = x.shape
+    y = np.zeros((n, m))
+    for i in range(n):
+        for t in range(1, 5 + m // 20):
+            w = np.empty(t + m)
+            w[0] = 1.0
+            for j in range(1, m):
+                w[j] = w[j - 1] * 0.5 + x[i, j]
+            for j in range(1, m):
+                y[i, j] += y[i, j - 1] * 0.25 + w[m - j]
+    return y
+
+
+def test_scratch_may_grow_with_an_inner_loop():
+    x = np.random.default_rng(1).random((40, 50))
+    assert difference(thalweg.native(strict=True)(growing_scratch)(x), growing_scratch(x), 0) is None
+
+
+def discounted_paths(count, steps):
+    out = np.empty(count)
+    for p in range(count):
+        w = np.empty(steps)
+        w[0] = p
+        for t in range(1, steps):
+            w[t] = w[t - 1] * 0.5 + p
+        s = 0.0
+        for t in range(steps - 1, -1, -1):
+            s = s * 0.5 + w[t]
+        out[p] = s
+    return out
+
+
+def test_rows_run_together_only_while_their_scratch_is_short():
+    compiled = thalweg.native(strict=True)(discounted_paths)
+    for steps in (50, 20_000):
+        assert difference(compiled(9, steps), discounted_paths(9, steps), 0) is None
+    before, spread, _ = compiled.schedule(9, 50).partition(" spread(")
+    assert spread
+    assert any(" specialise(" in line and "steps" in line for line in before.splitlines())

@@ -126,16 +126,28 @@ TEST(Primitives, AProducerIsComputedWhereItIsRead) {
     EXPECT_REFUSED(stages("x"), "compute_at(t, k)", "x changes in between");
 }
 
-TEST(Primitives, LongSumsStayPairwise) {
-    Program sums = program_of("map i in 0..n { map j in 0..n { y[i] += a[i, j] } }");
+Program with_pairwise_sums(std::string_view body) {
+    Program sums = program_of(body);
     sums.functions[0].body = rewrite(sums.functions[0].body, [](const Stmt& stmt) {
-        if (stmt.as<Tasklet>() == nullptr) return Block{stmt};
+        if (stmt.as<Tasklet>() == nullptr || !stmt.as<Tasklet>()->combiner) return Block{stmt};
         Tasklet update = *stmt.as<Tasklet>();
         Combiner pairwise = *update.combiner;
         pairwise.pairwise = true;
         update.combiner = std::make_shared<const Combiner>(pairwise);
         return Block{stmt.with(update)};
     });
+    return sums;
+}
+
+TEST(Primitives, JammingKeepsALongSumInAMap) {
+    const Program sums =
+        with_pairwise_sums("for i in 0..n { map j in 0..n { a[i + 1, j + 1] = a[i, j]\ny[i] += b[i, j] } }");
+    EXPECT_THROW(schedule::replay(sums, steps_of("unroll_and_jam(i, 2)")), UserError);
+    EXPECT_NO_THROW(schedule::replay(sums, steps_of("specialise(i, n < 100); unroll_and_jam(i, 2)")));
+}
+
+TEST(Primitives, LongSumsStayPairwise) {
+    const Program sums = with_pairwise_sums("map i in 0..n { map j in 0..n { y[i] += a[i, j] } }");
     EXPECT_THROW(schedule::replay(sums, steps_of("interchange(i, j)")), UserError);
     EXPECT_THROW(schedule::replay(sums, steps_of("vectorise(i)")), UserError);
     EXPECT_NO_THROW(schedule::replay(sums, steps_of("specialise(i, n < 100); interchange(i, j)")));
@@ -149,6 +161,7 @@ TEST(Schedules, BadStepsAreRefusedAtTheirLine) {
     EXPECT_REFUSED(copy, "split(i, 0.5)", "must be an i64");
     EXPECT_REFUSED(copy, "split(i, 2) -> p, q", "it has 1 results");
     EXPECT_REFUSED(copy, "specialise(i, j < 3)", "steps:3");
+    EXPECT_REFUSED(copy, "specialise(i, j < 4)", "set inside the loop");
     EXPECT_REFUSED(copy, "vectorise(i); parallelise(j)", "a loop around it is vectorised");
     EXPECT_THROW(schedule::parse("thalweg schedule 2"), UserError);
     EXPECT_THROW(schedule::parse("thalweg schedule 1\nfunction f { split(i, 2)"), UserError);

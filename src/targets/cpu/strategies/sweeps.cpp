@@ -22,7 +22,7 @@ using schedule::need;
 
 constexpr size_t most_joined = 16;
 // Nests that only start a sweep may come before it.
-constexpr size_t most_before_sweep = 4;
+constexpr ptrdiff_t most_before_sweep = 4;
 // An integer recurrence below this cost runs no slower than its rows can be transposed.
 constexpr int cheap_chain = 8;
 
@@ -161,6 +161,7 @@ public:
     Band ragged;      // the loops whose end moves with the rows
     Band along_rows;  // the maps that are better off innermost
     Expr scratch_bytes = 0;
+    bool walks_columns = false;
 
     Survey(const Loop& map, const Surroundings& around, const Machine& machine)
         : lanes(lanes_for(map.body, machine)), map_(map), around_(around), effects_(effects_of(map.body)) {
@@ -227,6 +228,7 @@ private:
             is_possible_ = is_possible_ && is_near(memlet, loop.index);
         }
         const bool is_short = around_.facts.range(loop.end - loop.begin).high < lanes;
+        walks_columns = walks_columns || along > 0;
         if (across == 0) {
             gain_ += along > 0 || !loop.is_map() || is_short ? 1 : 0;
         } else if (!loop.is_map() && !is_short) {
@@ -262,10 +264,12 @@ private:
     int gain_ = 0;
 };
 
-// With few rows or columns there is nothing to transpose, and a strip's scratch must not be vast.
-Expr worth_transposing(const Loop& map, const Survey& survey, int64_t strip, const Machine& machine) {
-    Expr worth = le(survey.lanes, map.end - map.begin) &
-                 le(survey.scratch_bytes, 2 * machine.cache_bytes[1] / strip + 1024);
+// With few rows or columns there is nothing to transpose. A strip's scratch must not be vast, unless it goes
+// with the columns of a matrix that is as large.
+Expr worth_spreading(const Loop& map, const Survey& survey, int64_t strip, const Machine& machine) {
+    const Expr fits = le(survey.scratch_bytes, (2 * machine.cache_bytes[1] / strip) + 1024);
+    if (survey.transposed.empty()) return survey.walks_columns ? boolean(true) : fits;
+    const Expr worth = le(survey.lanes, map.end - map.begin) & fits;
     const Effects effects = effects_of(map.body);
     const Expr columns = survey.transposed[0].end - survey.transposed[0].begin;
     return is_invariant(columns, effects) && !contains(columns, map.index) ? worth & le(survey.lanes, columns)
@@ -286,7 +290,7 @@ void join_sweeps(Draft& draft, const Machine& /*machine*/) {
     if (draft.stmt().as<Loop>() == nullptr) return;
     const std::vector<Band> nests = nests_from(draft.site());
     const auto sweep = std::ranges::find_if(nests, is_sweep);
-    if (sweep == nests.end() || sweep > nests.begin() + most_before_sweep) return;
+    if (sweep == nests.end() || sweep - nests.begin() > most_before_sweep) return;
     const Band rows(sweep->begin() + 1, sweep->end());
     const auto is_strided = [&](const Band& band) {
         const Effects body = effects_of(band.back().body);
@@ -340,11 +344,9 @@ void run_rows_together(Draft& draft, const Machine& machine) {
         survey.transposed.empty() && survey.ragged.empty() && survey.scratch_bytes == Expr(0);
     const int64_t strip = survey.lanes * machine.arithmetic_latency * (streams ? 4 : 1);
     draft.attempt("run on several rows at once", [&] {
-        if (!survey.transposed.empty()) {
-            const Expr worth = draft.around().facts.simplify(worth_transposing(*map, survey, strip, machine));
-            need(!is_false(worth), "the rows are too few or too long");
-            if (!is_true(worth)) draft.settle(draft.apply("specialise", {map->index, worth})[0]);
-        }
+        const Expr worth = draft.around().facts.simplify(worth_spreading(*map, survey, strip, machine));
+        need(!is_false(worth), "the rows are too few or too long");
+        if (!is_true(worth)) draft.settle(draft.apply("specialise", {map->index, worth})[0]);
         const Expr strips = draft.apply("split", {map->index, strip})[0];
         // What all the rows of a strip have is done together, and the rest row by row.
         const Loop rows = *draft.find(map->index).as<Loop>();
