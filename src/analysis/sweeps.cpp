@@ -180,10 +180,12 @@ private:
         const auto write = std::ranges::find_if(tracked, &Memlet::writes);
         const Memlet& anchor = **(write != tracked.end() ? write : tracked.begin());
         const Expr row = place(stage, anchor, effects);
+        stage.moves = changes_between_runs(stage.rows.begin) || changes_between_runs(stage.rows.end);
         for (const Memlet* memlet : tracked) add_reach(stage, reach_of(*memlet, row));
         // An array without rows counts as part of the one row at which it is used.
         for (const Memlet* memlet : records) {
-            expect(!stage.index && homes_.try_emplace(memlet->container, row).first->second == row,
+            expect(!stage.index && !stage.moves &&
+                       homes_.try_emplace(memlet->container, row).first->second == row,
                    "is shared by all rows", memlet->container);
             add_reach(stage, {memlet->container, memlet->writes()});
         }
@@ -199,6 +201,12 @@ private:
                     facts_.proves(le(0, stage.rows.begin) & le(stage.rows.end, sweeps_.height))),
                "a loop may run past the grid");
         sweeps_.stages.push_back(std::move(stage));
+    }
+
+    bool changes_between_runs(Expr row) const {
+        return contains(row, [&](Expr part) {
+            return effects_.locals.contains(part) || (around_.loops && part == around_.loops->index);
+        });
     }
 
     // Sets the stage's rows, and returns the one that an iteration is at.
@@ -344,8 +352,9 @@ std::vector<Link> Sweeps::links(int64_t* least_height) const {
     const auto add = [&](size_t source, size_t sink, const Reach& from, const Reach& to) {
         int64_t low = to.low - from.high;
         int64_t high = to.high - from.low;
-        // A boundary statement meets a sweep at only some of those distances.
-        if (from.turns && to.turns) {
+        // A boundary statement meets a sweep at only some of those distances, unless they move in between.
+        const bool have_moved = least_height != nullptr && (stages[source].moves || stages[sink].moves);
+        if (from.turns && to.turns && !have_moved) {
             const Span& first = stages[source].rows;
             const Span& second = stages[sink].rows;
             const int64_t turns = *to.turns - *from.turns;

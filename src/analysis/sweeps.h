@@ -32,6 +32,7 @@ struct Stage {
     Span rows;           // those outside the grid do nothing
     std::vector<Reach> reaches;
     bool accumulates = false;  // into a scalar, in any order
+    bool moves = false;        // to other rows, from one run of the block to the next
 
     // The part of it that works at these rows.
     Stmt within(const Span& part) const;
@@ -56,8 +57,8 @@ struct Sweeps {
 
     static Sweeps of(const Block& block, Surroundings& around, NameSource& names);
 
-    // For each ordered pair of stages, whichever runs first. With `least_height`, the two ends of the grid
-    // are taken to be apart, and it is raised to the height from which they are.
+    // For each ordered pair of stages, whichever runs first. With `least_height`, the block repeats. The two
+    // ends of the grid are then taken to be apart, and it is raised to the height from which they are.
     std::vector<Link> links(int64_t* least_height = nullptr) const;
     // The block with a replacement for each stage, by its position in `stages`.
     Block replace(const std::function<Block(size_t)>& change) const;

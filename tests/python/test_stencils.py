@@ -107,3 +107,16 @@ def test_stencil(program, remark):
         got, raised = agree.outcome(compiled, (ours, steps))
         assert type(raised) is type(error), (shape, raised)
         assert agree.difference((got, ours), (want, theirs), 0) is None, shape
+
+
+def test_a_probe_that_moves_sees_the_steps_in_order():
+    def probed(u, steps):
+        seen, v = np.zeros(2), u.copy()
+        for t in range(steps):
+            v[1:-1] = 0.5 * (u[2:] + u[:-2])
+            u[1:-1] = 0.5 * (v[2:] + v[:-2])
+            seen[0] = seen[0] * 0.5 + u[(t * 7919) % len(u)]
+        return seen
+
+    u = np.random.default_rng(0).random(20000)
+    assert np.array_equal(thalweg.native(strict=True)(probed)(u.copy(), 300), probed(u, 300))

@@ -170,6 +170,19 @@ TEST(TimeTiles, ASourceWithChecksAndAProbeComeAlong) {
         EXPECT_TRUE(agree(program, result.program, {.count = 1, .scalars = {{"n", 90}, {"k", steps}}}));
 }
 
+TEST(TimeTiles, StatementsThatMoveMeetAcrossSteps) {
+    const Program program = parse(R"(function f(n: i64, k: i64, a: f64[n]) {
+        guard (0 <= k) & (k <= 1000) & (k + 2 <= n)
+        for t in 0..k { map i in t + 1..t + 2 { a[i] = a[i] + a[i - 1] } }
+    })");
+    for (const int rows : {1, 3, 40}) {
+        const std::string steps =
+            fmt::format("thalweg schedule 1\nfunction f {{ tile_in_time(t, 3, 6, {}) }}", rows);
+        EXPECT_TRUE(agree(program, schedule::replay(program, schedule::parse(steps)),
+                          {.count = 1, .scalars = {{"n", 40}, {"k", 32}}}));
+    }
+}
+
 TEST(TimeTiles, RefusalsGiveTheReason) {
     const auto tiled = [](std::string_view body) {
         return refusal(fmt::format("for t in 0..k {{ {} }}", body), "tile_in_time(t, 2, 4, 4)");
@@ -182,6 +195,8 @@ TEST(TimeTiles, RefusalsGiveTheReason) {
         tiled("map i in 0..n { b[i, 0] = a[n - 1 - i, 0] }; map p in 0..n { a[p, 0] = b[p, 0] }"));
     EXPECT_PRED_FORMAT2(IsSubstring, "a is read between the sweeps",
                         tiled("let x = a[0, 0]; map i in 0..n { a[i, 0] = x + 1.0 }"));
+    EXPECT_PRED_FORMAT2(IsSubstring, "b is shared by all rows",
+                        tiled("map i in 0..n { a[i, 0] = a[i, 1] }; b[0, 0] = a[t % n, 0]"));
     EXPECT_PRED_FORMAT2(IsSubstring, "its steps add to a total",
                         tiled("map i in 0..n { a[i, 0] = 1.0; total += a[i, 1] }"));
 }
