@@ -50,6 +50,18 @@ def test_bins_are_exact():
     assert not departures(split(BINS), ARGUMENTS)
 
 
+def test_weighted_counts_of_no_values_are_integers():
+    function = define(
+        "def f(k, w, least):\n"
+        "    w += 1\n"
+        "    return np.bincount(k, w, 3), np.bincount(k[w > least], w[w > least], 2) * 2\n"
+    )
+    compiled = thalweg.native(strict=True)(function)
+    for size, least in [(0, 0.0), (40, 1.0), (40, 9.0), (0, 0.0)]:
+        k, w = ARGUMENTS["k"][:size], ARGUMENTS["w"][:size]
+        assert not difference(compiled(k, w.copy(), least), function(k, w.copy(), least), 0)
+
+
 def test_covariances_and_systems_agree_closely():
     assert not departures(split(CLOSE), ARGUMENTS, ulps=4096)
 

@@ -5,6 +5,7 @@
 #include "array/reduce.h"
 #include "array/reshape.h"
 #include "frontends/python/functions.h"
+#include "frontends/python/join.h"
 #include "frontends/python/subscripts.h"
 #include "ir/complex.h"
 
@@ -71,15 +72,20 @@ Value count_values(Call call) {
     translator.check(lt(highest, max_extent), "MemoryError", "Unable to allocate a count for {}", {highest});
     const Expr count = translator.let(max(highest + 1, least), "count");
     const Array positions = to_array(translator, narrow, Scalar::I64);
-    if (!call.has("weights"))
+    const auto counts = [&] {
         return sum_by_position(translator, positions, count, Scalar::I64,
                                [](const Exprs&) { return Expr(1); });
+    };
+    if (!call.has("weights")) return counts();
     const Array weights = call.real_array("weights");
-    // NumPy's result is then of integers.
-    translator.check(lt(0, given.size()), unrepresentable, "np.bincount has weights and no values");
-    translator.check(have_one_shape(given, weights), "ValueError",
-                     "The weights and list don't have the same length.");
-    return sum_by_position(translator, positions, count, Scalar::F64, std::cref(weights));
+    const auto totals = [&] {
+        translator.check(have_one_shape(given, weights), "ValueError",
+                         "The weights and list don't have the same length.");
+        return sum_by_position(translator, positions, count, Scalar::F64, std::cref(weights));
+    };
+    // With no values NumPy ignores the weights, and its result is of integers.
+    const Expr has_values = translator.choose(lt(0, given.size()), boolean(true), boolean(false));
+    return conditional(translator, has_values, totals, counts);
 }
 
 Scalar search_type(const Array& sorted, const Array& values) {
