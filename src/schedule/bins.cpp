@@ -1,11 +1,10 @@
 // Turns "for each bin, look at all the data" into "for each datum, look at the bins that it may be in":
 //
-//     map c { map i { if g[i] == c { s[c] += x[i] } } }    =>    map i { let c = g[i]; if c is in range { ...
-//     } }
+//     map c { map i { if g[i] == c { s[c] += x[i] } } }
+//         =>  map i { let c = g[i]; if c is in range { ... } }
 //
 //     map c { map i { if low[c] <= r[i] & r[i] < high[c] { ... } } }
-//         =>  map i { let cell = where r[i] lies on an even grid; for c in first[cell]..last[cell] { if ... }
-//         }
+//         =>  map i { let cell = r[i] on an even grid; for c in first[cell]..last[cell] { ... } }
 //
 // The body keeps its test, so the candidates need only include every bin that passes. The grid's table is
 // made when the code runs. If the bins turn out not to be in order, or to overlap much, the old loops run.

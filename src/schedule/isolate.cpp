@@ -1,8 +1,9 @@
 // Primitives that prepare a map, each of whose iterations passes over the same data, for a single pass:
 //
 //     map c { let w = f(c); s = 0.0; map i { s += g(w, x[i]) }; r[c] = s }
-//         =>  map c { ws[c] = f(c); ss[c] = 0.0 }; map c { map i { ss[c] += g(ws[c], x[i]) } }; map c { r[c]
-//         = ss[c] }
+//         =>  map c { ws[c] = f(c); ss[c] = 0.0 }
+//             map c { map i { ss[c] += g(ws[c], x[i]) } }
+//             map c { r[c] = ss[c] }
 #include <algorithm>
 #include <limits>
 
@@ -110,13 +111,20 @@ std::shared_ptr<const Combiner> compensated_sum(Scalar type) {
                                                      {zero, zero}});
 }
 
-// Whether it adds pairwise into an element that stays the same while the statements with these effects run.
+// Whether it adds pairwise into an element that stays the same while the statements with these effects run,
+// or while the innermost map around it does.
 bool is_long_sum(const Memlet& memlet, const Effects& around_it) {
     if (memlet.access != Access::Update || !memlet.stmt.as<Tasklet>()->combiner->pairwise) return false;
     need(static_cast<bool>(memlet.element), "a long sum would lose accuracy");
+    std::unordered_set<Expr> moving = around_it.locals;
+    const Enclosure* loop = memlet.enclosure.get();
+    while (loop != nullptr && !loop->index) loop = loop->outer.get();
+    if (loop != nullptr && loop->is_map) {
+        for (const Enclosure* outer = loop->outer.get(); outer != nullptr; outer = outer->outer.get())
+            moving.erase(outer->index);
+    }
     return std::ranges::none_of(memlet.element->operands, [&](Expr subscript) {
-        return subscript->loads ||
-               contains(subscript, [&](Expr part) { return around_it.locals.contains(part); });
+        return subscript->loads || contains(subscript, [&](Expr part) { return moving.contains(part); });
     });
 }
 
@@ -141,8 +149,10 @@ Exprs own_sums(const Site& site) {
                    other.stmt.as<Tasklet>()->combiner->result == combiner->result;
         };
         const bool is_local = std::ranges::count(earlier, variable(memlet.container), name_of) > 0;
+        const bool is_fixed = !contains(element, [&](Expr part) { return body.locals.contains(part); });
         need(is_float(element.scalar()) && element->operands.size() == 1 && element.type().lanes == 1 &&
-                 slope(element.operand(0), loop.index) == Expr(1) && (is_local || site.enclosing.empty()) &&
+                 is_fixed && slope(element.operand(0), loop.index) == Expr(1) &&
+                 (is_local || site.enclosing.empty()) &&
                  is_in_bounds(element, site.around.aliases.container(memlet.container), facts) &&
                  std::ranges::all_of(effects.memlets, is_alike),
              "the sums in " + source_name(memlet.container) + " are not plainly one for each iteration");

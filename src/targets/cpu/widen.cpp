@@ -1,7 +1,7 @@
 // Control flow becomes masks. A statement that lanes may leave has a register of those that are still in it:
 //
-//     while x > 1.0 { x = x / 2.0 }    =>    while any(live) { live &= x > 1.0; x = select(live, x / 2.0, x)
-//     }
+//     while x > 1.0 { x = x / 2.0 }
+//         =>  while any(live) { live &= x > 1.0; x = select(live, x / 2.0, x) }
 //
 // A lane whose Check fails notes the error and leaves the whole body. The lanes before it may yet fail,
 // so the first lane's error is raised at the end.

@@ -62,6 +62,17 @@ TEST(RandomPasses, KeepTheirMeaningAndUseEveryPrimitive) {
         EXPECT_PRED_FORMAT2(::testing::IsSubstring, name, steps);
 }
 
+TEST(Bins, MakeNoChainOfAPairwiseSum) {
+    const auto steps = schedule::parse("thalweg schedule 1\nfunction f {\nbin(g, 4, 4)\n}");
+    const auto sums = [](std::string_view loops) {
+        return program_of(
+            "f64",
+            fmt::format("map g in 0..n {{ {} {{ if x[i] == y[g] {{ b[g, j] += a[j, i] }} }} }} }}", loops));
+    };
+    EXPECT_NO_THROW(schedule::replay(sums("map i in 0..m { map j in 0..k"), steps));
+    EXPECT_THROW(schedule::replay(sums("map j in 0..k { map i in 0..m"), steps), UserError);
+}
+
 TEST(Settling, ReadsNothingThatAMapAccumulates) {
     const auto steps = schedule::parse("thalweg schedule 1\nfunction f {\nstop_when_settled(j)\n}");
     const auto search = [](std::string_view outer) {
