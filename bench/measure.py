@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+import everyday  # noqa: F401 (it adds to PROGRAMS)
 from programs import PROGRAMS, scaled_sum
 
 

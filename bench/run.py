@@ -1,4 +1,4 @@
-"""Times the programs of programs.py under NumPy, Numba and Thalweg, as docs/performance.md describes."""
+"""Times programs.py and everyday.py under NumPy, Numba and Thalweg, as docs/performance.md describes."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+import everyday
 from programs import PROGRAMS
 
 PEERS = ["numpy", "numba", "numba-parallel"]
@@ -100,10 +101,13 @@ def report_overheads() -> bool:
 
 
 def main() -> int:
+    held_out = [name for name, entry in PROGRAMS.items() if entry.function.__module__ == everyday.__name__]
     known = [*PROGRAMS, "overheads"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=known, help="any of " + ", ".join(known))
-    names = parser.parse_args().names
+    parser.add_argument("names", nargs="*", default=known, help="everyday, or any of " + ", ".join(known))
+    names = [
+        name for word in parser.parse_args().names for name in (held_out if word == "everyday" else [word])
+    ]
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no such program: {', '.join(unknown)}")
     kernel = "import numpy, threadpoolctl as t; print(*(p.get('architecture') for p in t.threadpool_info()))"
