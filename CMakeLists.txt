@@ -19,6 +19,7 @@ find_package(OpenMP REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(isl REQUIRED IMPORTED_TARGET isl)
 pkg_check_modules(xxhash REQUIRED libxxhash) # only its header is used
+find_library(highway_sort hwy_contrib REQUIRED)
 
 find_program(ccache_program ccache)
 if(ccache_program AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
@@ -53,7 +54,8 @@ configure_file(src/codegen/embedded.cpp.in embedded.cpp @ONLY)
 add_library(thalweg_core STATIC ${core_sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 target_include_directories(thalweg_core PUBLIC src . PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(thalweg_core PUBLIC fmt::fmt
-                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::isl OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::isl OpenMP::OpenMP_CXX ${highway_sort}
+                              ${CMAKE_DL_LIBS})
 
 if(command_sources)
   add_executable(thalweg ${command_sources})

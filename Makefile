@@ -4,7 +4,7 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
-                  libisl-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev
+                  libisl-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libhwy-dev
 TEST_PACKAGES := libgtest-dev clang clang-format-22 clang-tidy-22 libomp-22-dev \
                  gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 

@@ -63,6 +63,10 @@ typedef struct thalweg_runtime {
     void (*lu_solve)(int is_complex, const thalweg_array* operands, int threaded);
     /* Sets memory that allocate() gave to zero. */
     void (*clear)(void* memory, long long bytes, int threaded);
+    /* The library nodes of these names, on keys of `key_size` bytes. */
+    void (*sort)(int key_size, const thalweg_array* operands, int threaded);
+    void (*select_ranks)(int key_size, const thalweg_array* operands, int threaded);
+    void (*argsort)(int key_size, const thalweg_array* operands, int threaded);
 } thalweg_runtime;
 
 /* After THALWEG_FAILED, `error` is filled in and the call holds no memory. */

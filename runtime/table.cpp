@@ -8,6 +8,7 @@
 #include "runtime/factorisations.h"
 #include "runtime/memory.h"
 #include "runtime/nonzero.h"
+#include "runtime/sorting.h"
 #include "runtime/threads.h"
 
 namespace thalweg::runtime {
@@ -26,9 +27,9 @@ void* allocate_array(long long element_size, long long rank, const long long* sh
 }  // namespace
 
 const thalweg_runtime& table() {
-    static constexpr thalweg_runtime functions{allocate_array, retain,  release,  thread_count, parallel,
-                                               matmul,         nonzero, cholesky, lu,           lu_solve,
-                                               clear};
+    static constexpr thalweg_runtime functions{allocate_array, retain,  release,      thread_count, parallel,
+                                               matmul,         nonzero, cholesky,     lu,           lu_solve,
+                                               clear,          sort,    select_ranks, argsort};
     return functions;
 }
 

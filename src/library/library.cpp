@@ -17,6 +17,7 @@ struct Registry {
         for (const LibraryNode& node : {matmul_node(), nonzero_node(), prefetch_node()})
             nodes.emplace(node.name, node);
         for (const LibraryNode& node : factorisation_nodes()) nodes.emplace(node.name, node);
+        for (const LibraryNode& node : sorting_nodes()) nodes.emplace(node.name, node);
     }
 };
 

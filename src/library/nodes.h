@@ -15,6 +15,11 @@ LibraryNode prefetch_node();
 //                            swapped with row pivots[i]
 //   lu_solve(x, a, pivots)   x[n, m] becomes the solution of the system that lu() factorised
 std::vector<LibraryNode> factorisation_nodes();
+// On each row of a matrix of u16, u32 or u64. The last stride of every operand is 1.
+//   sort(keys)                  ascending, in place
+//   select_ranks(keys, ranks)   the same at the positions in `ranks`; the other keys are in any order
+//   argsort(positions, keys)    the positions that sort the row, with equal keys in their own order
+std::vector<LibraryNode> sorting_nodes();
 
 // One term of a matrix product, and the combiner that sums them, for any type that matmul takes.
 Expr product_term(Expr left, Expr right);

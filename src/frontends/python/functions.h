@@ -61,6 +61,7 @@ Definitions numpy_signals();
 Definitions numpy_editing();
 Definitions numpy_selection();
 Definitions numpy_linalg();
+Definitions numpy_sorting();
 
 bool is_defined(const std::string& name);
 // The callee is a Builtin or a Dtype; anything else is unsupported.

@@ -128,13 +128,22 @@ Dispatch dispatch_nonzero(const Site& site) {
     return dispatch;
 }
 
+Dispatch call_kernel(const char* name, int variant, const Site& site, bool threaded) {
+    Dispatch dispatch{fmt::format("runtime->{}({}, {}, {:d});", name, variant, arrays(site, 0), threaded)};
+    dispatch.instrumentation.implementation = "runtime";
+    return dispatch;
+}
+
 codegen::Dispatchers::value_type factorisation(const char* name, bool threaded) {
     return {Name(name), [=](const Site& site) {
-                Dispatch dispatch{fmt::format("runtime->{}({:d}, {}, {:d});", name,
-                                              is_complex(site.ir.containers[0].type.scalar), arrays(site, 0),
-                                              threaded)};
-                dispatch.instrumentation.implementation = "runtime";
-                return dispatch;
+                return call_kernel(name, is_complex(site.ir.containers[0].type.scalar) ? 1 : 0, site,
+                                   threaded);
+            }};
+}
+
+codegen::Dispatchers::value_type sorting(const char* name, size_t keys_at, bool threaded) {
+    return {Name(name), [=](const Site& site) {
+                return call_kernel(name, size_of(site.ir.containers[keys_at].type.scalar), site, threaded);
             }};
 }
 
@@ -203,6 +212,9 @@ codegen::Dispatchers runtime_dispatchers(bool threaded) {
             factorisation("cholesky", threaded),
             factorisation("lu", threaded),
             factorisation("lu_solve", threaded),
+            sorting("sort", 0, threaded),
+            sorting("select_ranks", 0, threaded),
+            sorting("argsort", 1, threaded),
             {Name("blas_matmul"), [threaded](const Site& site) { return dispatch_product(site, threaded); }}};
 }
 

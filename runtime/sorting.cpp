@@ -1,0 +1,204 @@
+// Highway's vectorised quicksort does the sorting. This file divides the work among threads, skips the
+// parts that hold no wanted rank, and packs keys with their positions. Nothing needs a second array.
+#include "runtime/sorting.h"
+
+#include <hwy/contrib/sort/vqsort.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "runtime/threads.h"
+
+namespace thalweg::runtime {
+namespace {
+
+// Fewer keys than this are not worth a thread's start.
+constexpr long long least_shared = 8192;
+// Fewer than this are sorted faster than they are split.
+constexpr long long least_split = 1024;
+// With more ranks than this, few parts could be skipped.
+constexpr long long most_ranks = 32;
+constexpr long long tasks_per_thread = 4;
+
+template <class Key>
+void sort_keys(Key* keys, long long count) {
+    thread_local const hwy::Sorter sorter;
+    if (count > 1) sorter(keys, count, hwy::SortAscending());
+}
+
+template <class Body>
+void share(long long count, const Body& body) {
+    const thalweg_task task = [](const void* context, long long i, thalweg_error* /*error*/) -> int {
+        (*static_cast<const Body*>(context))(i);
+        return THALWEG_DONE;
+    };
+    thalweg_error unused;
+    parallel(task, &body, count, &unused);
+}
+
+// Positions in a row. Its keys are those that belong there, in any order.
+struct Part {
+    long long begin = 0;
+    long long end = 0;
+
+    long long size() const { return end - begin; }
+};
+
+// Moves the keys that pass to the front, without a branch on them, and returns where they end.
+template <class Key, class Test>
+long long move_forward(Key* keys, Part part, Test passes) {
+    long long end = part.begin;
+#pragma GCC unroll 4
+    for (long long i = part.begin; i < part.end; i++) {
+        const Key key = keys[i];
+        keys[i] = keys[end];
+        keys[end] = key;
+        end += static_cast<long long>(passes(key));
+    }
+    return end;
+}
+
+// Two parts of about equal size. Any keys between them are in their places.
+template <class Key>
+std::array<Part, 2> split(Key* keys, Part part) {
+    std::array<Key, 255> sample;
+    const long long count = std::min<long long>(std::ssize(sample), (part.size() / 64) + 1);
+    for (long long i = 0; i < count; i++) sample[i] = keys[part.begin + (i * (part.size() / count))];
+    sort_keys(sample.data(), count);
+    const Key pivot = sample[count / 2];
+    const long long low = move_forward(keys, part, [=](Key key) { return key < pivot; });
+    const bool is_common = pivot == sample[count / 4] || pivot == sample[count * 3 / 4];
+    const long long high =
+        is_common ? move_forward(keys, {low, part.end}, [=](Key key) { return key == pivot; }) : low;
+    return {{{part.begin, low}, {high, part.end}}};
+}
+
+template <class Key>
+void sort_row(Key* keys, long long length, long long threads) {
+    if (threads == 1 || length < 2 * least_shared) return sort_keys(keys, length);
+    std::vector<Part> parts{{0, length}};
+    while (std::ssize(parts) < threads) {
+        std::vector<Part> halves(2 * parts.size());
+        share(std::ssize(parts), [&](long long i) {
+            halves[2 * i] = parts[i];
+            if (parts[i].size() >= least_shared) std::ranges::copy(split(keys, parts[i]), &halves[2 * i]);
+        });
+        parts = std::move(halves);
+    }
+    share(std::ssize(parts), [&](long long i) { sort_keys(keys + parts[i].begin, parts[i].size()); });
+}
+
+// `splits` bounds the depth, so that bad pivots cost no more than a sort.
+template <class Key>
+void select_in(Key* keys, Part part, std::span<const long long> ranks, int splits) {
+    const auto first = std::ranges::lower_bound(ranks, part.begin);
+    if (first == ranks.end() || *first >= part.end) return;
+    if (*first == part.end - 1) {
+        std::swap(*std::max_element(keys + part.begin, keys + part.end), keys[*first]);
+    } else if (part.size() < least_split || splits == 0) {
+        sort_keys(keys + part.begin, part.size());
+    } else {
+        for (const Part half : split(keys, part)) select_in(keys, half, ranks, splits - 1);
+    }
+}
+
+// Sorts positions by their keys, and then by themselves. Each is packed below as many of its key's
+// leading bits as fit, and those that then tie are sorted again by the rest.
+template <class Key>
+void sort_positions(std::span<uint64_t> positions, const Key* keys, int position_bits, long long threads) {
+    const Key first = keys[positions[0]];
+    Key lowest = first;
+    Key highest = first;
+    uint64_t varying = 0;
+    for (const uint64_t position : positions) {
+        const Key key = keys[position];
+        lowest = std::min(lowest, key);
+        highest = std::max(highest, key);
+        varying |= static_cast<uint64_t>(key ^ first);
+    }
+    if (varying == 0) return;
+    const auto range_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(highest - lowest)));
+    const int dropped = std::max(range_bits + position_bits - 64, 0);
+    for (uint64_t& each : positions)
+        each |= static_cast<uint64_t>(keys[each] - lowest) >> dropped << position_bits;
+    sort_row(positions.data(), std::ssize(positions), threads);
+    const uint64_t mask = (uint64_t{1} << position_bits) - 1;
+    if (dropped <= std::countr_zero(varying)) {
+        for (uint64_t& each : positions) each &= mask;
+        return;
+    }
+    for (size_t begin = 0, end = 0; begin < positions.size(); begin = end) {
+        const uint64_t last = positions[begin] | mask;
+        for (; end < positions.size() && positions[end] <= last; end++) positions[end] &= mask;
+        if (end - begin > 1)
+            sort_positions(positions.subspan(begin, end - begin), keys, position_bits, threads);
+    }
+}
+
+template <class Key>
+Key* row_of(const thalweg_array& matrix, long long row) {
+    return static_cast<Key*>(matrix.data) + (row * matrix.strides[0]);
+}
+
+// Calls `body` with each row's keys, its number, and how many threads it may use.
+template <class Body>
+void for_each_row(int key_size, const thalweg_array& keys, bool threaded, bool divides_rows,
+                  const Body& body) {
+    const long long rows = keys.shape[0];
+    const long long size = rows * keys.shape[1];
+    if (size == 0) return;
+    const long long threads = threaded && size >= least_shared ? thread_count() : 1;
+    const bool shares_rows = threads > 1 && (rows >= threads || !divides_rows);
+    const long long tasks = shares_rows ? std::min(rows, threads * tasks_per_thread) : 1;
+    const long long within = shares_rows ? 1 : threads;
+    share(tasks, [&](long long task) {
+        const long long end = rows * (task + 1) / tasks;
+        for (long long row = rows * task / tasks; row < end; row++) {
+            if (key_size == 2) {
+                body(row_of<uint16_t>(keys, row), row, within);
+            } else if (key_size == 4) {
+                body(row_of<uint32_t>(keys, row), row, within);
+            } else {
+                body(row_of<uint64_t>(keys, row), row, within);
+            }
+        }
+    });
+}
+
+}  // namespace
+
+void sort(int key_size, const thalweg_array* operands, int threaded) noexcept {
+    for_each_row(key_size, operands[0], threaded != 0, true, [&](auto* keys, long long, long long threads) {
+        sort_row(keys, operands[0].shape[1], threads);
+    });
+}
+
+void select_ranks(int key_size, const thalweg_array* operands, int threaded) noexcept {
+    const long long length = operands[0].shape[1];
+    const long long count = operands[1].shape[0];
+    if (count > most_ranks || length < least_split) return sort(key_size, operands, threaded);
+    std::array<long long, most_ranks> room{};
+    const std::span ranks(room.data(), count);
+    std::copy_n(static_cast<const long long*>(operands[1].data), count, ranks.begin());
+    std::ranges::sort(ranks);
+    const auto splits = static_cast<int>(std::bit_width(static_cast<uint64_t>(length)));
+    for_each_row(key_size, operands[0], threaded != 0, false,
+                 [&](auto* keys, long long, long long) { select_in(keys, {0, length}, ranks, splits); });
+}
+
+void argsort(int key_size, const thalweg_array* operands, int threaded) noexcept {
+    const auto length = static_cast<uint64_t>(operands[1].shape[1]);
+    const auto position_bits = static_cast<int>(std::bit_width(length));
+    for_each_row(key_size, operands[1], threaded != 0, true,
+                 [&](auto* keys, long long row, long long threads) {
+                     const std::span positions(row_of<uint64_t>(operands[0], row), length);
+                     for (uint64_t i = 0; i < length; i++) positions[i] = i;
+                     sort_positions(positions, keys, position_bits, threads);
+                 });
+}
+
+}  // namespace thalweg::runtime
