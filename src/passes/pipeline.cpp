@@ -50,6 +50,11 @@ std::vector<Pass> optimisation_pipeline(const std::vector<Pass>& scheduling) {
         dead_code,
         lets,
         dead_code,
+        // An `elif` that reads what the `if` did can become a select only now.
+        simplification,
+        dead_code,
+        lets,
+        dead_code,
         on_each_function("coalesce-registers", coalesce_registers),
         on_each_function("loops-to-maps", loops_to_maps),
 

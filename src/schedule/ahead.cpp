@@ -69,6 +69,7 @@ public:
             items_.emplace_back(stmt, true);
             return;
         }
+        if (may_lead && add_in_parts(stmt)) return;
         if (may_lead && (stmt.as<Tasklet>() || stmt.as<Let>() || stmt.as<Branch>())) {
             ExprMap done;
             stmt = map_reads(stmt, [&](Expr expr) { return extract(expr, stmt, done); });
@@ -94,6 +95,52 @@ public:
     }
 
 private:
+    // if c { loops; rest }  =>  if c { loops }; if c { rest }, which frees the loops after a `continue`.
+    bool add_in_parts(const Stmt& stmt) {
+        const auto* branch = stmt.as<Branch>();
+        if (branch == nullptr || !branch->disjoint.empty() ||
+            has_loop(branch->then) == has_loop(branch->otherwise))
+            return false;
+        const bool is_then = has_loop(branch->then);
+        const Block& arm = is_then ? branch->then : branch->otherwise;
+        Builder b(names_, stmt->location);
+        const Expr taken = b.let(is_then ? branch->condition : ~branch->condition, "taken");
+        const auto guarded = [&](const Block& part) { return stmt.with(Branch{taken, part, {}, {}}); };
+        if (arm.size() > most_statements || has<Release>(arm) ||
+            !is_free(stmt.with(Branch{branch->condition, {}, {}, {}})))
+            return false;
+        auto end = arm.begin();
+        while (end != arm.end() && is_free(guarded(Block(arm.begin(), end + 1)))) ++end;
+        if (!has_loop(Block(arm.begin(), end))) return false;
+
+        const Block rest(end, arm.end());
+        const std::unordered_set<Name> needed = effects_of(rest).free;
+        Builder first(names_, stmt->location);
+        Builder second(names_, stmt->location);
+        ExprMap copies;
+        for (const Stmt& part : Block(arm.begin(), end)) {
+            const Container* container = bound_container(part);
+            const auto* let = part.as<Let>();
+            if (container != nullptr && needed.contains(container->name)) {
+                if (container->space != Space::Register) return false;
+                b.append({part});
+                b.store((*container)(), integer(container->type, 0));
+                continue;
+            }
+            first.append({part});
+            if (let == nullptr || !needed.contains(let->variable->name)) continue;
+            const Expr kept = b.declare_register(let->variable.type(), "kept");
+            b.store(kept, integer(kept.type(), 0));
+            first.store(kept, let->variable);
+            copies[let->variable] = second.let(kept);
+        }
+        second.append(substitute(rest, copies));
+        b.append({guarded(first.finish())});
+        for (const Stmt& part : b.finish()) items_.emplace_back(part, true);
+        add(stmt.with(Branch{taken, second.finish(), is_then ? branch->otherwise : branch->then, {}}), false);
+        return true;
+    }
+
     bool is_costly(const Stmt& stmt) const {
         int cost = 0;
         walk({stmt},

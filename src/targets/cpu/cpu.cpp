@@ -5,6 +5,7 @@
 #include "analysis/nests.h"
 #include "targets/cpu/dialect.h"
 #include "targets/cpu/passes.h"
+#include "targets/cpu/searches.h"
 #include "targets/cpu/strategies/strategies.h"
 #include "targets/cpu/streams.h"
 
@@ -34,6 +35,8 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     if (own_products) add("expand-exact-products", expand_exact_products);
     add("clear-arrays", clear_arrays);
     add("forward-stores", forward_stores);
+    add("hold-leaders", hold_leaders);
+    add("find-winners", find_winners);
     add("normalise-maps", normalise_maps);
     add("collapse-maps", collapse_maps);
     add("transpose-tiles", transpose_tiles);

@@ -21,6 +21,8 @@ constexpr int costly = 20;
 // What the iterations in flight may add to the memory that one needs.
 constexpr int64_t spare_bytes = 4 << 20;
 constexpr int64_t iterations_per_thread = 4;
+// With this much work for each element of an array, storing the array costs little.
+constexpr int64_t steps_per_element = 8;
 
 int depth_of(const Block& block) {
     int deepest = 0;
@@ -48,6 +50,17 @@ Expr bytes_declared(const Block& block, const Effects& loop) {
         total = total + bytes;
     });
     return total;
+}
+
+// Of those whose length is known before the loop with these effects, such as one that fills a histogram.
+Expr longest_serial_loop(const Block& block, const Effects& around) {
+    Expr longest = 0;
+    for (const Stmt& stmt : block) {
+        const auto* loop = stmt.as<Loop>();
+        if (loop != nullptr && !loop->is_map() && is_invariant(trip_count(*loop), around))
+            longest = max(longest, trip_count(*loop));
+    }
+    return longest;
 }
 
 struct Plan {
@@ -86,8 +99,11 @@ Plan plan_for(const Draft& draft, const Halves& halves, const Machine& machine) 
     for (const Stmt& stmt : halves.passed) {
         const auto* array = stmt.as<Declare>();
         if (array == nullptr || array->container.shape.empty()) continue;
-        need(depth_of(halves.head) > std::ssize(array->container.shape),
-             "storing its arrays would cost as much as computing them");
+        if (depth_of(halves.head) <= std::ssize(array->container.shape)) {
+            const Expr steps = longest_serial_loop(halves.head, effects);
+            need(steps != Expr(0), "storing its arrays would cost as much as computing them");
+            plan.worth = plan.worth & le(product(array->container.shape), steps / steps_per_element);
+        }
         Expr held = std::min(machine.cache_bytes[1] / 2, spare_bytes / machine.threads) /
                     size_of(array->container.type.scalar);
         for (const Expr extent : array->container.shape) held = held / max(extent, 1);
