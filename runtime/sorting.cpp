@@ -8,9 +8,11 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <vector>
 
+#include "runtime/networks.h"
 #include "runtime/threads.h"
 
 namespace thalweg::runtime {
@@ -23,11 +25,13 @@ constexpr long long least_split = 1024;
 // With more ranks than this, few parts could be skipped.
 constexpr long long most_ranks = 32;
 constexpr long long tasks_per_thread = 4;
+// Enough rows to fill the lanes of a vector of positions.
+constexpr long long rows_packed_together = 8;
 
 template <class Key>
 void sort_keys(Key* keys, long long count) {
     thread_local const hwy::Sorter sorter;
-    if (count > 1) sorter(keys, count, hwy::SortAscending());
+    if (sort_short_rows(keys, 1, count, 0) == 0) sorter(keys, count, hwy::SortAscending());
 }
 
 template <class Body>
@@ -40,7 +44,7 @@ void share(long long count, const Body& body) {
     parallel(task, &body, count, &unused);
 }
 
-// Positions in a row. Its keys are those that belong there, in any order.
+// Some rows, or some positions in a row that hold the right keys in any order.
 struct Part {
     long long begin = 0;
     long long end = 0;
@@ -79,7 +83,10 @@ std::array<Part, 2> split(Key* keys, Part part) {
 
 template <class Key>
 void sort_row(Key* keys, long long length, long long threads) {
-    if (threads == 1 || length < 2 * least_shared) return sort_keys(keys, length);
+    if (threads == 1 || length < 2 * least_shared) {
+        sort_keys(keys, length);
+        return;
+    }
     std::vector<Part> parts{{0, length}};
     while (std::ssize(parts) < threads) {
         std::vector<Part> halves(2 * parts.size());
@@ -106,10 +113,18 @@ void select_in(Key* keys, Part part, std::span<const long long> ranks, int split
     }
 }
 
-// Sorts positions by their keys, and then by themselves. Each is packed below as many of its key's
-// leading bits as fit, and those that then tie are sorted again by the rest.
 template <class Key>
-void sort_positions(std::span<uint64_t> positions, const Key* keys, int position_bits, long long threads) {
+void sort_rows(Key* keys, long long rows, long long length, long long stride, long long threads) {
+    for (long long row = sort_short_rows(keys, rows, length, stride); row < rows; row++)
+        sort_row(keys + (row * stride), length, threads);
+}
+
+// What pack() could keep of the differences between keys.
+enum class Packing : uint8_t { AllEqual, Whole, Partial };
+
+// Puts above each position as many of its key's leading bits as fit.
+template <class Key>
+Packing pack(std::span<uint64_t> positions, const Key* keys, int position_bits) {
     const Key first = keys[positions[0]];
     Key lowest = first;
     Key highest = first;
@@ -120,34 +135,59 @@ void sort_positions(std::span<uint64_t> positions, const Key* keys, int position
         highest = std::max(highest, key);
         varying |= static_cast<uint64_t>(key ^ first);
     }
-    if (varying == 0) return;
-    const auto range_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(highest - lowest)));
-    const int dropped = std::max(range_bits + position_bits - 64, 0);
+    if (varying == 0) return Packing::AllEqual;
+    const int dropped =
+        std::max(position_bits - std::countl_zero(static_cast<uint64_t>(highest - lowest)), 0);
     for (uint64_t& each : positions)
         each |= static_cast<uint64_t>(keys[each] - lowest) >> dropped << position_bits;
-    sort_row(positions.data(), std::ssize(positions), threads);
+    return dropped <= std::countr_zero(varying) ? Packing::Whole : Packing::Partial;
+}
+
+// Takes those bits away after the sort. Those that tie are sorted again by their other bits.
+template <class Key>
+void unpack(std::span<uint64_t> positions, const Key* keys, int position_bits, Packing packing,
+            long long threads) {
     const uint64_t mask = (uint64_t{1} << position_bits) - 1;
-    if (dropped <= std::countr_zero(varying)) {
+    if (packing != Packing::Partial) {
         for (uint64_t& each : positions) each &= mask;
         return;
     }
     for (size_t begin = 0, end = 0; begin < positions.size(); begin = end) {
         const uint64_t last = positions[begin] | mask;
         for (; end < positions.size() && positions[end] <= last; end++) positions[end] &= mask;
-        if (end - begin > 1)
-            sort_positions(positions.subspan(begin, end - begin), keys, position_bits, threads);
+        if (end - begin == 1) continue;
+        const std::span ties = positions.subspan(begin, end - begin);
+        const Packing rest = pack(ties, keys, position_bits);
+        if (rest == Packing::AllEqual) continue;
+        sort_row(ties.data(), std::ssize(ties), threads);
+        unpack(ties, keys, position_bits, rest, threads);
     }
 }
 
 template <class Key>
-Key* row_of(const thalweg_array& matrix, long long row) {
-    return static_cast<Key*>(matrix.data) + (row * matrix.strides[0]);
+void argsort_rows(const thalweg_array* operands, const Key* keys, Part rows, long long threads) {
+    const long long length = operands[1].shape[1];
+    const int position_bits = 64 - std::countl_zero(static_cast<uint64_t>(length));
+    const auto positions = [&](long long row) {
+        return std::span(static_cast<uint64_t*>(operands[0].data) + (row * operands[0].strides[0]), length);
+    };
+    const auto keys_of = [&](long long row) { return keys + (row * operands[1].strides[0]); };
+    std::array<Packing, rows_packed_together> packings{};
+    for (long long first = rows.begin; first < rows.end; first += rows_packed_together) {
+        const long long count = std::min(rows_packed_together, rows.end - first);
+        for (long long i = 0; i < count; i++) {
+            std::iota(positions(first + i).begin(), positions(first + i).end(), uint64_t{0});
+            packings[i] = pack(positions(first + i), keys_of(first + i), position_bits);
+        }
+        sort_rows(positions(first).data(), count, length, operands[0].strides[0], threads);
+        for (long long i = 0; i < count; i++)
+            unpack(positions(first + i), keys_of(first + i), position_bits, packings[i], threads);
+    }
 }
 
-// Calls `body` with each row's keys, its number, and how many threads it may use.
+// Calls `body` with the matrix's first key, some of its rows, and how many threads it may use.
 template <class Body>
-void for_each_row(int key_size, const thalweg_array& keys, bool threaded, bool divides_rows,
-                  const Body& body) {
+void share_rows(int key_size, const thalweg_array& keys, bool threaded, bool divides_rows, const Body& body) {
     const long long rows = keys.shape[0];
     const long long size = rows * keys.shape[1];
     if (size == 0) return;
@@ -156,15 +196,13 @@ void for_each_row(int key_size, const thalweg_array& keys, bool threaded, bool d
     const long long tasks = shares_rows ? std::min(rows, threads * tasks_per_thread) : 1;
     const long long within = shares_rows ? 1 : threads;
     share(tasks, [&](long long task) {
-        const long long end = rows * (task + 1) / tasks;
-        for (long long row = rows * task / tasks; row < end; row++) {
-            if (key_size == 2) {
-                body(row_of<uint16_t>(keys, row), row, within);
-            } else if (key_size == 4) {
-                body(row_of<uint32_t>(keys, row), row, within);
-            } else {
-                body(row_of<uint64_t>(keys, row), row, within);
-            }
+        const Part own{rows * task / tasks, rows * (task + 1) / tasks};
+        if (key_size == 2) {
+            body(static_cast<uint16_t*>(keys.data), own, within);
+        } else if (key_size == 4) {
+            body(static_cast<uint32_t*>(keys.data), own, within);
+        } else {
+            body(static_cast<uint64_t*>(keys.data), own, within);
         }
     });
 }
@@ -172,33 +210,35 @@ void for_each_row(int key_size, const thalweg_array& keys, bool threaded, bool d
 }  // namespace
 
 void sort(int key_size, const thalweg_array* operands, int threaded) noexcept {
-    for_each_row(key_size, operands[0], threaded != 0, true, [&](auto* keys, long long, long long threads) {
-        sort_row(keys, operands[0].shape[1], threads);
+    const long long stride = operands[0].strides[0];
+    share_rows(key_size, operands[0], threaded != 0, true, [&](auto* keys, Part rows, long long threads) {
+        sort_rows(keys + (rows.begin * stride), rows.size(), operands[0].shape[1], stride, threads);
     });
 }
 
 void select_ranks(int key_size, const thalweg_array* operands, int threaded) noexcept {
     const long long length = operands[0].shape[1];
     const long long count = operands[1].shape[0];
-    if (count > most_ranks || length < least_split) return sort(key_size, operands, threaded);
+    if (count > most_ranks || length < least_split) {
+        sort(key_size, operands, threaded);
+        return;
+    }
     std::array<long long, most_ranks> room{};
     const std::span ranks(room.data(), count);
     std::copy_n(static_cast<const long long*>(operands[1].data), count, ranks.begin());
     std::ranges::sort(ranks);
-    const auto splits = static_cast<int>(std::bit_width(static_cast<uint64_t>(length)));
-    for_each_row(key_size, operands[0], threaded != 0, false,
-                 [&](auto* keys, long long, long long) { select_in(keys, {0, length}, ranks, splits); });
+    const int splits = 64 - std::countl_zero(static_cast<uint64_t>(length));
+    share_rows(key_size, operands[0], threaded != 0, false,
+               [&](auto* keys, Part rows, long long /*threads*/) {
+                   for (long long row = rows.begin; row < rows.end; row++)
+                       select_in(keys + (row * operands[0].strides[0]), {0, length}, ranks, splits);
+               });
 }
 
 void argsort(int key_size, const thalweg_array* operands, int threaded) noexcept {
-    const auto length = static_cast<uint64_t>(operands[1].shape[1]);
-    const auto position_bits = static_cast<int>(std::bit_width(length));
-    for_each_row(key_size, operands[1], threaded != 0, true,
-                 [&](auto* keys, long long row, long long threads) {
-                     const std::span positions(row_of<uint64_t>(operands[0], row), length);
-                     for (uint64_t i = 0; i < length; i++) positions[i] = i;
-                     sort_positions(positions, keys, position_bits, threads);
-                 });
+    share_rows(key_size, operands[1], threaded != 0, true, [&](auto* keys, Part rows, long long threads) {
+        argsort_rows(operands, keys, rows, threads);
+    });
 }
 
 }  // namespace thalweg::runtime

@@ -56,3 +56,33 @@ def test_rows_that_are_split_and_shared(dtype):
         for values in (noise * 999, noise.round(), noise * 0, np.sort(noise), np.sign(noise) + noise * 1e-13):
             a = values.astype(dtype)
             assert difference(compiled(a), everything(a), 0) is None
+
+
+def sort_rows(a):
+    return np.sort(a), np.argsort(a, kind="stable")
+
+
+@pytest.mark.parametrize("dtype", ["f8", "u4", "i2"])
+def test_the_network_of_every_length(dtype):
+    compiled = thalweg.native(strict=True)(sort_rows)
+    for length in range(2, 259):
+        a = RANDOM.uniform(0, 999, (35, length)).astype(dtype)
+        assert difference(compiled(a), sort_rows(a), 0) is None
+
+
+def in_loops(a, width):
+    out = np.zeros(a.shape)
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            window = a[max(i - width, 0) : i + width, j : j + width]
+            out[i, j] = np.median(window) + np.sort(a[i])[j] + a[:, j].argsort()[0] + len(np.unique(window))
+        out[i].sort()
+        out[i] -= np.percentile(out[i], 10 + i)
+    return out
+
+
+def test_sorting_inside_loops():
+    compiled = thalweg.native(strict=True)(in_loops)
+    a = RANDOM.normal(size=(40, 50))
+    for width in (2, 5):
+        assert difference(compiled(a, width), in_loops(a, width), 0) is None
