@@ -23,7 +23,8 @@ SORTS = """
     np.sort(x, 1); np.sort(x[0]); (m[::2].sort(0), m); np.argsort(x)[::-1]; np.argsort(s, kind='stable')
     k.argsort(0, stable=True); np.argsort(t.T, 1); np.argsort(t, None); np.argsort(m[:0]); np.unique(s)
     np.unique(s, True, True, True); np.unique(k, return_inverse=True); np.unique(k > 0, return_counts=True)
-    np.unique(x[:0], True, True, True)
+    np.unique(x[:0], True, True, True); np.isin(k, [3, -7, 300, 12]); np.isin(k.T, k[0], invert=True)
+    np.isin(s, s[:4]); np.isin(s, x[:0]); np.isin(q, k); np.isin(k > 0, [True]); np.isin(k, s)
 """
 
 RANKS = """
@@ -31,7 +32,8 @@ RANKS = """
     np.median(t, (0, 2), keepdims=True); np.median(m[:0], 0); np.median(x[x > 9]); np.median(k > 0, 1)
     np.median(t, 3); np.percentile(x, q); np.percentile(m, [0, q, 99.5, 100], 1); np.percentile(k, q, 0)
     np.quantile(t, (0.1, 0.75), (0, 1), keepdims=True); np.percentile(x.astype('f4'), 25)
-    np.quantile(x.astype('f4'), [0.333]); np.percentile(x, q + 71); np.quantile(x, s[1]); np.quantile(x[:0], 0.5)
+    np.quantile(x.astype('f4'), [0.333]); np.percentile(x, q + 71); np.quantile(x, s[1])
+    np.quantile(x[:0], 0.5)
     np.percentile(s[2:5], [0, 50, 100]); np.nanmedian(m, 1); np.nanmedian(s[1:2]); np.nanpercentile(m, q, 0)
     np.nanquantile(m, [0.2, 1]); np.percentile(x[x > 0], 95); np.quantile(t.T, [0.2, 0.4], 1)
 """

@@ -1,4 +1,4 @@
-// NumPy's sorts, medians, quantiles and unique values.
+// NumPy's sorts, medians, quantiles, unique values and membership.
 #include "array/bins.h"
 #include "array/reshape.h"
 #include "array/sorting.h"
@@ -153,6 +153,28 @@ Value unique(Call call) {
     return results.size() == 1 ? results[0] : Tuple{results};
 }
 
+Value is_member(Call call) {
+    Translator& translator = call.translator;
+    const Array elements = call.real_array("element");
+    const Array members = ravel(translator, call.real_array("test_elements"));
+    const Scalar type = promote(promote(elements.type(), members.type()), Scalar::U8);
+    if (is_integer(elements.type()) && is_integer(members.type()) && !is_integer(type))
+        translator.unsupported("np.isin of uint64 and a signed type");
+    const Array values = to_array(translator, elements, type);
+    const Array sorted = sort(translator, to_array(translator, members, type), 0, false);
+    // One more element gives every search a place to look at.
+    const Expr count = sorted.shape[0];
+    const Array padded = allocate(translator, type, {translator.index(count + 1)});
+    assign(translator, narrow(padded, 0, 0, count), sorted);
+    fill(translator, narrow(padded, 0, count, 1), 0);
+    const Array places = search_sorted(translator, sorted, values, false);
+    const bool inverts = call.flag("invert");
+    return generate(translator, values.shape, {}, [&](const Exprs& at) {
+        const Expr is_found = lt(places(at), count) & eq(padded({places(at)}), values(at));
+        return inverts ? ~is_found : is_found;
+    });
+}
+
 }  // namespace
 
 Definitions numpy_sorting() {
@@ -165,6 +187,7 @@ Definitions numpy_sorting() {
         {"numpy.percentile numpy.quantile numpy.nanpercentile numpy.nanquantile",
          "a q axis? * method? keepdims?", find_quantiles},
         {"numpy.unique", "ar return_index? return_inverse? return_counts?", unique},
+        {"numpy.isin", "element test_elements * invert?", is_member},
     };
 }
 
