@@ -58,6 +58,37 @@ def last_of_equals(x):
 
 
 @calls(*SERIES)
+def last_allowed(x):
+    best, arg = -np.inf, -1
+    for i in range(1, len(x)):
+        if x[i - 1] != 1 and -x[i] >= best:
+            best, arg = -x[i], i
+    return arg, math.copysign(1.0, best)
+
+
+@calls(*[lambda n=n: (series(n * n, n, "distinct").reshape(n, n),) for n in (1, 2, 9, 70)])
+def shortest_paths(weights):
+    n = len(weights)
+    distance = np.full(n, np.inf)
+    distance[0] = 0
+    done = np.zeros(n, np.bool_)
+    previous = np.full(n, -1)
+    for _ in range(n):
+        u, best = -1, np.inf
+        for v in range(n):
+            if not done[v] and distance[v] < best:
+                u, best = v, distance[v]
+        if u < 0:
+            break
+        done[u] = True
+        for v in range(n):
+            if weights[u, v] > -0.1 and distance[u] + weights[u, v] < distance[v]:
+                distance[v] = distance[u] + weights[u, v]
+                previous[v] = u
+    return distance, previous
+
+
+@calls(*SERIES)
 def records(x):
     best, count, previous = np.inf, 0, np.inf
     for i in range(len(x)):
@@ -188,10 +219,14 @@ def test_agrees_with_cpython(function):
     assert agree.check(function, thalweg.native) is None
 
 
-@pytest.mark.parametrize("function", [lowest, highest_from_an_integer, position_only, partition])
+@pytest.mark.parametrize("function", [lowest, last_allowed, highest_from_an_integer, position_only, partition])
 def test_the_winner_is_found_first(function):
     assert "the best iteration is found first" in thalweg.native(function).explain(np.ones(100))
 
 
 def test_work_after_a_continue_runs_ahead():
     assert "runs ahead" in thalweg.native(grid_search).explain(np.ones(100), np.ones(50))
+
+
+def test_a_pivot_may_come_from_data():
+    assert "either side of its pivot" in thalweg.native(shortest_paths).explain(np.ones((9, 9)))

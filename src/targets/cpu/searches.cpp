@@ -121,6 +121,7 @@ std::optional<Block> hold_leader(Lowering& lowering, const Stmt& stmt) {
 struct Offer {
     Op op;
     Expr key;
+    bool wins_ties;
     std::vector<std::pair<Expr, bool>> conditions;
     Expr presumed = boolean(true);  // of the places before the loop
 };
@@ -143,7 +144,7 @@ public:
                 continue;
             Exprs comparisons;
             visit(values_.at(best), [&](Expr part) {
-                if (part.is(Op::Lt) && std::ranges::count(part->operands, best) == 1)
+                if ((part.is(Op::Lt) || part.is(Op::Le)) && std::ranges::count(part->operands, best) == 1)
                     comparisons.push_back(part);
             });
             for (const Expr comparison : comparisons) {
@@ -268,7 +269,7 @@ private:
 
     std::optional<Offer> offer_for(Expr best, Expr comparison) const {
         const bool falls = comparison.operand(1) == best;
-        Offer offer{falls ? Op::Min : Op::Max, comparison.operand(falls ? 0 : 1), {}};
+        Offer offer{falls ? Op::Min : Op::Max, comparison.operand(falls ? 0 : 1), comparison.is(Op::Le), {}};
         Expr stored = assuming(values_.at(best), {{comparison, boolean(true)}});
         while (stored.is(Op::Select) && (stored.operand(1) == best || stored.operand(2) == best)) {
             const bool holds = stored.operand(2) == best;
@@ -309,6 +310,10 @@ private:
         for (const auto& [condition, holds] : offer.conditions)
             counts = counts & (holds ? condition : ~condition);
         const Expr key = select(counts, offer.key, combiner->identity[0]);
+        // The combiner keeps the lowest position. For the last of equals they count down, and an iteration
+        // that offers nothing stands for the first.
+        const auto rank = [&](Expr index) { return offer.wins_ties ? -1 - index : index; };
+        const Expr position = rank(offer.wins_ties ? select(counts, loop_.index, loop_.begin) : loop_.index);
         const int64_t fewest =
             int64_t{fewest_vectors} * lowering_.machine.vector_bytes / size_of(Scalar::I64);
         const Expr is_long =
@@ -323,11 +328,12 @@ private:
             for (size_t i = 0; i < leader.size(); i++) b.store(leader[i], combiner->identity[i]);
             const Block scan = b.collect([&] {
                 b.append(checks_);
-                b.emit(Tasklet{leader, {key, loop_.index}, combiner});
+                b.emit(Tasklet{leader, {key, position}, combiner});
             });
             b.append(
                 clone({stmt_.with(Loop{loop_.index, loop_.begin, loop_.end, scan, Level::Map})}, b.names));
-            b.append(clone(substitute(loop_.body, {{loop_.index, b.let(leader[1], "winner")}}), b.names));
+            b.append(
+                clone(substitute(loop_.body, {{loop_.index, b.let(rank(leader[1]), "winner")}}), b.names));
         };
         b.branch(is_long & offer.presumed, search, [&] { b.append({stmt_}); });
         return b.finish();

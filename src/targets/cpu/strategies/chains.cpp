@@ -1,6 +1,7 @@
 // Single loops that are serial for a reason that can be got round.
 #include <algorithm>
 
+#include "analysis/bounds.h"
 #include "analysis/linear.h"
 #include "schedule/diagonals.h"
 #include "targets/cpu/maps.h"
@@ -48,6 +49,9 @@ void cut_around_pivot(Draft& draft, const Stmt& stmt) {
     const Loop& loop = *stmt.as<Loop>();
     const Expr pivot = pivot_of(loop);
     need(static_cast<bool>(pivot), "it has no pivot");
+    // One that was read from data, such as the nearest node in Dijkstra's algorithm.
+    if (!is_modest(pivot, draft.around().facts) && draft.stmt() == stmt)
+        draft.settle(draft.apply("specialise", {loop.index, le(0, pivot) & lt(pivot, max_extent)})[0]);
     const Expr middle = draft.apply("cut", {loop.index, pivot})[0];
     for (const Expr part : {loop.index, draft.apply("cut", {middle, pivot + 1})[0]}) {
         draft.apply("map", {part});
@@ -68,7 +72,7 @@ bool is_serial(const Stmt& stmt) {
 // for i { for j { d[i, j] = min(d[i, j], d[i, k] + d[k, j]) } } is a map on either side of k.
 void cut_around_pivots(Draft& draft, const Machine& /*machine*/) {
     const Stmt stmt = draft.stmt();
-    constexpr size_t largest_body = 12;
+    constexpr size_t largest_body = 20;
     if (!is_serial(stmt) || count_statements({stmt}) > largest_body || !pivot_of(*stmt.as<Loop>())) return;
     if (draft.attempt("", [&] { cut_around_pivot(draft, stmt); }))
         draft.remark(stmt->location, "run as a map on either side of its pivot");
