@@ -38,7 +38,8 @@ double read_memory(const double* data, long count) {
 #pragma omp for
         for (long i = 0; i < part; i++) {
             vector group = {0};
-            for (int stream = 0; stream < streams; stream++) group += ((const vector*)data)[stream * part + i];
+            for (int stream = 0; stream < streams; stream++)
+                group += ((const vector*)data)[stream * part + i];
             sum += group;
         }
         for (int lane = 0; lane < lanes; lane++) sink = sum[lane];

@@ -142,8 +142,9 @@ private:
         if (producer.nest.loops.empty()) return;
         std::unordered_set<Name> streams;
         for (const Expr element : producer.loads) {
-            const Expr stride = stride_along(map_operands(element, interior_subscript),
-                                             aliases_.container(element->name), producer.nest.loops.back()->index);
+            const Expr stride =
+                stride_along(map_operands(element, interior_subscript), aliases_.container(element->name),
+                             producer.nest.loops.back()->index);
             if (stride && stride == Expr(0) && producer.nest.loops.size() > 1) continue;
             producer.is_contiguous = producer.is_contiguous && is_unit(stride);
             const auto source = plan_.source(element->name, position);

@@ -137,7 +137,7 @@ private:
         const string body = format("declare {0}: {1}\n{0} = {2}\n", s, type_,
                                    dice_.pick<string>({"0", "0", format("z[{}]", j)})) +
                             (is_window ? loop(q, "0..3", sum) : sum) + use;
-        const string nest = loop(i, "0..n", loop(j, range({i}, "m", 25), body));
+        string nest = loop(i, "0..n", loop(j, range({i}, "m", 25), body));
         if (!is_batch) return nest;
         const auto over_all = [&](const std::function<string(string, string)>& store) {
             const string row = fresh("i");

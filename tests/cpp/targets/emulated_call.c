@@ -44,8 +44,12 @@ static void clear(void* memory, long long bytes, int threaded) {
 }
 
 int main(int count, char** words) {
-    static const thalweg_runtime runtime = {.allocate = allocate, .retain = keep, .release = keep,
-                                            .thread_count = thread_count, .parallel = parallel, .matmul = no_blas,
+    static const thalweg_runtime runtime = {.allocate = allocate,
+                                            .retain = keep,
+                                            .release = keep,
+                                            .thread_count = thread_count,
+                                            .parallel = parallel,
+                                            .matmul = no_blas,
                                             .clear = clear};
     if (count != 5) return 1;
     void* object = dlopen(words[1], RTLD_NOW);

@@ -31,8 +31,9 @@ void run_command(std::vector<std::string> words) {
 const std::string& loader() {
     static const toolchain::TemporaryFolder folder;
     static const std::string path = [] {
-        run_command({cross_compiler, "-I" THALWEG_TESTS_DIR "/..",
-                     THALWEG_TESTS_DIR "/cpp/targets/emulated_call.c", "-o", folder.path("call")});
+        const std::string tests = THALWEG_TESTS_DIR;
+        run_command({cross_compiler, "-I", tests + "/..", tests + "/cpp/targets/emulated_call.c", "-o",
+                     folder.path("call")});
         return folder.path("call");
     }();
     return path;
