@@ -219,7 +219,9 @@ def test_agrees_with_cpython(function):
     assert agree.check(function, thalweg.native) is None
 
 
-@pytest.mark.parametrize("function", [lowest, last_allowed, highest_from_an_integer, position_only, partition])
+@pytest.mark.parametrize(
+    "function", [lowest, last_allowed, highest_from_an_integer, position_only, partition]
+)
 def test_the_winner_is_found_first(function):
     assert "the best iteration is found first" in thalweg.native(function).explain(np.ones(100))
 

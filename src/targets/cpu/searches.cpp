@@ -24,6 +24,7 @@ constexpr size_t most_comparisons = 8;
 constexpr int fewest_vectors = 4;
 // Cheaper iterations gain less from vectors than gathering their operands costs.
 constexpr int worth_gathering = 20;
+constexpr int cheap_key = 8;
 
 bool is_plain(const Tasklet* store) {
     return store != nullptr && !store->combiner && store->targets.size() == 1 && !store->targets[0]->mask &&
@@ -115,6 +116,18 @@ std::optional<Block> hold_leader(Lowering& lowering, const Stmt& stmt) {
         b.append({stmt.with(loop)});
     });
     return b.finish();
+}
+
+// The combiner of argmin or argmax for keys that are never NaN, which has half the comparisons.
+std::shared_ptr<const Combiner> ordered_position_combiner(Op op, Scalar type) {
+    Combiner combiner = *position_combiner(op, type);
+    const Exprs& old = combiner.left;
+    const Exprs& next = combiner.right;
+    const Expr is_better = op == Op::Min ? lt(next[0], old[0]) : lt(old[0], next[0]);
+    const Expr replaces = is_better | (eq(next[0], old[0]) & lt(next[1], old[1]));
+    combiner.name = Name("ordered_" + combiner.name.text());
+    combiner.result = {select(is_better, next[0], old[0]), select(replaces, next[1], old[1])};
+    return std::make_shared<const Combiner>(combiner);
 }
 
 // What an iteration offers. It is taken if every condition has its value, and the key beats the best.
@@ -303,7 +316,10 @@ private:
     }
 
     std::optional<Block> build(const Offer& offer) {
-        const auto combiner = position_combiner(offer.op, offer.key.scalar());
+        // narrow-reductions does better still with a cheap key, and knows only the general combiner.
+        const bool may_narrow = !offer.wins_ties && cost_of(offer.key) <= cheap_key;
+        const auto combiner =
+            (may_narrow ? position_combiner : ordered_position_combiner)(offer.op, offer.key.scalar());
         // A key that could never win, such as a NaN, counts as the worst. If that is the best, it is not
         // taken.
         Expr counts = is_float(offer.key.scalar()) ? eq(offer.key, offer.key) : boolean(true);
