@@ -83,10 +83,14 @@ def where_checks_integers() -> bool:
     return False
 
 
-def make_list(
-    forms: str, items: np.ndarray[Any, Any], kinds: np.ndarray[Any, Any] | None, *dtypes: np.dtype[Any]
-) -> list[Any]:
-    """A list that grew in a loop. Item i has type dtypes[kinds[i]], or Python's where `forms` has a p."""
+def make_list(forms: str, *members: Any) -> list[Any]:
+    """A list that changed in a loop. With `forms` "t", it holds tuples, and the members are its columns.
+
+    Otherwise item i has type dtypes[kinds[i]], or Python's where `forms` has a p.
+    """
+    if forms == "t":
+        return list(zip(*members, strict=True))
+    items, kinds, *dtypes = members
     if kinds is None:
         return list(items.tolist() if forms == "p" else items)
     parts = (items if dtype.kind == "c" else items.real for dtype in dtypes)

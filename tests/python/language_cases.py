@@ -339,3 +339,80 @@ def an_item_stays_itself_while_its_list_grows(a):
         states.append(states[-1] + 1)
     first += 5
     return np.array(states)
+
+
+@calls(lambda: (ramp(42).reshape(6, 7) % 5 > 1,), lambda: (np.ones((30, 30), bool),))
+def a_list_of_tuples_is_a_stack(mask):
+    seen = np.zeros(mask.shape, np.int32)
+    order = []
+    for i, j in np.argwhere(mask):
+        stack = [(i, j)]
+        while stack:
+            r, c = stack.pop()
+            if 0 <= r < mask.shape[0] and 0 <= c < mask.shape[1] and mask[r, c] and not seen[r, c]:
+                seen[r, c] = len(order) + 1
+                order.append((r, c))
+                stack.extend([(r + 1, c), (r, c - 1), (0, c + 1)])
+    return seen, order, np.array(order), order[::-1]
+
+
+@calls(lambda: (200, 3), lambda: (5, -2), lambda: (5, 9), lambda: (0, 0))
+def a_list_is_a_queue(n, position):
+    queue, order = [0], []
+    while len(queue) > 0 and len(order) < n:
+        node = queue.pop(0)
+        order.append(node)
+        for child in range(2 * node + 1, 2 * node + 3):
+            if child not in queue:
+                queue.append(child)
+    order.insert(position, -1)
+    order.reverse()
+    order.append(order.pop(position) + max(queue))
+    queue.clear()
+    return order, queue, np.array(order, np.int32)
+
+
+@calls(lambda: (ramp(9), 12), lambda: (ramp(2), 0), lambda: (ramp(2), -1))
+def lists_are_rows_of_a_table(a, n):
+    old, new = [0] * (n + 1), [0] * (n + 1)
+    for x in a:
+        for j in range(1, n + 1):
+            new[j] = max(new[j - 1], old[j - 1] + x)
+        part = new[:2]
+        new[-1] += 1
+        old, new = new, old
+    return old, part, np.array(old)
+
+
+@calls(lambda: (6,), lambda: (0,))
+def a_list_is_handed_over(n):
+    level = [1]
+    for _ in range(n):
+        following = []
+        for x in level:
+            following.append(2 * x)
+            following.append(x + 1)
+        level = following
+    return level, [(x, y) for x in level if x % 3 for y in range(x % 4)], sum(1 for x in level if x > 4)
+
+
+@calls(lambda: (3,), lambda: (4,), strict=False)
+def a_list_changes_while_in_use(n):
+    first, second, third = [1, 2], [1, 0, 1], [1, 2, 3]
+    if n == 3:
+        for x in first:
+            if x < 5:
+                first.append(x + 3)
+    else:
+        third.append(n > 9 and third.pop())
+    return first, second[second.pop() - 2], third
+
+
+@calls(lambda: (3, 0, 1), lambda: (0, 3, -1), lambda: (1, 0, 2), lambda: (3, 0, -1), lambda: (0, 1, -2))
+def grids_run_backward(start, stop, step):
+    return np.mgrid[start:stop:step, :2]
+
+
+@calls(lambda: (3, 0, 1), lambda: (0, 3, -1))
+def open_grids_run_backward(start, stop, step):
+    return np.ogrid[start:stop:step, :2]

@@ -15,7 +15,7 @@ namespace {
 Expr truth_of_case(Translator& translator, const Value& value) {
     if (const auto* number = value.as<Number>()) return number->as(Scalar::Bool);
     if (const auto* tuple = value.as<Tuple>()) return boolean(!tuple->items.empty());
-    if (const auto list = as_grown_list(value)) return lt(0, list->items.shape[0]);
+    if (is_grown(value)) return lt(0, items_of_list(translator, value).count);
     if (const auto* text = value.as<std::string>()) return boolean(!text->empty());
     if (const auto* array = value.as<Array>()) {
         translator.check(eq(array->size(), 1), "ValueError",
@@ -159,14 +159,7 @@ Array to_array(Translator& translator, const Value& value, std::optional<Scalar>
                    ? *array
                    : copy(translator, *array, *dtype, array->order);
     }
-    if (const auto list = as_grown_list(value)) {
-        // Python's numbers are converted one by one, with checks.
-        if (dtype && dtype != list->items.type() &&
-            kind_of(*dtype) < std::max(kind_of(list->items.type()), 2))
-            translator.unsupported(describe(value) + " as an array of " + dtype_name(*dtype));
-        return copy(translator, list->items, dtype.value_or(list->items.type()),
-                    row_major(list->items.rank()));
-    }
+    if (is_grown(value)) return array_of_list(translator, value, dtype);
     if (value.is<Iterator>() && value.as<Iterator>()->kind == Iterator::Kind::Mapped)
         return gather_items(translator, items_of(translator, value), dtype);
     if (const auto* range = value.as<Range>())

@@ -48,6 +48,9 @@ Output emit_result(Translator& translator, const Value& value,
         output.kind = tuple->is_list ? Output::Kind::List : Output::Kind::Tuple;
         for (const Value& item : tuple->items)
             output.items.push_back(emit_result(translator, item, returned));
+    } else if (const Values columns = columns_of(value); !columns.empty()) {
+        output = {.kind = Output::Kind::GrownList, .text = "t"};
+        for (const Value& column : columns) output.items.push_back(emit_result(translator, column, returned));
     } else if (const auto list = as_grown_list(value)) {
         output.kind = Output::Kind::GrownList;
         output.items = {emit_result(translator, list->items, returned),

@@ -156,6 +156,8 @@ Value Frame::evaluate_comparison(const Node& node, const Value& left, size_t fir
 }
 
 Value Frame::evaluate_call(const Node& node) {
+    if (const std::string* list = changed_variable(node); list != nullptr && locals_.contains(*list))
+        return run_list_method(node, *list);
     const Value callee = evaluate(node["func"]);
     const bool consumes = node.list("args").size() == 1 && is_comprehension(node["args"]);
     Arguments arguments{

@@ -75,6 +75,9 @@ Frame::Frame(Translator& translator, const Object& function)
 Value Frame::run(const Arguments& arguments) {
     const Node& definition = definition_;
     if (is_comprehension(definition)) {
+        // It is called with one item, or with its whole source and a list to add to.
+        if (arguments.positional.size() == 2)
+            return collect_loop(0, arguments.positional[0], arguments.positional[1]);
         assign_to(definition["generators"]["target"], arguments.positional[0]);
         return evaluate(definition["elt"]);
     }
@@ -86,6 +89,14 @@ Value Frame::run(const Arguments& arguments) {
         translator_.unsupported("an assignment to '" + name + "', which is not local");
     }
     if (definition.kind == "Lambda") return evaluate(definition["body"]);
+    lists_ = changeable_lists(definition, live_);
+    parking_ = resized_variables(definition);
+    std::erase_if(parking_, [&](const std::string& name) { return !lists_.contains(name); });
+    if (!parking_.empty()) {
+        slots_label_ = translator_.names.fresh("lists");
+        translator_.b.emit(Sequence{}, slots_label_);
+        translator_.patches[slots_label_] = {};
+    }
     Join join(translator_, {"result"});
     const Target on_return{translator_.names.fresh("return"), &join, {}};
     on_return_ = &on_return;
@@ -142,6 +153,7 @@ Value Frame::read(const std::string& name) {
         return *outer;
     }
     Value value = values_of({name})[0];
+    if (parking_.contains(name)) value = unparked(translator_, value, slots_of(name));
     if (!value.is<Choice>() && !value.is<Unbound>()) return value;
     const Choice choice = as_choice(value);
     for (size_t i = 0; i < choice.cases.size(); i++) {
@@ -154,7 +166,23 @@ Value Frame::read(const std::string& name) {
 }
 
 void Frame::write(const std::string& name, const Value& value) {
-    variables_[name] = named(translator_, value, name);
+    variables_[name] = named(
+        translator_, parking_.contains(name) ? parked(translator_, value, slots_of(name)) : value, name);
+}
+
+Slots Frame::slots_of(const std::string& name) {
+    return [this, name](const std::string& key, Scalar type) {
+        const auto [found, is_new] = slots_.try_emplace(name + " " + key);
+        Container& slot = found->second;
+        if (!is_new) return slot;
+        slot = {translator_.names.fresh(name), type, {}, {}, Space::Slot};
+        Builder& b = translator_.b;
+        translator_.patches[slots_label_] = b.collect([&] {
+            b.append(translator_.patches[slots_label_]);
+            b.emit(Declare{slot});
+        });
+        return slot;
+    };
 }
 
 void Frame::visit(const Node& node) {
@@ -164,8 +192,15 @@ void Frame::visit(const Node& node) {
             "a function of more than 200,000 operations, counting its helpers at each call");
 }
 
+Variables Frame::changed_lists(const Node& node) const {
+    Variables names = lists_.empty() ? Variables{} : changed_variables(node);
+    std::erase_if(names, [&](const std::string& name) { return !lists_.contains(name); });
+    return names;
+}
+
 Variables Frame::carried_past(const Node& node) const {
     Variables carried = assigned_variables(node);
+    carried.merge(changed_lists(node));
     std::erase_if(carried, [&](const std::string& name) { return !live_.at(&node).contains(name); });
     return carried;
 }
@@ -185,6 +220,7 @@ void Frame::continue_with(const Environment& before, const Node& node, const Var
                           const Values& values) {
     variables_ = before;
     for (const std::string& name : assigned_variables(node)) variables_.erase(name);
+    for (const std::string& name : changed_lists(node)) variables_.erase(name);
     auto value = values.begin();
     for (const std::string& name : names) variables_[name] = *value++;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "frontends/python/join.h"
-#include "frontends/python/liveness.h"
-#include "frontends/python/subscripts.h"
+#include "frontends/python/list_owners.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 
@@ -54,7 +54,9 @@ private:
     void bind(const Arguments& arguments);
     Value read(const std::string& name);
     void write(const std::string& name, const Value& value);
+    Slots slots_of(const std::string& name);
     void visit(const Node& node);
+    Variables changed_lists(const Node& node) const;
     Variables carried_past(const Node& node) const;
     Values values_of(const Variables& names) const;
     void continue_with(const Environment& before, const Node& node, const Variables& names,
@@ -67,7 +69,8 @@ private:
     void assign_to(const Node& target, const Value& value);
     void assign_shape(const Node& statement, const Node& target, const Value& shape);
     void assign_to_each(const std::vector<Node>& targets, const Value& value);
-    void run_append(const Node& node, const std::string& name);
+    Value run_list_method(const Node& node, const std::string& name);
+    void store_item(const Node& target, const Value& object, const Value& key, const Value& value);
     void run_augmented_assignment(const Node& node);
     void run_if(const Node& node);
     void run_either(const Node& node, Expr condition, const Builder::Body& then,
@@ -100,6 +103,9 @@ private:
     // nested.cpp
     Value make_closure(const Node& node);
     std::optional<Value> default_of(const std::string& name, int from_end);
+    // Appends to `list` what a comprehension gives from its `level`th loop, or from that loop's `test`th if.
+    Value collect_loop(size_t level, const Value& source, const Value& list);
+    Value collect_if(size_t level, size_t test, const Value& list);
     // `consumer` is what it is the first argument of, if anything.
     Value evaluate_comprehension(const Node& node, const Value& consumer);
 
@@ -111,7 +117,10 @@ private:
     Variables locals_;
     std::unordered_map<const Node*, Variables> live_;
     NameSource names_at_entry_;
-    std::optional<std::map<std::string, bool>> lists_;  // found at the first append
+    std::map<std::string, bool> lists_;  // see changeable_lists()
+    Variables parking_;                  // those of them whose length changes
+    std::map<std::string, Container> slots_;
+    Name slots_label_;  // of the patch that declares them
     Environment variables_;
     std::vector<LoopTargets> loops_;
     const Target* on_return_ = nullptr;

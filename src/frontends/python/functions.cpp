@@ -7,6 +7,7 @@
 #include "array/reshape.h"
 #include "array/ufuncs.h"
 #include "frontends/python/join.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 namespace {
@@ -176,6 +177,9 @@ Value call_builtin(Translator& translator, const Value& callee, const Arguments&
     const auto positional = std::ssize(all);
     for (const auto& keyword : arguments.keywords) all.push_back(keyword.second);
     return for_each_case(translator, all, [&](const Values& values) {
+        if ((builtin.name == "numpy.array" || builtin.name == "numpy.asarray") &&
+            arguments.keywords.empty() && values.size() == 1 && is_grown(values[0]))
+            return array_of_any_type(translator, values[0]);
         Arguments chosen{Values(values.begin(), values.begin() + positional), arguments.keywords};
         for (size_t i = 0; i < chosen.keywords.size(); i++)
             chosen.keywords[i].second = values[positional + i];

@@ -2,6 +2,7 @@
 #include "analysis/effects.h"
 #include "frontends/python/conversions.h"
 #include "frontends/python/frame.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 namespace {
@@ -130,6 +131,10 @@ void Frame::run_loop(const Node& node, const Target* after_else,
                      const std::function<StmtContent(Block)>& make_loop) {
     const Environment before = variables_;
     const Variables carried = carried_past(node);
+    for (const std::string& name : changed_lists(node)) {
+        if (carried.contains(name) && variables_.contains(name))
+            write(name, ready_to_change(translator_, variables_[name]));
+    }
     Join head(translator_, carried);
     const Target on_break{translator_.names.fresh("loop"), &head, carried};
     const Target on_continue{translator_.names.fresh("continue"), &head, carried};

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "analysis/effects.h"
+#include "frontends/python/conversions.h"
 #include "frontends/python/frame.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 namespace {
@@ -33,8 +35,7 @@ Frame::Frame(Translator& translator, const Closure& closure, const Object& funct
       outer_(closure.frame),
       definition_(*closure.definition),
       file_(outer_->file_),
-      locals_(assigned_variables(is_comprehension(definition_) ? definition_["generators"]["target"]
-                                                               : definition_)),
+      locals_(assigned_variables(definition_)),
       live_(live_variables(definition_)),
       names_at_entry_(translator.names) {}
 
@@ -67,18 +68,43 @@ std::optional<Value> Frame::default_of(const std::string& name, int from_end) {
     return usual.kind == "None" ? std::nullopt : std::optional(evaluate(usual));
 }
 
+Value Frame::collect_loop(size_t level, const Value& source, const Value& list) {
+    return for_each_case(translator_, {source}, [&](const Values& x) {
+        return fold_items(translator_, items_of(translator_, x[0]), 0, list,
+                          [&](const Value& so_far, const Value& item) {
+                              assign_to(definition_.list("generators")[level]["target"], item);
+                              return collect_if(level, 0, so_far);
+                          });
+    });
+}
+
+Value Frame::collect_if(size_t level, size_t test, const Value& list) {
+    const std::vector<Node>& loops = definition_.list("generators");
+    if (test < loops[level].list("ifs").size()) {
+        return conditional(
+            translator_, truth(translator_, evaluate(loops[level].list("ifs")[test])),
+            [&] { return collect_if(level, test + 1, list); }, [&] { return list; });
+    }
+    if (level + 1 < loops.size()) return collect_loop(level + 1, evaluate(loops[level + 1]["iter"]), list);
+    const Value item = evaluate(definition_["elt"]);
+    if (std::ranges::any_of(as_choice(item).cases, &Value::is<Array>))
+        translator_.unsupported("a comprehension of arrays with 'if', several loops or a length that varies");
+    return appended(translator_, list, item);
+}
+
 Value Frame::evaluate_comprehension(const Node& node, const Value& consumer) {
     const Node& loop = node["generators"];
-    if (node.list("generators").size() > 1 || loop.has("ifs") || is_true(loop["is_async"].number))
-        translator_.unsupported("a comprehension with 'if' or several loops");
+    if (is_true(loop["is_async"].number)) translator_.unsupported("an asynchronous comprehension");
     const bool is_streamed =
         streams_items(consumer) &&
         (node.kind == "ListComp" || consumer.as<Builtin>()->name.starts_with("builtins."));
     if (!is_streamed && node.kind != "ListComp" && !(consumer == Builtin{"builtins.tuple", {}}))
         translator_.unsupported("a generator expression here");
     const Value source = evaluate(loop["iter"]);
-    if (source.is<Choice>()) translator_.unsupported("a comprehension over a value whose type varies");
     const Value closure = make_closure(node);
+    if (node.list("generators").size() > 1 || loop.has("ifs") || source.is<Choice>() ||
+        (is_grown(source) && !is_streamed))
+        return call(translator_, closure, {{source, Tuple{{}, true}}, {}});
     if (is_streamed && !source.is<Tuple>()) return Iterator{Iterator::Kind::Mapped, {source, closure}};
     Tuple list{{}, true};
     const Items items = items_of(translator_, source);

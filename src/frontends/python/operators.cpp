@@ -9,6 +9,7 @@
 #include "frontends/python/big_integers.h"
 #include "frontends/python/conversions.h"
 #include "frontends/python/join.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 namespace {
@@ -64,6 +65,12 @@ Value on_tuple(Translator& translator, std::string_view name, const Tuple& tuple
         append(tuple);
         append(*other.as<Tuple>());
         return result;
+    }
+    if (name == "multiply" && tuple.is_list && tuple.items.size() == 1 && tuple.items[0].is<Number>() &&
+        other.is<Number>()) {
+        const Expr times = to_index(translator, other);
+        if (as_integer(times).value_or(max_repeats + 1) > max_repeats)
+            return repeated(translator, *tuple.items[0].as<Number>(), times);
     }
     const int64_t count = name == "multiply" && other.is<Number>()
                               ? to_constant(translator, other, "a sequence's length")
@@ -233,6 +240,22 @@ Expr is_same_object(Translator& translator, const Value& left, const Value& righ
 }
 
 Expr is_member(Translator& translator, const Value& item, const Value& sequence) {
+    if (sequence.is<Choice>()) {
+        const auto in_case = [&](const Values& x) {
+            return python_number(is_member(translator, item, x[0]));
+        };
+        return truth(translator, for_each_case(translator, {sequence}, in_case));
+    }
+    if (is_grown(sequence) ||
+        (sequence.is<Array>() && sequence.as<Array>()->rank() == 1 && item.is<Number>())) {
+        const auto step = [&](const Value& so_far, const Value& each) {
+            const Expr is_equal = is_grown(sequence) ? are_equal(translator, Tuple{{item}}, Tuple{{each}})
+                                                     : are_equal(translator, each, item);
+            return python_number(truth(translator, so_far) | is_equal);
+        };
+        return truth(translator, fold_items(translator, items_of(translator, sequence), 0,
+                                            python_number(boolean(false)), step));
+    }
     if (!sequence.is<Tuple>()) translator.unsupported("'in' on " + describe(sequence));
     Expr found = boolean(false);
     for (const Value& each : sequence.as<Tuple>()->items) {

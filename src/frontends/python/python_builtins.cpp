@@ -5,6 +5,7 @@
 #include "frontends/python/big_integers.h"
 #include "frontends/python/functions.h"
 #include "frontends/python/join.h"
+#include "frontends/python/lists.h"
 #include "frontends/python/operators.h"
 #include "frontends/python/subscripts.h"
 #include "ir/complex.h"
@@ -146,6 +147,9 @@ Value total(const Invocation& call) {
 }
 
 Value make_sequence(const Invocation& call) {
+    if (const auto list = as_grown_list(call["x"]);
+        call.name == "builtins.list" && is_grown(call["x"]) && (!list || !list->types.empty()))
+        return get_list_item(call.translator, call["x"], Slice{});
     return Tuple{call.has("x") ? unpack(call.translator, call["x"]) : Values{}, call.name == "builtins.list"};
 }
 

@@ -43,8 +43,7 @@ void Frame::run_statement(const Node& node) {
         write(node["name"].text, make_closure(node));
     } else if (kind == "AugAssign") {
         run_augmented_assignment(node);
-    } else if (const std::string* list = appended_variable(node)) {
-        run_append(node, *list);
+
     } else if (kind == "Expr") {
         evaluate(node["value"]);
     } else if (kind == "If") {
@@ -81,7 +80,7 @@ void Frame::assign_to(const Node& target, const Value& value) {
         const Value object = evaluate(target["value"]);
         const Value key = evaluate(target["slice"]);
         visit(target);
-        set_item(translator_, object, key, value);
+        store_item(target, object, key, value);
     } else {
         translator_.unsupported("an assignment to " + describe_syntax(target));
     }
@@ -130,22 +129,51 @@ void Frame::assign_to_each(const std::vector<Node>& targets, const Value& value)
         assign_to(i == star ? targets[i]["value"] : targets[i], tuple.as<Tuple>()->items[i]);
 }
 
-void Frame::run_append(const Node& node, const std::string& name) {
-    if (!lists_) lists_ = appendable_lists(definition_);
-    if (!lists_->contains(name))
-        translator_.unsupported("an append to '" + name + "', which may have another name");
-    const Value list = read(name);
-    const Value item = evaluate(node["value"]["args"]);
-    visit(node);
-    if (Value longer = list; loops_.empty() && list.is<Tuple>()) {
-        std::get<Tuple>(longer).items.push_back(item);
-        write(name, longer);
+void Frame::store_item(const Node& target, const Value& object, const Value& key, const Value& value) {
+    const std::string* name = changed_variable(target);
+    if (name == nullptr || !lists_.contains(*name) || object.is<Array>()) {
+        set_item(translator_, object, key, value);
         return;
     }
-    if (!lists_->at(name) && std::ranges::any_of(as_choice(item).cases, &Value::is<Array>))
+    Value list = read(*name);
+    auto* plain = std::get_if<Tuple>(&list);
+    const Expr given =
+        plain != nullptr && plain->is_list && loops_.empty() ? try_index(translator_, key) : Expr();
+    if (!given || !as_integer(given)) {
+        write(*name, with_item(translator_, list, key, value));
+        return;
+    }
+    const Expr position = checked_position(translator_, given, std::ssize(plain->items), 0);
+    plain->items.at(*as_integer(position)) = value;
+    write(*name, list);
+}
+
+Value Frame::run_list_method(const Node& node, const std::string& name) {
+    const std::string& method = node["func"]["attr"].text;
+    if (!lists_.contains(name))
+        translator_.unsupported(method + "() on '" + name + "', which may have another name");
+    read(name);  // an unset variable raises before the arguments are evaluated
+    const Values arguments = evaluate_list(node.list("args"));
+    Value list = read(name);
+    visit(node);
+    const Value held = narrowed(translator_, variables_.at(name));
+    if (method != "append") {
+        const auto [after, result] = method == "pop"
+                                         ? pop_parked(translator_, held, arguments, slots_of(name))
+                                         : after_method(translator_, list, method, arguments);
+        write(name, after);
+        return result;
+    }
+    if (loops_.empty() && list.is<Tuple>()) {
+        std::get<Tuple>(list).items.push_back(arguments[0]);
+        write(name, list);
+        return None{};
+    }
+    if (!lists_.at(name) && std::ranges::any_of(as_choice(arguments[0]).cases, &Value::is<Array>))
         translator_.unsupported(
             "an append in a loop of an array that may have another name; append a .copy()");
-    write(name, appended(translator_, list, item));
+    write(name, append_parked(translator_, held, arguments[0], slots_of(name)));
+    return None{};
 }
 
 void Frame::run_augmented_assignment(const Node& node) {
@@ -161,7 +189,7 @@ void Frame::run_augmented_assignment(const Node& node) {
     }
     const Value object = evaluate(target["value"]);
     const Value key = evaluate(target["slice"]);
-    set_item(translator_, object, key, updated(get_item(translator_, object, key)));
+    store_item(target, object, key, updated(get_item(translator_, object, key)));
 }
 
 void Frame::run_if(const Node& node) {

@@ -61,12 +61,16 @@ Value grid(Translator& translator, const Value& key, bool is_open) {
     for (const Value& each : parts) {
         const auto* bounds = each.as<Slice>();
         if (bounds == nullptr || !bounds->stop) translator.unsupported("this index of a grid");
-        if (key.is<Tuple>() && bounds->start) {
-            translator.check(le(bounds->start, bounds->stop) | lt(bounds->step ? bounds->step : 1, 0),
-                             unrepresentable, "a grid runs backward");
+        const Expr step = bounds->step ? bounds->step : 1;
+        if (key.is<Tuple>() && !is_open) {
+            // Its extent is the quotient rounded up, which must not be negative.
+            const Expr distance = bounds->stop - (bounds->start ? bounds->start : 0);
+            translator.check(
+                eq(step, 0) | (lt(0, step) & lt(-step, distance)) | (lt(step, 0) & lt(distance, -step)),
+                "ValueError", "negative dimensions are not allowed");
         }
         Array axis = arange(translator, {bounds->start ? bounds->start : 0, true}, {bounds->stop, true},
-                            {bounds->step ? bounds->step : 1, true}, {});
+                            {step, true}, {});
         for (size_t other = 0; other < parts.size(); other++) {
             if (other != axes.size()) axis = insert_axis(axis, static_cast<int>(other));
         }
@@ -103,7 +107,7 @@ bool is_named_tuple(const Value& value) {
 Value get_case(Translator& translator, const Value& object, const Value& key) {
     if (object == Builtin{"numpy.r_", {}} || object == Builtin{"numpy.c_", {}})
         return joined(translator, key, object.as<Builtin>()->name == "numpy.c_");
-    if (const auto list = as_grown_list(object)) return get_item(translator, *list, key);
+    if (is_grown(object)) return get_list_item(translator, object, key);
     if (is_named_tuple(object)) return tuple_item(translator, {object.as<Builtin>()->bound}, key);
     if (const auto* tuple = object.as<Tuple>()) return tuple_item(translator, *tuple, key);
     if (const auto* builtin = object.as<Builtin>(); builtin != nullptr && builtin->name.ends_with("grid")) {
@@ -266,7 +270,7 @@ Value make_slice(Translator& translator, const Values& bounds) {
 }
 
 Items items_of(Translator& translator, const Value& iterable) {
-    if (const auto list = as_grown_list(iterable)) return items_of(translator, *list);
+    if (is_grown(iterable)) return items_of_list(translator, iterable);
     if (is_named_tuple(iterable)) return items_of(translator, Tuple{iterable.as<Builtin>()->bound});
     if (const auto* range = iterable.as<Range>()) return items_of_range(translator, *range);
     if (const auto* iterator = iterable.as<Iterator>()) return items_of_iterator(translator, *iterator);
