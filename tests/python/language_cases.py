@@ -416,3 +416,34 @@ def grids_run_backward(start, stop, step):
 @calls(lambda: (3, 0, 1), lambda: (0, 3, -1))
 def open_grids_run_backward(start, stop, step):
     return np.ogrid[start:stop:step, :2]
+
+
+def multiples(step, end):
+    found = [0]
+    while found[-1] < end:
+        found.append(found[-1] + step)
+    return found
+
+
+@calls(lambda: (ramp(60), 3), lambda: (ramp(60), 40))
+def each_new_list_is_its_own(a, width):
+    totals, kept = [], multiples(1, 2)
+    for i in range(len(a)):
+        window = []
+        for x in a[i : i + width]:
+            window.append(x)
+        fresh = multiples(i + 1, 30)
+        totals.append(np.array(window).sum() + window.pop() + kept[1] + len(fresh))
+        kept = fresh
+    return totals, kept
+
+
+@calls(lambda: (ramp(30) * 7 % 11,), lambda: (ramp(1),))
+def a_list_is_sorted_by_swaps(a):
+    pairs, shape = [(x, i) for i, x in enumerate(a) if x != 3], list(a.shape)
+    shape[0] = 2
+    for i in range(1, len(pairs)):
+        while i > 0 and pairs[i - 1][0] > pairs[i][0]:
+            pairs[i - 1], pairs[i] = pairs[i], pairs[i - 1]
+            i -= 1
+    return pairs, np.zeros(shape)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import thalweg
 from expressions import departures, split
 
 # Eighths, so that sums are exact in any order.
@@ -93,6 +94,16 @@ CASES = {
         np.unravel_index(k, (2, 2)); np.triu_indices(n, 1); np.tril_indices(n, m=2); np.split(m, 2)
         np.split(m, 2, 1); np.array_equal(m, f); np.array_equal(m, m + 0); np.array_equal(k, v)
     """,
+    "recipes": """
+        np.sum(m, where=m > 0); m.max(1, initial=0); e.min(0, initial=2); m.min(where=f > 0, initial=9)
+        m.max(where=m > 0); k.prod(initial=2, where=k != 0); np.all(m, 0, where=v > 0); m.sum(where=k > 0)
+        np.mean(m, 1, where=f > 0); np.histogram2d(v, v * v, (n, 2), weights=v); np.histogram2d(k, k * 0)
+        np.histogram2d(v, -v, n, [[0, 2], [-3, 1]]); np.histogram2d(v, v, np.arange(4.0))
+        np.histogram2d(v, k); np.nanargmax(np.sqrt(m), 1); np.nanargmin(np.sqrt(v)); np.nanargmin(v * np.nan)
+        np.nancumsum(np.sqrt(m), 0); np.unwrap(v * 2.5); np.ediff1d(f); np.apply_along_axis(np.sum, 0, m)
+        np.apply_along_axis(lambda r: r[1:] - r.max(), 0, m); math.factorial(n + 17); math.factorial(-n)
+        math.isclose(v[0], v[0] + 1e-12); math.isclose(n, 4, abs_tol=0.5); n in k; 7 in v
+    """,
     "editing": """
         np.insert(v, 0, 1.5); np.insert(k, -1, [7, 8]); np.insert(m, n, k, 1); np.insert(m, 4, 0, 0)
         np.insert(k, 5, 0); np.delete(v, -n); np.delete(m, 1, 1); np.delete(k, 4); np.r_[0, k, [2.5]]
@@ -118,6 +129,16 @@ CASES = {
 @pytest.mark.parametrize("group", CASES)
 def test_agrees_exactly(group):
     assert not departures(split(CASES[group]), ARGUMENTS)
+
+
+@pytest.mark.parametrize("degree", [0, 1, 3])
+def test_polynomial_fits(degree):
+    def fit(x, y, degree):
+        return np.polyfit(x, y, degree)
+
+    x = np.linspace(20, 90, 300)
+    y = np.sin(x / 30)
+    np.testing.assert_allclose(thalweg.native(strict=True)(fit)(x, y, degree), fit(x, y, degree), rtol=1e-9)
 
 
 def test_norms():

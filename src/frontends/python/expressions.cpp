@@ -84,6 +84,14 @@ Value Frame::evaluate_operation(const Node& node) {
         const Value left = evaluate(node[kind == "BinOp" ? "left" : "value"]);
         const Value right = evaluate(node[kind == "BinOp" ? "right" : "slice"]);
         visit(node);
+        // In a function that changes no list, one like `[1] * n` is more likely a shape than a table.
+        if (kind == "BinOp" && node["op"].kind == "Mult" && node["left"].kind == "List" &&
+            right.is<Number>() && left.as<Tuple>()->items.size() == 1 &&
+            left.as<Tuple>()->items[0].is<Number>() && !changed_lists(definition_).empty()) {
+            const Expr count = to_index(translator_, right);
+            if (as_integer(count).value_or(max_unrolled + 1) > max_unrolled)
+                return repeated(translator_, *left.as<Tuple>()->items[0].as<Number>(), count);
+        }
         return kind == "BinOp" ? binary_operator(translator_, operator_name(node["op"]), left, right)
                                : get_item(translator_, left, right);
     }

@@ -153,7 +153,7 @@ Value Frame::read(const std::string& name) {
         return *outer;
     }
     Value value = values_of({name})[0];
-    if (parking_.contains(name)) value = unparked(translator_, value, slots_of(name));
+    if (parking_.contains(name)) value = unparked(translator_, value, {slots_of(name).container});
     if (!value.is<Choice>() && !value.is<Unbound>()) return value;
     const Choice choice = as_choice(value);
     for (size_t i = 0; i < choice.cases.size(); i++) {
@@ -171,11 +171,12 @@ void Frame::write(const std::string& name, const Value& value) {
 }
 
 Slots Frame::slots_of(const std::string& name) {
-    return [this, name](const std::string& key, Scalar type) {
+    const auto container = [this, name](const std::string& key, Scalar type, Expr extent) {
         const auto [found, is_new] = slots_.try_emplace(name + " " + key);
         Container& slot = found->second;
         if (!is_new) return slot;
-        slot = {translator_.names.fresh(name), type, {}, {}, Space::Slot};
+        const Name fresh = translator_.names.fresh(name);
+        slot = extent ? Container{fresh, type, {extent}, {1}} : Container{fresh, type, {}, {}, Space::Slot};
         Builder& b = translator_.b;
         translator_.patches[slots_label_] = b.collect([&] {
             b.append(translator_.patches[slots_label_]);
@@ -183,6 +184,13 @@ Slots Frame::slots_of(const std::string& name) {
         });
         return slot;
     };
+    const auto is_it = [&](const Node& node) { return node.kind == "Name" && node["id"].text == name; };
+    const auto hands_it_over = [&](const auto& entry) {
+        const Node& node = *entry.first;
+        return node.kind == "Assign" &&
+               (is_it(node["value"]) || std::ranges::any_of(node["value"].list("elts"), is_it));
+    };
+    return {container, !loops_.empty() && std::ranges::none_of(live_, hands_it_over)};
 }
 
 void Frame::visit(const Node& node) {

@@ -24,7 +24,7 @@ const std::unordered_map<std::string, Definition>& table() {
         std::unordered_map<std::string, Definition> rows;
         for (const auto part : {python_builtins, math_functions, numpy_creation, numpy_shapes,
                                 numpy_elementwise, numpy_reductions, numpy_statistics, numpy_signals,
-                                numpy_editing, numpy_selection, numpy_linalg, numpy_sorting}) {
+                                numpy_editing, numpy_selection, numpy_linalg, numpy_recipes, numpy_sorting}) {
             for (const Definition& definition : part()) {
                 for (const std::string& name : words(definition.names)) rows.emplace(name, definition);
             }

@@ -61,6 +61,7 @@ Definitions numpy_signals();
 Definitions numpy_editing();
 Definitions numpy_selection();
 Definitions numpy_linalg();
+Definitions numpy_recipes();
 Definitions numpy_sorting();
 
 bool is_defined(const std::string& name);

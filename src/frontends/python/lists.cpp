@@ -342,8 +342,17 @@ Value parked(Translator& translator, const Value& value, const Slots& slots, con
                 (is_like_before &&
                  (old.empty() ? before : old[i]).as<Builtin>()->bound[part] == column.bound[part]))
                 continue;
-            translator.emit(Hold{slots(key + "/" + std::to_string(part), array->type()).name,
-                                 as_container(translator, *array).name});
+            const std::string place = key + "/" + std::to_string(part);
+            Array held = *array;
+            const Expr count = column.bound[0].as<Number>()->value;
+            if (slots.reuses && translator.is_temporary(held.memory.name) &&
+                held.shape[0] == Expr(first_capacity) &&
+                as_integer(count).value_or(first_capacity) < first_capacity) {
+                held = Array::of(slots.container(place + " at first", held.type(), first_capacity));
+                translator.b.map(count, [&](Expr at) { translator.b.store(held({at}), (*array)({at})); });
+            }
+            translator.emit(
+                Hold{slots.container(place, held.type(), {}).name, as_container(translator, held).name});
         }
         column.bound[1] = python_number(items.shape[0]);
         column.bound[2] = Dtype{items.type()};
@@ -354,7 +363,7 @@ Value unparked(Translator& translator, const Value& value, const Slots& slots) {
     return with_columns(value, parked_prefix, [&](Builtin& column, const std::string& key, size_t) {
         const Expr capacity = column.bound[1].as<Number>()->value;
         const auto view = [&](const char* part, Scalar type) {
-            return view_of_slot(translator, slots(key + part, type), {capacity}, {1}, {0});
+            return view_of_slot(translator, slots.container(key + part, type, {}), {capacity}, {1}, {0});
         };
         column.bound[1] = view("/1", column.bound[2].as<Dtype>()->type);
         column.bound[2] = column.bound.size() > 4 ? Value(view("/2", Scalar::U8)) : Value();
@@ -366,8 +375,9 @@ Value append_parked(Translator& translator, const Value& list, const Value& item
         Value ready = unparked(translator, each, slots);
         if (ready == each) return parked(translator, appended(translator, each, item), slots);
         const auto enlarge = [&] {
+            // Fourfold is still no more memory than CPython's boxed numbers take.
             const Expr count = length_of(ready);
-            const Expr capacity = translator.let(count * 2 + 2, "capacity");
+            const Expr capacity = translator.let(count * 4 + first_capacity + 1, "capacity");
             return parked(translator,
                           rearranged(translator, ready,
                                      [&](Array& items) {

@@ -1,4 +1,4 @@
-// A list that changes in a loop. Its items lie in an array with room to spare, which is doubled when full.
+// A list that changes in a loop. Its items lie in an array with room to spare, which is enlarged when full.
 // A list of tuples is one such list for each of their members.
 //
 // It is a value like any other, and `name.append(x)` assigns a new one. That is right only while no other
@@ -35,7 +35,12 @@ std::pair<Value, Value> after_method(Translator& translator, const Value& list, 
 
 // A variable whose list changes its length keeps the storage in slots of its own, which are written only when
 // the storage moves. What crosses joins is then the parked list: its length and capacity.
-using Slots = std::function<Container(const std::string& key, Scalar type)>;
+struct Slots {
+    // Declared once for the function: a slot, or with an extent, a vector.
+    std::function<Container(const std::string& key, Scalar type, Expr extent)> container;
+    // Whether the variable's earlier lists are gone, so that a new one may start in the same memory.
+    bool reuses = false;
+};
 // Any other value stays as it is. What is in the slots already, as `before`, is not stored again.
 Value parked(Translator& translator, const Value& value, const Slots& slots, const Value& before = {});
 Value unparked(Translator& translator, const Value& value, const Slots& slots);

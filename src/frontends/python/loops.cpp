@@ -132,8 +132,9 @@ void Frame::run_loop(const Node& node, const Target* after_else,
     const Environment before = variables_;
     const Variables carried = carried_past(node);
     for (const std::string& name : changed_lists(node)) {
-        if (carried.contains(name) && variables_.contains(name))
-            write(name, ready_to_change(translator_, variables_[name]));
+        if (!carried.contains(name) || !variables_.contains(name)) continue;
+        const Value ready = ready_to_change(translator_, variables_[name]);
+        variables_[name] = parking_.contains(name) ? parked(translator_, ready, slots_of(name)) : ready;
     }
     Join head(translator_, carried);
     const Target on_break{translator_.names.fresh("loop"), &head, carried};

@@ -107,6 +107,29 @@ Value common_divisor(Call call) {
     return unary_operator(translator, "absolute", python_number(translator.let(pair[0])));
 }
 
+Value factorial(Call call) {
+    constexpr int64_t largest = 20;
+    const Expr n = call.index("x");
+    call.translator.check(le(0, n), "ValueError", "factorial() not defined for negative values");
+    call.translator.check(le(n, largest), unrepresentable, "a Python integer left 64 bits");
+    Expr result = 1;
+    for (int64_t i = 2; i <= largest; i++) result = result * select(le(i, n), i, 1);
+    return python_number(call.translator.let(result));
+}
+
+Value are_close(Call call) {
+    const Expr x = argument(call, "a");
+    const Expr y = argument(call, "b");
+    const Expr relative = call.given.contains("rel_tol") ? argument(call, "rel_tol") : like(x, 1e-9);
+    const Expr absolute = call.given.contains("abs_tol") ? argument(call, "abs_tol") : like(x, 0);
+    call.translator.check(~(lt(relative, like(x, 0)) | lt(absolute, like(x, 0))), "ValueError",
+                          "tolerances must be non-negative");
+    const Expr gap = apply(Op::Abs, {y - x});
+    const Expr is_near =
+        le(gap, apply(Op::Abs, {relative * y})) | le(gap, apply(Op::Abs, {relative * x})) | le(gap, absolute);
+    return python_number(eq(x, y) | (formulas::is_finite(x) & formulas::is_finite(y) & is_near));
+}
+
 // The float root is off by at most one.
 Value whole_root(Call call) {
     const Expr x = call.index("x");
@@ -127,6 +150,8 @@ Definitions math_functions() {
         {"math.prod", "x", product_of},
         {"math.gcd", "x y", common_divisor},
         {"math.isqrt", "x", whole_root},
+        {"math.factorial", "x", factorial},
+        {"math.isclose", "a b * rel_tol? abs_tol?", are_close},
         {"math.pow", "x y", power},
         {"math.fmod", "x y", remainder},
         {"math.isnan", "x", simply(formulas::is_nan)},

@@ -42,13 +42,45 @@ Scalar folded_type(Call call, Op op, Scalar type) {
     return is_unsigned(type) ? Scalar::U64 : Scalar::I64;
 }
 
+Array mask_of(Call call, const Array& source) {
+    const Array mask = call.array("where");
+    if (mask.type() != Scalar::Bool) call.translator.unsupported("'where' that is not of bool");
+    return broadcast_to(call.translator, mask, source.shape);
+}
+
+// With `where`, the elements that are left out count as the operation's identity.
+Array fold_chosen(Call call, Array source, const Axes& axes, Op op, Scalar type) {
+    Translator& translator = call.translator;
+    if (!call.given.contains("where") && !call.given.contains("initial"))
+        return fold(translator, source, axes, op, type);
+    const bool is_extreme = op == Op::Min || op == Op::Max;
+    if (is_half(type) || is_complex(type) || (call.given.contains("initial") && !call.has("initial")) ||
+        (type == Scalar::Bool && op != Op::And && op != Op::Or))
+        translator.unsupported("'where' or 'initial' of this type");
+    if (is_extreme && !call.has("initial"))
+        translator.fail("ValueError", "to use a where mask one has to specify 'initial'");
+    const auto combiner = combiner_of(op, type);
+    const Expr start =
+        call.has("initial") ? translator.let(to_element(translator, call.number("initial"), type)) : Expr();
+    if (call.given.contains("where")) {
+        source = map(translator, {source, mask_of(call, source)},
+                     [&](const Exprs& x) { return select(x[1], cast(type, x[0]), combiner->identity[0]); });
+    }
+    const auto element = [&](const Exprs& at) { return Exprs{cast(type, source(at))}; };
+    Array result = is_extreme
+                       ? reduce(translator, source.shape, source.order, axes, {combiner, {}, element})[0]
+                       : fold(translator, source, axes, op, type);
+    if (!start) return result;
+    return map(translator, {result}, [&](const Exprs& x) { return combine(*combiner, {start}, x)[0]; });
+}
+
 Definition folding(const std::string& names, const std::string& parameters, Op op, bool is_logical = false) {
-    return {names, parameters, [=](Call call) {
+    return {names, parameters + (is_logical ? " * where?" : " * initial? where?"), [=](Call call) {
                 return reduction(call, [&](const Array& source, const Axes& axes) {
                     const Scalar type = is_logical ? Scalar::Bool : folded_type(call, op, source.type());
                     if (op >= Op::And && kind_of(type) > 1)
                         call.translator.fail("TypeError", "bitwise reductions take integers");
-                    return fold(call.translator, source, axes, op, type);
+                    return fold_chosen(call, source, axes, op, type);
                 });
             }};
 }
@@ -66,7 +98,13 @@ Array on_array(Call call, std::string_view name, const Operands& operands) {
 
 Value average(Call call) {
     return reduction(call, [&](const Array& source, const Axes& axes) {
-        return mean(call.translator, source, axes, mean_type(call, source.type()));
+        const Scalar type = mean_type(call, source.type());
+        if (!call.given.contains("where")) return mean(call.translator, source, axes, type);
+        const Array sums = fold_chosen(call, source, axes, Op::Add, type);
+        const Array counts = fold(call.translator, mask_of(call, source), axes, Op::Add, Scalar::I64);
+        return map(call.translator, {sums, counts}, [&](const Exprs& x) {
+            return cast(type, cast(Scalar::F64, x[0]) / cast(Scalar::F64, x[1]));
+        });
     });
 }
 
@@ -160,7 +198,7 @@ Definitions numpy_reductions() {
         folding("numpy.max numpy.amax ndarray.max number.max", plain, Op::Max),
         folding("numpy.any ndarray.any number.any", plain, Op::Or, true),
         folding("numpy.all ndarray.all number.all", plain, Op::And, true),
-        {"numpy.mean ndarray.mean number.mean", typed, average},
+        {"numpy.mean ndarray.mean number.mean", typed + " * where?", average},
         {"numpy.var ndarray.var numpy.std ndarray.std", "a axis? dtype? out? ddof? keepdims?", spread},
         {"numpy.argmin ndarray.argmin numpy.argmax ndarray.argmax", "a axis? out? * keepdims?", position},
         {"numpy.ptp", plain, peak_to_peak},

@@ -66,12 +66,6 @@ Value on_tuple(Translator& translator, std::string_view name, const Tuple& tuple
         append(*other.as<Tuple>());
         return result;
     }
-    if (name == "multiply" && tuple.is_list && tuple.items.size() == 1 && tuple.items[0].is<Number>() &&
-        other.is<Number>()) {
-        const Expr times = to_index(translator, other);
-        if (as_integer(times).value_or(max_repeats + 1) > max_repeats)
-            return repeated(translator, *tuple.items[0].as<Number>(), times);
-    }
     const int64_t count = name == "multiply" && other.is<Number>()
                               ? to_constant(translator, other, "a sequence's length")
                               : max_repeats + 1;
