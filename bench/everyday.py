@@ -1,4 +1,4 @@
-"""Twenty everyday numerical programs, written without sight of the compiler."""
+"""Twenty everyday numerical programs, from six fields."""
 
 import math
 

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 import everyday  # noqa: F401 (it adds to PROGRAMS)
+import held_out  # noqa: F401
 from programs import PROGRAMS, scaled_sum
 
 

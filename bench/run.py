@@ -1,4 +1,4 @@
-"""Times programs.py and everyday.py under NumPy, Numba and Thalweg, as docs/performance.md describes."""
+"""Times the programs of this folder under NumPy, Numba and Thalweg, as docs/performance.md describes."""
 
 import argparse
 import os
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import everyday
+import held_out
 from programs import PROGRAMS
 
 PEERS = ["numpy", "numba", "numba-parallel"]
@@ -37,7 +38,8 @@ def agrees(got: Any, want: Any, tolerance: float) -> bool:
     got, want = np.asarray(got), np.asarray(want)
     if got.shape != want.shape or want.dtype.kind != "f":
         return np.array_equal(got, want)
-    return np.allclose(got, want, rtol=0, atol=tolerance * np.abs(want).max())
+    largest = np.abs(want[np.isfinite(want)]).max(initial=0)
+    return np.allclose(got, want, rtol=0, atol=tolerance * largest, equal_nan=True)
 
 
 def measure(what: str, tolerance: float) -> dict[str, Figures]:
@@ -101,13 +103,14 @@ def report_overheads() -> bool:
 
 
 def main() -> int:
-    held_out = [name for name, entry in PROGRAMS.items() if entry.function.__module__ == everyday.__name__]
+    groups = {
+        file: [name for name, entry in PROGRAMS.items() if entry.function.__module__ == file]
+        for file in ("programs", everyday.__name__, held_out.__name__)
+    }
     known = [*PROGRAMS, "overheads"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=known, help="everyday, or any of " + ", ".join(known))
-    names = [
-        name for word in parser.parse_args().names for name in (held_out if word == "everyday" else [word])
-    ]
+    parser.add_argument("names", nargs="*", default=known, help="any of " + ", ".join([*groups, *known]))
+    names = [name for word in parser.parse_args().names for name in groups.get(word, [word])]
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no such program: {', '.join(unknown)}")
     kernel = "import numpy, threadpoolctl as t; print(*(p.get('architecture') for p in t.threadpool_info()))"
