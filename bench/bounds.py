@@ -38,8 +38,9 @@ def measure_peaks() -> dict[str, float]:
         flags = ["-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC"]
         subprocess.run(["cc", *flags, Path(__file__).with_name("peaks.c"), "-o", built], check=True)
         library = ctypes.CDLL(str(built))
-    data = np.ones(1 << 26)
-    memory = (ctypes.c_void_p(data.ctypes.data), ctypes.c_long(data.size))
+    # Whole cache lines, and streams that are not a power of two apart.
+    data = np.ones(36_000_344)
+    memory = (ctypes.c_void_p((data.ctypes.data + 63) // 64 * 64), ctypes.c_long(data.size - 8))
 
     def rate(name: str, *arguments: Any) -> float:
         function = getattr(library, name)
@@ -50,8 +51,8 @@ def measure_peaks() -> dict[str, float]:
     return {
         "f64 arithmetic": doubles,
         "f32 arithmetic": 2 * doubles,
-        "reading": rate("read_memory", *memory),
-        "reading and writing": rate("update_memory", *memory),
+        "reading": max(rate("read_memory", *memory, streams) for streams in (1, 2, 4, 8)),
+        "reading and writing": max(rate("update_memory", *memory, streams) for streams in (1, 2, 4, 8)),
     }
 
 

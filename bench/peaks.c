@@ -8,7 +8,7 @@
 #endif
 
 typedef double vector __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
-enum { lanes = VECTOR_BYTES / 8, chains = 12, streams = 8 };
+enum { lanes = VECTOR_BYTES / 8, chains = 12 };
 
 volatile double sink;
 
@@ -30,7 +30,7 @@ double fused_arithmetic(long rounds, double scale) {
     return operations;
 }
 
-double read_memory(const double* data, long count) {
+double read_memory(const double* data, long count, int streams) {
     const long part = count / lanes / streams;
 #pragma omp parallel
     {
@@ -48,7 +48,7 @@ double read_memory(const double* data, long count) {
 }
 
 /* In place, so that no line is fetched only to be overwritten. */
-double update_memory(double* data, long count) {
+double update_memory(double* data, long count, int streams) {
     const long part = count / lanes / streams;
 #pragma omp parallel for
     for (long i = 0; i < part; i++) {

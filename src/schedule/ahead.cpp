@@ -61,7 +61,7 @@ bool must_follow(const Effects& later, const Effects& earlier, const Aliases& al
 
 class Sorter {
 public:
-    Sorter(std::vector<Name> carried, int cost, const Aliases& aliases, NameSource& names)
+    Sorter(std::vector<Name> carried, int cost, Aliases& aliases, NameSource& names)
         : carried_(std::move(carried)), cost_(cost), aliases_(aliases), names_(names) {}
 
     void add(Stmt stmt, bool may_lead) {
@@ -130,6 +130,8 @@ private:
             first.append({part});
             if (let == nullptr || !needed.contains(let->variable->name)) continue;
             const Expr kept = b.declare_register(let->variable.type(), "kept");
+            aliases_.learn({Stmt({Declare{{kept->name, kept.type(), {}, {}, Space::Register}}})},
+                           [](Name) { return true; });
             b.store(kept, integer(kept.type(), 0));
             first.store(kept, let->variable);
             copies[let->variable] = second.let(kept);
@@ -174,7 +176,7 @@ private:
 
     std::vector<Name> carried_;
     int cost_;
-    const Aliases& aliases_;
+    Aliases& aliases_;
     NameSource& names_;
     std::vector<std::pair<Stmt, bool>> items_;  // each with whether it may go in the head
     Effects waiting_;                           // of those that may not

@@ -58,3 +58,15 @@ def test_an_error_keeps_its_place_among_writes():
     error = outcome(thalweg.native(strict=True)(accumulate), (matrices, total))[1]
     assert isinstance(error, np.linalg.LinAlgError)
     assert np.array_equal(total, 200 * np.eye(2))
+
+
+def guarded_total(marks, values, out):
+    for i in range(marks.shape[1] - 1, -1, -1):
+        if (marks[:, :i] >= values[1, 1]).any():
+            out[...] = values.sum()
+
+
+def test_a_value_may_pass_between_the_halves_of_a_branch():
+    out = np.zeros((5, 3), complex)
+    thalweg.native(strict=True)(guarded_total)(np.ones((4, 9)), np.ones((9, 3)), out)
+    assert (out == 27).all()
