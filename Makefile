@@ -33,7 +33,7 @@ demo: build
 bench: build .venv/bench.txt
 	$(BIN)/python bench/run.py
 
-# auditwheel copies isl, GMP and fmt into the wheel. OpenMP's runtime stays the system's, so that a
+# auditwheel copies the other libraries into the wheel. OpenMP's runtime stays the system's, so that a
 # process has one.
 wheel: .venv/build.txt .venv/wheel.txt
 	rm -rf build/wheel
