@@ -201,6 +201,11 @@ Effects effects_of(const Block& block) {
     return std::move(collector.effects);
 }
 
+bool is_invariant(Expr expr, const Effects& effects) {
+    return !expr->loads &&
+           !contains(expr, [&](Expr part) { return part->name && effects.bound.contains(part->name); });
+}
+
 void for_each_mention(const Stmt& stmt, const std::function<void(Name)>& visitor) {
     for (const Name name : named_containers(stmt)) visitor(name);
     for_each_expr(stmt, [&](Expr expr) {

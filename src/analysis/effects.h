@@ -57,6 +57,8 @@ struct Effects {
 
 Effects effects_of(const Stmt& stmt);
 Effects effects_of(const Block& block);
+// Whether the value is fixed before the statements with these effects run.
+bool is_invariant(Expr expr, const Effects& effects);
 
 // Every variable and container that the statement itself mentions, leaving out its blocks and what
 // it binds. A name may come more than once.

@@ -370,7 +370,7 @@ void Facts::define(Expr variable, Expr value) {
 void Facts::enter_loop(Expr index, Expr begin, Expr end) {
     const Expr first = state_->open(begin);
     const Expr limit = state_->open(end);
-    visit(lt(first, limit), [&](Expr part) { state_->prover.introduce(part); });
+    state_->prover.introduce(lt(first, limit));
     state_->prover.introduce(index);
     state_->add_order(first, index, 0);
     state_->add_order(index, limit, 1);

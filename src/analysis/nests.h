@@ -51,6 +51,8 @@ Expr stride_along(Expr element, const Container& container, Expr index);
 int scatter_penalty(const Effects& body, Expr index, const Surroundings& surroundings);
 // Whether the loop over `index` must stay innermost for a sum to stay accurate.
 bool sums_pairwise(const Effects& body, Expr index);
+// Such a sum may add this many terms in a row, or this many partial sums.
+constexpr int64_t longest_chain = 128;
 // The axes of declared memory from slowest to fastest.
 std::vector<int> dense_order(const Container& container);
 

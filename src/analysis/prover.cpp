@@ -1,7 +1,10 @@
 #include "analysis/prover.h"
 
 #include <bit>
+#include <limits>
 #include <numeric>
+
+#include "ir/rewrite.h"
 
 namespace thalweg {
 namespace {
@@ -11,6 +14,7 @@ constexpr Wide max_offset = Wide{1} << 90;
 constexpr size_t max_terms = 16;
 constexpr size_t max_facts_per_atom = 24;
 constexpr size_t first_local_age = size_t{1} << 32;
+constexpr size_t unknown_age = std::numeric_limits<size_t>::max();
 constexpr int search_steps = 200;
 
 bool is_modest(const Form& form) {
@@ -108,20 +112,32 @@ std::optional<Form> combine(const Form& a, int64_t a_factor, const Form& b, int6
     return sum;
 }
 
-void Prover::introduce(Expr variable) {
-    age(variable);
+void Prover::introduce(Expr expr) {
+    if (age(expr) != unknown_age) return;
+    visit(expr, [&](Expr part) {
+        if (!part.is(ExprKind::Variable) || ages_.contains(part)) return;
+        ages_[part] = first_local_age + ++introductions_;
+        if (!permanent_) added_.push_back({part, false});
+    });
+    compound_ages_.clear();
 }
 
 void Prover::introduce_parameter(Expr variable) {
-    ages_.try_emplace(variable, ages_.size() + 1);
+    ages_.try_emplace(variable, ++introductions_);
+    compound_ages_.clear();
 }
 
-// An atom's age never changes, and is at least that of its parts.
+// An atom's age is at least that of its parts. A variable that was not introduced is the latest of all.
 size_t Prover::age(Expr atom) {
-    if (const auto found = ages_.find(atom); found != ages_.end()) return found->second;
-    size_t latest = atom.is(ExprKind::Variable) ? first_local_age + ages_.size() : 0;
+    if (atom.is(ExprKind::Variable)) {
+        const auto found = ages_.find(atom);
+        return found != ages_.end() ? found->second : unknown_age;
+    }
+    if (atom->operands.empty()) return 0;
+    if (const auto found = compound_ages_.find(atom); found != compound_ages_.end()) return found->second;
+    size_t latest = 0;
     for (const Expr operand : atom->operands) latest = std::max(latest, age(operand));
-    return ages_[atom] = latest;
+    return compound_ages_[atom] = latest;
 }
 
 Expr Prover::latest_atom(const Form& form, const Allowed& skipped) {
@@ -202,6 +218,7 @@ WideInterval Prover::operation_range(Expr expr) {
 
 void Prover::add(const Form& inequality, int derivations) {
     const Form form = tighten(inequality);
+    for (const Linear::Term& term : form.linear.terms) introduce(term.atom);
     const Expr atom = latest_atom(form);
     const auto has_load = [](const Linear::Term& term) { return term.atom->loads; };
     if (!atom || std::ranges::any_of(form.linear.terms, has_load) || range(form).low >= 0) return;
@@ -212,7 +229,7 @@ void Prover::add(const Form& inequality, int derivations) {
     };
     if (filed.size() >= max_facts_per_atom || std::ranges::any_of(filed, is_stronger)) return;
     filed.push_back({form, permanent_});
-    if (!permanent_) added_.push_back(atom);
+    if (!permanent_) added_.push_back({atom, true});
     ranges_.clear();
     if (derivations == 0) return;
     // A lower and an upper bound on the atom say something about earlier atoms: 0 <= i < n, so 0 < n.
@@ -225,9 +242,16 @@ void Prover::add(const Form& inequality, int derivations) {
 }
 
 void Prover::restore(size_t mark) {
-    if (added_.size() > mark) ranges_.clear();
+    if (added_.size() <= mark) return;
+    ranges_.clear();
+    compound_ages_.clear();
     for (; added_.size() > mark; added_.pop_back()) {
-        std::vector<Fact>& filed = facts_[added_.back()];
+        const auto [atom, is_fact] = added_.back();
+        if (!is_fact) {
+            ages_.erase(atom);
+            continue;
+        }
+        std::vector<Fact>& filed = facts_[atom];
         filed.erase(std::ranges::find(filed.rbegin(), filed.rend(), false, &Fact::permanent).base() - 1);
     }
 }

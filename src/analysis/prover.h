@@ -1,7 +1,8 @@
 // The engine behind Facts: inequalities over the true integers, and a search that combines them.
 //
 // Atoms are ordered by when their variables were bound. An inequality is filed under its latest
-// atom, and a goal is proved by replacing its latest atom with a bound, again and again.
+// atom, and a goal is proved by replacing its latest atom with a bound, again and again. The order is
+// restored with the inequalities, and a question leaves it alone, so no answer depends on earlier questions.
 #pragma once
 
 #include <algorithm>
@@ -38,8 +39,8 @@ class Prover {
 public:
     using Allowed = std::function<bool(Expr)>;
 
-    // Makes `variable` later than all before it.
-    void introduce(Expr variable);
+    // Makes each variable of `expr` that is new later than all before it.
+    void introduce(Expr expr);
     // Makes it later than other parameters, but earlier than every other variable.
     void introduce_parameter(Expr variable);
     Expr latest_atom(const Form& form, const Allowed& skipped = {});
@@ -64,6 +65,11 @@ private:
         bool permanent;
     };
 
+    struct Addition {
+        Expr atom;
+        bool is_fact;  // or else the atom is a variable that was introduced
+    };
+
     size_t age(Expr atom);
     WideInterval atom_range(Expr atom);
     WideInterval operation_range(Expr expr);
@@ -74,10 +80,12 @@ private:
     Expr search(const Form& goal, const Allowed& allowed);
     Expr search_cases(const Form& goal, Expr atom, const Allowed& allowed);
 
-    std::unordered_map<Expr, size_t> ages_;
+    std::unordered_map<Expr, size_t> ages_;           // of variables
+    std::unordered_map<Expr, size_t> compound_ages_;  // a cache
+    size_t introductions_ = 0;
     std::unordered_map<Expr, std::vector<Fact>> facts_;
     std::unordered_map<Expr, WideInterval> ranges_;  // a cache
-    Exprs added_;
+    std::vector<Addition> added_;
     bool permanent_ = false;
     int budget_ = 0;
 };

@@ -90,6 +90,13 @@ Block Surroundings::outside_in(const Block& block, const Change& change) {
     return change_inner_blocks(change_knowing_lets(block, change), recurse);
 }
 
+bool Surroundings::is_in_map() const {
+    for (const Enclosure* loop = loops.get(); loop != nullptr; loop = loop->outer.get()) {
+        if (loop->is_map) return true;
+    }
+    return false;
+}
+
 bool Surroundings::writes_parameter(const Effects& effects) const {
     return std::ranges::any_of(effects.memlets, [&](const Memlet& memlet) {
         return memlet.writes() && aliases.may_be_parameter(memlet.container);

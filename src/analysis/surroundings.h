@@ -29,6 +29,8 @@ public:
     Block inside_out(const Block& block, const Change& change);
     Block outside_in(const Block& block, const Change& change);
 
+    // Whether any loop around the point is a map.
+    bool is_in_map() const;
     // Whether the effects write memory that the caller can see after an error.
     bool writes_parameter(const Effects& effects) const;
     // Whether they write anything that `container` may overlap.

@@ -51,8 +51,7 @@ Translation translate(const Program& program, const CompileOptions& options) {
     const Machine& machine = machine_of(options);
     PassContext context;
     context.verify = options.verify;
-    const std::vector<Pass> optimiser =
-        optimisation_pipeline({scheduling_pass(target, machine, options.schedule)});
+    const std::vector<Pass> optimiser = optimisation_pipeline({scheduling_pass(target, machine)});
     Program lowered = options.optimise ? run_passes(program, optimiser, context) : program;
     lowered = run_passes(std::move(lowered), target.lowering(target, machine), context);
     codegen::Code code = codegen::print(lowered, target.dialect(machine), target.dispatchers);
@@ -63,8 +62,8 @@ Translation translate(const Program& program, const CompileOptions& options) {
 std::shared_ptr<const Executable> compile(const Program& program, const CompileOptions& options) {
     const Target& target = find_target(options.target);
     const std::string key =
-        fmt::format("{:?} {:?} {:?} {} {} {}\n{}", target.name, target.version, options.schedule,
-                    options.optimise, options.verify, to_string(machine_of(options)), to_text(program));
+        fmt::format("{:?} {:?} {} {} {}\n{}", target.name, target.version, options.optimise, options.verify,
+                    to_string(machine_of(options)), to_text(program));
     return std::make_shared<NativeCode>(toolchain::load(key, [&] {
         Translation code = translate(program, options);
         std::vector<std::string> sources = code.parts.empty() ? std::vector{code.source} : code.parts;

@@ -19,7 +19,6 @@ struct CompileOptions {
     bool verify = false;             // run the verifier after each pass
     bool optimise = true;            // run the target-independent passes
     std::optional<Machine> machine;  // the host, unless given
-    std::string schedule;            // as text; if empty, the target writes one
 };
 
 // Loaded code. Any number of threads may call it at once.

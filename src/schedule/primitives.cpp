@@ -8,11 +8,14 @@ namespace thalweg::schedule {
 namespace {
 
 // A bare name may stand for something in the statement, but a size or a condition is computed before it.
-void need_known_before(const Stmt& stmt, Expr argument) {
-    if (argument->operands.empty()) return;
+void need_known_before(const Stmt& stmt, const Exprs& arguments) {
+    const auto is_compound = [](Expr argument) { return !argument->operands.empty(); };
+    if (std::ranges::none_of(arguments, is_compound)) return;
     const std::unordered_set<Expr> locals = effects_of(stmt).locals;
-    need(!contains(argument, [&](Expr part) { return locals.contains(part); }),
-         "an argument uses a variable that is set inside the loop");
+    for (const Expr argument : arguments) {
+        need(!is_compound(argument) || !contains(argument, [&](Expr part) { return locals.contains(part); }),
+             "an argument uses a variable that is set inside the loop");
+    }
 }
 
 }  // namespace
@@ -89,7 +92,7 @@ Exprs apply(const Site& site, std::string_view primitive, const Exprs& arguments
         throw Refusal{fmt::format("it takes at most {} arguments", row->most_arguments)};
     Exprs results;
     site.at(arguments[0], [&](Site& found) {
-        for (const Expr argument : arguments) need_known_before(found.stmt(), argument);
+        need_known_before(found.stmt(), arguments);
         results = row->edit(found, {arguments.begin() + 1, arguments.end()});
     });
     return results;

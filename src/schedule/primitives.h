@@ -62,8 +62,6 @@ Edit isolate, compensate, bin;
 // returns the code around what `rearrange` makes of that map. If `piece` names a loop in it, only the
 // totals of that loop's iterations pay for this.
 Block with_compensation(const Site& site, Expr piece, const std::function<Block(const Loop&)>& rearrange);
-// Independent copies of one block, statement by statement, with their loops joined.
-Block interleave(const std::vector<Block>& copies);
 // The one loop in the body of `outer`, with the Lets before it put in where they are used.
 Stmt only_loop_in(const Stmt& outer, const Surroundings& around);
 // The loop as a map if it can be one, and otherwise as a serial loop.

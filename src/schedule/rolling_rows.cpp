@@ -73,7 +73,8 @@ public:
           b_(site.names, site.stmt()->location) {
         need_regular(rows_, facts_);
         need_reorderable(site.stmt());
-        need(is_fixed(row_.columns.begin) && is_fixed(row_.columns.end), "the rows differ in length");
+        need(is_invariant(row_.columns.begin, effects_) && is_invariant(row_.columns.end, effects_),
+             "the rows differ in length");
         need_regular(row_.columns, facts_);
         find_rows();
         find_turn();
@@ -110,9 +111,6 @@ public:
     }
 
 private:
-    bool is_fixed(Expr expr) const {
-        return !contains(expr, [&](Expr part) { return effects_.bound.contains(part->name); });
-    }
     bool is_fresh(Name array) const { return std::ranges::count(row_.fresh, array, &Container::name) > 0; }
 
     Name slot_of(Name array) const {
@@ -132,15 +130,15 @@ private:
         now_ = last_ = aliases.container(write->container);
         place_ = write->element.operand(0);
         const Expr offset = Linear::of(place_ - row_.columns.index).expr();
-        need(is_fixed(offset) && !offset->loads && is_modest(offset, facts_), not_rolling);
+        need(is_invariant(offset, effects_) && is_modest(offset, facts_), not_rolling);
         edge_ = Linear::of(row_.columns.begin + offset - 1).expr();
         for (const Memlet& read : memlets) {
             if (read.container != now_.name && (effects_.writes(read.container) || slot_of(read.container)) &&
                 !read.element->operands.empty())
                 last_ = aliases.container(read.container);
         }
-        need(last_.type == now_.type && last_.shape.size() == 1 && is_fixed(now_.shape[0]) &&
-                 is_fixed(last_.shape[0]) && facts_.equal(last_.shape[0], now_.shape[0]) &&
+        need(last_.type == now_.type && last_.shape.size() == 1 && is_invariant(now_.shape[0], effects_) &&
+                 is_invariant(last_.shape[0], effects_) && facts_.equal(last_.shape[0], now_.shape[0]) &&
                  facts_.proves(le(0, edge_)) && now_.strides[0] == Expr(1) && last_.strides[0] == Expr(1) &&
                  !is_fresh(last_.name),
              not_rolling);
@@ -160,7 +158,7 @@ private:
     std::pair<Name, Expr> filled_by(const Stmt& stmt) const {
         const std::optional<Elementwise> fill = Elementwise::of(stmt);
         need(fill && fill->loops.size() == 1 && fill->target->operands == Exprs{fill->loops[0]->index} &&
-                 is_fixed(fill->loops[0]->end) &&
+                 is_invariant(fill->loops[0]->end, effects_) &&
                  facts_.proves(le(edge_ + 1 + row_.columns.end - row_.columns.begin, fill->loops[0]->end)),
              not_rolling);
         return {fill->target->name, substitute(fill->value, {{fill->loops[0]->index, place_}})};

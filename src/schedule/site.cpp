@@ -95,7 +95,6 @@ void need_regular(const Loop& loop, const Facts& facts) {
 }
 
 void need_short_sums(const Stmt& loop, const Facts& facts) {
-    constexpr int64_t longest_chain = 128;
     const Loop& own = *loop.as<Loop>();
     need(!own.is_map() || !sums_pairwise(effects_of(own.body), own.index) ||
              largest_value(own.end - own.begin, facts) <= longest_chain,

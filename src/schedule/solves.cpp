@@ -17,8 +17,6 @@ namespace {
 
 constexpr int64_t most_lanes = 64;
 constexpr int64_t most_copies = 16;
-// A sum that must be added pairwise is added in pieces this long.
-constexpr int64_t longest_chain = 128;
 
 struct Tile {
     int64_t lanes;

@@ -59,7 +59,8 @@ bool have_one_range(const Block& copies) {
            });
 }
 
-// `independent` says whether the copies are iterations of a map.
+// Copies of one block, statement by statement, with their loops joined. `independent` says whether the copies
+// are iterations of a map.
 Block interleave(const std::vector<Block>& copies, bool independent) {
     Block result;
     for (size_t position = 0; position < copies[0].size(); position++) {
@@ -83,10 +84,6 @@ Block interleave(const std::vector<Block>& copies, bool independent) {
 }
 
 }  // namespace
-
-Block interleave(const std::vector<Block>& copies) {
-    return interleave(copies, true);
-}
 
 Exprs unroll(Site& site, const Exprs& /*arguments*/) {
     Block body;

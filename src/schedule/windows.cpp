@@ -21,7 +21,6 @@ namespace thalweg::schedule {
 namespace {
 
 constexpr int64_t most_rows = 1024;
-constexpr int64_t longest_chain = 128;
 
 Interval hull(const std::optional<Interval>& known, const Interval& other) {
     return known ? Interval{std::min(known->low, other.low), std::max(known->high, other.high)} : other;

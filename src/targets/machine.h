@@ -27,8 +27,6 @@ struct Machine {
     // Vector additions or multiplications that start in one cycle, and the cycles until a result is ready.
     int vector_units = 2;
     int arithmetic_latency = 4;
-    // What one core can move in a cycle from each cache, and last from memory.
-    std::array<int, 4> bytes_per_cycle{64, 32, 16, 6};
 };
 
 // THALWEG_INSTRUCTIONS may name an older instruction set to keep to.

@@ -1,12 +1,10 @@
 // How a contraction is cut into tasks. The extents are symbolic, so the generated code works that out.
 #pragma once
 
+#include "analysis/nests.h"
 #include "schedule/contractions/contraction.h"
 
 namespace thalweg::schedule {
-
-// A pairwise sum becomes at most this many blocks of at most this many terms.
-constexpr int64_t longest_chain = 128;
 
 // The arguments of `contract`. A step is one vector of one row meeting one place of the depth.
 struct Blocking {

@@ -27,11 +27,6 @@ Container declare_on_stack(Builder& b, Scalar type, const Exprs& shape, std::str
     return container;
 }
 
-bool is_invariant(Expr expr, const Effects& effects) {
-    return !expr->loads &&
-           !contains(expr, [&](Expr part) { return part->name && effects.bound.contains(part->name); });
-}
-
 bool is_reduction(const Memlet& memlet) {
     if (memlet.access != Access::Update) return false;
     const Combiner& combiner = *memlet.stmt.as<Tasklet>()->combiner;

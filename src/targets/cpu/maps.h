@@ -14,8 +14,6 @@ Loop with_range(const Loop& loop, Expr begin, Expr end, Level level);
 Expr trip_count(const Loop& loop);
 Container declare_on_stack(Builder& b, Scalar type, const Exprs& shape, std::string_view hint);
 
-// Whether the value is fixed before the statements with these effects run.
-bool is_invariant(Expr expr, const Effects& effects);
 // Whether the memlet is an update that iterations of a map may share.
 bool is_reduction(const Memlet& memlet);
 

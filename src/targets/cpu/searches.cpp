@@ -372,13 +372,6 @@ bool may_search(const Stmt& stmt) {
            !has_loop(loop->body) && count_statements(loop->body) <= most_statements;
 }
 
-bool is_in_map(const Surroundings& around) {
-    for (const Enclosure* loop = around.loops.get(); loop != nullptr; loop = loop->outer.get()) {
-        if (loop->is_map) return true;
-    }
-    return false;
-}
-
 }  // namespace
 
 Block hold_leaders(Lowering& lowering, const Block& body) {
@@ -389,7 +382,7 @@ Block hold_leaders(Lowering& lowering, const Block& body) {
 
 Block find_winners(Lowering& lowering, const Block& body) {
     return lowering.rewrite(body, [&](const Stmt& stmt) {
-        if (!may_search(stmt) || is_in_map(lowering.around)) return Block{stmt};
+        if (!may_search(stmt) || lowering.around.is_in_map()) return Block{stmt};
         return Search(lowering, stmt).run().value_or(Block{stmt});
     });
 }

@@ -29,8 +29,6 @@ constexpr int64_t private_element_cycles = 8;
 // With so few, a map is seldom too short for them.
 constexpr int64_t few_threads = 4;
 constexpr size_t most_copied_statements = 120;
-// Of a sum that must stay accurate.
-constexpr int64_t longest_chain = 128;
 
 bool is_plain_map(const Stmt& stmt) {
     return plain_map(stmt) != nullptr;

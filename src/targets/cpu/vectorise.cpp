@@ -25,7 +25,7 @@ namespace thalweg::cpu {
 namespace {
 
 // A pairwise sum adds this many terms in a row, in each lane of each partial sum.
-constexpr int64_t longest_chain = 64;
+constexpr int64_t terms_per_lane = 64;
 // What waiting for the previous update adds to a scalar iteration.
 constexpr int chain_latency = 3;
 // The cost of work that hides that wait.
@@ -97,7 +97,7 @@ public:
             plan_ = plan();
             lowering_.context.remark(stmt_->location, describe(plan_));
         }
-        const int64_t block = longest_chain * plan_.lanes * plan_.copies;
+        const int64_t block = terms_per_lane * plan_.lanes * plan_.copies;
         const bool is_long = lowering_.around.facts.range(trip_count(loop_)).high > block;
         const bool only_searches = (is_long || !innermost) && is_search();
         const std::vector<Accumulator> original = accumulators_;

@@ -52,12 +52,6 @@ bool has_neighbours(const Effects& effects, const std::function<bool(Name)>& cou
     return false;
 }
 
-bool is_in_map(const Site& site) {
-    return std::ranges::any_of(site.enclosing, [](const Stmt& stmt) {
-        return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->is_map();
-    });
-}
-
 bool is_serial(const Stmt& stmt) {
     return stmt.as<While>() != nullptr || (stmt.as<Loop>() != nullptr && !stmt.as<Loop>()->is_map());
 }
@@ -240,7 +234,7 @@ Effects effects_up_to(const Site& site, size_t last) {
 
 // Many threads may find too few bands, and then the lowering is free to look inside them.
 void settle_bands(Draft& draft, Expr band, const Machine& machine) {
-    if (machine.threads <= few_threads && !is_in_map(draft.site()))
+    if (machine.threads <= few_threads && !draft.site().around.is_in_map())
         draft.attempt("", [&] { draft.apply("parallelise", {band}); });
     draft.settle(band);
 }
@@ -260,7 +254,7 @@ void slide_to(Draft& draft, size_t last, const Effects& all, const Machine& mach
         arguments.push_back(min(bands, most));
         arguments.emplace_back(1);
     } else {
-        need(!is_in_map(site), "its temporaries are single rows already");
+        need(!site.around.is_in_map(), "its temporaries are single rows already");
         const Expr row = bytes_per_row(pipeline.sweeps, site.around.aliases, all);
         arguments.push_back(min((height / max(machine.cache_bytes[0] / 2 / row, 1)) + 1, most));
     }
@@ -296,7 +290,7 @@ void tile_time_loops(Draft& draft, const Machine& machine) {
     if (loop == nullptr || loop->is_map() || as_integer(trip_count(*loop)).value_or(2) < 2) return;
     // Inside a map, the grids are many and small.
     const auto is_map = [](const Stmt& other) { return plain_map(other) != nullptr; };
-    if (is_in_map(draft.site()) || !has_statement(loop->body, is_map)) return;
+    if (draft.site().around.is_in_map() || !has_statement(loop->body, is_map)) return;
     if (std::ranges::any_of(loop->body, is_serial)) return;
     const Effects step = effects_of(loop->body);
     const auto is_small = [&](Name name) {
@@ -338,7 +332,7 @@ void slide_windows(Draft& draft, const Machine& machine) {
 void share_passes(Draft& draft, const Machine& machine) {
     const Stmt first = draft.stmt();
     const Site& site = draft.site();
-    if (plain_map(first) == nullptr || is_in_map(site) || !is_repeated(site) ||
+    if (plain_map(first) == nullptr || site.around.is_in_map() || !is_repeated(site) ||
         has_statement({first}, is_serial) || site.block.size() > longest_block)
         return;
     const auto is_any = [](Name) { return true; };
@@ -366,7 +360,7 @@ void block_planes(Draft& draft, const Machine& machine) {
     const Nest nest = Nest::of(draft.stmt());
     const auto is_map = [](const Stmt& loop) { return plain_map(loop) != nullptr; };
     if (nest.loops.size() < 3 || !std::ranges::all_of(nest.loops, is_map) || has_loop(nest.body) ||
-        is_in_map(draft.site()))
+        draft.site().around.is_in_map())
         return;
     const Effects effects = effects_of(draft.stmt());
     const Expr plane = nest.loop(0).index;
