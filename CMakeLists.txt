@@ -43,6 +43,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp runtime/*.cpp)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
 list(REMOVE_ITEM core_sources ${command_sources} ${binding_sources})
+list(FILTER core_sources EXCLUDE REGEX "/(src/frontends/llvm|src/cc|runtime/guest)/[^/]*$")
 
 # Generated code includes nothing, so it carries the text of these headers.
 foreach(header abi arithmetic)
@@ -62,6 +63,11 @@ if(command_sources)
   target_compile_definitions(thalweg PRIVATE THALWEG_VERSION="${PROJECT_VERSION}")
   target_link_libraries(thalweg PRIVATE thalweg_core CLI11::CLI11)
   install(TARGETS thalweg DESTINATION $<IF:$<BOOL:${SKBUILD}>,${SKBUILD_SCRIPTS_DIR},bin>)
+endif()
+
+find_package(LLVM 22.1 CONFIG QUIET HINTS /usr/lib/llvm-22)
+if(LLVM_FOUND)
+  add_subdirectory(src/frontends/llvm)
 endif()
 
 if(THALWEG_PYTHON AND binding_sources)

@@ -1,0 +1,30 @@
+// Generated C on its way into the module. A kernel is first only declared, and carries its source, so
+// that all of a module's kernels are compiled at once.
+#pragma once
+
+#include <optional>
+
+#include "driver/driver.h"
+
+namespace llvm {
+class Function;
+class IRBuilderBase;
+class Module;
+class Value;
+}  // namespace llvm
+
+namespace thalweg::c {
+
+// The processor to generate code for in place of `host`'s loops. It may have more instructions than `host`
+// was compiled for. Throws UserError if Thalweg has no code for this platform.
+Machine machine_for(const llvm::Function& host);
+
+// Emits a call of the kernel through thalweg_guest_run, with the tests that `machine` needs. Returns the
+// i1 that says whether it ran. The builder may end up in a new block.
+llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
+                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count);
+
+// Compiles the module's kernels, and links in them and the runtime. Returns whether there were any.
+bool define_kernels(llvm::Module& module);
+
+}  // namespace thalweg::c
