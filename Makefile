@@ -2,10 +2,13 @@
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+# OFF leaves out the C and C++ compiler, and with it LLVM.
+THALWEG_LLVM ?= ON
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
                   libisl-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libhwy-dev
-TEST_PACKAGES := libgtest-dev clang clang-format-22 clang-tidy-22 libomp-22-dev \
+LLVM_PACKAGES := $(if $(filter OFF,$(THALWEG_LLVM)),,llvm-22-dev clang-22 lld-22)
+TEST_PACKAGES := libgtest-dev clang clang-format-22 clang-tidy-22 clang-tools-22 libomp-22-dev libclang-rt-22-dev \
                  gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
 BIN := .venv/bin
@@ -21,11 +24,11 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 .PHONY: build demo bench wheel test lint lint-format lint-python lint-cpp test-cpp test-python \
-        format clean build-packages test-packages check-tree
+        format clean build-packages llvm-packages test-packages check-tree
 
-build: .venv/build.txt
+build: .venv/build.txt llvm-packages
 	@echo "Building Thalweg into .venv/ (some minutes the first time)"
-	$(PIP) install --quiet $(PIP_BUILD) .
+	$(PIP) install --quiet $(PIP_BUILD) --config-settings=cmake.define.THALWEG_LLVM=$(THALWEG_LLVM) .
 
 demo: build
 	$(BIN)/python examples/shallow_water.py
@@ -34,10 +37,10 @@ bench: build .venv/bench.txt
 	$(BIN)/python bench/run.py
 
 # auditwheel copies the other libraries into the wheel. OpenMP's runtime stays the system's, so that a
-# process has one.
+# process has one. The C and C++ compiler is left out: it is tied to the LLVM that it was built with.
 wheel: .venv/build.txt .venv/wheel.txt
 	rm -rf build/wheel
-	$(PIP) wheel --quiet $(PIP_BUILD) --wheel-dir build/wheel .
+	$(PIP) wheel --quiet $(PIP_BUILD) --config-settings=cmake.define.THALWEG_LLVM=OFF --wheel-dir build/wheel .
 	PATH="$$PWD/$(BIN):$$PATH" auditwheel repair --exclude libgomp.so.1 --wheel-dir dist build/wheel/*.whl
 
 test: lint-format lint-python test-cpp test-python lint-cpp
@@ -70,7 +73,7 @@ format: test-packages .venv/test.txt
 clean:
 	rm -rf build dist .venv
 
-# The sanitized build. It lists the bindings so that clang-tidy knows their flags.
+# The sanitized build. It lists the bindings, the plugin and the drivers only so that clang-tidy knows their flags.
 check-tree: test-packages .venv/build.txt
 	cmake -S . -B build/check -G Ninja --log-level=WARNING -DCMAKE_CXX_FLAGS="-Og -g1" \
 	    -DTHALWEG_TESTS=ON -DTHALWEG_SANITIZE=ON -DTHALWEG_PYTHON=ON -DPython_EXECUTABLE="$$PWD/$(BIN)/python"
@@ -78,8 +81,11 @@ check-tree: test-packages .venv/build.txt
 build-packages:
 	@tools/require-packages $(BUILD_PACKAGES)
 
+llvm-packages:
+	@tools/require-packages $(LLVM_PACKAGES) || { echo "To build without LLVM, add THALWEG_LLVM=OFF." >&2; exit 1; }
+
 test-packages:
-	@tools/require-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@tools/require-packages $(BUILD_PACKAGES) $(LLVM_PACKAGES) $(TEST_PACKAGES)
 
 $(BIN)/pip: | build-packages
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Set PYTHON to Python 3.11 or later.")'

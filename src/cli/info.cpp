@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "driver/driver.h"
@@ -40,6 +41,15 @@ std::string describe_vector_math(const Machine& machine) {
     return fmt::format("on: {} functions from libmvec", machine.vector_math.size());
 }
 
+std::string describe_c_front_end() {
+#ifdef THALWEG_CLANG
+    if (access(THALWEG_CLANG, X_OK) != 0) return "off: " THALWEG_CLANG " is gone; `make build` installs it";
+    return "on: thalweg-cc, thalweg-c++ and thalweg-ld, over " THALWEG_CLANG;
+#else
+    return "off: install llvm-22-dev, clang-22 and lld-22 and build from source, as `make build` does";
+#endif
+}
+
 }  // namespace
 
 std::string describe_installation() {
@@ -51,6 +61,7 @@ std::string describe_installation() {
     };
     row("version", THALWEG_VERSION);
     row("targets", fmt::format("{} (default: {})", fmt::join(target_names(), ", "), CompileOptions().target));
+    row("C and C++", describe_c_front_end());
     row("C compiler", describe_compiler(settings.compiler));
     row("cache", settings.cache_folder.empty()
                      ? "off: set THALWEG_CACHE_DIR"

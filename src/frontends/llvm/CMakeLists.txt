@@ -4,4 +4,4 @@ add_library(thalweg_llvm MODULE ${plugin_sources})
 set_target_properties(thalweg_llvm PROPERTIES PREFIX "" OUTPUT_NAME thalweg-llvm
                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(thalweg_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(thalweg_llvm PRIVATE thalweg_core LLVM)
+target_link_libraries(thalweg_llvm PRIVATE thalweg_core)

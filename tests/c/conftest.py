@@ -1,0 +1,10 @@
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    from support import Workspace
+
+    return Workspace(tmp_path)
