@@ -408,6 +408,35 @@ def a_list_changes_while_in_use(n):
     return first, second[second.pop() - 2], third
 
 
+@calls(lambda: (5,), strict=False)
+def a_list_is_handed_over_while_a_loop_reads_it(n):
+    first, second, total = [1, 2, 3], [4, 5, 6], 0
+    for x in first:
+        first, second = second, first
+        second[2] = n
+        total = 3 * total + x
+    return total
+
+
+@calls(lambda: (5,), strict=False)
+def sum_may_return_its_start(n):
+    start = [1, 2]
+    same = sum((), start)
+    start.append(n)
+    return same
+
+
+@calls(lambda: (5,), strict=False)
+def a_builtins_name_may_hide_a_function_that_keeps_a_list(n):
+    def min(items):
+        return items
+
+    first = [1, 2]
+    same = min(first)
+    first.append(n)
+    return same
+
+
 @calls(lambda: (3, 0, 1), lambda: (0, 3, -1), lambda: (1, 0, 2), lambda: (3, 0, -1), lambda: (0, 1, -2))
 def grids_run_backward(start, stop, step):
     return np.mgrid[start:stop:step, :2]

@@ -176,7 +176,14 @@ Value Frame::evaluate_call(const Node& node) {
         arguments.keywords.emplace_back(keyword["arg"].text, evaluate(keyword["value"]));
     }
     visit(node);
-    return call(translator_, callee, arguments);
+    const Value result = call(translator_, callee, arguments);
+    const auto holds_no_list = [](const Value& each) {
+        return each.is<Number>() || each.is<Array>() || each.is<None>();
+    };
+    if (!lists_.empty() && callee.is<Object>() && is_trusted_with_lists(node) &&
+        !std::ranges::all_of(as_choice(result).cases, holds_no_list))
+        translator_.unsupported("a function that has a builtin's name and may return a list");
+    return result;
 }
 
 }  // namespace thalweg::python

@@ -20,13 +20,18 @@ bool is_new_list(const Node& node) {
            (node.kind == "BinOp" && node["op"].kind == "Mult" && node["left"].kind == "List");
 }
 
-// Whether it is done with its arguments when it returns.
+bool is_iterator(const Node& node) {
+    return calls(node, {"enumerate", "reversed", "zip"});
+}
+
+// Whether it is done with its first argument when it returns. `max(a, b)` and `sum((), b)` may return `b`.
 bool is_reader(const Node& node) {
     static const Variables functions{"array", "asarray", "sum",    "mean",   "std",   "var",
                                      "min",   "max",     "argmin", "argmax", "median"};
     if (node.kind == "Call" && node["func"].kind == "Attribute" && node["func"]["value"].kind == "Name")
         return node["func"]["value"]["id"].text == "np" && functions.contains(node["func"]["attr"].text);
-    return calls(node, {"len", "bool", "sum", "min", "max", "list"});
+    return calls(node, {"len", "bool", "sum", "list"}) ||
+           (calls(node, {"min", "max"}) && node.list("args").size() == 1);
 }
 
 Variables changed_inside(const Node& node, bool counts_items) {
@@ -109,18 +114,18 @@ struct ListUses {
         if (kind == "While") refused.merge(changed_variables(node["test"]));
     }
 
-    static Use use_of(const Node& node, std::string_view field, Use own) {
+    static Use use_of(const Node& node, std::string_view field, const Node& child, Use own) {
         const std::string& kind = node.kind;
         if (field == "test" || (kind == "UnaryOp" && node["op"].kind == "Not")) return Use::Tested;
         if (kind == "BoolOp" && own == Use::Tested) return own;
         const bool is_read = field == "iter" || (kind == "Subscript" && field == "value") ||
                              (field == "comparators" && node["ops"].kind.ends_with("In")) ||
-                             (field == "args" && is_reader(node));
+                             (field == "args" && is_reader(node) && &child == &node["args"]);
         return is_read ? Use::Read : Use::Kept;
     }
 
     void visit_child(const Node& node, const Node& child, Use use) {
-        if (use == Use::Read && calls(child, {"enumerate", "reversed", "zip"}) && node.has("iter")) {
+        if (use == Use::Read && is_iterator(child) && node.has("iter")) {
             for (const Node& source : child.list("args")) visit_child(node, source, use);
             for (const Node& keyword : child.list("keywords")) visit(keyword);
             return;
@@ -133,6 +138,8 @@ struct ListUses {
                 items_named.insert(name);
             if (changed_variables(node.kind == "Subscript" ? node["slice"] : node).contains(name))
                 use = Use::Kept;
+            // The loop still has the list after the name has passed it on.
+            if (node.kind == "For" && assigned_variables(node).contains(name)) use = Use::Kept;
         }
         visit(child, use);
     }
@@ -158,7 +165,7 @@ struct ListUses {
                 std::exchange(loop, node.kind == "For" || node.kind == "While" ? &node : loop);
             const bool was_nested = std::exchange(is_nested, is_nested || is_function(node));
             for (const auto& [field, children] : node.fields) {
-                for (const Node& child : children) visit_child(node, child, use_of(node, field, use));
+                for (const Node& child : children) visit_child(node, child, use_of(node, field, child, use));
             }
             loop = outer;
             is_nested = was_nested;
@@ -179,6 +186,10 @@ const std::string* changed_variable(const Node& node) {
     const Node& method = node["func"];
     return methods.contains({method["attr"].text, node.list("args").size()}) ? &method["value"]["id"].text
                                                                              : nullptr;
+}
+
+bool is_trusted_with_lists(const Node& call) {
+    return is_reader(call) || is_iterator(call);
 }
 
 Variables changed_variables(const Node& node) {

@@ -12,6 +12,9 @@ Variables changed_variables(const Node& node);
 // Likewise, but only by a method.
 Variables resized_variables(const Node& node);
 
+// Whether the call has the name of a builtin that is taken to give its argument no other name.
+bool is_trusted_with_lists(const Node& call);
+
 // The variables that start as a new list, and get no other name before their last change. Each
 // comes with whether its items, if they are arrays, are new ones that have no name either.
 std::map<std::string, bool> changeable_lists(const Node& function,
