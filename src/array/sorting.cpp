@@ -202,7 +202,9 @@ Array median(Context& context, const Array& array, const Axes& axes, bool skips_
         const Expr count = ranked.count(row);
         const Expr low = cast(type, ranked.element(row, max(count - 1, 0) / 2));
         const Expr high = cast(type, ranked.element(row, count / 2));
-        const Expr mean = select(eq(count % 2, 1), high, (low + high) / like(low, 2));
+        // NumPy's mean starts from 0.0, which takes the sign off a zero.
+        const Expr sum = high + like(high, 0);
+        const Expr mean = select(eq(count % 2, 1), sum, (low + sum) / like(low, 2));
         context.b.store(result(row), ranked.unless_nan(row, mean));
     };
     const auto missing = [&](const Exprs& row) { context.b.store(result(row), number(type, not_a_number)); };

@@ -36,6 +36,7 @@ RANKS = """
     np.quantile(x[:0], 0.5)
     np.percentile(s[2:5], [0, 50, 100]); np.nanmedian(m, 1); np.nanmedian(s[1:2]); np.nanpercentile(m, q, 0)
     np.nanquantile(m, [0.2, 1]); np.percentile(x[x > 0], 95); np.quantile(t.T, [0.2, 0.4], 1)
+    np.signbit(np.median(s[3:4])); np.signbit(np.nanmedian(-0.0 * t * t, 1))
 """
 
 
