@@ -105,7 +105,7 @@ struct Declare {
 
 // Another shape over the memory of `root`, `offset` elements from its first, in the same space. A
 // view of a slot is on the heap, refers to what the slot holds now, and keeps that alive.
-// The element type is the root's, or the part type of a complex root; `offset` counts the view's.
+// Its type is the root's, a complex root's part type or one that may_view_bits(); `offset` counts the view's.
 struct View {
     Container container;
     Name root;

@@ -16,6 +16,7 @@
 #include "analysis/nests.h"
 #include "ir/builder.h"
 #include "passes/passes.h"
+#include "reference/verifier.h"
 
 namespace thalweg {
 namespace {
@@ -137,13 +138,17 @@ private:
     }
 
     // A dead buffer passes to the next Declare if that has its shape and nothing is allocated between.
-    // So does one that dies in filling the next.
+    // So does one that dies in filling the next, even with another type of the same size.
     Block with_releases(const std::vector<Block>& starting,
                         const std::vector<std::vector<Container>>& ending) {
         Block result;
         std::vector<Container> dead;
         std::unordered_map<Name, Name> reused;
+        std::unordered_map<Name, Name> roots;  // of the arrays that became views of another type's memory
         const auto buffer_of = [&](Name name) { return reused.contains(name) ? reused.at(name) : name; };
+        const auto memory_of = [&](Name name) {
+            return roots.contains(buffer_of(name)) ? roots.at(buffer_of(name)) : buffer_of(name);
+        };
         for (size_t position = 0; position < starting.size(); position++) {
             std::vector<Container> dying = ending[position];
             for (const Stmt& stmt : starting[position]) {
@@ -151,9 +156,15 @@ private:
                     return may_overwrite(buffer, stmt, starting[position].back());
                 });
                 if (in_place != dying.end()) {
-                    reused.emplace(bound_container(stmt)->name, buffer_of(in_place->name));
-                    if (aliases_.is_held(bound_container(stmt)->name))
-                        fixed_.insert(buffer_of(in_place->name));
+                    const Container& wanted = *bound_container(stmt);
+                    const Name memory = memory_of(in_place->name);
+                    if (wanted.type == in_place->type) {
+                        reused.emplace(wanted.name, buffer_of(in_place->name));
+                    } else {
+                        roots.emplace(wanted.name, memory);
+                        result.push_back(stmt.with(View{wanted, memory, 0}));
+                    }
+                    if (aliases_.is_held(wanted.name)) fixed_.insert(memory);
                     dying.erase(in_place);
                     continue;
                 }
@@ -166,7 +177,7 @@ private:
                 }
                 if (!dead.empty() && allocates(stmt)) {
                     for (const Container& buffer : std::exchange(dead, {}))
-                        result.push_back(stmt.with(Release{buffer.name}));
+                        result.push_back(stmt.with(Release{memory_of(buffer.name)}));
                 }
                 result.push_back(stmt);
             }
@@ -177,23 +188,28 @@ private:
 
     // Whether `user` fills the declared array, reading the dying buffer only at the element that it writes.
     bool may_overwrite(const Container& buffer, const Stmt& declare, const Stmt& user) const {
-        if (!declares_heap(declare) || !owns_memory(declare) || !aliases_.is_private(buffer.name) ||
-            !suits(buffer, declare))
-            return false;
+        if (!declares_heap(declare) || !owns_memory(declare)) return false;
         const Container& wanted = *bound_container(declare);
+        if (!has_room(buffer, wanted) ||
+            (buffer.type != wanted.type && !may_view_bits(wanted.type, buffer.type)))
+            return false;
         const auto nest = Elementwise::of(user);
         if (!nest || nest->target->name != wanted.name || buffer.name == wanted.name ||
             !nest->covers(nest->target, wanted, facts_))
             return false;
         return std::ranges::all_of(loads_of(nest->value), [&](Expr element) {
-            return element->name != buffer.name || element->operands == nest->target->operands;
+            return aliases_.base(element->name) != buffer.name ||
+                   (element->name == buffer.name && element->operands == nest->target->operands);
         });
     }
 
+    bool has_room(const Container& buffer, const Container& wanted) const {
+        return !aliases_.is_held(buffer.name) && !aliases_.is_through_slot(buffer.name) &&
+               buffer.shape == wanted.shape && buffer.strides == wanted.strides;
+    }
+
     bool suits(const Container& buffer, const Stmt& stmt) const {
-        if (aliases_.is_held(buffer.name) || aliases_.is_through_slot(buffer.name)) return false;
-        const Container& wanted = *bound_container(stmt);
-        return buffer.type == wanted.type && buffer.shape == wanted.shape && buffer.strides == wanted.strides;
+        return buffer.type == bound_container(stmt)->type && has_room(buffer, *bound_container(stmt));
     }
 
     Aliases aliases_;

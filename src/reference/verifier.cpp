@@ -162,8 +162,10 @@ private:
         scope_.need(root.space != Space::Register, root.name, "is a register, which nothing views");
         scope_.need(container.space == (root.space == Space::Slot ? Space::Heap : root.space), container.name,
                     "is not in the space of its root");
-        scope_.need(container.type == root.type || container.type == real_part(root.type.scalar),
-                    container.name, "has neither the type of its root nor that of its parts");
+        scope_.need(container.type == root.type || container.type == real_part(root.type.scalar) ||
+                        (root.space != Space::Slot && may_view_bits(container.type, root.type)),
+                    container.name,
+                    "has neither the type of its root, nor that of its parts, nor one of the same size");
         binding.container = &container;
         scope_.bind(container.name, binding);
     }
@@ -388,6 +390,13 @@ void verify(const Program& program) {
     for (const Function& function : program.functions) {
         reference::FunctionVerifier(function, functions).verify_as(&function == program.functions.data());
     }
+}
+
+bool may_view_bits(Type view, Type root) {
+    const auto is_real = [](Type type) {
+        return type.lanes == 1 && type.scalar != Scalar::Bool && !is_complex(type.scalar);
+    };
+    return is_real(view) && is_real(root) && size_of(view.scalar) == size_of(root.scalar);
 }
 
 }  // namespace thalweg

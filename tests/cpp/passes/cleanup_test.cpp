@@ -143,6 +143,26 @@ TEST(Buffers, AnElementwiseResultOverwritesItsDyingOperand) {
     EXPECT_EQ(biased("t[j, i]"), "for{heap2 matmul heap2 map{map}}");
 }
 
+TEST(Buffers, AResultOfAnotherTypeOverwritesAnOperandOfItsSize) {
+    const auto converted = [](std::string_view type, std::string_view element) {
+        return optimise(fmt::format(R"(function f(n: i64, a: i64[n], b: f64[n]) -> (s: slot f64) {{
+            declare t: i64[n]; map i in 0..n {{ t[i] = a[i] % 100 }}
+            view v: i64[n] of t
+            declare u: {0}[n]; map j in 0..n {{ u[j] = {0}({1}) }}
+            map k in 0..n {{ b[k] = f64(u[n - 1 - k]) }}
+            declare w: f64[n + 1]; map l in 0..n + 1 {{ w[l] = 1 }}
+            hold s = w
+        }})",
+                                    type, element),
+                        {"reuse-buffers"})
+            .outline();
+    };
+    EXPECT_EQ(converted("f64", "t[j]"), "heap1 map map map release heap1 map");
+    const std::string apart = "heap1 map heap1 map map release release heap1 map";
+    EXPECT_EQ(converted("f32", "t[j]"), apart);
+    EXPECT_EQ(converted("f64", "t[j] + v[n - 1 - j]"), apart);
+}
+
 TEST(Buffers, ASmallStateIsNotAllocatedInEachStep) {
     const auto integrator = [](std::string_view extra) {
         return optimise(fmt::format(R"(function f(n: i64, a: f64[3]) -> (s: slot f64, other: slot f64) {{
