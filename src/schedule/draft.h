@@ -29,6 +29,7 @@ public:
     const Site& site() const { return site_; }
     Stmt stmt() const { return site_.stmt(); }
     Surroundings& around() const { return site_.around; }
+    const std::vector<Step>& steps() const { return record_.steps; }
     // A named statement, here or further on at any depth. `look` knows what holds there.
     Stmt find(Expr name) const;
     void inspect(Expr name, const std::function<void(const Site&)>& look) const;

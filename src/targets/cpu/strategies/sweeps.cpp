@@ -153,6 +153,10 @@ Exprs privatise(Draft& draft, Expr array) {
     return readers;
 }
 
+Expr scratch_bytes_of(const Container& array) {
+    return array.space == Space::Register ? Expr(0) : product(array.shape) * size_of(array.type.scalar);
+}
+
 // How the innermost loops of a map would fare with the map's index in the lanes.
 class Survey {
 public:
@@ -173,8 +177,7 @@ public:
             const auto* declare = stmt.as<Declare>();
             if (declare != nullptr && declare->container.space != Space::Register) {
                 is_possible_ = is_possible_ && !varies(product(declare->container.shape));
-                scratch_bytes = scratch_bytes +
-                                (product(declare->container.shape) * size_of(declare->container.type.scalar));
+                scratch_bytes = scratch_bytes + scratch_bytes_of(declare->container);
             }
             is_possible_ = is_possible_ && stmt.as<While>() == nullptr;
         });
@@ -264,10 +267,38 @@ private:
     int gain_ = 0;
 };
 
-// With few rows or columns there is nothing to transpose. A strip's scratch must not be vast, unless it goes
-// with the columns of a matrix that is as large.
+int64_t most_scratch_bytes(const Machine& machine) {
+    return 2 * machine.cache_bytes[1];
+}
+
+// Whether the array was cut out of one that had room for all the rows at once.
+bool is_cut_from_matrix(const Container& array, const Draft& draft) {
+    return std::ranges::any_of(draft.steps(), [&](const schedule::Step& step) {
+        return step.primitive.text() == "privatise" &&
+               std::ranges::count(step.results, variable(array.name)) > 0 &&
+               draft.around().aliases.container(step.arguments[0]->name).shape.size() > array.shape.size();
+    });
+}
+
+// Columns gain from even a narrow strip, so tall ones get as many lanes as their scratch allows. Only scratch
+// that the source has once, and a strip would multiply, counts. An eighth of the columns may always be under
+// way.
+Expr strip_of_columns(const Draft& draft, int64_t widest, int lanes, const Machine& machine) {
+    Expr bytes = 0;
+    walk({draft.stmt()}, [&](const Stmt& stmt) {
+        const auto* declare = stmt.as<Declare>();
+        if (declare != nullptr && !is_cut_from_matrix(declare->container, draft))
+            bytes = bytes + scratch_bytes_of(declare->container);
+    });
+    if (bytes == Expr(0)) return widest;
+    const Expr room = max(Expr(most_scratch_bytes(machine)) / max(bytes, 1),
+                          trip_count(*draft.stmt().as<Loop>()) / (8 * machine.threads));
+    return min(max(max(room / lanes * lanes, min(room, lanes)), 1), widest);
+}
+
+// With few rows or columns there is nothing to transpose. A strip's scratch must not be vast.
 Expr worth_spreading(const Loop& map, const Survey& survey, int64_t strip, const Machine& machine) {
-    const Expr fits = le(survey.scratch_bytes, (2 * machine.cache_bytes[1] / strip) + 1024);
+    const Expr fits = le(survey.scratch_bytes, (most_scratch_bytes(machine) / strip) + 1024);
     if (survey.transposed.empty()) return survey.walks_columns ? boolean(true) : fits;
     const Expr worth = le(survey.lanes, map.end - map.begin) & fits;
     const Effects effects = effects_of(map.body);
@@ -347,7 +378,9 @@ void run_rows_together(Draft& draft, const Machine& machine) {
         const Expr worth = draft.around().facts.simplify(worth_spreading(*map, survey, strip, machine));
         need(!is_false(worth), "the rows are too few or too long");
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {map->index, worth})[0]);
-        const Expr strips = draft.apply("split", {map->index, strip})[0];
+        const bool may_be_tall = survey.walks_columns && survey.transposed.empty();
+        const Expr size = may_be_tall ? strip_of_columns(draft, strip, survey.lanes, machine) : Expr(strip);
+        const Expr strips = draft.apply("split", {map->index, size})[0];
         // What all the rows of a strip have is done together, and the rest row by row.
         const Loop rows = *draft.find(map->index).as<Loop>();
         for (const Loop& loop : survey.ragged)
