@@ -194,6 +194,27 @@ TEST(Facts, ForgetsAScopeButNotWhatHoldsThroughout) {
     }
 }
 
+TEST(Facts, EarlierQuestionsAndScopesChangeNoAnswer) {
+    for (const uint64_t seed : seeds(500)) {
+        const auto answers = [&](bool has_history) {
+            Facts facts;
+            if (has_history) {
+                World other(seed + 1000000);
+                {
+                    const Facts::Scope scope(facts);
+                    teach(other, facts, 4, false);
+                }
+                facts.simplify(other.condition(2));
+            }
+            World world(seed);
+            std::string log = teach(world, facts, 5, false);
+            for (int count = 0; count < 8; count++) log += to_text(facts.simplify(world.condition(2))) + "\n";
+            return log;
+        };
+        ASSERT_EQ(answers(true), answers(false)) << "seed " << seed;
+    }
+}
+
 TEST(Facts, ProvesEverydayBounds) {
     const Program program = parse("function f(n: i64, m: i64, a: f64[n, m]) { guard n >= 2 }");
     const Expr n = variable(Name("n"));
