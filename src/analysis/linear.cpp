@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/caches.h"
+
 namespace thalweg {
 namespace {
 
@@ -63,14 +65,23 @@ Linear decompose(Expr expr) {
     }
 }
 
+// Expressions never die or change, so their forms can be kept.
+std::unordered_map<Expr, Linear>& known_forms() {
+    thread_local std::unordered_map<Expr, Linear> known;
+    return known;
+}
+
 }  // namespace
+
+void forget_linear_forms() {
+    known_forms() = std::unordered_map<Expr, Linear>();
+}
 
 Linear Linear::of(Expr expr) {
     if (const auto value = as_integer(expr)) return {{}, *value};
     if (!expr.is(Op::Add) && !expr.is(Op::Sub) && !expr.is(Op::Mul) && !expr.is(Op::Neg))
         return of_atom(expr);
-    // Expressions never die or change, so their forms can be kept.
-    thread_local std::unordered_map<Expr, Linear> known;
+    auto& known = known_forms();
     if (const auto found = known.find(expr); found != known.end()) return found->second;
     return known.emplace(expr, decompose(expr)).first->second;
 }

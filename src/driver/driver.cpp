@@ -4,10 +4,12 @@
 
 #include <set>
 
+#include "analysis/caches.h"
 #include "codegen/printer.h"
 #include "ir/text.h"
 #include "runtime/table.h"
 #include "targets/plugin.h"
+#include "toolchain/footprint.h"
 #include "toolchain/toolchain.h"
 
 namespace thalweg {
@@ -40,6 +42,37 @@ void drop_repeats(std::vector<Remark>& remarks) {
     });
 }
 
+// Each phase has code of its own, and `end_phase` is called between them.
+Translation translate_in_phases(const Program& program, const CompileOptions& options, void (*end_phase)()) {
+    const Target& target = find_target(options.target);
+    const Machine& machine = machine_of(options);
+    PassContext context;
+    context.verify = options.verify;
+    const Pass boundary{"end-phase", [&](const Program& same, PassContext& /*context*/) {
+                            end_phase();
+                            return same;
+                        }};
+    const std::vector<Pass> optimiser =
+        optimisation_pipeline({boundary, scheduling_pass(target, machine), boundary});
+    end_phase();
+    Program lowered = options.optimise ? run_passes(program, optimiser, context) : program;
+    lowered = run_passes(std::move(lowered), target.lowering(target, machine), context);
+    forget_linear_forms();
+    end_phase();
+    codegen::Code code = codegen::print(lowered, target.dialect(machine), target.dispatchers);
+    forget_linear_forms();
+    drop_repeats(context.remarks);
+    return {std::move(code), std::move(lowered), std::move(context.remarks), std::move(context.schedule)};
+}
+
+toolchain::Recipe recipe_for(const Program& program, const CompileOptions& options) {
+    Translation code = translate_in_phases(program, options, toolchain::release_code_pages);
+    std::vector<std::string> sources = std::move(code.parts);
+    if (sources.empty()) sources.push_back(std::move(code.source));
+    sources.insert(sources.end(), code.snippets.begin(), code.snippets.end());
+    return {std::move(sources), code.compile_flags, code.link_flags};
+}
+
 }  // namespace
 
 std::vector<std::string> target_names() {
@@ -47,16 +80,7 @@ std::vector<std::string> target_names() {
 }
 
 Translation translate(const Program& program, const CompileOptions& options) {
-    const Target& target = find_target(options.target);
-    const Machine& machine = machine_of(options);
-    PassContext context;
-    context.verify = options.verify;
-    const std::vector<Pass> optimiser = optimisation_pipeline({scheduling_pass(target, machine)});
-    Program lowered = options.optimise ? run_passes(program, optimiser, context) : program;
-    lowered = run_passes(std::move(lowered), target.lowering(target, machine), context);
-    codegen::Code code = codegen::print(lowered, target.dialect(machine), target.dispatchers);
-    drop_repeats(context.remarks);
-    return {std::move(code), std::move(lowered), std::move(context.remarks), std::move(context.schedule)};
+    return translate_in_phases(program, options, [] {});
 }
 
 std::shared_ptr<const Executable> compile(const Program& program, const CompileOptions& options) {
@@ -64,12 +88,15 @@ std::shared_ptr<const Executable> compile(const Program& program, const CompileO
     const std::string key =
         fmt::format("{:?} {:?} {} {} {}\n{}", target.name, target.version, options.optimise, options.verify,
                     to_string(machine_of(options)), to_text(program));
-    return std::make_shared<NativeCode>(toolchain::load(key, [&] {
-        Translation code = translate(program, options);
-        std::vector<std::string> sources = code.parts.empty() ? std::vector{code.source} : code.parts;
-        sources.insert(sources.end(), code.snippets.begin(), code.snippets.end());
-        return toolchain::Recipe{sources, code.compile_flags, code.link_flags};
+    bool was_built = false;
+    auto code = std::make_shared<NativeCode>(toolchain::load(key, [&] {
+        was_built = true;
+        return recipe_for(program, options);
     }));
+    // Trimming walks the whole process's heap, which could cost more than a hit in the cache does.
+    if (was_built) toolchain::release_free_heap();
+    toolchain::release_code_pages();
+    return code;
 }
 
 std::string error_message(const thalweg_error& error) {
