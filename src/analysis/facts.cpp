@@ -306,6 +306,8 @@ Facts::Facts() : state_(std::make_unique<State>()) {}
 
 Facts::Facts(const Function& function) : Facts() {
     state_->set_permanent(true);
+    add_parameter(thread_count());
+    assume(le(1, thread_count()) & le(thread_count(), max_threads));
     for (const Expr scalar : function.scalars) add_parameter(scalar);
     for (const ArrayParameter& array : function.arrays) state_->learn_shape(array.container.shape);
     for (const Expr guard : function.guards) assume(guard);

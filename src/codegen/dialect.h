@@ -44,6 +44,9 @@ struct Dialect {
     std::string exported = "__attribute__((visibility(\"default\")))";
     std::string unaliased = "__restrict";
     std::string math_prefix = "__builtin_";
+    // Elementary functions are plain calls of the C library, of which the compiler must know nothing. The
+    // printer sets this for a program that has an exactmath function.
+    bool calls_math = false;
 
     // A vector of bools is a vector of integers, 0 or -1, that fills this many bytes where it can.
     int vector_bytes = 16;
@@ -62,6 +65,7 @@ struct Dialect {
                                            "-fno-delete-null-pointer-checks"};
     std::vector<std::string> exact_flags{"-ffp-contract=off"};
     std::vector<std::string> fastmath_flags{"-ffp-contract=fast"};
+    std::vector<std::string> exactmath_flags{"-fno-builtin"};
 };
 
 }  // namespace thalweg::codegen

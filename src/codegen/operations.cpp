@@ -111,7 +111,14 @@ std::string math_function(Prelude& prelude, Expr expr, const Texts& x) {
     if (expr.is(Op::Rem)) name = "fmod";
     const bool single = real_part(expr.scalar()) == Scalar::F32;
     if (single) name += "f";
-    const std::string& prefix = prelude.dialect.math_prefix;
+    const bool is_call =
+        prelude.dialect.calls_math && info(expr->op).elementary && !is_complex(expr.scalar());
+    if (is_call) {
+        const std::string type = prelude.type(expr.scalar());
+        prelude.declare(
+            format("{0} {1}({0}{2}) __attribute__((const));", type, name, x.size() == 2 ? ", " + type : ""));
+    }
+    const std::string prefix = is_call ? "" : prelude.dialect.math_prefix;
     if (!is_complex(expr.scalar())) return format("{}{}({})", prefix, name, fmt::join(x, ", "));
     return call(prelude, expr, x, [&] {
         const std::string arguments = list(static_cast<int>(x.size()), [](int i) {

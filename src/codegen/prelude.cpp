@@ -76,6 +76,7 @@ std::string Prelude::function(const Signature& signature, const std::function<st
 }
 
 std::string Prelude::intrinsic(const Intrinsic& wanted) {
+    if (dialect.calls_math && wanted.kind == Intrinsic::Kind::Apply && info(wanted.op).elementary) return "";
     return dialect.intrinsic ? dialect.intrinsic(*this, wanted) : "";
 }
 

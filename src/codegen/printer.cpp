@@ -49,9 +49,17 @@ std::vector<std::string> in_parts(std::string start, const std::vector<Task>& ta
     return parts;
 }
 
+Dialect dialect_for(const Program& program, Dialect dialect) {
+    if (std::ranges::none_of(program.functions, &Function::exactmath)) return dialect;
+    dialect.calls_math = true;
+    std::ranges::copy(dialect.exactmath_flags, std::back_inserter(dialect.compile_flags));
+    return dialect;
+}
+
 }  // namespace
 
-Code print(const Program& program, const Dialect& dialect, const Dispatchers& dispatchers) {
+Code print(const Program& program, const Dialect& general, const Dispatchers& dispatchers) {
+    const Dialect dialect = dialect_for(program, general);
     Unit unit{dispatchers, Prelude(dialect)};
     for (const Function& function : program.functions) {
         unit.function_names[function.name] = unit.identifiers.fresh(function.name);

@@ -56,6 +56,14 @@ bool is_light(const Stmt& loop, const Block& body) {
            effects_of(loop).exits.empty();
 }
 
+bool counts_threads(const Block& body) {
+    return has_statement(body, [](const Stmt& stmt) {
+        bool counts = false;
+        for_each_expr(stmt, [&](Expr expr) { counts = counts || contains(expr, thread_count()); });
+        return counts;
+    });
+}
+
 class FunctionPrinter {
 public:
     FunctionPrinter(Unit& unit, const Function& function)
@@ -72,6 +80,7 @@ public:
             format("static int {}({})", unit_.function_names.at(function_.name), parameters());
         for (const Expr guard : function_.guards)
             out().line(format("if (!{}) return THALWEG_DECLINED;", text(guard)));
+        if (counts_threads(function_.body)) bind_thread_count();
         frame.scopes.emplace_back();
         for (const Container& result : function_.results) print(Declare{result});
         block(function_.body);
@@ -123,6 +132,11 @@ private:
                           result.space == Space::Slot ? "thalweg_reference" : type(result.type), i);
         }
         return all;
+    }
+
+    void bind_thread_count() {
+        out().line(declare(type(Scalar::I64), thread_count()->name) + " = runtime->thread_count();");
+        out().line(format("if ({0} > {1}) {0} = {1};", text(thread_count()), max_threads));
     }
 
     void start(Frame& frame) {

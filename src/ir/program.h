@@ -16,6 +16,11 @@ namespace thalweg {
 // No array has more elements, which keeps index arithmetic far from overflow.
 constexpr int64_t max_extent = int64_t{1} << 48;
 
+// How many threads a map would get, from 1 to max_threads. It is an i64 variable that is in scope throughout
+// every function's body, and is bound when the function starts. A program is right with any value of it.
+Expr thread_count();
+constexpr int64_t max_threads = 512;
+
 enum class Space : uint8_t {
     Register,  // a mutable scalar or vector with no shape; nothing views or holds it
     Slot,      // a mutable reference to memory, with no shape; set by Hold and read by View
@@ -263,6 +268,8 @@ struct Function {
     Block body;
     bool fastmath = false;  // floating point may be fused and regrouped
     Location location;
+    // Elementary functions give the bits of the C library's scalar ones. Otherwise they may be 4 ulp off.
+    bool exactmath = false;
 };
 
 // The first function is the entry.

@@ -61,6 +61,7 @@ private:
     const char* why_not_inline(const Function& caller, const Function& callee) {
         if (is_recursive(callee.name)) return "it is recursive";
         if (caller.fastmath && !callee.fastmath) return "it rounds more strictly than its caller";
+        if (callee.exactmath && !caller.exactmath) return "its math must be exact, unlike its caller's";
         return spent_ + count_statements(callee.body) > max_inlined_statements ? "the program is too large"
                                                                                : nullptr;
     }

@@ -149,7 +149,14 @@ private:
         place.write(value);
     }
 
+    void write(const Place& place, const Constant& value) const {
+        place.write(value);
+        if (machine_.options.on_write && !place.storage->allocation()->owner)
+            machine_.options.on_write(place.address, size_of(value.type));
+    }
+
     void run_body() {
+        frame_.variables[thread_count()->name] = {Constant{Scalar::I64, machine_.options.threads}};
         for (const Container& result : activation_.function.results) declare(result);
         run(activation_.function.body);
     }
@@ -207,7 +214,7 @@ private:
             for (size_t lane = 0; lane < places[i].size(); lane++) {
                 if (!places[i][lane]) continue;
                 places[i][lane].record(races_, {Access::Kind::Write});
-                places[i][lane].write(values[i][lane]);
+                write(places[i][lane], values[i][lane]);
             }
         }
     }
@@ -222,7 +229,7 @@ private:
             tuples.variables[combiner.right[i]->name] = {values[i][lane]};
         }
         Evaluator combined(tuples, races_);
-        for (size_t i = 0; i < places.size(); i++) places[i][lane].write(combined.value(combiner.result[i]));
+        for (size_t i = 0; i < places.size(); i++) write(places[i][lane], combined.value(combiner.result[i]));
     }
 
     void execute(const Let& let) { frame_.variables[let.variable->name] = evaluator().lanes(let.value); }

@@ -15,6 +15,10 @@ struct InterpreterOptions {
     int depth_limit = 1000;
     // A larger Declare raises "MemoryError".
     size_t memory_limit = size_t{1} << 32;
+    // The value of thread_count(). With several, a run checks how work is divided.
+    int64_t threads = 3;
+    // If set, is told of every write to the memory of the entry's parameters.
+    std::function<void(const char* address, int bytes)> on_write;
 };
 
 // Runs the entry function of a verified program as compiled code would be run (see runtime/abi.h),

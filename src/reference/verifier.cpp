@@ -61,6 +61,7 @@ public:
             scope_.need(!entry || result.type.lanes == 1, result.name, "is a vector result of the entry");
             bind_fresh(result);
         }
+        scope_.bind_variable(thread_count());
         check(function_.body);
     }
 

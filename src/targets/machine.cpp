@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "ir/error.h"
-#include "ir/op.h"
+#include "ir/program.h"
 #include "runtime/threads.h"
 
 namespace thalweg {
@@ -88,6 +88,16 @@ const Machine& host_machine() {
     return machine;
 }
 
+Machine machine_for(const Function& function, Machine machine) {
+    machine.exactmath = machine.exactmath || function.exactmath;
+    if (machine.exactmath) machine.vector_math.clear();
+    return machine;
+}
+
+Expr threads_on(const Machine& machine) {
+    return machine.threads == 1 ? Expr(1) : thread_count();
+}
+
 std::string vector_symbol(const Machine& machine, const std::string& function, int arity, int element_bytes,
                           int lanes) {
     const int bytes = element_bytes * lanes;
@@ -100,11 +110,11 @@ std::string vector_symbol(const Machine& machine, const std::string& function, i
 }
 
 std::string to_string(const Machine& machine) {
-    return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(machine.instructions),
+    return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(machine.instructions),
                        machine.vector_bytes, machine.vector_registers, machine.smallest_masked_element,
                        machine.fma, machine.cache_line_bytes, fmt::join(machine.cache_bytes, " "),
                        machine.thread_cycles, machine.threads, machine.vector_units,
-                       machine.arithmetic_latency, fmt::join(machine.vector_math, " "));
+                       machine.arithmetic_latency, machine.exactmath, fmt::join(machine.vector_math, " "));
 }
 
 }  // namespace thalweg

@@ -256,6 +256,7 @@ private:
     template <class Record>
     void read(const Json& object, Record& out) {
         describe(out, EachField{[&](const char* key, auto& member) {
+                     if (is_optional(key) && !object.contains(key)) return;
                      within(object, key, [&](const Json& value) { this->read(value, member); });
                  }});
         if constexpr (std::is_same_v<Record, Container>) {

@@ -70,8 +70,13 @@ void describe(Record& r, const Fields& fields) {
     } else {
         static_assert(std::is_same_v<T, Function>);
         fields("name", r.name, "location", r.location, "fastmath", r.fastmath, "scalars", r.scalars, "arrays",
-               r.arrays, "results", r.results, "guards", r.guards, "body", r.body);
+               r.arrays, "results", r.results, "guards", r.guards, "body", r.body, "exactmath", r.exactmath);
     }
+}
+
+// Whether the key is that of a flag which is stored only when it is set.
+constexpr bool is_optional(std::string_view key) {
+    return key == "exactmath";
 }
 
 // Turns a function of one key and member into the `fields` of describe().

@@ -107,14 +107,16 @@ private:
     // An ordered object copies its members, at any depth, whenever it grows.
     static Json roomy_object() {
         Json object = Json::object();
-        object.get_ref<Json::object_t&>().reserve(9);
+        object.get_ref<Json::object_t&>().reserve(10);
         return object;
     }
 
     template <class Record>
     void add_fields(Json& object, const Record& record) {
-        describe(record,
-                 EachField{[&](const char* key, const auto& member) { object[key] = this->write(member); }});
+        describe(record, EachField{[&](const char* key, const auto& member) {
+                     Json value = this->write(member);
+                     if (!is_optional(key) || value == true) object[key] = std::move(value);
+                 }});
     }
 
     Json expressions_ = Json::array();

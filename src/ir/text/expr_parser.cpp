@@ -143,6 +143,11 @@ Expr ExprParser::literal() {
 
 Expr ExprParser::call() {
     const std::string name = lexer_.take().text;
+    if (name == "thread_count") {
+        lexer_.expect("(");
+        lexer_.expect(")");
+        return thread_count();
+    }
     const auto target = parse_scalar(name);
     const auto op = target ? Op::Cast : parse_op(name);
     if (!op) lexer_.fail(fmt::format("there is no operation '{:.40}'", name));

@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "ir/program.h"
+
 namespace thalweg::text {
 namespace {
 
@@ -139,7 +141,13 @@ std::vector<std::string> ExprPrinter::take_definitions() {
 void ExprPrinter::print_node(std::string& out, Expr expr, Precedence context) {
     switch (expr->kind) {
         case ExprKind::Constant: out += spell_constant(expr->constant); return;
-        case ExprKind::Variable: print_name(out, expr->name); return;
+        case ExprKind::Variable:
+            if (expr == thread_count()) {
+                out += "thread_count()";
+            } else {
+                print_name(out, expr->name);
+            }
+            return;
         case ExprKind::Load: print_load(out, expr); return;
         case ExprKind::Apply: break;
     }

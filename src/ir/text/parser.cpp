@@ -101,6 +101,7 @@ private:
             lexer_.list_until(")", [&] { function.results.push_back(bound(container())); });
         }
         function.fastmath = lexer_.accept("fastmath");
+        function.exactmath = lexer_.accept("exactmath");
         accept_location(function.location);
         lexer_.expect("{");
         for (skip_to_statement(); lexer_.accept("guard"); skip_to_statement()) {

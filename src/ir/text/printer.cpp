@@ -91,6 +91,7 @@ public:
         put(")");
         if (!function.results.empty()) put(" -> (", function.results, ")");
         if (function.fastmath) put(" fastmath");
+        if (function.exactmath) put(" exactmath");
         put_location(function.location);
         open();
         for (const Expr guard : function.guards) {

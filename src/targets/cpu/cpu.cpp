@@ -15,7 +15,8 @@ namespace {
 Pass on_functions(const char* name, const Machine& machine, Block (*change)(Lowering&, const Block&)) {
     return {name, [machine, change](Program program, PassContext& context) {
                 for (Function& function : program.functions) {
-                    Lowering lowering{machine, context, NameSource(function), Surroundings(function)};
+                    const Machine usable = machine_for(function, machine);
+                    Lowering lowering{usable, context, NameSource(function), Surroundings(function)};
                     function.body = change(lowering, function.body);
                 }
                 return program;
@@ -75,6 +76,7 @@ Target make_target(const char* name, bool threaded) {
     const auto scheduler = [threaded](const Program& program, const Target& target, Machine machine,
                                       PassContext& context) {
         if (!threaded) machine.threads = 1;
+        for (const Function& function : program.functions) machine = machine_for(function, machine);
         return schedule::apply_strategies(program, strategies_for(target, machine), context);
     };
     codegen::Dispatchers dispatchers = runtime_dispatchers(threaded);

@@ -61,16 +61,6 @@ std::string needs_cell(const LibraryOperands& operands, Scalar type) {
     return suits ? "" : fmt::format("its first operand must be a single {}", to_string(type));
 }
 
-LibraryNode thread_count_node() {
-    // Any count is right. With several, the interpreter checks how work is divided.
-    constexpr int some_threads = 3;
-    return {
-        Name("thread_count"),
-        [](const LibraryOperands& operands) { return needs_cell(operands, Scalar::I64); },
-        [](size_t position) { return position == 0; },
-        [](Builder& b, const LibraryOperands& operands) { b.store(operands.containers[0](), some_threads); }};
-}
-
 LibraryNode clear_node() {
     return {Name("clear"),
             [](const LibraryOperands& operands) {
@@ -159,12 +149,6 @@ Dispatch dispatch_clear(const Site& site, bool threaded) {
     return dispatch;
 }
 
-Dispatch dispatch_thread_count(const Site& site) {
-    Dispatch dispatch{fmt::format("*{} = runtime->thread_count();", site.operands[0].data.text)};
-    dispatch.instrumentation.implementation = "OpenMP";
-    return dispatch;
-}
-
 }  // namespace
 
 Block expand_exact_products(Lowering& lowering, const Block& body) {
@@ -202,11 +186,9 @@ codegen::Dispatchers runtime_dispatchers(bool threaded) {
     static std::once_flag registered;
     std::call_once(registered, [] {
         register_library_node(clear_node());
-        register_library_node(thread_count_node());
         register_library_node(blas_matmul_node());
     });
-    return {{Name("thread_count"), dispatch_thread_count},
-            {Name("nonzero"), dispatch_nonzero},
+    return {{Name("nonzero"), dispatch_nonzero},
             {Name("clear"), [threaded](const Site& site) { return dispatch_clear(site, threaded); }},
             {Name("prefetch"), dispatch_prefetch},
             factorisation("cholesky", threaded),

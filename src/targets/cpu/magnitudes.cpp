@@ -49,6 +49,7 @@ Expr screened(Builder& b, Expr test) {
 }  // namespace
 
 Block screen_magnitudes(Lowering& lowering, const Block& body) {
+    if (lowering.machine.exactmath) return body;
     return rewrite(body, [&](const Stmt& stmt) {
         if (!stmt.as<Let>() && !stmt.as<Tasklet>() && !stmt.as<Branch>()) return Block{stmt};
         Builder b(lowering.names, stmt->location);

@@ -44,7 +44,6 @@ Block run_in_order(Lowering& lowering, const Stmt& map);
 
 // Library nodes that only lowering makes, registered by runtime_dispatchers():
 //   clear(a)                      sets all of a declared array to zero
-//   thread_count(count)           sets the single i64 to a positive number of threads
 //   blas_matmul(done, c, a, b)    either does matmul and sets the single bool, or only clears that
 codegen::Dispatchers runtime_dispatchers(bool threaded);
 

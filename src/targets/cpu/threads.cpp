@@ -26,8 +26,6 @@ constexpr size_t most_axes = 3;
 // Cycles to clear and merge one element of a private array, times the share of the work they may take.
 constexpr int64_t private_element_cycles = 8;
 
-// With so few, a map is seldom too short for them.
-constexpr int64_t few_threads = 4;
 constexpr size_t most_copied_statements = 120;
 
 bool is_plain_map(const Stmt& stmt) {
@@ -302,8 +300,7 @@ private:
                          b_.declare_register(Scalar::I64, "axis")};
         b_.emit(Tasklet{plan, {1, extent(axes_[0]), 0}});
         b_.branch(le(threshold_, work), [&] {
-            const Expr threads = declare_on_stack(b_, Scalar::I64, {}, "threads")();
-            b_.emit(Library{Name("thread_count"), {}, {threads->name}});
+            const Expr threads = thread_count();
             const Expr most = work_.uneven ? select(eq(threads, 1), 1, threads * enough_per_thread) : threads;
             const Expr wanted = b_.let(
                 min(min(most, most_chunks), max(work / std::max<int64_t>(threshold_ / 2, 1), 1)), "wanted");

@@ -121,18 +121,24 @@ Expr WideValues::operation(Expr expr) {
     if (expr.is(Op::Cast) && is_integer(expr.scalar()) && x[0].is(Op::Ramp) && as_integer(x[0].operand(1)))
         return narrow_ramp(expr.scalar(), x[0]);
     const OpInfo& row = info(expr->op);
-    if (expr.is(Op::Exp) && is_float(expr.scalar()) && request_.machine.fma) {
+    if (expr.is(Op::Exp) && is_float(expr.scalar()) && request_.machine.fma && !request_.machine.exactmath) {
         spend(row.cost);
         report_.calls_vector_math = true;
         return exponential(vector(x[0]));
     }
     const bool by_lane = goes_by_lane(expr);
+    // Calls are made for idle lanes too. So a tail is better scalar, and an arm that some lanes skip costs
+    // more.
+    const bool calls = by_lane && row.elementary;
+    report_.masks_by_lane = report_.masks_by_lane || calls;
+    if (calls && !mask_is_dense) spend(lanes_ * row.cost);
     spend(by_lane                                   ? lanes_ * (row.cost + lane_cost)
           : divides_as_floats(expr) && varies(x[1]) ? 2 * row.cost
                                                     : row.cost);
     for (Expr& operand : x) operand = vector(operand);
-    if (!by_lane) calm_idle_lanes(expr, x);
-    if (row.elementary && !by_lane) report_.calls_vector_math = needs_a_lane = true;
+    if (!by_lane || (calls && is_float(expr.scalar()))) calm_idle_lanes(expr, x);
+    if (row.elementary) needs_a_lane = true;
+    if (row.elementary && !by_lane) report_.calls_vector_math = true;
     if (divides_as_floats(expr) && !expr.is(Op::Ratio)) report_.divides_integers = true;
     if (widens(expr)) report_.widest_bytes = size_of(Scalar::I64);
     return vector(apply(expr->op, x, {expr.scalar(), lanes_}));

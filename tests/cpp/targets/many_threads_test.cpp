@@ -39,9 +39,7 @@ Handout handout(const Program& program, int64_t c, int64_t n, int64_t m, bool op
     const Container regions{Name("regions"), Scalar::I64, {}, {}, Space::Register};
     const Container most{Name("most"), Scalar::I64, {}, {}, Space::Register};
     function.results = {regions, most};
-    function.body = rewrite(function.body, [&](const Stmt& stmt) {
-        if (const auto* node = stmt.as<Library>(); node != nullptr && node->node == Name("thread_count"))
-            return Block{stmt.with(Tasklet{{load(node->containers[0], Scalar::I64)}, {threads}})};
+    function.body = rewrite(substitute(function.body, {{thread_count(), threads}}), [&](const Stmt& stmt) {
         const auto* loop = stmt.as<Loop>();
         if (loop == nullptr || loop->level != Level::Thread) return Block{stmt};
         return Block{

@@ -27,8 +27,6 @@ constexpr size_t most_attempts = 3;
 constexpr size_t longest_pass = 24;
 // Each attempt looks through the whole block, so this keeps the time for long programs linear.
 constexpr size_t longest_block = 256;
-// A grid seldom has fewer rows than this, so no other axis need be kept in reserve.
-constexpr int few_threads = 4;
 // Enough to make the work of finding a stage's rows small.
 constexpr int64_t rows_in_front = 4;
 constexpr int64_t fewest_rows_in_block = 8;
