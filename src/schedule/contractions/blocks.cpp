@@ -9,7 +9,7 @@
 //                 if it is the last block: finish the elements from sums
 //     } } } }
 //
-// `sums` is private and holds whole tiles, so a tile has no edge cases, and the result is written once.
+// `sums` is private and holds whole tiles, so a tile needs no masks, and the result is written once.
 #include "schedule/contractions/blocks.h"
 
 #include <algorithm>
@@ -17,7 +17,7 @@
 #include <utility>
 
 #include "analysis/nests.h"
-#include "schedule/contractions/operands.h"
+#include "schedule/contractions/tiles.h"
 
 namespace thalweg::schedule {
 namespace {
@@ -41,18 +41,6 @@ void bind_indices(Builder& b, const Axes& axes, Expr number) {
     }
 }
 
-// A whole tile of a strip, or some of its rows and vectors.
-struct Tile {
-    Exprs rows;
-    Expr number;
-    Expr first_vector;
-    int vectors;
-    Span places;
-    bool is_whole;
-};
-
-using RowOperands = std::function<ExprMap(int row, Expr place)>;
-
 class BlockWriter {
 public:
     BlockWriter(Builder& b, const Contraction& contraction, const Arithmetic& arithmetic,
@@ -65,7 +53,8 @@ public:
           aliases_(aliases),
           operands_(b, contraction, arithmetic, blocking, aliases),
           row_(contraction.row.index),
-          lanes_(blocking.lanes) {}
+          lanes_(blocking.lanes),
+          strip_{blocking.lanes} {}
 
     void run() {
         const bool may_layer =
@@ -97,7 +86,8 @@ private:
         const Expr parts = b_.let(min(plan_.parts, tasks), "parts");
         b_.map(parts, [&](Expr part) {
             for (const Expr total : arithmetic_.totals)
-                sums_.push_back(b_.declare(total.scalar(), {rows, plan_.most_vectors * lanes_}, {}, "sums"));
+                strip_.sums.push_back(
+                    b_.declare(total.scalar(), {rows, plan_.most_vectors * lanes_}, {}, "sums"));
             operands_.declare();
             const Span own = share(b_, tasks, parts, part);
             advance(counter(own.begin), 1, own.end, [&](Expr task) { emit_task(task); });
@@ -124,7 +114,8 @@ private:
         const bool is_triangle = contraction_.has_ragged_columns();
         Expr row_block = is_triangle ? take_digit(b_, task, plan_.row_blocks, "down") : Expr();
         Expr column_block = take_digit(b_, task, plan_.column_blocks, "across");
-        if (!is_triangle) row_block = take_digit(b_, task, plan_.row_blocks, "down");
+        if (!is_triangle)
+            row_block = contraction_.batch.empty() ? task : take_digit(b_, task, plan_.row_blocks, "down");
         // The tallest blocks of a triangle go first, so that the threads end together.
         if (contains(contraction_.column.span.begin, row_))
             column_block = plan_.column_blocks - 1 - column_block;
@@ -139,9 +130,18 @@ private:
         rows_ = rows_in_columns();
         strips_in_group_ =
             b_.let(quotient_up(max(rows_.end - rows_.begin, 0), blocking_.tile_rows), "strips");
-        strips_ = share(b_, extents_.groups * strips_in_group_, plan_.row_blocks, row_block);
+        strips_ = share_strips(row_block);
         operands_.start_task(columns_);
         b_.branch(lt(strips_.begin, strips_.end), [&] { emit_depth_blocks(); });
+    }
+
+    // A last strip with few rows costs little, so it comes on top of the last share.
+    Span share_strips(Expr row_block) {
+        const Expr all = b_.let(extents_.groups * strips_in_group_, "strips");
+        const Expr missing = (strips_in_group_ * blocking_.tile_rows) - (rows_.end - rows_.begin);
+        const Expr spare = b_.let(min(cast(Scalar::I64, le(blocking_.tile_rows, 2 * missing)), all), "spare");
+        const Span own = share(b_, all - spare, plan_.row_blocks, row_block);
+        return {own.begin, b_.let(select(eq(row_block + 1, plan_.row_blocks), all, own.end), "end")};
     }
 
     Span rows_in_columns() {
@@ -190,7 +190,8 @@ private:
     }
 
     void emit_strip(Expr strip, Expr is_first, Expr is_last) {
-        first_sum_ = b_.let(select(keeps_sums_, (strip - strips_.begin) * blocking_.tile_rows, 0), "first");
+        strip_.first_sum =
+            b_.let(select(keeps_sums_, (strip - strips_.begin) * blocking_.tile_rows, 0), "first");
         const Expr layer_row = ((member_ * plan_.strips) + strip) * blocking_.tile_rows;
         if (!contraction_.groups.empty()) {
             Expr group = strip;
@@ -198,25 +199,30 @@ private:
             bind_indices(b_, contraction_.groups, group);
         }
         const Span rows = rows_of({strip, strip + 1});
-        strip_ = {b_.let(rows.begin, "top"), b_.let(rows.end, "bottom")};
-        const Span columns = within_block(hull(contraction_.column, row_, strip_));
-        vectors_ = {b_.let((columns.begin - columns_.begin) / (lanes_ * blocking_.tile_vectors) *
-                               blocking_.tile_vectors,
-                           "begin"),
-                    b_.let(quotient_up(columns.end - columns_.begin, lanes_), "end")};
+        strip_.rows = {b_.let(rows.begin, "top"), b_.let(rows.end, "bottom")};
+        const Span columns = within_block(hull(contraction_.column, row_, strip_.rows));
+        strip_.vectors = {b_.let((columns.begin - columns_.begin) / (lanes_ * blocking_.tile_vectors) *
+                                     blocking_.tile_vectors,
+                                 "begin"),
+                          b_.let(quotient_up(columns.end - columns_.begin, lanes_), "end")};
 
-        is_first_ = is_first;
+        strip_.first_column = columns_.begin;
+        strip_.is_fresh = starts_in_tiles() ? is_first : boolean(false);
+        strip_.takes_initial = strip_.is_fresh & ~fills_layers_;
+        strip_.is_last = is_last;
         if (!starts_in_tiles()) b_.branch(is_first, [&] { start_elements(); });
         // The rows of a ragged strip take alone the places before and after those that they all have.
         const Span& own = contraction_.depth[0].span;
         Span common = block_;
         if (contains(own.begin, row_))
             common.begin =
-                b_.let(min(max(greatest(own.begin, row_, strip_), block_.begin), block_.end), "begin");
+                b_.let(min(max(greatest(own.begin, row_, strip_.rows), block_.begin), block_.end), "begin");
         if (contains(own.end, row_))
-            common.end = b_.let(max(min(least(own.end, row_, strip_), block_.end), common.begin), "end");
+            common.end = b_.let(max(min(least(own.end, row_, strip_.rows), block_.end), common.begin), "end");
         if (common.begin != block_.begin) emit_single_rows({block_.begin, common.begin});
-        emit_tiles(places_of(common), is_last);
+        const Span places = places_of(common);
+        b_.branch(boolean(starts_in_tiles()) | lt(places.begin, places.end),
+                  [&] { emit_strip_in_tiles(kernel(), strip_, places); });
         if (common.end != block_.end) emit_single_rows({common.end, block_.end});
         b_.branch(is_last, [&] {
             if (!layers_.empty()) exchange_with_layers(layer_row);
@@ -238,30 +244,34 @@ private:
         return {substitute(span.begin, {{row_, index}}), substitute(span.end, {{row_, index}})};
     }
 
-    // The sums of one vector of a row of the strip.
-    Exprs sums_at(Expr row, Expr vector) const {
-        const Expr lanes = apply(Op::Ramp, {vector * lanes_, 1}, {Scalar::I64, lanes_});
-        Exprs parts;
-        for (const Container& sums : sums_)
-            parts.push_back(load(sums.name, {sums.type.scalar, lanes_}, {first_sum_ + row, lanes}));
-        return parts;
+    // The sums of a last vector that overlaps the one before are kept apart from it until they are finished.
+    void move_last_vector(Expr from, Expr to) {
+        b_.branch(ne(operands_.overlap(), 0), [&] {
+            b_.loop(0, strip_.height(), [&](Expr row) {
+                b_.emit(Tasklet{strip_.sums_at(row, strip_.vectors.end - 1, to),
+                                strip_.sums_at(row, strip_.vectors.end - 1, from)});
+            });
+        });
     }
 
+    // One loop compiles faster than two, which counts for more where it seldom runs.
     void for_each_vector(const std::function<void(Expr row, Expr vector)>& body) {
-        b_.loop(0, blocking_.tile_rows, [&](Expr row) {
-            b_.loop(vectors_.begin, vectors_.end, [&](Expr vector) { body(row, vector); });
+        const Expr width = b_.let(max(strip_.vectors.end - strip_.vectors.begin, 0), "vectors");
+        b_.loop(0, strip_.height() * width, [&](Expr row) {
+            const Expr vector = take_digit(b_, row, width, "vector");
+            body(row, strip_.vectors.begin + vector);
         });
     }
 
     // `body` gets the values of the indices and of the totals.
     void for_each_element(const std::function<void(const ExprMap&)>& body) {
-        b_.loop(strip_.begin, strip_.end, [&](Expr index) {
+        b_.loop(strip_.rows.begin, strip_.rows.end, [&](Expr index) {
             const Span columns = within_block(at_row(contraction_.column.span, index));
             const auto element = [&](Expr column) {
                 ExprMap values{{row_, index}, {contraction_.column.index, column}};
-                for (size_t part = 0; part < sums_.size(); part++)
-                    values[arithmetic_.totals[part]] =
-                        sums_[part]({first_sum_ + index - strip_.begin, column - columns_.begin});
+                for (size_t part = 0; part < strip_.sums.size(); part++)
+                    values[arithmetic_.totals[part]] = strip_.sums[part](
+                        {strip_.first_sum + index - strip_.rows.begin, column - columns_.begin});
                 body(values);
             };
             b_.loop(columns.begin, columns.end, element, Level::Map);
@@ -278,22 +288,26 @@ private:
     void start_elements() {
         const Exprs& initial = arithmetic_.initial;
 
-        for_each_vector([&](Expr row, Expr vector) {
-            const Exprs sums = sums_at(row, vector);
-            for (const Expr sum : sums) b_.store(sum, number(sum.type(), -0.0));
+        b_.loop(0, blocking_.tile_rows, [&](Expr row) {
+            b_.loop(strip_.vectors.begin, strip_.vectors.end, [&](Expr vector) {
+                for (const Expr sum : strip_.sums_at(row, vector)) b_.store(sum, number(sum.type(), -0.0));
+            });
         });
         const auto start = [&](const ExprMap& values) {
             for (size_t part = 0; part < initial.size(); part++)
                 b_.store(values.at(arithmetic_.totals[part]), substitute(initial[part], values));
         };
-        b_.branch(~fills_layers_, [&] { for_each_element(start); });
+        b_.branch(~fills_layers_, [&] {
+            for_each_element(start);
+            move_last_vector(operands_.overlap(), 0);
+        });
     }
 
     void exchange_with_layers(Expr first_row) {
         const Expr first_column = columns_.begin - extents_.columns.begin;
         const auto exchange = [&](Expr layer) {
             for_each_vector([&](Expr row, Expr vector) {
-                const Exprs sums = sums_at(row, vector);
+                const Exprs sums = strip_.sums_at(row, vector);
                 const Expr lanes =
                     apply(Op::Ramp, {first_column + (vector * lanes_), 1}, {Scalar::I64, lanes_});
                 for (size_t part = 0; part < sums.size(); part++) {
@@ -309,6 +323,7 @@ private:
     }
 
     void finish_elements() {
+        move_last_vector(0, operands_.overlap());
         for_each_element([&](ExprMap values) {
             values[contraction_.total] = substitute(arithmetic_.result, values);
             Accumulation element = contraction_;
@@ -317,110 +332,14 @@ private:
         });
     }
 
-    // The result's cache lines arrive while the tile is computed.
-    void prefetch_results(Expr vector) {
-        const Expr target = contraction_.targets[0];
-        const Container& result = aliases_.container(target->name);
-        if (stride_along(target, result, contraction_.column.index) != Expr(1)) return;
-        b_.loop(strip_.begin, strip_.end, [&](Expr index) {
-            for (int own = 0; own < blocking_.tile_vectors; own++)
-                prefetch(b_, result,
-                         substitute(target, {{row_, index},
-                                             {contraction_.column.index,
-                                              columns_.begin + ((vector + own) * lanes_)}}));
-        });
-    }
-
-    void emit_tiles(const Span& places, Expr is_last) {
-        b_.branch(boolean(starts_in_tiles()) | lt(places.begin, places.end), [&] {
-            operands_.start_strip(strip_, places);
-            Exprs rows;
-            for (int row = 0; row < blocking_.tile_rows; row++) rows.emplace_back(row);
-            const auto of_row = [&](int row, Expr place) { return operands_.of_row(row, place); };
-            const int width = blocking_.tile_vectors;
-            const Expr whole = b_.let(operands_.whole_tiles(max(vectors_.end, 0)), "tiles");
-            b_.loop(vectors_.begin / width, whole, [&](Expr tile) {
-                b_.branch(is_last, [&] { prefetch_results(tile * width); });
-                emit_tile({rows, tile, 0, width, places, true}, of_row);
-            });
-            emit_narrow_tiles(rows, max(whole * width, vectors_.begin), places, of_row);
-        });
-    }
-
-    void emit_narrow_tiles(const Exprs& rows, Expr first_vector, const Span& places,
-                           const RowOperands& of_row) {
-        b_.loop(first_vector, vectors_.end, [&](Expr vector) {
-            Expr tile = vector;
-            const Expr own = take_digit(b_, tile, blocking_.tile_vectors, "vector");
-            emit_tile({rows, tile, own, 1, places, false}, of_row);
-        });
-    }
+    Kernel kernel() { return {b_, contraction_, arithmetic_, blocking_, aliases_, operands_}; }
 
     void emit_single_rows(const Span& depth) {
-        b_.loop(strip_.begin, strip_.end, [&](Expr index) {
+        b_.loop(strip_.rows.begin, strip_.rows.end, [&](Expr index) {
             const Span own = at_row(contraction_.depth[0].span, index);
             const Span places = places_of({max(own.begin, depth.begin), min(own.end, depth.end)});
-            const auto of_row = [&](int /*row*/, Expr place) {
-                return operands_.of_single_row(index, place);
-            };
-            emit_narrow_tiles({index - strip_.begin}, vectors_.begin, places, of_row);
+            emit_row_in_tiles(kernel(), strip_, index, places);
         });
-    }
-
-    void emit_tile(const Tile& tile, const RowOperands& of_row) {
-        const Expr is_fresh = starts_in_tiles() ? is_first_ : boolean(false);
-        Exprs starts;
-        for (const Expr initial : arithmetic_.initial) {
-            const Expr zero = number(initial.type(), -0.0);
-            starts.push_back(
-                b_.let(broadcast(select(is_fresh & ~fills_layers_, initial, zero), lanes_), "start"));
-        }
-        Exprs sums;
-        Exprs registers;
-        for (const Expr row : tile.rows) {
-            for (int vector = 0; vector < tile.vectors; vector++)
-                std::ranges::copy(
-                    sums_at(row, (tile.number * blocking_.tile_vectors) + tile.first_vector + vector),
-                    std::back_inserter(sums));
-        }
-        for (const Expr sum : sums) {
-            registers.push_back(b_.declare_register(sum.type(), "total"));
-            b_.store(registers.back(), starts[(registers.size() - 1) % starts.size()]);
-        }
-        const auto take_in_sums = [&] {
-            for (size_t i = 0; i < sums.size(); i++)
-                b_.store(registers[i], arithmetic_.restarts ? sums[i] + registers[i] : sums[i]);
-        };
-        if (!arithmetic_.restarts) b_.branch(~is_fresh, take_in_sums);
-        b_.loop(tile.places.begin, tile.places.end,
-                [&](Expr place) { emit_steps(tile, of_row, place, registers); });
-        if (arithmetic_.restarts) b_.branch(~is_fresh, take_in_sums);
-        for (size_t i = 0; i < sums.size(); i++) b_.store(sums[i], registers[i]);
-    }
-
-    ExprMap in_registers(const Exprs& operands, ExprMap values) {
-        for (const Expr operand : operands)
-            values[operand] = b_.let(broadcast(values[operand], lanes_), "operand");
-        return values;
-    }
-
-    void emit_steps(const Tile& tile, const RowOperands& of_row, Expr place, const Exprs& registers) {
-        std::vector<ExprMap> columns;
-        for (int vector = 0; vector < tile.vectors; vector++) {
-            columns.push_back(in_registers(
-                arithmetic_.column_operands,
-                operands_.of_vector(tile.number, tile.first_vector + vector, place, tile.is_whole)));
-        }
-        auto next = registers.begin();
-        for (int row = 0; row < std::ssize(tile.rows); row++) {
-            const ExprMap own = in_registers(arithmetic_.row_operands, of_row(row, place));
-            for (ExprMap known : columns) {
-                known.insert(own.begin(), own.end());
-                Exprs totals;
-                for (const Expr total : arithmetic_.totals) totals.push_back(known[total] = *next++);
-                b_.emit(Tasklet{totals, arithmetic_.on_vectors(known, lanes_)});
-            }
-        }
     }
 
     Builder& b_;
@@ -434,9 +353,8 @@ private:
     int lanes_;
     Plan plan_;
     Expr keeps_sums_;
-    std::vector<Container> sums_;  // for each part of a total
 
-    std::vector<Container> layers_;  // likewise, if there may be any
+    std::vector<Container> layers_;  // for each part of a total, if there may be any
     Expr fills_layers_;
 
     // Of the task.
@@ -449,11 +367,7 @@ private:
 
     Span block_;  // of the depth
 
-    // Of the strip.
-    Span strip_;
-    Span vectors_;  // from the start of a tile
-    Expr first_sum_;
-    Expr is_first_;
+    Strip strip_;
 };
 
 }  // namespace

@@ -152,9 +152,14 @@ Name Operands::slot_for(Expr condition, const Container& then, const Container& 
 
 void Operands::start_task(const Span& columns) {
     columns_ = columns;
-    streamed_tiles_ =
-        b_.let(select(plan_.streams, quotient(columns.end - columns.begin, tile_width_), 0), "streamed");
-    for (size_t i = 0; may_stream() && i < panels_.size(); i++)
+    const Expr width = columns.end - columns.begin;
+    streams_ = b_.let(plan_.streams & le(blocking_.lanes, width), "streams");
+    overlap_ = b_.let(select(streams_, -width % blocking_.lanes, 0), "overlap");
+    const Container& panel = panels_[0];
+    tile_stride_ = b_.let(select(streams_, tile_width_, panel.strides[0]), "stride");
+    const Expr packed = ((panel.shape[0] - 1) * panel.strides[0]) + tile_width_;
+    last_position_ = b_.let(select(streams_, width, packed) - blocking_.lanes, "last");
+    for (size_t i = 0; i < panels_.size(); i++)
         sources_.push_back(view_columns(arithmetic_.column_operands[i], panels_[i]));
     for (size_t axis = 0; axis < tables_.size(); axis++) {
         counters_.push_back(b_.declare_register(Scalar::I64, "counter"));
@@ -163,19 +168,24 @@ void Operands::start_task(const Span& columns) {
 }
 
 Container Operands::view_columns(Expr operand, const Container& panel) {
+    Container view{b_.names.fresh("columns"),
+                   panel.type,
+                   {plan_.block_depth, last_position_ + blocking_.lanes},
+                   {tile_width_, 1}};
+    if (!may_stream()) {
+        b_.emit(View{view, panel.name, 0});
+        return view;
+    }
     const Container root = aliases_.container(operand->name);
     const Axis& depth = contraction_.depth[0];
-    const Name slot = slot_for(plan_.streams, root, panel);
+    const Name slot = slot_for(streams_, root, panel);
     const auto either = [&](Expr streamed, Expr packed) {
-        return b_.let(select(plan_.streams, streamed, packed));
+        return b_.let(select(streams_, streamed, packed));
     };
     const Expr corner =
         substitute(operand, {{depth.index, depth.span.begin}, {contraction_.column.index, columns_.begin}});
-    Container view{b_.names.fresh("columns"),
-                   root.type,
-                   {plan_.most_vectors, either(depth.extent(), plan_.block_depth), tile_width_},
-                   {either(tile_width_, panel.strides[0]),
-                    either(stride_along(operand, root, depth.index), tile_width_), 1}};
+    view.shape[0] = either(depth.extent(), plan_.block_depth);
+    view.strides[0] = either(stride_along(operand, root, depth.index), tile_width_);
     b_.emit(View{view, slot, either(offset_of(corner, root), 0)});
     return view;
 }
@@ -187,11 +197,11 @@ void prefetch(Builder& b, const Container& container, Expr element) {
 void Operands::start_block(const Span& depth) {
     first_place_ = depth.begin;
     const Expr earlier = depth.begin - contraction_.depth[0].span.begin;
-    streamed_places_ = b_.let(select(plan_.streams, earlier, 0), "skipped");
+    streamed_places_ = b_.let(select(streams_, earlier, 0), "skipped");
     stored_places_ = b_.let(select(is_wide_, earlier, 0), "skipped");
     const Expr count = b_.let(depth.end - depth.begin, "places");
     if (!tables_.empty()) fill_tables(count);
-    pack_columns(count);
+    b_.branch(~streams_, [&] { pack_columns(count); });
 }
 
 ExprMap Operands::indices_at(Expr place) const {
@@ -228,7 +238,7 @@ void Operands::fill_tables(Expr count) {
 // Memory is read in the order that it lies in.
 void Operands::pack_columns(Expr count) {
     const Expr column = contraction_.column.index;
-    const Expr first = b_.let(columns_.begin + (streamed_tiles_ * tile_width_), "first");
+    const Expr first = columns_.begin;
     const Expr width = b_.let(columns_.end - first, "width");
     const Expr tiles = b_.let(quotient_up(width, tile_width_), "tiles");
     clear_last_vector(width, count);
@@ -345,19 +355,39 @@ ExprMap Operands::of_row(int row, Expr place) const {
     return values;
 }
 
-ExprMap Operands::of_vector(Expr tile, Expr vector, Expr place, bool is_whole_tile) {
+Expr Operands::position_of(Expr tile, Expr vector, bool may_be_last) {
+    const Expr position = (tile * tile_stride_) + (vector * blocking_.lanes);
+    return b_.let(may_be_last && may_stream() ? min(position, last_position_) : position, "position");
+}
+
+Expr Operands::locate(Expr vector) {
+    const Expr tile = b_.let(apply(Op::Quot, {vector, blocking_.tile_vectors}), "tile");
+    return position_of(tile, vector - (tile * blocking_.tile_vectors), true);
+}
+
+// Constant distances between the vectors save registers.
+Exprs Operands::locate_tile(Expr tile) {
+    const int last = blocking_.tile_vectors - 1;
+    const Expr first = position_of(tile, 0, false);
+    Exprs positions;
+    for (int vector = 0; vector < last; vector++) positions.push_back(first + (vector * blocking_.lanes));
+    positions.push_back(position_of(tile, last, true));
+    return positions;
+}
+
+void Operands::prefetch_beyond(Expr position, Expr place) {
+    if (!may_stream()) return;
+    for (const Container& source : sources_)
+        prefetch(b_, source, source({place + streamed_places_, position + (tiles_ahead * tile_width_)}));
+}
+
+ExprMap Operands::of_vector(Expr position, Expr place) const {
     const int lanes = blocking_.lanes;
-    const bool is_viewed = is_whole_tile && !sources_.empty();
-    if (is_viewed) place = place + streamed_places_;
-    if (!is_whole_tile) tile = tile - streamed_tiles_;
     ExprMap values;
-    for (size_t i = 0; i < panels_.size(); i++) {
-        const Container& source = (is_viewed ? sources_ : panels_)[i];
-        if (is_viewed)
-            prefetch(b_, source, source({tile, place, (vector * lanes) + (tiles_ahead * tile_width_)}));
-        values[arithmetic_.column_operands[i]] = load(source.name, {source.type.scalar, lanes},
-                                                      {tile, place, lanes_from(vector * lanes, 1, lanes)});
-    }
+    for (size_t i = 0; i < sources_.size(); i++)
+        values[arithmetic_.column_operands[i]] =
+            load(sources_[i].name, {sources_[i].type.scalar, lanes},
+                 {place + streamed_places_, lanes_from(position, 1, lanes)});
     return values;
 }
 

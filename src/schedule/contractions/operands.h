@@ -1,6 +1,6 @@
 // Where a tile finds its operands. Those that come with the columns are computed into panels, one block at a
-// time. Those that come with the rows are read where they lie, unless they have to be computed. That is done
-// for one strip at a time, and so again for each block of columns.
+// time, unless they stream. Those that come with the rows are read where they lie, unless they have to be
+// computed. That is done for one strip at a time, and so again for each block of columns.
 #pragma once
 
 #include "schedule/contractions/arithmetic.h"
@@ -29,12 +29,14 @@ public:
     // The operands by their expressions. `row` counts from the strip's first.
     ExprMap of_row(int row, Expr place) const;
     ExprMap of_single_row(Expr row_index, Expr place) const;
-    // Only whole tiles stream, and they ask for what later ones will read.
-    ExprMap of_vector(Expr tile, Expr vector, Expr place, bool is_whole_tile);
-    // How many of those this many vectors make.
-    Expr whole_tiles(Expr vectors) const {
-        return select(plan_.streams, streamed_tiles_, vectors / blocking_.tile_vectors);
-    }
+    // Where a vector of the block lies, or each of a whole tile.
+    Expr locate(Expr vector);
+    Exprs locate_tile(Expr tile);
+    ExprMap of_vector(Expr position, Expr place) const;
+    // Asks for what a later tile will read.
+    void prefetch_beyond(Expr position, Expr place);
+    // A last vector that streams starts this many columns early, so that it ends with the last column.
+    Expr overlap() const { return overlap_; }
 
 private:
     // A row operand that lies in memory along several axes of depth, which a table makes one.
@@ -65,6 +67,7 @@ private:
     void pack_rows(const RowSource& source, const Span& rows, const Span& places);
     Name slot_for(Expr condition, const Container& then, const Container& otherwise);
     Container view_columns(Expr operand, const Container& panel);
+    Expr position_of(Expr tile, Expr vector, bool may_be_last);
 
     Builder& b_;
     const Contraction& contraction_;
@@ -73,14 +76,18 @@ private:
     const Aliases& aliases_;
     int tile_width_;
     std::vector<RowSource> rows_;
-    std::vector<Container> panels_;   // for each column operand: tiles by places by columns
-    std::vector<Container> sources_;  // views of those, or of the operands themselves if they stream
-    std::vector<Container> tables_;   // for each axis of the depth, if there are several
-    Exprs counters_;                  // the indices of the next place to enter in them
+    std::vector<Container> panels_;  // for each column operand: tiles by places by columns
+    std::vector<Container>
+        sources_;                    // places by positions: views of those, or of the operands if they stream
+    std::vector<Container> tables_;  // for each axis of the depth, if there are several
+    Exprs counters_;                 // the indices of the next place to enter in them
     Plan plan_;
     Expr is_wide_ = boolean(false);
     Span columns_;
-    Expr streamed_tiles_;
+    Expr streams_;  // whether this task does
+    Expr overlap_;
+    Expr tile_stride_;
+    Expr last_position_;
     Expr first_place_;
     // Where the block and the strip start in the views.
     Expr streamed_places_;

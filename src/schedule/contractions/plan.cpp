@@ -7,7 +7,9 @@
 namespace thalweg::schedule {
 namespace {
 
+// Packing pays for more strips than these, if the operands come from memory, or from the second cache.
 constexpr int most_streamed_strips = 4;
+constexpr int most_near_strips = 16;
 constexpr int shallow_widening = 2;
 // A depth of this many times the result's side is cut for the threads, rather than the result.
 constexpr int deep = 4;
@@ -35,13 +37,18 @@ Exprs spread(Builder& b, const Exprs& least, Expr wanted, Expr vectors, Expr str
 // Returns the most vectors in a block. One that streams from afar is shallow and wide, so that memory is read
 // in a few long runs. One with little depth is wider too, so that the result is written so.
 Expr size_blocks(Builder& b, Plan& plan, Expr depth, const Blocking& blocking, bool may_stream) {
-    // The depth is chosen so that a strip of row operands fills half of the nearest cache.
-    const Expr is_near =
-        b.let(le(depth * plan.vectors, 3 * blocking.block_depth * blocking.tile_rows / (2 * blocking.lanes)),
-              "near");
-    plan.streams = b.let(boolean(may_stream) & (is_near | le(plan.strips, most_streamed_strips)) &
-                             le(blocking.tile_vectors, plan.vectors),
-                         "streams");
+    // The depth is chosen so that a strip of row operands fills half of the nearest cache, and the width so
+    // that a block fills half of the next.
+    const Expr size = b.let(depth * plan.vectors, "size");
+    const Expr fits_first = le(size, 3 * blocking.block_depth * blocking.tile_rows / (2 * blocking.lanes));
+    const Expr is_small =
+        b.let(le(size, blocking.block_depth * blocking.block_vectors / 2) & le(plan.strips, most_near_strips),
+              "small");
+    const Expr is_near = b.let(fits_first | is_small, "near");
+    const Expr is_wide = le(blocking.tile_vectors, plan.vectors);
+    plan.streams = b.let(
+        boolean(may_stream) & (is_small | (is_wide & (is_near | le(plan.strips, most_streamed_strips)))),
+        "streams");
     plan.is_far = b.let(plan.streams & ~is_near, "far");
     const int64_t far_depth = std::min<int64_t>(blocking.block_depth, int64_t{2} * blocking.tile_rows);
     const int64_t far_widening = std::max<int64_t>(blocking.block_depth / (2 * far_depth), 1);
@@ -67,8 +74,9 @@ Expr count_layers(Builder& b, const Plan& plan, Expr depth, Expr batch, Expr thr
 
 }  // namespace
 
+// The bound spares the C compiler a branch for 0 and -1 at each division.
 Expr quotient(Expr dividend, Expr divisor) {
-    return as_integer(divisor) ? dividend / divisor : apply(Op::Quot, {dividend, divisor});
+    return as_integer(divisor) ? dividend / divisor : apply(Op::Quot, {dividend, max(divisor, 1)});
 }
 
 Expr quotient_up(Expr dividend, Expr divisor) {

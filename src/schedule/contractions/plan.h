@@ -45,7 +45,7 @@ struct Plan {
     // With few rows or few columns, copying the column operands would cost more than it saves, so they are
     // read in place.
     Expr streams;
-    Expr is_far;  // whether they stream, and from beyond the nearest cache
+    Expr is_far;  // whether they stream, and from beyond the core's own caches
     Expr vectors;
     Expr strips;        // of one member
     Expr most_vectors;  // in one block

@@ -91,6 +91,26 @@ TEST(Contractions, AreFoundInAnyLoopOrder) {
     }
 }
 
+// Tiles of 4 rows by 3 vectors of 4 lanes. By the block's depth and width, the columns are packed, or stream
+// from near or from afar.
+TEST(Contractions, CoverEveryEdge) {
+    for (const char* step : {"c[i, j] = c[i, j] * 3 + a[i, k] * b[k, j]", "c[i, j] += a[i, k] * b[k, j]"}) {
+        const Program program =
+            program_with(format("for i in 0..n {{ for j in 0..m {{ for k in 0..d {{ {} }} }} }}", step));
+        for (const char* blocks : {"2, 3, 2, 1", "2, 6, 9, 3", "8, 12, 9, 1"}) {
+            const Program result = schedule::replay(
+                program,
+                schedule::parse(format(
+                    "thalweg schedule 1\nfunction f {{\ncontract(i, 4, 4, 3, {}, 0, 1, 0)\n}}", blocks)));
+            for (int m = 1; m <= 30; m++) {
+                const int n = 1 + (m * 7 % 19);
+                EXPECT_TRUE(agree(program, result, {.count = 1, .scalars = sizes(n, m, 5)}))
+                    << step << " in " << blocks << ": " << n << " by " << m;
+            }
+        }
+    }
+}
+
 TEST(Contractions, MayBeRagged) {
     for (const char* loops :
          {"for i in 0..n { for j in 0..i + 1 { for k in 0..d",

@@ -99,9 +99,9 @@ Exprs arguments_for(const Site& site, const Machine& machine) {
     const int64_t kept = std::clamp(sums_bytes / machine.threads, second, 2 * second);
     const int64_t strips =
         std::max<int64_t>(kept / (tile.rows * vectors * lanes * bytes_of(arithmetic.totals)), 1);
-    // Operands move between the cores too, so a thread needs twice the usual work.
+    // Operands move between the cores too, so two threads break even at about 5/3 of the usual work.
     const int64_t thread_steps =
-        machine.thread_cycles * machine.vector_units / std::max(arithmetic.cost(), 1);
+        5 * machine.thread_cycles * machine.vector_units / (6 * std::max(arithmetic.cost(), 1));
     return {lanes,
             tile.rows,
             tile.vectors,
