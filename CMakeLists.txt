@@ -70,6 +70,7 @@ endif()
 if(THALWEG_LLVM)
   find_package(LLVM 22.1 CONFIG QUIET HINTS /usr/lib/llvm-22)
   if(LLVM_FOUND AND EXISTS ${LLVM_TOOLS_BINARY_DIR}/clang AND EXISTS ${LLVM_TOOLS_BINARY_DIR}/ld.lld)
+    add_subdirectory(runtime/guest)
     add_subdirectory(src/frontends/llvm)
     add_subdirectory(src/cc)
     set_source_files_properties(src/cli/info.cpp PROPERTIES COMPILE_DEFINITIONS

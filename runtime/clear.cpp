@@ -18,7 +18,7 @@ constexpr long long bytes_per_thread = 128 << 10;
 constexpr long long least_to_ask = 1 << 20;
 
 void clear_pages(char* start, size_t count, size_t page) {
-    std::array<unsigned char, 4096> present;
+    std::array<unsigned char, 1024> present;
     for (size_t done = 0; done < count; done += present.size()) {
         const size_t batch = std::min(count - done, present.size());
         char* const first = start + (done * page);
@@ -35,11 +35,11 @@ void clear_pages(char* start, size_t count, size_t page) {
 }
 
 void clear_range(char* start, long long bytes) {
-    static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
     if (bytes < least_to_ask) {
         std::memset(start, 0, bytes);
         return;
     }
+    const size_t page = getpagesize();
     const size_t head = -reinterpret_cast<uintptr_t>(start) % page;
     const size_t count = (bytes - head) / page;
     clear_pages(start + head, count, page);

@@ -16,30 +16,12 @@
 #include <new>
 #include <utility>
 
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)(start), (void)(bytes))
-#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)(start), (void)(bytes))
-#endif
+#include "runtime/pages.h"
 
 namespace thalweg::runtime {
 namespace {
 
-constexpr size_t line_bytes = 64;
 constexpr size_t largest_small_block = size_t{128} << 10;
-constexpr size_t huge_page_bytes = size_t{2} << 20;
-
-constexpr size_t round_up(size_t value, size_t step) {
-    return (value + step - 1) / step * step;
-}
-
-struct Pages {
-    std::byte* start = nullptr;
-    size_t bytes = 0;
-
-    std::byte* end() const { return start + bytes; }
-};
 
 // Lies just before the memory that the caller sees.
 struct alignas(line_bytes) Header {
@@ -123,117 +105,6 @@ private:
 
 constinit thread_local ThreadCache thread_cache;
 
-size_t page_bytes() {
-    static const auto bytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-    return bytes;
-}
-
-void unmap(Pages pages) {
-    if (pages.bytes == 0) return;
-    ASAN_UNPOISON_MEMORY_REGION(pages.start, pages.bytes);
-    munmap(pages.start, pages.bytes);
-}
-
-Pages map(size_t bytes) {
-    const bool huge = bytes >= huge_page_bytes;
-    const size_t padded = huge ? bytes + huge_page_bytes : bytes;
-    void* const mapping = mmap(nullptr, padded, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED) return {};
-    Pages pages{static_cast<std::byte*>(mapping), bytes};
-    if (huge) {
-        const size_t skipped = -reinterpret_cast<uintptr_t>(mapping) % huge_page_bytes;
-        unmap({pages.start, skipped});
-        pages.start += skipped;
-        unmap({pages.end(), huge_page_bytes - skipped});
-        madvise(pages.start, pages.bytes, MADV_HUGEPAGE);
-    }
-    ASAN_POISON_MEMORY_REGION(pages.start, pages.bytes);
-    return pages;
-}
-
-// Live and cached pages together never exceed the most that were ever live by more than `slack`.
-class PagePool {
-public:
-    Pages take(size_t bytes) {
-        Pages pages = take_cached(bytes);
-        if (pages.start == nullptr) pages = grow(bytes);
-        live_ += pages.bytes;
-        peak_ = std::max(peak_, live_);
-        return pages;
-    }
-
-    void give(Pages pages) {
-        static const size_t limit =
-            std::min(size_t{1} << 30, static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) / 8 * page_bytes());
-        live_ -= pages.bytes;
-        if (pages.bytes > limit) {
-            unmap(pages);
-            return;
-        }
-        while (cached_ + pages.bytes > limit || count_ == runs_.size()) unmap(remove(0));
-        keep(pages);
-    }
-
-    void trim() {
-        while (count_ > 0) unmap(remove(count_ - 1));
-        peak_ = live_;
-    }
-
-    size_t cached() const { return cached_; }
-
-private:
-    static constexpr size_t slack = size_t{2} << 20;
-
-    Pages take_cached(size_t bytes) {
-        size_t best = count_;
-        for (size_t index = 0; index < count_; ++index) {
-            const size_t size = runs_[index].bytes;
-            if (size >= bytes && (best == count_ || size <= runs_[best].bytes)) best = index;
-        }
-        return best == count_ ? Pages{} : split(remove(best), bytes);
-    }
-
-    // The cached runs are all too short. Trading them for one run of their total size lets a
-    // program that repeats settle on a layout in which everything fits.
-    Pages grow(size_t bytes) {
-        if (live_ + cached_ + bytes <= std::max(peak_, live_ + bytes) + slack) {
-            if (const Pages pages = map(bytes); pages.start != nullptr) return pages;
-        }
-        const size_t total = std::max(bytes, cached_);
-        while (count_ > 0) unmap(remove(count_ - 1));
-        const Pages pages = map(total);
-        return pages.start != nullptr ? split(pages, bytes) : map(bytes);
-    }
-
-    Pages split(Pages pages, size_t bytes) {
-        if (pages.bytes > bytes) keep({pages.start + bytes, pages.bytes - bytes});
-        return {pages.start, bytes};
-    }
-
-    void keep(Pages pages) {
-        for (size_t index = count_; index-- > 0;) {
-            if (runs_[index].end() != pages.start && runs_[index].start != pages.end()) continue;
-            const Pages neighbour = remove(index);
-            pages = {std::min(pages.start, neighbour.start), pages.bytes + neighbour.bytes};
-        }
-        runs_[count_++] = pages;
-        cached_ += pages.bytes;
-    }
-
-    Pages remove(size_t index) {
-        const Pages pages = runs_[index];
-        std::shift_left(runs_.begin() + index, runs_.begin() + count_--, 1);
-        cached_ -= pages.bytes;
-        return pages;
-    }
-
-    std::array<Pages, 128> runs_{};  // free, the longest idle first
-    size_t count_ = 0;
-    size_t cached_ = 0;
-    size_t live_ = 0;
-    size_t peak_ = 0;
-};
-
 constinit PagePool page_pool;
 constinit std::mutex page_mutex;
 
@@ -241,18 +112,12 @@ constinit std::mutex page_mutex;
 [[maybe_unused]] const int fork_handlers =
     pthread_atfork([] { page_mutex.lock(); }, [] { page_mutex.unlock(); }, [] { page_mutex.unlock(); });
 
-// Arrays that start at the same place in a page compete for the same cache sets, and loads from one
-// stall behind stores to another. So successive blocks start about a quarter of that period apart.
 Header* allocate_large(size_t bytes) {
-    constexpr size_t period = 4096;
-    if (bytes > PTRDIFF_MAX / 2) return nullptr;
     const std::scoped_lock lock(page_mutex);
-    const Pages pages = page_pool.take(round_up(bytes + period, page_bytes()));
-    if (pages.start == nullptr) return nullptr;
-    static size_t offset = 0;
-    offset = (offset + (17 * line_bytes)) % period;
-    ASAN_UNPOISON_MEMORY_REGION(pages.start + offset, sizeof(Header));
-    return new (pages.start + offset) Header{.size = bytes, .pages = pages};
+    const auto [pages, start] = page_pool.place(bytes);
+    if (start == nullptr) return nullptr;
+    ASAN_UNPOISON_MEMORY_REGION(start, sizeof(Header));
+    return new (start) Header{.size = bytes, .pages = pages};
 }
 
 void release_large(Pages pages) {
@@ -260,8 +125,10 @@ void release_large(Pages pages) {
     constexpr size_t least_to_offer = size_t{64} << 20;
     if (pages.bytes >= least_to_offer) madvise(pages.start, pages.bytes, MADV_FREE);
     ASAN_POISON_MEMORY_REGION(pages.start, pages.bytes);
+    static const size_t limit =
+        std::min(size_t{1} << 30, static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) / 8 * getpagesize());
     const std::scoped_lock lock(page_mutex);
-    page_pool.give(pages);
+    page_pool.give(pages, limit);
 }
 
 // Threads count apart so as not to share a cache line. Only the sum has a meaning.

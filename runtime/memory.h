@@ -8,6 +8,16 @@ namespace thalweg::runtime {
 
 // Aligned to 64 bytes, with one reference; null if there is no room. Zero bytes is a valid size.
 void* allocate(size_t bytes) noexcept;
+// See thalweg_runtime::allocate.
+inline void* allocate_array(long long element_size, long long rank, const long long* shape) noexcept {
+    long long bytes = element_size;
+    bool fits = true;
+    for (long long axis = 0; axis < rank; axis++) {
+        if (shape[axis] == 0) return allocate(0);
+        fits = fits && shape[axis] > 0 && !__builtin_mul_overflow(bytes, shape[axis], &bytes);
+    }
+    return fits ? allocate(bytes) : nullptr;
+}
 // Both ignore null.
 void retain(void* memory) noexcept;
 void release(void* memory) noexcept;

@@ -1,18 +1,15 @@
 #include "runtime/threads.h"
 
-#include <omp.h>
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
+#include <ctime>
+#include <utility>
+
+#include "runtime/spin_lock.h"
+#include "runtime/team.h"
 
 namespace thalweg::runtime {
 namespace {
-
-// A child has none of its parent's threads, and would wait for them forever. Stopping the pool
-// first lets each side start a new one.
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 
 // In seconds.
 constexpr double time_slice = 2e-3;
@@ -46,35 +43,46 @@ struct Loop {
     thalweg_error* error;
 };
 
-// Runs the iterations from `first` on, and adds up the time that they take in `work`.
-int run_in_team(const Loop& loop, long long first, double& work) {
-    std::atomic<long long> handed_out = first;
+double seconds() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return static_cast<double>(now.tv_sec) + (1e-9 * static_cast<double>(now.tv_nsec));
+}
+
+// The iterations from `first` on, which a team shares.
+struct alignas(64) Job {
+    Loop loop;
+    long long first;
     std::atomic<long long> first_failure = loop.count;
-    // The team is always whole: libgomp ends the threads that a smaller one leaves out.
-#pragma omp parallel reduction(+ : work)
-    {
-        const double start = omp_get_wtime();
-        // Each thread starts at its own number, so a repeated loop finds its data in that core's cache.
-        const long long team = omp_get_num_threads();
-        for (long long i = first + omp_get_thread_num(); i < first_failure; i = team + handed_out++) {
-            thalweg_error own;
-            if (loop.task(loop.context, i, &own) != THALWEG_DONE) {
-#pragma omp critical(thalweg_failure)
-                if (i < first_failure) {
-                    first_failure = i;
-                    *loop.error = own;
-                }
+    SpinLock error_lock;
+    alignas(64) std::atomic<long long> handed_out = first;
+    std::atomic<long long> nanoseconds = 0;  // of all members together
+};
+
+void run_share(void* shared, int member, int team) {
+    Job& job = *static_cast<Job*>(shared);
+    const Loop& loop = job.loop;
+    const double start = seconds();
+    const bool was_in_loop = std::exchange(caller.in_loop, true);
+    // Each thread starts at its own number, so a repeated loop finds its data in that core's cache.
+    for (long long i = job.first + member; i < job.first_failure; i = team + job.handed_out++) {
+        thalweg_error own;
+        if (loop.task(loop.context, i, &own) != THALWEG_DONE) {
+            const SpinLock::Held held(job.error_lock);
+            if (i < job.first_failure) {
+                job.first_failure = i;
+                *loop.error = own;
             }
-            if (loop.count - first <= team) break;
         }
-        work += omp_get_wtime() - start;
+        if (loop.count - job.first <= team) break;
     }
-    return first_failure < loop.count ? THALWEG_FAILED : THALWEG_DONE;
+    caller.in_loop = was_in_loop;
+    job.nanoseconds += static_cast<long long>(1e9 * (seconds() - start));
 }
 
 // Runs iterations from `next` on until the deadline, if there is one.
 int run_alone(const Loop& loop, long long& next, double deadline = 0) {
-    for (; next < loop.count && (deadline == 0 || omp_get_wtime() < deadline); next++) {
+    for (; next < loop.count && (deadline == 0 || seconds() < deadline); next++) {
         if (loop.task(loop.context, next, loop.error) != THALWEG_DONE) return THALWEG_FAILED;
     }
     return THALWEG_DONE;
@@ -83,18 +91,14 @@ int run_alone(const Loop& loop, long long& next, double deadline = 0) {
 }  // namespace
 
 long long thread_count() noexcept {
-    return caller.in_loop || omp_get_level() > 0 ? 1 : omp_get_max_threads();
-}
-
-void set_thread_count(int count) noexcept {
-    omp_set_num_threads(count);
+    return caller.in_loop ? 1 : team_size();
 }
 
 int parallel(thalweg_task task, const void* context, long long count, thalweg_error* error) noexcept {
     const Loop loop{task, context, count, error};
     long long next = 0;
     if (count <= 1 || thread_count() == 1) return run_alone(loop, next);
-    double start = omp_get_wtime();
+    double start = seconds();
     if (start < caller.paused_until) {
         caller.in_loop = true;
         const int status = run_alone(loop, next, start + time_slice);
@@ -102,13 +106,13 @@ int parallel(thalweg_task task, const void* context, long long count, thalweg_er
         if (status != THALWEG_DONE || next == count) return status;
         // The loop is long enough to bear a wait.
         caller.paused_until = 0;
-        start = omp_get_wtime();
+        start = seconds();
     }
-    double work = 0;
-    const int status = run_in_team(loop, next, work);
-    const double end = omp_get_wtime();
-    caller.record(work - (end - start), end);
-    return status;
+    Job job{loop, next};
+    run_team(run_share, &job);
+    const double end = seconds();
+    caller.record((1e-9 * static_cast<double>(job.nanoseconds)) - (end - start), end);
+    return job.first_failure < count ? THALWEG_FAILED : THALWEG_DONE;
 }
 
 }  // namespace thalweg::runtime

@@ -1,4 +1,4 @@
-// The one thread pool, which is OpenMP's. Safe from any thread, and in a child after fork().
+// Hands a loop's iterations to the team. Safe from any thread, and in a child after fork().
 #pragma once
 
 #include "runtime/abi.h"

@@ -1,4 +1,5 @@
-// How a C or C++ program runs the code that Thalweg made for some of its loops.
+// How a C or C++ program runs the code that Thalweg made for some of its loops. This folder is
+// compiled to bitcode that goes into the program's objects, so it may use libc and nothing else.
 #pragma once
 
 #include "runtime/abi.h"
@@ -17,9 +18,11 @@ struct thalweg_span {
     long long group;  // spans of one group share no element, though they may interleave
 };
 
+enum { THALWEG_NEEDS_AVX2 = 1 /* with FMA and BMI2 */, THALWEG_NEEDS_SCRATCH = 2 };
+
 // Runs the kernel and returns 1. Returns 0, having changed nothing, if the loops must run as written:
 // a written span meets one of another group, some span cannot be read, less than `stack_bytes` of the
-// stack are left, or the kernel declines. errno is kept either way.
+// stack are left, one of the `needs` is not met, or the kernel declines. errno is kept either way.
 int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells, const thalweg_span* spans, long long count,
-                      long long stack_bytes) noexcept;
+                      long long stack_bytes, int needs) noexcept;
 }

@@ -77,7 +77,8 @@ std::string run(std::vector<std::string> words, const std::string& log) {
     return WEXITSTATUS(status) == 0 ? "" : fmt::format("failed with status {}", WEXITSTATUS(status));
 }
 
-// Returns `output`, once the compiler has written it.
+}  // namespace
+
 std::string make(const std::string& output, std::vector<std::string> words) {
     words.insert(words.end(), {"-o", output});
     std::string failure = run(words, output + ".log");
@@ -92,28 +93,18 @@ std::string make(const std::string& output, std::vector<std::string> words) {
     throw UserError(fmt::format("the C compiler {}\n{}\n{}", failure, fmt::join(words, " "), log));
 }
 
-// Returns the object files.
-std::vector<std::string> compile_at_once(const std::vector<std::string>& command,
-                                         const std::vector<std::string>& sources) {
+void at_once(size_t count, const std::function<void(size_t)>& action) {
     constexpr size_t most_jobs = 8;
-    std::vector<std::string> objects(sources.size());
     std::atomic<size_t> taken = 0;
     const auto work = [&] {
-        for (size_t index = taken++; index < sources.size(); index = taken++) {
-            std::vector<std::string> words = command;
-            words.insert(words.end(), {"-c", sources[index]});
-            objects[index] = make(sources[index] + ".o", words);
-        }
+        for (size_t index = taken++; index < count; index = taken++) action(index);
     };
     // Where no thread can be started, a job waits for its turn.
     std::vector<std::future<void>> jobs(
-        std::min({sources.size(), most_jobs, size_t{std::max(std::thread::hardware_concurrency(), 1U)}}));
+        std::min({count, most_jobs, size_t{std::max(std::thread::hardware_concurrency(), 1U)}}));
     for (std::future<void>& job : jobs) job = std::async(std::launch::async | std::launch::deferred, work);
     for (std::future<void>& job : jobs) job.get();
-    return objects;
 }
-
-}  // namespace
 
 std::vector<std::string> split_words(const std::string& command) {
     std::vector<std::string> words;
@@ -165,7 +156,13 @@ std::string build(const Compiler& compiler, const Recipe& recipe, const Temporar
         inputs.push_back(folder.path(fmt::format("source{}.c", index)));
         write_file(inputs.back(), recipe.sources[index]);
     }
-    if (inputs.size() > 1) inputs = compile_at_once(words, inputs);
+    if (inputs.size() > 1) {
+        at_once(inputs.size(), [&](size_t index) {
+            std::vector<std::string> command = words;
+            command.insert(command.end(), {"-c", inputs[index]});
+            inputs[index] = make(inputs[index] + ".o", command);
+        });
+    }
     words.emplace_back("-shared");
     words.insert(words.end(), inputs.begin(), inputs.end());
     words.insert(words.end(), recipe.link_flags.begin(), recipe.link_flags.end());

@@ -20,6 +20,12 @@ std::vector<std::string> split_words(const std::string& command);
 // Looks at the compiler's files but does not run it. Throws UserError if it is not there.
 Compiler find_compiler(const std::string& command);
 
+// Runs a compiler's command with `-o output`, and returns `output`. Throws UserError with what it printed.
+std::string make(const std::string& output, std::vector<std::string> words);
+
+// Calls `action` for each number below `count`, on up to 8 threads.
+void at_once(size_t count, const std::function<void(size_t)>& action);
+
 // Returns the path of the shared object, in `folder`. Throws UserError with the compiler's output.
 std::string build(const Compiler& compiler, const Recipe& recipe, const TemporaryFolder& folder);
 

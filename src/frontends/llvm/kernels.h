@@ -18,11 +18,16 @@ namespace thalweg::c {
 // The processor to generate code for in place of `host`'s loops. It may have more instructions than `host`
 // was compiled for. Throws UserError if Thalweg has no code for this platform.
 Machine machine_for(const llvm::Function& host);
+// Whether `machine` has instructions that `host` cannot count on.
+bool must_test_processor(const llvm::Function& host, const Machine& machine);
 
 // Emits a call of the kernel through thalweg_guest_run, with the tests that `machine` needs. Returns the
 // i1 that says whether it ran. The builder may end up in a new block.
 llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
                         const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count);
+
+// Kernels and the runtime have this function attribute. Their loops are not to be lifted again.
+constexpr const char* generated_attribute = "thalweg-generated";
 
 // Compiles the module's kernels, and links in them and the runtime. Returns whether there were any.
 bool define_kernels(llvm::Module& module);

@@ -1,0 +1,167 @@
+#include "frontends/llvm/kernels.h"
+
+#include <fmt/format.h>
+#include <llvm/Analysis/OptimizationRemarkEmitter.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/xxhash.h>
+
+#include "frontends/llvm/linking.h"
+#include "ir/error.h"
+#include "ir/rewrite.h"
+#include "runtime/guest/bitcode.h"
+#include "runtime/guest/guest.h"
+#include "toolchain/compiler.h"
+
+namespace thalweg::c {
+namespace {
+
+constexpr const char* source_attribute = "thalweg-source";
+constexpr const char* flags_attribute = "thalweg-flags";
+
+// Objects from different builds of Thalweg each keep their own runtime.
+const std::string& runtime_name() {
+    static const std::string name =
+        fmt::format("thalweg_guest_run.{:016x}", llvm::xxh3_64bits(llvm::StringRef(runtime::guest_bitcode)));
+    return name;
+}
+
+struct Footprint {
+    // Spilled registers, the runtime, the C library, and a signal's frame on top.
+    int64_t stack_bytes = 16 << 10;
+    bool allocates = false;
+};
+
+Footprint footprint_of(const Program& program) {
+    Footprint footprint;
+    for (const Function& function : program.functions) {
+        walk(function.body, [&](const Stmt& stmt) {
+            const auto* declare = stmt.as<Declare>();
+            if (declare == nullptr) return;
+            const Container& container = declare->container;
+            footprint.allocates = footprint.allocates || container.space == Space::Heap;
+            if (container.space != Space::Stack) return;
+            constexpr int alignment = 64;
+            footprint.stack_bytes +=
+                (as_integer(product(container.shape)).value_or(0) * size_of(container.type.scalar)) +
+                alignment;
+        });
+    }
+    return footprint;
+}
+
+std::string source_of(const Translation& code) {
+    // The runtime of C programs leaves out what only NumPy's functions need.
+    for (const codegen::DispatchedNode& use : code.dispatched) {
+        if (use.node != Name("clear") && use.instrumentation.implementation == "runtime")
+            return fmt::format("#error C programs have no {}\n", use.node.text());
+    }
+    return code.source;
+}
+
+llvm::Function* declare_kernel(llvm::Module& module, const llvm::Function& host, const Machine& machine,
+                               const Translation& code) {
+    llvm::LLVMContext& context = module.getContext();
+    std::string name;
+    for (int number = 1; name.empty() || module.getNamedValue(name) != nullptr; number++)
+        name = fmt::format("{}.thalweg.{}", host.getName().str(), number);
+    llvm::Type* const pointer = llvm::PointerType::getUnqual(context);
+    auto* const type =
+        llvm::FunctionType::get(llvm::Type::getInt32Ty(context), {pointer, pointer, pointer}, false);
+    llvm::Function* const kernel =
+        llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+    std::vector<std::string> flags = code.compile_flags;
+    if (machine.instructions == InstructionSet::Avx2 && !machine.fma) flags.emplace_back("-mno-fma");
+    kernel->addFnAttr(source_attribute, source_of(code));
+    kernel->addFnAttr(flags_attribute, fmt::format("{}", fmt::join(flags, " ")));
+    return kernel;
+}
+
+struct Compiled {
+    std::string bitcode;
+    std::string failure;
+};
+
+Compiled compile(const llvm::Function& kernel) try {
+    std::vector<std::string> words =
+        toolchain::split_words(kernel.getFnAttribute(flags_attribute).getValueAsString().str());
+    words.insert(words.begin(), {THALWEG_CLANG, "--no-default-config", "-fPIC", "-emit-llvm", "-c"});
+    const toolchain::TemporaryFolder folder;
+    words.push_back(folder.path("kernel.c"));
+    toolchain::write_file(words.back(), kernel.getFnAttribute(source_attribute).getValueAsString());
+    return {toolchain::read_file(toolchain::make(folder.path("kernel.bc"), words)).value_or("")};
+} catch (const UserError& error) {
+    return {.failure = error.what()};
+}
+
+std::unique_ptr<llvm::Module> parse(std::string_view bitcode, llvm::LLVMContext& context) {
+    auto module = llvm::parseBitcodeFile(llvm::MemoryBufferRef(bitcode, "thalweg"), context);
+    if (!module) throw UserError("its bitcode cannot be read: " + llvm::toString(module.takeError()));
+    return std::move(*module);
+}
+
+void define_as_declining(llvm::Function& kernel, const std::string& reason) {
+    for (const llvm::User* user : kernel.users()) {
+        const auto* call = llvm::dyn_cast<llvm::Instruction>(user);
+        if (call == nullptr) continue;
+        llvm::OptimizationRemarkEmitter(call->getFunction()).emit([&] {
+            return llvm::OptimizationRemarkMissed("thalweg", "NotCompiled", call)
+                   << "the loops run as written after all: " << reason;
+        });
+    }
+    kernel.setAttributes({});
+    kernel.setLinkage(llvm::Function::InternalLinkage);
+    llvm::IRBuilder<> builder(llvm::BasicBlock::Create(kernel.getContext(), "", &kernel));
+    builder.CreateRet(builder.getInt32(THALWEG_DECLINED));
+}
+
+void define(llvm::Function& kernel, const Compiled& compiled) try {
+    if (!compiled.failure.empty()) throw UserError(compiled.failure);
+    link_kernel(kernel, parse(compiled.bitcode, kernel.getContext()));
+} catch (const UserError& error) {
+    define_as_declining(kernel, error.what());
+}
+
+}  // namespace
+
+llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
+                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count) {
+    llvm::Module& module = *builder.GetInsertBlock()->getModule();
+    const Footprint footprint = footprint_of(code.lowered);
+    const int needs = (must_test_processor(host, machine) ? THALWEG_NEEDS_AVX2 : 0) |
+                      (footprint.allocates ? THALWEG_NEEDS_SCRATCH : 0);
+    llvm::Type* const pointer = builder.getPtrTy();
+    const llvm::FunctionCallee run =
+        module.getOrInsertFunction(runtime_name(), builder.getInt32Ty(), pointer, pointer, pointer,
+                                   builder.getInt64Ty(), builder.getInt64Ty(), builder.getInt32Ty());
+    llvm::CallInst* const ran = builder.CreateCall(
+        run, {declare_kernel(module, host, machine, code), cells, spans, builder.getInt64(span_count),
+              builder.getInt64(footprint.stack_bytes), builder.getInt32(needs)});
+    ran->setDoesNotThrow();
+    return builder.CreateIsNotNull(ran);
+}
+
+bool define_kernels(llvm::Module& module) {
+    std::vector<llvm::Function*> kernels;
+    bool any = false;
+    for (llvm::Function& function : llvm::make_early_inc_range(module)) {
+        if (!function.hasFnAttribute(source_attribute)) continue;
+        any = true;
+        if (function.use_empty()) {
+            function.eraseFromParent();
+        } else {
+            kernels.push_back(&function);
+        }
+    }
+    if (kernels.empty()) return any;
+
+    std::vector<Compiled> compiled(kernels.size());
+    toolchain::at_once(kernels.size(), [&](size_t i) { compiled[i] = compile(*kernels[i]); });
+    for (size_t i = 0; i < kernels.size(); i++) define(*kernels[i], compiled[i]);
+    if (module.getFunction(runtime_name())->isDeclarationForLinker())
+        link_runtime(module, parse(runtime::guest_bitcode, module.getContext()), runtime_name());
+    return true;
+}
+
+}  // namespace thalweg::c

@@ -1,0 +1,98 @@
+#include "frontends/llvm/linking.h"
+
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
+
+#include "frontends/llvm/kernels.h"
+#include "ir/error.h"
+
+namespace thalweg::c {
+namespace {
+
+// The loops are as they should be, and link-time optimisation would vectorise them again.
+void settle_loops(llvm::Function& function) {
+    llvm::LLVMContext& context = function.getContext();
+    llvm::Metadata* const yes =
+        llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), 1));
+    llvm::MDNode* const vectorised =
+        llvm::MDNode::get(context, {llvm::MDString::get(context, "llvm.loop.isvectorized"), yes});
+    llvm::MDNode* const rolled =
+        llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"));
+    llvm::DenseMap<llvm::MDNode*, llvm::MDNode*> settled;
+    for (llvm::BasicBlock& block : function) {
+        llvm::MDNode* const loop = block.getTerminator()->getMetadata(llvm::LLVMContext::MD_loop);
+        if (loop == nullptr) continue;
+        llvm::MDNode*& replacement = settled[loop];
+        if (replacement == nullptr) {
+            replacement = llvm::MDNode::getDistinct(context, {nullptr, vectorised, rolled});
+            replacement->replaceOperandWith(0, replacement);
+        }
+        block.getTerminator()->setMetadata(llvm::LLVMContext::MD_loop, replacement);
+    }
+}
+
+void fit_function(llvm::Function& function, const llvm::Module& module) {
+    function.addFnAttr(generated_attribute);
+    function.addFnAttr(llvm::Attribute::DisableSanitizerInstrumentation);
+    function.addFnAttr(llvm::Attribute::NoSanitizeCoverage);
+    function.addFnAttr(llvm::Attribute::NoProfile);
+    if (module.getFramePointer() == llvm::FramePointerKind::All) function.addFnAttr("frame-pointer", "all");
+    settle_loops(function);
+}
+
+// The module's flags and its name for the compiler are the ones that count.
+void fit(llvm::Module& code, const llvm::Module& module) {
+    for (llvm::NamedMDNode& node : llvm::make_early_inc_range(code.named_metadata())) node.eraseFromParent();
+    code.setTargetTriple(module.getTargetTriple());
+    code.setDataLayout(module.getDataLayout());
+    for (llvm::Function& function : code) {
+        if (!function.isDeclaration()) fit_function(function, module);
+    }
+    for (llvm::GlobalVariable& variable : code.globals()) {
+        llvm::GlobalValue::SanitizerMetadata unchecked;
+        unchecked.NoAddress = true;
+        unchecked.NoHWAddress = true;
+        if (!variable.isDeclaration()) variable.setSanitizerMetadata(unchecked);
+    }
+}
+
+void link(llvm::Module& module, std::unique_ptr<llvm::Module> code) {
+    const bool failed = llvm::Linker::linkModules(module, std::move(code));
+    require(!failed, "generated code cannot be linked into the module");
+}
+
+}  // namespace
+
+void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code) {
+    llvm::Module& module = *declaration.getParent();
+    const std::string name = declaration.getName().str();
+    llvm::Function* const entry = code->getFunction(codegen::entry_symbol);
+    for (llvm::Function& function : *code) {
+        if (!function.isDeclaration())
+            function.setName(&function == entry ? name : name + "." + function.getName());
+    }
+    fit(*code, module);
+    link(module, std::move(code));
+    module.getFunction(name)->setLinkage(llvm::Function::InternalLinkage);
+}
+
+void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& name) {
+    fit(*runtime, module);
+    llvm::Function* const run = runtime->getFunction("thalweg_guest_run");
+    run->setName(name);
+    run->setLinkage(llvm::Function::WeakODRLinkage);
+    run->setVisibility(llvm::Function::HiddenVisibility);
+    run->addFnAttr(llvm::Attribute::NoInline);
+    llvm::Comdat* const group = runtime->getOrInsertComdat(name);
+    for (llvm::GlobalObject& object : runtime->global_objects()) {
+        if (!object.isDeclaration()) object.setComdat(group);
+    }
+    link(module, std::move(runtime));
+    // Kernels that are made at link time must find it with its parameters unchanged.
+    llvm::appendToCompilerUsed(module, {module.getFunction(name)});
+}
+
+}  // namespace thalweg::c

@@ -1,0 +1,22 @@
+// Makes bitcode that was compiled apart a part of the user's module, without changing how the rest of that
+// is compiled.
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace llvm {
+class Function;
+class Module;
+}  // namespace llvm
+
+namespace thalweg::c {
+
+// Replaces the declaration by an internal function, the entry of `code`. Throws UserError, having changed
+// nothing, if the program might then fail to link or call the wrong function.
+void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code);
+
+// Adds the runtime as one hidden comdat, whose only symbol is `name`.
+void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& name);
+
+}  // namespace thalweg::c
