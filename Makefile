@@ -32,6 +32,11 @@ build: .venv/build.txt llvm-packages
 
 demo: build
 	$(BIN)/python examples/shallow_water.py
+ifneq ($(THALWEG_LLVM),OFF)
+	@echo "examples/heat.c, with Thalweg switched off and on:"
+	@for flag in -thalweg-noop -thalweg-tune=openmp; do \
+	    $(BIN)/thalweg-cc -O3 -march=native $$flag examples/heat.c -o build/heat && build/heat || exit; done
+endif
 
 bench: build .venv/bench.txt
 	$(BIN)/python bench/run.py

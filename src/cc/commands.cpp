@@ -1,5 +1,7 @@
 #include "cc/commands.h"
 
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -46,12 +48,34 @@ Words concatenated(Words first, const Words& second) {
     return first;
 }
 
+// It points into `words`.
+std::vector<char*> argument_vector(Words& words) {
+    std::vector<char*> pointers;
+    for (std::string& word : words) pointers.push_back(word.data());
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+// Later, a bad flag would only leave the loops as they are written.
+void check_compile_flags(const Words& flags) {
+    Words command = concatenated({path_of_tool("clang"), "-fsyntax-only", "-w", "-xc", "/dev/null"}, flags);
+    pid_t child = 0;
+    int status = 0;
+    if (posix_spawn(&child, command.front().c_str(), nullptr, nullptr, argument_vector(command).data(),
+                    environ) == 0 &&
+        waitpid(child, &status, 0) == child && status != 0) {
+        throw std::runtime_error("Clang refuses what -thalweg-comp-opt gives it: " + join_words(flags));
+    }
+}
+
 // Checks the flags and leaves them for the plugin.
 void hand_on(const Words& flags) {
-    if (parse_options(flags).help) {
+    const Options parsed = parse_options(flags);
+    if (parsed.help) {
         std::fputs(describe_options().c_str(), stdout);
         std::exit(EXIT_SUCCESS);
     }
+    if (!parsed.compile_flags.empty()) check_compile_flags(parsed.compile_flags);
     setenv(flags_variable, join_words(flags).c_str(), 1);
 }
 
@@ -150,10 +174,7 @@ Words words_for(std::string_view tool, const Words& words) {
 
 [[noreturn]] void become(const std::string& tool, const Words& words) {
     Words command = concatenated({path_of_tool(tool)}, words);
-    std::vector<char*> pointers;
-    for (std::string& word : command) pointers.push_back(word.data());
-    pointers.push_back(nullptr);
-    execv(pointers.front(), pointers.data());
+    execv(command.front().c_str(), argument_vector(command).data());
     const int error = errno;
     throw std::runtime_error(
         "cannot run " + command.front() + ": " + std::generic_category().message(error) +
