@@ -1,5 +1,6 @@
 #include "runtime/guest/guest.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -48,7 +49,7 @@ bool is_sanitized() {
 // Some results may have been written, so the loops cannot start again.
 [[noreturn]] void give_up(const thalweg_error& error) {
     for (const char* text : {"thalweg: a loop could not finish: ", error.message, "\n"}) {
-        if (write(STDERR_FILENO, text, std::strlen(text)) < 0) break;
+        syscall(SYS_write, STDERR_FILENO, text, std::strlen(text));
     }
     std::abort();
 }

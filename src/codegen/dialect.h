@@ -48,6 +48,9 @@ struct Dialect {
     // printer sets this for a program that has an exactmath function.
     bool calls_math = false;
 
+    // Whether each line of a statement follows a #line that gives the statement's location.
+    bool line_directives = false;
+
     // A vector of bools is a vector of integers, 0 or -1, that fills this many bytes where it can.
     int vector_bytes = 16;
     // Whether it is the bits of an integer instead, up to 64 lanes. Comparisons and selects are then

@@ -13,6 +13,9 @@ namespace thalweg::codegen {
 // The exported function, a thalweg_entry.
 constexpr const char* entry_symbol = "thalweg_main";
 
+// The file that #line names for code that comes from no statement.
+constexpr const char* unlocated_file = "<generated>";
+
 struct Code {
     std::string source;
     // The same code as several sources that can be compiled at once; none if it is short.

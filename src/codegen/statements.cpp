@@ -154,7 +154,8 @@ private:
                              frame.owner_array);
         }
         failure = frame.may_fail ? "failed:\n" + failure + "  return THALWEG_FAILED;\n" : "";
-        return format(" {{\n{}{}  return THALWEG_DONE;\n{}}}\n", opening, out().text(), failure);
+        return format(" {{\n{}{}{}  return THALWEG_DONE;\n{}}}\n", opening, out().text(),
+                      line_directive(unit_.prelude.dialect, {}), failure);
     }
 
     std::string owner(Name name) {
@@ -193,7 +194,9 @@ private:
         const Stmt* const outer = stmt_;
         for (const Stmt& stmt : body) {
             stmt_ = &stmt;
+            const Location around = out().locate(stmt->location);
             std::visit([&](const auto& content) { print(content); }, stmt->content);
+            out().locate(around);
         }
         stmt_ = outer;
         const Scope scope = std::move(frame_->scopes.back());
@@ -377,6 +380,7 @@ private:
         Frame* const outer = frame_;
         Frame inner{Writer(unit_.prelude, unit_.identifiers, &out()), task + "_owners"};
         start(inner);
+        out().locate((*stmt_)->location);
         const Expr iteration = variable(names_.fresh("iteration"));
         const std::string parameter = declare(type(Scalar::I64), iteration->name);
         print(Let{loop.index, loop.begin + iteration});

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "codegen/access.h"
 #include "codegen/masks.h"
 #include "codegen/operations.h"
+#include "codegen/printer.h"
 #include "ir/error.h"
 
 namespace thalweg::codegen {
@@ -122,7 +124,19 @@ private:
     std::unordered_map<Expr, std::string> named_;
 };
 
+std::string line_directive(const Dialect& dialect, const Location& location) {
+    if (!dialect.line_directives) return "";
+    const bool is_known = location.line > 0;
+    return fmt::format("#line {} {}\n", is_known ? location.line : 1,
+                       codegen::quoted(is_known ? location.file.text() : unlocated_file));
+}
+
+Location Writer::locate(const Location& location) {
+    return location.line > 0 ? std::exchange(location_, location) : location_;
+}
+
 void Writer::line(const std::string& text) {
+    text_ += line_directive(prelude_.dialect, location_);
     text_.append(std::min(depth_, deepest_indent) * size_t{2}, ' ').append(text).append("\n");
 }
 

@@ -23,12 +23,17 @@ private:
     std::unordered_set<std::string> taken_;
 };
 
+// "" unless the dialect asks for them.
+std::string line_directive(const Dialect& dialect, const Location& location);
+
 class Writer {
 public:
     // A function outlined from `parent` may use what that has declared, and thereby captures it.
     Writer(Prelude& prelude, Identifiers& identifiers, Writer* parent = nullptr)
         : prelude_(prelude), identifiers_(identifiers), parent_(parent) {}
 
+    // Says where the following lines come from, unless that is unknown. Returns the location before.
+    Location locate(const Location& location);
     void line(const std::string& text);
     void open(const std::string& head);
     void close(const std::string& tail = "");
@@ -54,6 +59,7 @@ private:
     Identifiers& identifiers_;
     Writer* parent_;
     std::string text_;
+    Location location_;
     int depth_ = 1;
     int temporaries_ = 0;
     std::unordered_map<std::string, std::string> declared_;

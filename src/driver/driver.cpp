@@ -59,7 +59,9 @@ Translation translate_in_phases(const Program& program, const CompileOptions& op
     lowered = run_passes(std::move(lowered), target.lowering(target, machine), context);
     forget_linear_forms();
     end_phase();
-    codegen::Code code = codegen::print(lowered, target.dialect(machine), target.dispatchers);
+    codegen::Dialect dialect = target.dialect(machine);
+    dialect.line_directives = options.line_directives;
+    codegen::Code code = codegen::print(lowered, dialect, target.dispatchers);
     forget_linear_forms();
     drop_repeats(context.remarks);
     return {std::move(code), std::move(lowered), std::move(context.remarks), std::move(context.schedule)};

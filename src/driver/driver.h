@@ -19,6 +19,7 @@ struct CompileOptions {
     bool verify = false;             // run the verifier after each pass
     bool optimise = true;            // run the target-independent passes
     std::optional<Machine> machine;  // the host, unless given
+    bool line_directives = false;    // the C names the lines of the program's own source
 };
 
 // Loaded code. Any number of threads may call it at once.

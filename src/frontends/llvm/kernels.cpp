@@ -7,6 +7,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/xxhash.h>
 
+#include "frontends/llvm/lines.h"
 #include "frontends/llvm/linking.h"
 #include "ir/error.h"
 #include "ir/rewrite.h"
@@ -72,7 +73,7 @@ llvm::Function* declare_kernel(llvm::Module& module, const llvm::Function& host,
     llvm::Function* const kernel =
         llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
     std::vector<std::string> flags = code.compile_flags;
-    if (machine.instructions == InstructionSet::Avx2 && !machine.fma) flags.emplace_back("-mno-fma");
+    std::ranges::copy(instruction_flags(host, machine), std::back_inserter(flags));
     kernel->addFnAttr(source_attribute, source_of(code));
     kernel->addFnAttr(flags_attribute, fmt::format("{}", fmt::join(flags, " ")));
     return kernel;
@@ -87,6 +88,8 @@ Compiled compile(const llvm::Function& kernel) try {
     std::vector<std::string> words =
         toolchain::split_words(kernel.getFnAttribute(flags_attribute).getValueAsString().str());
     words.insert(words.begin(), {THALWEG_CLANG, "--no-default-config", "-fPIC", "-emit-llvm", "-c"});
+    if (debugged_caller(kernel) != nullptr)
+        words.insert(words.end(), {"-gline-tables-only", "-fdebug-compilation-dir=."});
     const toolchain::TemporaryFolder folder;
     words.push_back(folder.path("kernel.c"));
     toolchain::write_file(words.back(), kernel.getFnAttribute(source_attribute).getValueAsString());

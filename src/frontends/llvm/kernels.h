@@ -20,9 +20,11 @@ namespace thalweg::c {
 Machine machine_for(const llvm::Function& host);
 // Whether `machine` has instructions that `host` cannot count on.
 bool must_test_processor(const llvm::Function& host, const Machine& machine);
+// Clang's flags for where `host` and `machine` differ from the usual processor of that instruction set.
+std::vector<std::string> instruction_flags(const llvm::Function& host, const Machine& machine);
 
 // Emits a call of the kernel through thalweg_guest_run, with the tests that `machine` needs. Returns the
-// i1 that says whether it ran. The builder may end up in a new block.
+// i1 that says whether it ran. For line tables, `code` must have line directives.
 llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
                         const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count);
 

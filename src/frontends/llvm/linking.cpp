@@ -1,12 +1,16 @@
 #include "frontends/llvm/linking.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
+#include <set>
+
 #include "frontends/llvm/kernels.h"
+#include "frontends/llvm/lines.h"
 #include "ir/error.h"
 
 namespace thalweg::c {
@@ -59,6 +63,51 @@ void fit(llvm::Module& code, const llvm::Module& module) {
     }
 }
 
+// The function of libm that the instruction may become a call of, or "". Types and lanes are left out.
+llvm::StringRef math_call(const llvm::Instruction& instruction) {
+    if (instruction.getOpcode() == llvm::Instruction::FRem) return "fmod";
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+    const llvm::Function* const callee = call != nullptr ? call->getCalledFunction() : nullptr;
+    if (callee == nullptr || !callee->isDeclaration()) return "";
+    llvm::StringRef name = callee->getName();
+    if (!name.consume_front("llvm.")) {
+        if (name.starts_with("_ZGV")) name = name.rsplit('_').second;
+        if (call->getType()->getScalarType()->isFloatTy()) name.consume_back("f");
+        return call->getType()->isFPOrFPVectorTy() ? name : "";
+    }
+    name = name.split('.').first;
+    const llvm::StringRef features =
+        call->getFunction()->getFnAttribute("target-features").getValueAsString();
+    const bool is_x86 = call->getModule()->getTargetTriple().isX86();
+    if (name == "fma") return is_x86 && !features.contains("+fma") ? name : "";
+    if (llvm::is_contained({"floor", "ceil", "trunc", "rint", "nearbyint", "round", "roundeven"}, name))
+        return is_x86 && !features.contains("+sse4.1") ? name : "";
+    if (name == "sincos") return "sin";
+    return llvm::is_contained({"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh",
+                               "exp", "exp2", "exp10", "log", "log2", "log10", "pow"},
+                              name)
+               ? name
+               : "";
+}
+
+// The program's link line has only the libraries that its own code needs.
+void require_no_new_math(const llvm::Module& code, const llvm::Module& module) {
+    std::set<llvm::StringRef> missing;
+    for (const llvm::Function& function : code) {
+        for (const llvm::Instruction& instruction : llvm::instructions(function))
+            missing.insert(math_call(instruction));
+    }
+    missing.erase("");
+    for (const llvm::Function& function : module) {
+        if (missing.empty()) return;
+        for (const llvm::Instruction& instruction : llvm::instructions(function))
+            missing.erase(math_call(instruction));
+    }
+    if (!missing.empty())
+        throw UserError("the generated code would call " + missing.begin()->str() +
+                        ", which the program does not");
+}
+
 void link(llvm::Module& module, std::unique_ptr<llvm::Module> code) {
     const bool failed = llvm::Linker::linkModules(module, std::move(code));
     require(!failed, "generated code cannot be linked into the module");
@@ -68,15 +117,19 @@ void link(llvm::Module& module, std::unique_ptr<llvm::Module> code) {
 
 void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code) {
     llvm::Module& module = *declaration.getParent();
+    require_no_new_math(*code, module);
     const std::string name = declaration.getName().str();
     llvm::Function* const entry = code->getFunction(codegen::entry_symbol);
     for (llvm::Function& function : *code) {
         if (!function.isDeclaration())
             function.setName(&function == entry ? name : name + "." + function.getName());
     }
+    const llvm::Function* const caller = debugged_caller(declaration);
+    const std::vector<SourceLines> lines = take_lines(*code);
     fit(*code, module);
     link(module, std::move(code));
     module.getFunction(name)->setLinkage(llvm::Function::InternalLinkage);
+    if (caller != nullptr) give_lines(module, lines, *caller);
 }
 
 void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& name) {

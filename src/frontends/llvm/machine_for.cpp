@@ -77,4 +77,14 @@ bool must_test_processor(const llvm::Function& host, const Machine& machine) {
     return machine.instructions >= InstructionSet::Avx2 && !lists_all(host, {"+avx2", "+fma", "+bmi2"});
 }
 
+std::vector<std::string> instruction_flags(const llvm::Function& host, const Machine& machine) {
+    std::vector<std::string> flags;
+    if (machine.instructions == InstructionSet::Avx2 && !machine.fma) flags.emplace_back("-mno-fma");
+    if (machine.instructions != InstructionSet::Sse2) return flags;
+    // Without these, floor and fma would be calls in the kernel alone.
+    if (lists(host, "+sse4.1")) flags.emplace_back("-msse4.1");
+    if (lists(host, "+fma")) flags.emplace_back("-mfma");
+    return flags;
+}
+
 }  // namespace thalweg::c
