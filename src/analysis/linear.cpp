@@ -120,13 +120,18 @@ Linear Linear::plus(const Linear& other, int64_t factor) const {
     return sum;
 }
 
+Exprs factors_of(Expr atom) {
+    Exprs factors;
+    collect_factors(atom, factors);
+    return factors;
+}
+
 Expr slope(Expr expr, Expr index) {
     Linear total;
     for (const Linear::Term& term : Linear::of(expr).terms) {
         if (!contains(term.atom, index)) continue;
         if (term.atom->size > 2 * max_product_size) return {};
-        Exprs factors;
-        collect_factors(term.atom, factors);
+        Exprs factors = factors_of(term.atom);
         const auto position = std::ranges::find(factors, index);
         if (position == factors.end()) return {};
         factors.erase(position);

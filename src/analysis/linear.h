@@ -31,6 +31,9 @@ struct Linear {
     bool operator==(const Linear&) const = default;
 };
 
+// What an atom is the product of, which may be itself alone.
+Exprs factors_of(Expr atom);
+
 // The amount by which the i64 `expr` grows when `index` grows by one, if that is free of `index`;
 // otherwise nothing. It may be symbolic, as in `index * n`.
 Expr slope(Expr expr, Expr index);

@@ -1,0 +1,239 @@
+// Intrinsics, the C library's mathematical functions, and memset and memcpy.
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/GlobalVariable.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+#include <cmath>
+
+#include "frontends/llvm/context.h"
+
+namespace thalweg::c {
+namespace {
+
+using llvm::Instruction;
+using llvm::Value;
+namespace intrinsics = llvm::Intrinsic;
+
+// Whether the passes after this one might find the value to be a constant in some iteration, as when they
+// peel the last few off a loop of known length.
+class Foldability {
+public:
+    explicit Foldability(Context& context) : context_(context) {}
+
+    bool operator()(const Value* value) {
+        if (llvm::isa<llvm::Constant>(value) || !seen_.insert(value).second) return true;
+        const auto* made = llvm::dyn_cast<Instruction>(value);
+        if (made == nullptr) return context_.host.may_learn_constants;
+        if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(made)) {
+            const auto* table =
+                llvm::dyn_cast<llvm::GlobalVariable>(llvm::getUnderlyingObject(load->getPointerOperand()));
+            if (table == nullptr || !table->isConstant()) return false;
+        }
+        if (llvm::isa<llvm::PHINode>(made) && context_.loops.isLoopHeader(made->getParent())) {
+            constexpr unsigned most_unrolled_trips = 32;
+            const llvm::Loop* const loop = context_.loops.getLoopFor(made->getParent());
+            const unsigned trips = context_.evolution.getSmallConstantTripCount(loop);
+            const bool may_be_known = trips > 0 || context_.host.may_learn_constants;
+            if (!may_be_known || (!loop->isInnermost() && (trips == 0 || trips > most_unrolled_trips)))
+                return false;
+        }
+        return llvm::all_of(made->operands(), [&](const Value* operand) { return (*this)(operand); });
+    }
+
+private:
+    Context& context_;
+    llvm::SmallPtrSet<const Value*, 16> seen_;
+};
+
+bool may_fold(Context& context, const Value* value) {
+    return Foldability(context)(value);
+}
+
+[[noreturn]] void refuse_folding(const Context& context) {
+    context.refuse(
+        "Clang may work out an operation on constants for some iterations, and round it differently there");
+}
+
+// LLVM multiplies two constant factors on their own, and fuses three constants on any processor.
+Expr multiply_add(Context& context, const llvm::CallInst& call, const Exprs& x) {
+    const auto is_exact_factor = [](Expr factor) {
+        int exponent = 0;
+        return factor.is(ExprKind::Constant) && std::abs(std::frexp(factor->constant.real, &exponent)) == 0.5;
+    };
+    if (!is_exact_factor(x[0]) && !is_exact_factor(x[1]) && may_fold(context, call.getArgOperand(0)) &&
+        may_fold(context, call.getArgOperand(1)) &&
+        (context.host.fuses || may_fold(context, call.getArgOperand(2)))) {
+        refuse_folding(context);
+    }
+    return context.host.fuses ? apply(Op::Fma, x) : x[0] * x[1] + x[2];
+}
+
+// fmin and fmax, which of two zeros give the one that x86 code does.
+Expr extreme_number(const llvm::CallInst& call, Op op, Expr a, Expr b) {
+    if (call.hasNoNaNs()) return apply(op, {a, b});
+    const auto beats = [&](Expr x, Expr y) { return op == Op::Min ? lt(x, y) : lt(y, x); };
+    const bool is_number = b.is(ExprKind::Constant) && !std::isnan(b->constant.real);
+    return is_number ? select(beats(a, b), a, b) : select(beats(b, a) | ne(a, a), b, a);
+}
+
+Expr on_integers(intrinsics::ID id, const Exprs& x) {
+    const Scalar type = x[0].scalar();
+    const int bits = 8 * size_of(type);
+    const auto as = [&](bool is_signed, size_t position) {
+        return as_type(integer_type(bits, is_signed), x[position]);
+    };
+    switch (id) {
+        case intrinsics::smin: return as_type(type, min(as(true, 0), as(true, 1)));
+        case intrinsics::smax: return as_type(type, max(as(true, 0), as(true, 1)));
+        case intrinsics::umin: return as_type(type, min(as(false, 0), as(false, 1)));
+        case intrinsics::umax: return as_type(type, max(as(false, 0), as(false, 1)));
+        case intrinsics::abs: return as_type(type, apply(Op::Abs, {as(true, 0)}));
+        case intrinsics::usub_sat: return as_type(type, max(as(false, 0), as(false, 1)) - as(false, 1));
+        case intrinsics::uadd_sat: return as_type(type, min(as(false, 0), ~as(false, 1)) + as(false, 1));
+        case intrinsics::fshl:
+        case intrinsics::fshr: {
+            const Expr width = integer(as(false, 2).type(), bits);
+            const Expr count = as(false, 2) & integer(width.type(), bits - 1);
+            const Expr left = id == intrinsics::fshl ? count : width - count;
+            return as_type(
+                type, apply(Op::Shl, {as(false, 0), left}) | apply(Op::Shr, {as(false, 1), width - left}));
+        }
+        default: return {};
+    }
+}
+
+Expr on_floats(Context& context, const llvm::CallInst& call, const Exprs& x) {
+    switch (call.getIntrinsicID()) {
+        case intrinsics::fmuladd: return multiply_add(context, call, x);
+        case intrinsics::fma: return apply(Op::Fma, x);
+        case intrinsics::fabs: return apply(Op::Abs, x);
+        case intrinsics::nearbyint: return apply(Op::Rint, x);
+        case intrinsics::minnum: return extreme_number(call, Op::Min, x[0], x[1]);
+        case intrinsics::maxnum: return extreme_number(call, Op::Max, x[0], x[1]);
+        case intrinsics::round: {
+            // Halves go away from zero, in any rounding mode.
+            const Expr whole = context.b.let(apply(Op::Trunc, x));
+            const Expr is_far = le(number(whole.type(), 0.5), apply(Op::Abs, {x[0] - whole}));
+            return select(is_far, whole + apply(Op::CopySign, {number(whole.type(), 1), x[0]}), whole);
+        }
+        default: return {};
+    }
+}
+
+// The operation that has the function's name, as in exp, expf or llvm.exp.
+std::optional<Op> library_operation(const Context& context, const llvm::CallInst& call) {
+    llvm::StringRef name;
+    if (llvm::LibFunc known{}; call.getIntrinsicID() != intrinsics::not_intrinsic) {
+        name = intrinsics::getBaseName(call.getIntrinsicID()).drop_front(sizeof "llvm");
+    } else if (context.host.library.getLibFunc(call, known) && context.host.library.has(known) &&
+               call.getCalledFunction()->isDeclaration()) {
+        name = call.getCalledFunction()->getName().drop_back(call.getType()->isFloatTy() ? 1 : 0);
+    }
+    if (name == "fmod") return Op::Rem;
+    const std::optional<Op> op = parse_op(name);
+    return op && *op >= Op::Sqrt && *op <= Op::Erfc && *op != Op::NextAfter ? op : std::nullopt;
+}
+
+Expr library_call(Context& context, const llvm::CallInst& call, Op op, const Exprs& x) {
+    // Floats are folded through doubles, and pow is rewritten for some constants.
+    const auto is_late = [&](const Value* argument) {
+        return !llvm::isa<llvm::Constant>(argument) && may_fold(context, argument);
+    };
+    const bool may_differ = op == Op::Pow || (info(op).elementary && x[0].scalar() == Scalar::F32);
+    if (may_differ && !call.hasApproxFunc() && llvm::any_of(call.args(), is_late)) refuse_folding(context);
+    if (info(op).elementary && !call.hasApproxFunc()) context.result.lifted.function.exactmath = true;
+    context.count(info(op).cost);
+    const Expr result = context.b.let(apply(op, x));
+    if (!call.onlyReadsMemory()) context.math_errors.note(context.b, context.domain, op, x, result);
+    return result;
+}
+
+// The type that the loops otherwise use this memory as, or nothing.
+std::optional<Scalar> element_type(Context& context, Value* pointer) {
+    const auto base_of = [&](Value* address) {
+        return context.evolution.getPointerBase(context.evolution.getSCEV(address));
+    };
+    for (Instruction& other : llvm::instructions(*context.outline.function)) {
+        Value* const address = llvm::getLoadStorePointerOperand(&other);
+        if (address != nullptr && !context.outline.is_invariant(&other) &&
+            base_of(address) == base_of(pointer))
+            return context.type_of(llvm::getLoadStoreType(&other));
+    }
+    return std::nullopt;
+}
+
+// Clang makes these of plain loops, so they become loops again.
+void lift_bulk(Context& context, llvm::MemIntrinsic& call) {
+    if (call.isVolatile()) context.refuse("it uses volatile memory");
+    if (llvm::isa<llvm::MemMoveInst>(call)) context.refuse("it calls memmove");
+    auto* const copy = llvm::dyn_cast<llvm::MemCpyInst>(&call);
+    std::optional<Scalar> known = element_type(context, call.getDest());
+    if (!known && copy != nullptr) known = element_type(context, copy->getSource());
+    const Scalar type = known.value_or(Scalar::U8);
+    const int size = size_of(type);
+    const Expr bytes = exact(context, evolution_of(context, call.getLength()), false);
+    const Facts& facts = context.assumptions.facts;
+    if (!bytes || !context.domain.ensure(facts.simplify(eq(bytes % size, 0))))
+        context.refuse("it copies or fills parts of elements");
+    const Expr count = facts.simplify(bytes / size);
+    const Address target = address_of(context, call.getDest());
+    const Address source = copy != nullptr ? address_of(context, copy->getSource()) : target;
+    Expr filler;
+    if (copy == nullptr) {
+        const Expr byte = cast(Scalar::U64, context.value(llvm::cast<llvm::MemSetInst>(call).getValue()));
+        filler = apply(Op::Bitcast,
+                       {cast(integer_type(8 * size, false), byte * integer(Scalar::U64, 0x0101010101010101))},
+                       type);
+    }
+    const Domain outer = context.domain;
+    context.b.loop(0, count, [&](Expr i) {
+        context.domain = outer.inside({i, 0, count});
+        const auto element = [&](const Address& start, bool writes) {
+            return context.access({start.root, start.bytes + i * size}, type, writes);
+        };
+        const Expr value = filler ? filler : context.b.let(element(source, false));
+        context.b.store(element(target, true), value);
+    });
+    context.domain = outer;
+}
+
+}  // namespace
+
+Expr lift_call(Context& context, llvm::CallInst& call) {
+    if (auto* bulk = llvm::dyn_cast<llvm::MemIntrinsic>(&call)) {
+        lift_bulk(context, *bulk);
+        return {};
+    }
+    const intrinsics::ID id = call.getIntrinsicID();
+    if (call.isLifetimeStartOrEnd()) context.refuse("it declares an array or a struct of its own");
+    if (id == intrinsics::assume || id == intrinsics::experimental_noalias_scope_decl ||
+        id == intrinsics::prefetch)
+        return {};
+    if (call.getCalledFunction() == nullptr)
+        context.refuse(call.isInlineAsm() ? "it has inline assembly"
+                                          : "it calls a function through a pointer");
+    const std::optional<Op> op = library_operation(context, call);
+    const auto is_number = [](const Value* value) {
+        return value->getType()->isFloatingPointTy() || value->getType()->isIntegerTy();
+    };
+    if ((op || id != intrinsics::not_intrinsic) && !call.arg_empty() &&
+        llvm::all_of(call.args(), is_number)) {
+        Exprs x;
+        for (Value* argument : call.args()) x.push_back(context.value(argument));
+        if (op) return library_call(context, call, *op, x);
+        const Expr value = is_float(x[0].scalar())     ? on_floats(context, call, x)
+                           : is_integer(x[0].scalar()) ? on_integers(id, x)
+                                                       : Expr();
+        if (value) return value;
+    }
+    const llvm::Function& callee = *call.getCalledFunction();
+    const char* const advice = id != intrinsics::not_intrinsic ? ""
+                               : callee.isDeclaration() ? ", whose body is not in this file; -flto may help"
+                                                        : ", which was not inlined; always_inline may help";
+    context.refuse("it calls " + llvm::demangle(callee.getName()) + advice);
+}
+
+}  // namespace thalweg::c

@@ -1,0 +1,90 @@
+// What the parts of the lifter share while they translate an outline.
+#pragma once
+
+#include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/IR/Dominators.h>
+
+#include "frontends/llvm/lift.h"
+#include "frontends/loops/arrays.h"
+#include "frontends/loops/math_errors.h"
+#include "ir/builder.h"
+
+namespace thalweg::c {
+
+struct Address {
+    size_t root;
+    Expr bytes;
+};
+
+struct Context {
+    Context(Outline& lifted, const Host& user);
+
+    Outline& outline;
+    const Host& host;
+    llvm::DominatorTree dominators;
+    llvm::LoopInfo loops;
+    llvm::AssumptionCache assumption_cache;
+    llvm::ScalarEvolution evolution;
+
+    NameSource names;
+    Builder b{names};
+    Assumptions assumptions;
+    Lifting result;
+    std::vector<std::string> root_names;
+    std::vector<MemoryAccess> accesses;
+    MathErrors math_errors;
+    bool rounds_strictly = false;  // whether some operation lacks the fast-math flags
+
+    llvm::DenseMap<const llvm::Value*, Expr> values;
+    llvm::DenseMap<const llvm::Value*, bool> follows_indices;  // a cache
+    llvm::DenseMap<const llvm::SCEV*, llvm::Value*> expanded;
+
+    // Where the lifter is.
+    const llvm::Loop* loop = nullptr;
+    Domain domain{assumptions};
+    llvm::DenseMap<const llvm::Loop*, Expr> iterations;  // how many are over, for counted loops around it
+
+    [[noreturn]] void refuse(const std::string& reason) const;
+    // Narrow integers are unsigned and the others signed. Refuses a type that the IR lacks.
+    Scalar type_of(const llvm::Type* type) const;
+    // A value that is not a pointer, in its own type.
+    Expr value(llvm::Value* source);
+    // An invariant value as a scalar parameter, which for an integer is an i64.
+    Expr scalar(llvm::Value* source);
+    size_t root(llvm::Value* pointer);
+    // The place to read or write an element through.
+    Expr access(const Address& address, Scalar type, bool writes);
+    // Adds to the estimate of the work, for each iteration of the domain.
+    void count(int64_t operations);
+};
+
+// The same bits, or the lowest of them, in another integer type.
+Expr as_type(Scalar type, Expr value);
+Scalar integer_type(unsigned bits, bool is_signed);
+
+// indices.cpp: integers as i64 expressions of the loops' indices. Each may have the entry test that
+// something does not wrap, and returns null if the value has no such form.
+
+// Equal to the value in as many bits as that has.
+Expr congruent(Context& context, const llvm::SCEV* value);
+// Equal to the value, read as signed or unsigned, with no sum that wraps.
+Expr exact(Context& context, const llvm::SCEV* value, bool is_signed);
+const llvm::SCEV* evolution_of(Context& context, llvm::Value* value);
+// Whether the integer or condition depends on indices and invariants alone, and not on data.
+bool follows_indices(Context& context, llvm::Value* value);
+Expr compare_indices(Context& context, llvm::ICmpInst& comparison);
+// Refuses a pointer that is not an offset from an invariant one.
+Address address_of(Context& context, llvm::Value* pointer);
+
+// instructions.cpp: emits anything but a phi or a terminator.
+void lift_instruction(Context& context, llvm::Instruction& instruction);
+// An invariant condition, in terms of sizes where it is about sizes.
+Expr lift_invariant_condition(Context& context, llvm::Value* condition);
+// calls.cpp: returns the value, if there is one.
+Expr lift_call(Context& context, llvm::CallInst& call);
+// control.cpp: emits the outline's body, and then calls `finish`.
+void lift_control(Context& context, const std::function<void()>& finish);
+
+}  // namespace thalweg::c

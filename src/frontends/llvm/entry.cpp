@@ -1,0 +1,364 @@
+#include "frontends/llvm/entry.h"
+
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include <llvm/Transforms/Utils/SSAUpdater.h>
+
+#include <cstddef>
+
+#include "frontends/llvm/kernels.h"
+#include "frontends/llvm/marks.h"
+#include "ir/error.h"
+#include "runtime/guest/guest.h"
+
+namespace thalweg::c {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Value;
+
+constexpr uint64_t output_bytes = 8;
+
+// Emits fixed expressions, and notes whether any of them overflows.
+class Evaluator {
+public:
+    explicit Evaluator(llvm::IRBuilder<>& builder) : b_(builder), overflows_(builder.getFalse()) {}
+
+    void define(Expr name, Value* value) { known_[name] = value; }
+    Value* overflows() const { return overflows_; }
+
+    Value* operator()(Expr root) {
+        visit(root, [&](Expr part) {
+            if (!known_.contains(part)) define(part, evaluate(part));
+        });
+        return known_.at(root);
+    }
+
+private:
+    llvm::Type* type_of(Expr expr) {
+        return b_.getIntNTy(expr.scalar() == Scalar::Bool ? 1 : 8 * size_of(expr.scalar()));
+    }
+
+    Value* checked(llvm::Intrinsic::ID id, Value* a, Value* b) {
+        Value* const both = b_.CreateBinaryIntrinsic(id, a, b);
+        overflows_ = b_.CreateOr(overflows_, b_.CreateExtractValue(both, 1));
+        return b_.CreateExtractValue(both, 0);
+    }
+
+    // The lifter divides only by what it has assumed to be positive, but that is tested alongside.
+    Value* divide(Op op, Value* a, Value* b) {
+        Value* const divisor = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, b, b_.getInt64(1));
+        Value* const rest = b_.CreateSRem(a, divisor);
+        Value* const is_negative = b_.CreateICmpSLT(rest, b_.getInt64(0));
+        if (op == Op::Mod) return b_.CreateSelect(is_negative, b_.CreateAdd(rest, divisor), rest);
+        return b_.CreateSub(b_.CreateSDiv(a, divisor), b_.CreateZExt(is_negative, a->getType()));
+    }
+
+    Value* evaluate(Expr expr) {
+        if (expr.is(ExprKind::Constant))
+            return llvm::ConstantInt::get(type_of(expr), expr->constant.integer, is_signed(expr.scalar()));
+        require(expr.is(ExprKind::Apply), "an entry's expression is not fixed");
+        Value* const a = known_.at(expr.operand(0));
+        Value* const b = known_.at(expr->operands.back());
+        const bool has_sign = is_signed(expr.operand(0).scalar());
+        switch (expr->op) {
+            case Op::Add: return checked(llvm::Intrinsic::sadd_with_overflow, a, b);
+            case Op::Sub: return checked(llvm::Intrinsic::ssub_with_overflow, a, b);
+            case Op::Mul: return checked(llvm::Intrinsic::smul_with_overflow, a, b);
+            case Op::Neg: return checked(llvm::Intrinsic::ssub_with_overflow, b_.getInt64(0), a);
+            case Op::Abs: return (*this)(max(expr.operand(0), -expr.operand(0)));
+            case Op::FloorDiv:
+            case Op::Mod: return divide(expr->op, a, b);
+            case Op::Min: return b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
+            case Op::Max: return b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b);
+            case Op::Eq: return b_.CreateICmpEQ(a, b);
+            case Op::Ne: return b_.CreateICmpNE(a, b);
+            case Op::Lt: return has_sign ? b_.CreateICmpSLT(a, b) : b_.CreateICmpULT(a, b);
+            case Op::Le: return has_sign ? b_.CreateICmpSLE(a, b) : b_.CreateICmpULE(a, b);
+            case Op::And: return b_.CreateAnd(a, b);
+            case Op::Or: return b_.CreateOr(a, b);
+            case Op::Xor: return b_.CreateXor(a, b);
+            case Op::Not: return b_.CreateNot(a);
+            case Op::Select: return b_.CreateSelect(a, known_.at(expr.operand(1)), b);
+            case Op::Cast:
+                return expr.scalar() == Scalar::Bool ? b_.CreateIsNotNull(a)
+                                                     : b_.CreateIntCast(a, type_of(expr), has_sign);
+            default: throw InternalError("an entry cannot evaluate " + std::string(info(expr->op).name));
+        }
+    }
+
+    llvm::IRBuilder<>& b_;
+    Value* overflows_;
+    std::unordered_map<Expr, Value*> known_;
+};
+
+// Narrow integers are unsigned in the IR.
+Value* widened(llvm::IRBuilder<>& b, Value* value) {
+    if (!value->getType()->isIntegerTy() || value->getType()->isIntegerTy(1)) return value;
+    return b.CreateIntCast(value, b.getInt64Ty(), value->getType()->getIntegerBitWidth() >= 32);
+}
+
+Value* at(llvm::IRBuilder<>& b, Value* pointer, uint64_t bytes) {
+    return b.CreateConstGEP1_64(b.getInt8Ty(), pointer, bytes);
+}
+
+// Goes on in a new block if the condition holds.
+void continue_if(llvm::IRBuilder<>& b, Value* condition, BasicBlock* otherwise) {
+    BasicBlock* const next = BasicBlock::Create(b.getContext(), "", otherwise->getParent());
+    b.CreateCondBr(condition, next, otherwise);
+    b.SetInsertPoint(next);
+}
+
+// The function that makes the remaining tests and runs the kernel. It takes the scalars, the roots, the
+// addresses that were read ahead, and room for the results.
+class EntryWriter {
+public:
+    EntryWriter(const Replacement& replacement, llvm::Function& host)
+        : replacement_(replacement),
+          lifted_(replacement.lifting.lifted),
+          host_(host),
+          b_(host.getContext()) {}
+
+    llvm::Function* write(llvm::ArrayRef<Value*> arguments, const Machine& machine) {
+        declare(arguments);
+        BasicBlock* const start = BasicBlock::Create(b_.getContext(), "", entry_);
+        BasicBlock* const declined = BasicBlock::Create(b_.getContext(), "", entry_);
+        llvm::IRBuilder<>(declined).CreateRet(b_.getFalse());
+        b_.SetInsertPoint(start);
+        const Function& function = lifted_.function;
+        const size_t watched = replacement_.outline.hoisted.size();
+        cells_ = room((function.scalars.size() + function.arrays.size() + function.results.size()) *
+                      sizeof(thalweg_cell));
+        spans_ = room((function.arrays.size() + watched + 1) * sizeof(thalweg_span));
+        Value* const error_number =
+            b_.CreateCall(host_.getParent()->getOrInsertFunction("__errno_location", b_.getPtrTy()));
+
+        pass_scalars();
+        Value* holds = pass_arrays();
+        for (size_t i = 0; i < watched; i++) {
+            const uint64_t bytes =
+                host_.getDataLayout().getTypeStoreSize(replacement_.outline.hoisted[i]->getType());
+            watch(entry_->getArg(function.scalars.size() + replacement_.lifting.roots.size() + i), bytes,
+                  false);
+        }
+        watch(error_number, sizeof(int), true);
+        for (const Expr test : lifted_.tests) holds = b_.CreateAnd(holds, evaluate_(test));
+        continue_if(b_, b_.CreateAnd(holds, b_.CreateNot(evaluate_.overflows())), declined);
+        continue_if(b_, run_kernel(b_, host_, machine, replacement_.code, cells_, spans_, span_count_),
+                    declined);
+        take_results(error_number);
+        b_.CreateRet(b_.getTrue());
+        return entry_;
+    }
+
+private:
+    void declare(llvm::ArrayRef<Value*> arguments) {
+        std::vector<llvm::Type*> types;
+        for (const Value* argument : arguments) types.push_back(argument->getType());
+        entry_ = llvm::Function::createWithDefaultAttr(llvm::FunctionType::get(b_.getInt1Ty(), types, false),
+                                                       llvm::GlobalValue::InternalLinkage, 0,
+                                                       host_.getName() + ".thalweg.entry", host_.getParent());
+        for (const char* kept : {"target-cpu", "target-features", "tune-cpu"}) {
+            if (host_.hasFnAttribute(kept)) entry_->addFnAttr(host_.getFnAttribute(kept));
+        }
+        entry_->addFnAttr(llvm::Attribute::NoInline);
+        entry_->addFnAttr(llvm::Attribute::NoUnwind);
+        entry_->addFnAttr(generated_attribute);
+    }
+
+    Value* room(size_t bytes) {
+        llvm::AllocaInst* const made = b_.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), bytes));
+        made->setAlignment(llvm::Align(alignof(thalweg_cell)));
+        return made;
+    }
+
+    Value* next_cell() { return at(b_, cells_, cell_count_++ * sizeof(thalweg_cell)); }
+
+    void pass_scalars() {
+        const Exprs& scalars = lifted_.function.scalars;
+        for (size_t i = 0; i < scalars.size(); i++) {
+            Value* const value = widened(b_, entry_->getArg(i));
+            evaluate_.define(scalars[i], value);
+            b_.CreateStore(scalars[i].scalar() == Scalar::Bool ? b_.CreateZExt(value, b_.getInt8Ty()) : value,
+                           next_cell());
+        }
+    }
+
+    // Returns whether they are aligned.
+    Value* pass_arrays() {
+        Value* are_aligned = b_.getTrue();
+        for (size_t i = 0; i < lifted_.placements.size(); i++) {
+            const Placement& placement = lifted_.placements[i];
+            const ArrayParameter& array = lifted_.function.arrays[i];
+            Value* const root = entry_->getArg(lifted_.function.scalars.size() + placement.root);
+            const auto address = [&](Expr bytes) { return b_.CreatePtrAdd(root, evaluate_(bytes)); };
+            Value* const first = address(placement.begin);
+            b_.CreateStore(first, next_cell());
+            add_span(
+                {first, address(placement.end), address(placement.known_begin), address(placement.known_end)},
+                array.writable, placement.group);
+            Value* const odd = b_.CreateAnd(b_.CreatePtrToInt(first, b_.getInt64Ty()),
+                                            size_of(array.container.type.scalar) - 1);
+            are_aligned = b_.CreateAnd(are_aligned, b_.CreateIsNull(odd));
+        }
+        return are_aligned;
+    }
+
+    void watch(Value* address, uint64_t bytes, bool is_written) {
+        Value* const end = at(b_, address, bytes);
+        add_span({address, end, address, end}, is_written, replacement_.lifting.roots.size() + span_count_);
+    }
+
+    void add_span(const std::array<Value*, 4>& ends, bool is_written, size_t group) {
+        Value* const span = at(b_, spans_, span_count_++ * sizeof(thalweg_span));
+        b_.CreateStore(ends[0], at(b_, span, offsetof(thalweg_span, begin)));
+        b_.CreateStore(ends[1], at(b_, span, offsetof(thalweg_span, end)));
+        b_.CreateStore(ends[2], at(b_, span, offsetof(thalweg_span, known_begin)));
+        b_.CreateStore(ends[3], at(b_, span, offsetof(thalweg_span, known_end)));
+        b_.CreateStore(b_.getInt64(is_written ? 1 : 0), at(b_, span, offsetof(thalweg_span, written)));
+        b_.CreateStore(b_.getInt64(group), at(b_, span, offsetof(thalweg_span, group)));
+    }
+
+    void take_results(Value* error_number) {
+        const std::vector<Container>& results = lifted_.function.results;
+        Value* const room = entry_->getArg(entry_->arg_size() - 1);
+        std::vector<Value*> values;
+        for (const Container& result : results) {
+            Value* const bits = b_.CreateLoad(b_.getIntNTy(8 * size_of(result.type.scalar)), next_cell());
+            values.push_back(bits);
+            evaluate_.define(result(), result.type == Scalar::Bool ? b_.CreateIsNotNull(bits) : bits);
+        }
+        const std::vector<Lifting::Output>& outputs = replacement_.lifting.outputs;
+        for (size_t i = 0; i < outputs.size(); i++) {
+            if (const auto result = outputs[i].result)
+                b_.CreateStore(values[*result], at(b_, room, i * output_bytes));
+        }
+        if (!lifted_.error_number) return;
+        Value* const code = b_.CreateTrunc(evaluate_(lifted_.error_number), b_.getInt32Ty());
+        Value* const before = b_.CreateLoad(b_.getInt32Ty(), error_number);
+        b_.CreateStore(b_.CreateSelect(b_.CreateIsNull(code), before, code), error_number);
+    }
+
+    const Replacement& replacement_;
+    const Lifted& lifted_;
+    llvm::Function& host_;
+    llvm::IRBuilder<> b_;
+    Evaluator evaluate_{b_};
+    llvm::Function* entry_ = nullptr;
+    Value* cells_ = nullptr;
+    Value* spans_ = nullptr;
+    size_t cell_count_ = 0;
+    int span_count_ = 0;
+};
+
+// Puts the test of the work and the call of the entry in place of the outline's loops.
+void make_gate(Replacement& replacement, llvm::Function& host, const Machine& machine) {
+    const Outline& outline = replacement.outline;
+    const Lifting& lifting = replacement.lifting;
+    llvm::Function& gate = *outline.function;
+    outline.prologue_end->getTerminator()->eraseFromParent();
+    llvm::IRBuilder<> b(outline.prologue_end);
+    b.SetCurrentDebugLocation({});
+
+    std::vector<Value*> arguments = lifting.scalars;
+    arguments.insert(arguments.end(), lifting.roots.begin(), lifting.roots.end());
+    for (llvm::LoadInst* load : outline.hoisted) arguments.push_back(load->getPointerOperand());
+    // They may be poison where the loops would not have used them.
+    for (Value*& argument : arguments) argument = b.CreateFreeze(argument);
+    Value* const room = gate.getArg(gate.arg_size() - 1);
+    arguments.push_back(room);
+
+    Evaluator evaluate(b);
+    for (size_t i = 0; i < lifting.scalars.size(); i++)
+        evaluate.define(lifting.lifted.function.scalars[i], widened(b, arguments[i]));
+    if (replacement.least_work > 0)
+        continue_if(b, evaluate(le(replacement.least_work, lifting.lifted.work)), outline.declined);
+    continue_if(b, b.CreateCall(EntryWriter(replacement, host).write(arguments, machine), arguments),
+                outline.declined);
+    for (size_t i = 0; i < lifting.outputs.size(); i++) {
+        const auto& [invariant, result] = lifting.outputs[i];
+        if (invariant == nullptr) continue;
+        Value* const place = at(b, room, i * output_bytes);
+        b.CreateStore(result ? b.CreatePtrAdd(invariant, b.CreateLoad(b.getInt64Ty(), place)) : invariant,
+                      place);
+    }
+    b.CreateRet(b.getTrue());
+    llvm::EliminateUnreachableBlocks(gate);
+    llvm::stripDebugInfo(gate);
+}
+
+struct Detour {
+    llvm::CallInst* call;
+    BasicBlock* done;
+    std::vector<Value*> outputs;
+};
+
+Detour add_detour(const Replacement& replacement, llvm::Function& host) {
+    const Region& region = replacement.region;
+    const Outline& outline = replacement.outline;
+    llvm::IRBuilder<> b(&*host.getEntryBlock().getFirstInsertionPt());
+    Value* room = llvm::ConstantPointerNull::get(b.getPtrTy());
+    if (!outline.outputs.empty())
+        room = b.CreateAlloca(llvm::ArrayType::get(b.getInt64Ty(), outline.outputs.size()));
+
+    BasicBlock* const as_written = region.entry->splitBasicBlock(region.entry->getTerminator());
+    region.entry->getTerminator()->eraseFromParent();
+    b.SetInsertPoint(region.entry);
+    b.SetCurrentDebugLocation(region.loops[0]->getStartLoc());
+    std::vector<Value*> arguments = outline.inputs;
+    arguments.push_back(room);
+    Detour detour{b.CreateCall(outline.function.get(), arguments),
+                  BasicBlock::Create(b.getContext(), "", &host)};
+    b.CreateCondBr(detour.call, detour.done, as_written);
+    b.SetInsertPoint(detour.done);
+    for (size_t i = 0; i < outline.outputs.size(); i++) {
+        llvm::Instruction* const output = outline.outputs[i];
+        detour.outputs.push_back(b.CreateLoad(output->getType(), at(b, room, i * output_bytes)));
+        if (output->getParent() == region.exit)
+            llvm::cast<llvm::PHINode>(output)->addIncoming(detour.outputs.back(), detour.done);
+    }
+    b.CreateBr(region.exit);
+    return detour;
+}
+
+// Uses after the region now have two sources.
+void merge_outputs(const Replacement& replacement, const Detour& detour) {
+    for (size_t i = 0; i < detour.outputs.size(); i++) {
+        llvm::Instruction* const output = replacement.outline.outputs[i];
+        if (output->getParent() == replacement.region.exit) continue;
+        llvm::SSAUpdater updater;
+        updater.Initialize(output->getType(), "");
+        updater.AddAvailableValue(output->getParent(), output);
+        updater.AddAvailableValue(detour.done, detour.outputs[i]);
+        for (llvm::Use& use : llvm::make_early_inc_range(output->uses())) {
+            if (!replacement.region.blocks.contains(
+                    llvm::cast<llvm::Instruction>(use.getUser())->getParent()))
+                updater.RewriteUseAfterInsertions(use);
+        }
+        updater.UpdateDebugValues(output);
+    }
+}
+
+}  // namespace
+
+void install(std::vector<Replacement>& replacements, llvm::Function& host, const Machine& machine) {
+    for (Replacement& replacement : replacements) make_gate(replacement, host, machine);
+    // One region's outputs may be the next one's inputs, so all calls must exist before uses are rewritten.
+    std::vector<Detour> detours;
+    for (const Replacement& replacement : replacements) {
+        for (llvm::Loop* loop : replacement.region.loops) leave_alone(*loop);
+        detours.push_back(add_detour(replacement, host));
+    }
+    for (size_t i = 0; i < detours.size(); i++) merge_outputs(replacements[i], detours[i]);
+    for (const Detour& detour : detours) {
+        llvm::InlineFunctionInfo unused;
+        require(llvm::InlineFunction(*detour.call, unused).isSuccess(), "a gate could not be inlined");
+    }
+}
+
+}  // namespace thalweg::c

@@ -1,0 +1,306 @@
+// Subscripts, bounds and conditions on them, as sums over the loops' indices.
+//
+// LLVM's integers wrap at their own width. A sum over i64 agrees with one in its low bits, so only where a
+// value is widened, divided or compared must it be known not to have wrapped. The entry tests that for the
+// extremes of the indices. What cannot be tested keeps its wrapping.
+#include <llvm/Analysis/ScalarEvolutionExpressions.h>
+#include <llvm/Analysis/ScalarEvolutionPatternMatch.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
+
+#include "frontends/llvm/context.h"
+
+namespace thalweg::c {
+namespace {
+
+using llvm::Instruction;
+using llvm::SCEV;
+using llvm::Value;
+
+constexpr int largest_evolution = 400;
+
+unsigned bits_of(const Context& context, const SCEV* value) {
+    return context.evolution.getTypeSizeInBits(value->getType());
+}
+
+// Whether all that it mentions is still in scope.
+bool is_available(const Context& context, const SCEV* value) {
+    return !llvm::SCEVExprContains(value, [&](const SCEV* part) {
+        if (const auto* recurrence = llvm::dyn_cast<llvm::SCEVAddRecExpr>(part))
+            return !recurrence->isAffine() || !context.iterations.contains(recurrence->getLoop());
+        const auto* unknown = llvm::dyn_cast<llvm::SCEVUnknown>(part);
+        const auto* made = unknown != nullptr ? llvm::dyn_cast<Instruction>(unknown->getValue()) : nullptr;
+        const llvm::Loop* const home =
+            made != nullptr ? context.loops.getLoopFor(made->getParent()) : nullptr;
+        return home != nullptr && !home->contains(context.loop);
+    });
+}
+
+bool is_invariant(const Context& context, const SCEV* value) {
+    return !llvm::SCEVExprContains(value, [&](const SCEV* part) {
+        const auto* unknown = llvm::dyn_cast<llvm::SCEVUnknown>(part);
+        return llvm::isa<llvm::SCEVAddRecExpr>(part) ||
+               (unknown != nullptr && !context.outline.is_invariant(unknown->getValue()));
+    });
+}
+
+// A length that is found from two addresses becomes one scalar, as those are too large to reason about.
+Expr as_length(Context& context, const SCEV* value) {
+    if (!is_invariant(context, value)) return {};
+    Value*& made = context.expanded[value];
+    if (made == nullptr) {
+        llvm::SCEVExpander expander(context.evolution, "length", false);
+        if (!expander.isSafeToExpand(value)) return {};
+        made = expander.expandCodeFor(value, value->getType(), context.outline.prologue_end->getTerminator());
+    }
+    return context.scalar(made);
+}
+
+bool has_addresses(const SCEV* value) {
+    return llvm::SCEVExprContains(value, llvm::IsaPred<llvm::SCEVPtrToIntExpr>);
+}
+
+bool is_address_term(const SCEV* term) {
+    const SCEV* const last = llvm::isa<llvm::SCEVMulExpr>(term) ? term->operands().back() : term;
+    return llvm::isa<llvm::SCEVPtrToIntExpr>(last);
+}
+
+Expr exact_value(Context& context, Value* source, bool is_signed) {
+    return exact(context, evolution_of(context, source), is_signed);
+}
+
+// Of a dividend that is not negative, by a positive divisor.
+Expr divide(Context& context, Op op, Expr dividend, Expr divisor) {
+    if (!dividend || !divisor || !context.domain.ensure(le(0, dividend) & lt(0, divisor))) return {};
+    return apply(op, {dividend, divisor});
+}
+
+// Operations that scalar evolution does not see through.
+bool is_index_operation(const Instruction& made) {
+    using namespace llvm::PatternMatch;
+    return llvm::isa<llvm::SelectInst>(made) || match(&made, m_SDiv(m_Value(), m_Value())) ||
+           match(&made, m_SRem(m_Value(), m_Value())) || match(&made, m_AShr(m_Value(), m_ConstantInt())) ||
+           match(&made, m_Intrinsic<llvm::Intrinsic::abs>(m_Value(), m_Value()));
+}
+
+Expr index_operation(Context& context, Instruction& made) {
+    if (llvm::isa<llvm::SelectInst>(made)) {
+        const Expr condition = context.value(made.getOperand(0));
+        const Domain outer = context.domain;
+        const auto arm = [&](Expr holds, Value* source) {
+            context.domain = outer.where(holds);
+            const Expr found = exact_value(context, source, true);
+            context.domain = outer;
+            return found;
+        };
+        const Expr then = arm(condition, made.getOperand(1));
+        const Expr otherwise = arm(~condition, made.getOperand(2));
+        return then && otherwise ? select(condition, then, otherwise) : Expr();
+    }
+    const Expr first = exact_value(context, made.getOperand(0), true);
+    if (!first) return {};
+    if (llvm::isa<llvm::CallInst>(made)) return apply(Op::Abs, {first});
+    if (made.getOpcode() == Instruction::AShr) {
+        const uint64_t count = llvm::cast<llvm::ConstantInt>(made.getOperand(1))->getZExtValue();
+        return count < 62 ? first / (int64_t{1} << count) : Expr();
+    }
+    const Op op = made.getOpcode() == Instruction::SDiv ? Op::FloorDiv : Op::Mod;
+    return divide(context, op, first, exact_value(context, made.getOperand(1), true));
+}
+
+Expr unknown_value(Context& context, Value* source) {
+    if (source->getType()->isPointerTy()) return {};
+    if (llvm::isa<llvm::UndefValue>(source)) return 0;
+    if (source->getType()->isIntegerTy(1)) return select(context.value(source), 1, 0);
+    if (context.outline.is_invariant(source)) return context.scalar(source);
+    auto& made = llvm::cast<Instruction>(*source);
+    if (is_index_operation(made) && follows_indices(context, source)) {
+        if (const Expr found = index_operation(context, made)) return found;
+    }
+    const Expr own = context.value(source);
+    const Expr datum = cast(Scalar::I64, context.b.let(own));
+    const SCEV* const itself = context.evolution.getUnknown(source);
+    if (is_signed(own.scalar())) {
+        const llvm::ConstantRange range = context.evolution.getSignedRange(itself);
+        context.assumptions.set_range(
+            datum, {range.getSignedMin().getSExtValue(), range.getSignedMax().getSExtValue()});
+    }
+    return datum;
+}
+
+Expr fold(const SCEV* value, Op op, const std::function<Expr(const SCEV*)>& lift) {
+    Expr total;
+    for (const SCEV* operand : value->operands()) {
+        const Expr part = lift(operand);
+        if (!part) return {};
+        total = total ? apply(op, {total, part}) : part;
+    }
+    return total;
+}
+
+Expr sum(Context& context, const SCEV* value) {
+    if (llvm::none_of(value->operands(), is_address_term))
+        return fold(value, Op::Add, [&](const SCEV* term) { return congruent(context, term); });
+    llvm::SmallVector<const SCEV*> addresses;
+    llvm::SmallVector<const SCEV*> others{context.evolution.getZero(value->getType())};
+    for (const SCEV* term : value->operands()) (is_address_term(term) ? addresses : others).push_back(term);
+    const Expr length = as_length(context, context.evolution.getAddExpr(addresses));
+    const Expr rest = congruent(context, context.evolution.getAddExpr(others));
+    return length && rest ? length + rest : Expr();
+}
+
+Expr by_kind(Context& context, const SCEV* value) {
+    namespace patterns = llvm::SCEVPatternMatch;
+    const auto as_signed = [&](const SCEV* part) { return exact(context, part, true); };
+    const auto as_unsigned = [&](const SCEV* part) { return exact(context, part, false); };
+    const SCEV* dividend = nullptr;
+    const SCEV* divisor = nullptr;
+    if (llvm::isa<llvm::SCEVAddExpr>(value) &&
+        patterns::match(value, patterns::m_scev_URem(patterns::m_SCEV(dividend), patterns::m_SCEV(divisor),
+                                                     context.evolution))) {
+        const Expr first = as_unsigned(dividend);
+        return divide(context, Op::Mod, first, as_unsigned(divisor));
+    }
+    switch (value->getSCEVType()) {
+        case llvm::scConstant: return llvm::cast<llvm::SCEVConstant>(value)->getAPInt().getSExtValue();
+        case llvm::scTruncate: return congruent(context, value->operands()[0]);
+        case llvm::scZeroExtend: return as_unsigned(value->operands()[0]);
+        case llvm::scSignExtend: return as_signed(value->operands()[0]);
+        case llvm::scAddExpr: return sum(context, value);
+        case llvm::scMulExpr:
+            return fold(value, Op::Mul, [&](const SCEV* part) { return congruent(context, part); });
+        case llvm::scUDivExpr: {
+            if (has_addresses(value)) return as_length(context, value);
+            const Expr first = as_unsigned(value->operands()[0]);
+            return divide(context, Op::FloorDiv, first, as_unsigned(value->operands()[1]));
+        }
+        case llvm::scAddRecExpr: {
+            const auto& recurrence = llvm::cast<llvm::SCEVAddRecExpr>(*value);
+            const Expr done = context.iterations.lookup(recurrence.getLoop());
+            if (!done || !recurrence.isAffine()) return {};
+            const Expr start = congruent(context, recurrence.getStart());
+            const Expr step = congruent(context, recurrence.getOperand(1));
+            return start && step ? start + step * done : Expr();
+        }
+        case llvm::scSMaxExpr: return fold(value, Op::Max, as_signed);
+        case llvm::scSMinExpr: return fold(value, Op::Min, as_signed);
+        case llvm::scUMaxExpr:
+            return has_addresses(value) && is_invariant(context, value) ? as_length(context, value)
+                                                                        : fold(value, Op::Max, as_unsigned);
+        case llvm::scUMinExpr:
+        case llvm::scSequentialUMinExpr: return fold(value, Op::Min, as_unsigned);
+        case llvm::scUnknown: return unknown_value(context, llvm::cast<llvm::SCEVUnknown>(value)->getValue());
+        case llvm::scPtrToInt: return as_length(context, value);
+        default: return {};
+    }
+}
+
+// A hash is meant to wrap.
+bool is_scrambled(Expr sum, unsigned bits) {
+    const int64_t large = int64_t{1} << (bits * 3 / 4);
+    return llvm::any_of(Linear::of(sum).terms,
+                        [&](auto term) { return term.coefficient > large || term.coefficient < -large; });
+}
+
+}  // namespace
+
+const SCEV* evolution_of(Context& context, Value* value) {
+    const SCEV* const found = context.evolution.getSCEVAtScope(value, context.loop);
+    const bool is_usable = found->getExpressionSize() <= largest_evolution && is_available(context, found);
+    return is_usable ? found : context.evolution.getUnknown(value);
+}
+
+Expr congruent(Context& context, const SCEV* value) {
+    if (bits_of(context, value) > 64 || !is_available(context, value)) return {};
+    const Expr found = by_kind(context, value);
+    return found ? Linear::of(found).expr() : found;
+}
+
+Expr exact(Context& context, const SCEV* value, bool is_signed) {
+    const unsigned bits = bits_of(context, value);
+    const Expr sum = congruent(context, value);
+    if (!sum) return {};
+    const Facts& facts = context.assumptions.facts;
+    if (bits == 64 && as_integer(sum)) return is_signed || *as_integer(sum) >= 0 ? sum : Expr();
+    const int64_t half = int64_t{1} << (std::min(bits, 62U) - 1);
+    const int64_t least = is_signed ? -half : 0;
+    const Expr fits = le(least, sum) & lt(sum, least + (2 * half));
+    const bool may_test = bits >= 32 && !is_scrambled(sum, bits);
+    if (may_test) context.assumptions.assume_modest(sum);
+    const Interval range = context.assumptions.range(sum);
+    const bool is_whole =
+        Linear::of(sum).terms.size() == 1 && !sum.is(Op::Add) && !sum.is(Op::Sub) && !sum.is(Op::Mul);
+    const bool is_known = is_whole && range.low >= least && (bits == 64 || range.high < least + (2 * half));
+    if (is_known || facts.proves(fits) || (may_test && context.domain.ensure(fits)))
+        return facts.simplify(sum);
+    if (bits == 64) return is_signed || facts.proves(le(0, sum)) ? context.b.let(sum) : Expr();
+    const bool is_one_datum = sum.is(Op::Cast) && bits >= 8 && std::has_single_bit(bits);
+    if (is_one_datum || bits == 32) return cast(Scalar::I64, as_type(integer_type(bits, is_signed), sum));
+    return bits < 62 ? (sum - least) % (2 * half) + least : Expr();
+}
+
+bool follows_indices(Context& context, Value* value) {
+    if (context.outline.is_invariant(value)) return true;
+    if (const auto [known, is_new] = context.follows_indices.try_emplace(value, false); !is_new)
+        return known->second;
+    const auto operands_follow = [&](Value* source) {
+        return llvm::all_of(llvm::cast<Instruction>(source)->operands(),
+                            [&](Value* operand) { return follows_indices(context, operand); });
+    };
+    bool follows = false;
+    if (value->getType()->isIntegerTy(1)) {
+        follows = llvm::isa<llvm::ICmpInst, llvm::SelectInst, llvm::BinaryOperator>(value) &&
+                  operands_follow(value);
+    } else if (value->getType()->isIntOrPtrTy()) {
+        follows = !llvm::SCEVExprContains(evolution_of(context, value), [&](const SCEV* part) {
+            const auto* unknown = llvm::dyn_cast<llvm::SCEVUnknown>(part);
+            if (unknown == nullptr || context.outline.is_invariant(unknown->getValue())) return false;
+            auto* const made = llvm::cast<Instruction>(unknown->getValue());
+            return !is_index_operation(*made) || !operands_follow(made);
+        });
+    }
+    return context.follows_indices[value] = follows;
+}
+
+Expr compare_indices(Context& context, llvm::ICmpInst& comparison) {
+    const SCEV* left = evolution_of(context, comparison.getOperand(0));
+    const SCEV* right = evolution_of(context, comparison.getOperand(1));
+    llvm::CmpInst::Predicate predicate = comparison.getPredicate();
+    if (left->getType()->isPointerTy()) {
+        if (context.evolution.getPointerBase(left) != context.evolution.getPointerBase(right)) return {};
+        left = context.evolution.removePointerBase(left);
+        right = context.evolution.removePointerBase(right);
+        predicate = llvm::ICmpInst::getSignedPredicate(predicate);
+    }
+    const Expr a = exact(context, left, true);
+    const Expr b = a ? exact(context, right, true) : Expr();
+    if (!b) return {};
+    // An unsigned comparison is often two tests in one, as in 0 <= i && i < n.
+    const auto below = [&](Op op, Expr low, Expr high) {
+        if (llvm::ICmpInst::isSigned(predicate)) return apply(op, {low, high});
+        const bool is_limit_high = context.assumptions.is_fixed(high) || !context.assumptions.is_fixed(low);
+        if (!context.domain.ensure(le(0, is_limit_high ? high : low))) return Expr();
+        return is_limit_high ? le(0, low) & apply(op, {low, high}) : lt(high, 0) | apply(op, {low, high});
+    };
+    Expr found;
+    if (llvm::ICmpInst::isEquality(predicate)) {
+        found = predicate == llvm::CmpInst::ICMP_EQ ? eq(a, b) : ne(a, b);
+    } else {
+        const Op op = llvm::CmpInst::isStrictPredicate(predicate) ? Op::Lt : Op::Le;
+        found = llvm::ICmpInst::isLT(predicate) || llvm::ICmpInst::isLE(predicate) ? below(op, a, b)
+                                                                                   : below(op, b, a);
+    }
+    return found ? context.assumptions.facts.simplify(found) : found;
+}
+
+Address address_of(Context& context, Value* pointer) {
+    const SCEV* const place = evolution_of(context, pointer);
+    const auto* base = llvm::dyn_cast<llvm::SCEVUnknown>(context.evolution.getPointerBase(place));
+    if (base == nullptr || !context.outline.is_invariant(base->getValue()))
+        context.refuse("it follows a pointer that changes in ways that are not known before it runs");
+    const Expr bytes = congruent(context, context.evolution.removePointerBase(place));
+    if (!bytes) context.refuse("a subscript is too intricate");
+    return {context.root(base->getValue()), bytes};
+}
+
+}  // namespace thalweg::c

@@ -1,0 +1,253 @@
+// Arithmetic, loads and stores, each as one statement that gives LLVM's bits.
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/PatternMatch.h>
+
+#include "analysis/nests.h"
+#include "frontends/llvm/context.h"
+
+namespace thalweg::c {
+namespace {
+
+using llvm::Instruction;
+using llvm::Value;
+
+Expr with_sign(Expr value, bool is_signed) {
+    if (value.scalar() == Scalar::Bool) return is_signed ? -cast(Scalar::I8, value) : cast(Scalar::U8, value);
+    return as_type(integer_type(8 * size_of(value.scalar()), is_signed), value);
+}
+
+Expr compare_floats(llvm::CmpInst::Predicate predicate, Expr a, Expr b) {
+    switch (predicate) {
+        case llvm::CmpInst::FCMP_FALSE: return boolean(false);
+        case llvm::CmpInst::FCMP_OEQ: return eq(a, b);
+        case llvm::CmpInst::FCMP_OGT: return lt(b, a);
+        case llvm::CmpInst::FCMP_OGE: return le(b, a);
+        case llvm::CmpInst::FCMP_OLT: return lt(a, b);
+        case llvm::CmpInst::FCMP_OLE: return le(a, b);
+        case llvm::CmpInst::FCMP_ONE: return lt(a, b) | lt(b, a);
+        case llvm::CmpInst::FCMP_ORD: return eq(a, a) & eq(b, b);
+        default: return ~compare_floats(llvm::CmpInst::getInversePredicate(predicate), a, b);
+    }
+}
+
+// i >= 0 && j >= 0 has become (i | j) >= 0.
+Expr compare_signs(Context& context, llvm::ICmpInst& comparison) {
+    using namespace llvm::PatternMatch;
+    const bool is_negative = match(&comparison, m_SpecificICmp(llvm::CmpInst::ICMP_SLT, m_Value(), m_Zero()));
+    if (!is_negative && !match(&comparison, m_SpecificICmp(llvm::CmpInst::ICMP_SGT, m_Value(), m_AllOnes())))
+        return {};
+    constexpr size_t most_parts = 8;
+    std::vector<Value*> parts{comparison.getOperand(0)};
+    Expr has_negative = boolean(false);
+    for (size_t i = 0; i < parts.size(); i++) {
+        Value* first = nullptr;
+        Value* second = nullptr;
+        if (parts.size() < most_parts && match(parts[i], m_Or(m_Value(first), m_Value(second)))) {
+            parts.insert(parts.end(), {first, second});
+            continue;
+        }
+        if (i == 0 || !follows_indices(context, parts[i])) return {};
+        const Expr part = exact(context, evolution_of(context, parts[i]), true);
+        if (!part) return {};
+        has_negative = has_negative | lt(part, 0);
+    }
+    return is_negative ? has_negative : ~has_negative;
+}
+
+Expr compare_integers(Context& context, llvm::ICmpInst& comparison) {
+    const llvm::Type* const type = comparison.getOperand(0)->getType();
+    if (!type->isIntegerTy(1) && follows_indices(context, &comparison)) {
+        if (const Expr found = compare_indices(context, comparison)) return found;
+    }
+    if (const Expr found = compare_signs(context, comparison)) return found;
+    // A name keeps a sum that may wrap from being taken for an exact one.
+    const auto side = [&](unsigned position) {
+        const Expr own = context.value(comparison.getOperand(position));
+        const Expr signed_as_compared = comparison.isEquality() ? own : with_sign(own, comparison.isSigned());
+        return signed_as_compared.scalar() == Scalar::I64 ? context.b.let(signed_as_compared)
+                                                          : signed_as_compared;
+    };
+    Expr a = side(0);
+    Expr b = side(1);
+    const llvm::CmpInst::Predicate predicate = comparison.getPredicate();
+    if (comparison.isEquality()) return predicate == llvm::CmpInst::ICMP_EQ ? eq(a, b) : ne(a, b);
+    if (llvm::ICmpInst::isGT(predicate) || llvm::ICmpInst::isGE(predicate)) std::swap(a, b);
+    return comparison.isStrictPredicate() ? lt(a, b) : le(a, b);
+}
+
+// What the code generator does under -ffp-contract=fast. Returns null if it would not fuse.
+Expr fused_sum(Context& context, const Instruction& sum) {
+    if (!context.host.fuses || !sum.hasAllowContract() || sum.hasAllowReassoc()) return {};
+    for (const unsigned position : {0U, 1U}) {
+        const auto* product = llvm::dyn_cast<Instruction>(sum.getOperand(position));
+        if (product == nullptr || product->getOpcode() != Instruction::FMul || !product->hasAllowContract() ||
+            !product->hasOneUse() || product->getParent() != sum.getParent()) {
+            continue;
+        }
+        Expr factor = context.value(product->getOperand(0));
+        Expr addend = context.value(sum.getOperand(1 - position));
+        Expr& subtracted = position == 0 ? addend : factor;
+        if (sum.getOpcode() == Instruction::FSub) subtracted = -subtracted;
+        return apply(Op::Fma, {factor, context.value(product->getOperand(1)), addend});
+    }
+    return {};
+}
+
+Expr binary(Context& context, const Instruction& made) {
+    const Expr a = context.value(made.getOperand(0));
+    const Expr b = context.value(made.getOperand(1));
+    if (a.scalar() == Scalar::Bool && !made.isBitwiseLogicOp())
+        context.refuse("it does arithmetic on single bits");
+    const auto signed_as = [&](bool is_signed, Op op) {
+        return as_type(a.scalar(), apply(op, {with_sign(a, is_signed), with_sign(b, is_signed)}));
+    };
+    switch (made.getOpcode()) {
+        case Instruction::FAdd:
+        case Instruction::FSub:
+            if (const Expr fused = fused_sum(context, made)) return fused;
+            return made.getOpcode() == Instruction::FAdd ? a + b : a - b;
+        case Instruction::Add: return a + b;
+        case Instruction::Sub: return a - b;
+        case Instruction::FMul:
+        case Instruction::Mul: return a * b;
+        case Instruction::FDiv: return a / b;
+        case Instruction::FRem: return apply(Op::Rem, {a, b});
+        case Instruction::SDiv: return signed_as(true, Op::Quot);
+        case Instruction::UDiv: return signed_as(false, Op::Quot);
+        case Instruction::SRem: return signed_as(true, Op::Rem);
+        case Instruction::URem: return signed_as(false, Op::Rem);
+        case Instruction::Shl: return apply(Op::Shl, {a, b});
+        case Instruction::AShr: return signed_as(true, Op::Shr);
+        case Instruction::LShr: return signed_as(false, Op::Shr);
+        case Instruction::And: return a & b;
+        case Instruction::Or: return a | b;
+        default: return is_true(b) && b.scalar() == Scalar::Bool ? ~a : apply(Op::Xor, {a, b});
+    }
+}
+
+Expr convert(Context& context, const Instruction& made) {
+    const Scalar type = context.type_of(made.getType());
+    const Expr source = context.value(made.getOperand(0));
+    const auto from_integer = [&](bool is_signed) {
+        return source.scalar() == Scalar::Bool && !is_signed ? cast(type, source)
+                                                             : cast(type, with_sign(source, is_signed));
+    };
+    switch (made.getOpcode()) {
+        case Instruction::Trunc:
+            return type == Scalar::Bool ? ne(source & integer(source.type(), 1), integer(source.type(), 0))
+                                        : as_type(type, source);
+        case Instruction::ZExt:
+        case Instruction::UIToFP: return from_integer(false);
+        case Instruction::SExt:
+        case Instruction::SIToFP: return from_integer(true);
+        case Instruction::FPToUI:
+        case Instruction::FPToSI: {
+            if (type == Scalar::Bool) context.refuse("it does arithmetic on single bits");
+            const Scalar whole = integer_type(8 * size_of(type), made.getOpcode() == Instruction::FPToSI);
+            return cast(type, cast(whole, source));
+        }
+        case Instruction::BitCast: return apply(Op::Bitcast, {source}, type);
+        default: return cast(type, source);
+    }
+}
+
+Expr choose(Context& context, const Instruction& made) {
+    const Expr condition = context.value(made.getOperand(0));
+    const Expr then = context.value(made.getOperand(1));
+    const Expr otherwise = context.value(made.getOperand(2));
+    if (then.scalar() != Scalar::Bool) return select(condition, then, otherwise);
+    if (is_false(otherwise)) return condition & then;
+    return is_true(then) ? condition | otherwise : select(condition, then, otherwise);
+}
+
+template <class T>
+Expr place_of(Context& context, T& access, const llvm::Type* type) {
+    if (access.isVolatile()) context.refuse("it uses volatile memory");
+    if (access.isAtomic()) context.refuse("it uses atomic memory");
+    const Scalar element = context.type_of(type);
+    if (element != Scalar::Bool && access.getAlign() < size_of(element))
+        context.refuse("it uses packed or unaligned memory");
+    return context.access(address_of(context, access.getPointerOperand()), element,
+                          std::is_same_v<T, llvm::StoreInst>);
+}
+
+// Null if there is none.
+Expr value_of(Context& context, Instruction& made) {
+    if (auto* call = llvm::dyn_cast<llvm::CallInst>(&made)) return lift_call(context, *call);
+    if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&made)) {
+        const Expr place = place_of(context, *store, store->getValueOperand()->getType());
+        context.b.store(place, context.value(store->getValueOperand()));
+        return {};
+    }
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&made)) {
+        if (made.getType()->isPointerTy())
+            context.refuse("it follows a pointer that changes in ways that are not known before it runs");
+        return place_of(context, *load, made.getType());
+    }
+    if (made.isAtomic()) context.refuse("it uses atomic memory");
+    if (llvm::isa<llvm::AllocaInst>(made)) context.refuse("it has an array of variable length");
+    // Addresses are lifted where they are used.
+    if (made.getType()->isPointerTy() && !made.mayHaveSideEffects()) return {};
+    if (auto* comparison = llvm::dyn_cast<llvm::ICmpInst>(&made))
+        return compare_integers(context, *comparison);
+    if (const auto* comparison = llvm::dyn_cast<llvm::FCmpInst>(&made)) {
+        const bool is_ordered = made.hasNoNaNs() && comparison->isRelational();
+        return compare_floats(is_ordered ? comparison->getOrderedPredicate() : comparison->getPredicate(),
+                              context.value(made.getOperand(0)), context.value(made.getOperand(1)));
+    }
+    if (llvm::isa<llvm::SelectInst>(made)) return choose(context, made);
+    if (made.getOpcode() == Instruction::FNeg) return -context.value(made.getOperand(0));
+    if (made.isBinaryOp()) return binary(context, made);
+    if (made.isCast()) return convert(context, made);
+    context.type_of(made.getType());
+    context.refuse(std::string("it has the instruction ") + made.getOpcodeName());
+}
+
+}  // namespace
+
+void lift_instruction(Context& context, Instruction& instruction) {
+    if (Value* required = required_condition(instruction)) {
+        const Expr condition = context.value(required);
+        if (!context.domain.ensure(condition))
+            context.refuse("it may throw or abort, and that cannot be ruled out before it runs");
+        return;
+    }
+    const bool rounds = llvm::isa<llvm::FPMathOperator>(instruction) &&
+                        llvm::isa<llvm::BinaryOperator, llvm::CallInst, llvm::FCmpInst>(instruction);
+    if (rounds && !(instruction.hasAllowReassoc() && instruction.hasAllowContract() &&
+                    instruction.hasNoNaNs() && instruction.hasNoSignedZeros())) {
+        context.rounds_strictly = true;
+    }
+    const Expr value = value_of(context, instruction);
+    if (!value) return;
+    const bool is_data = is_float(value.scalar()) || !follows_indices(context, &instruction);
+    if (is_data && value.is(ExprKind::Apply)) context.count(info(value->op).cost);
+    // Conditions stay open, to say where the statements under them run.
+    constexpr int largest_open_condition = 200;
+    const bool stays_open = value.scalar() == Scalar::Bool && value->size <= largest_open_condition &&
+                            (!is_data || !llvm::isa<llvm::FCmpInst, llvm::CallInst>(instruction));
+    context.values[&instruction] = stays_open ? value : context.b.let(value);
+}
+
+Expr lift_invariant_condition(Context& context, Value* condition) {
+    using namespace llvm::PatternMatch;
+    Value* first = nullptr;
+    Value* second = nullptr;
+    Expr found;
+    if (match(condition, m_Not(m_Value(first)))) {
+        found = ~context.value(first);
+    } else if (match(condition, m_LogicalAnd(m_Value(first), m_Value(second))) ||
+               match(condition, m_LogicalOr(m_Value(first), m_Value(second)))) {
+        const Expr left = context.value(first);
+        found = apply(match(condition, m_LogicalAnd()) ? Op::And : Op::Or, {left, context.value(second)});
+    } else if (auto* comparison = llvm::dyn_cast<llvm::ICmpInst>(condition)) {
+        // Two words of 64 bits that are tested for equality are more likely keys than sizes.
+        const llvm::Type* const type = comparison->getOperand(0)->getType();
+        const bool may_be_keys = comparison->isEquality() && !match(comparison->getOperand(1), m_Zero());
+        if (type->isIntegerTy(32) || (type->isIntegerTy(64) && !may_be_keys))
+            found = compare_indices(context, *comparison);
+    }
+    return found ? found : context.scalar(condition);
+}
+
+}  // namespace thalweg::c

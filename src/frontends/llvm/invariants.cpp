@@ -1,0 +1,288 @@
+// Makes the sizes and pointers of a region plain values, which LLVM could not for fear of overlap.
+//
+//     for (i = 0; i < m->rows; i++)             rows = m->rows; decline unless rows > 0
+//         if (m->cols > 0)               =>     cols = m->cols; decline unless cols > 0
+//             do m->data[..] = 0; ...           data = m->data; the loops
+//
+// The entry later tests that the loops write none of the places that were read.
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/Loads.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/PostDominators.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include "frontends/llvm/outline.h"
+
+namespace thalweg::c {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Instruction;
+using llvm::Value;
+using Values = llvm::SmallPtrSet<const Value*, 16>;
+
+constexpr int most_rounds = 64;
+
+// Adds the value and all that it is computed from, as far as loads.
+void add_sources(const Value* value, Values& sources) {
+    for (std::vector<const Value*> open{value}; !open.empty();) {
+        const Value* const next = open.back();
+        open.pop_back();
+        if (llvm::isa<llvm::Constant>(next) || !sources.insert(next).second) continue;
+        const auto* made = llvm::dyn_cast<Instruction>(next);
+        if (made != nullptr && !llvm::isa<llvm::LoadInst>(made))
+            open.insert(open.end(), made->op_begin(), made->op_end());
+    }
+}
+
+void add_exit_sources(const llvm::Loop& loop, Values& sources) {
+    llvm::SmallVector<BasicBlock*> exiting;
+    loop.getExitingBlocks(exiting);
+    for (const BasicBlock* block : exiting) add_sources(block->getTerminator()->getOperand(0), sources);
+}
+
+// A test of sizes, as opposed to one of flags or remainders.
+bool compares_sizes(const Values& sources) {
+    return llvm::none_of(sources, [](const Value* value) {
+        using namespace llvm::PatternMatch;
+        return llvm::isa<llvm::FCmpInst>(value) || match(value, m_IRem(m_Value(), m_Value())) ||
+               match(value, m_And(m_Value(),
+                                  m_SpecificInt_ICMP(llvm::ICmpInst::ICMP_ULT, llvm::APInt(64, 1U << 16))));
+    });
+}
+
+class Settler {
+public:
+    explicit Settler(Outline& outline) : outline_(outline), function_(*outline.function) {}
+
+    void run() {
+        for (int round = 0; round < most_rounds; round++) {
+            dominators_.recalculate(function_);
+            post_dominators_.recalculate(function_);
+            loops_.releaseMemory();
+            loops_.analyze(dominators_);
+            const llvm::ReversePostOrderTraversal<BasicBlock*> order(outline_.body);
+            blocks_.assign(order.begin(), order.end());
+            // What is only read may look written until the pointers have settled.
+            if (!hoist(false) && !assume_something() && !hoist(true)) return;
+            tidy();
+        }
+    }
+
+private:
+    bool has_invariant_operands(const Instruction& instruction) const {
+        return llvm::all_of(instruction.operands(),
+                            [&](const Value* value) { return outline_.is_invariant(value); });
+    }
+
+    // Loops are in LCSSA form, and a way that was assumed away leaves phis with one operand.
+    void tidy() const {
+        llvm::EliminateUnreachableBlocks(function_);
+        for (BasicBlock& block : function_) {
+            for (llvm::PHINode& phi : llvm::make_early_inc_range(block.phis())) {
+                if (Value* same = phi.hasConstantValue(); same != nullptr && outline_.is_invariant(same)) {
+                    phi.replaceAllUsesWith(same);
+                    phi.eraseFromParent();
+                }
+            }
+        }
+    }
+
+    void survey() {
+        shaping_.clear();
+        stores_.clear();
+        for (const llvm::Loop* loop : loops_.getLoopsInPreorder()) add_exit_sources(*loop, shaping_);
+        for (const BasicBlock* block : blocks_) {
+            for (const Instruction& instruction : *block) {
+                if (const Value* address = llvm::getLoadStorePointerOperand(&instruction))
+                    add_sources(address, shaping_);
+                if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction))
+                    stores_.push_back(store->getPointerOperand());
+                if (const auto* bulk = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction)) {
+                    stores_.push_back(bulk->getDest());
+                    for (const Value* argument : bulk->args()) add_sources(argument, shaping_);
+                }
+            }
+        }
+    }
+
+    std::pair<const Value*, int64_t> place_of(const Value* address) const {
+        int64_t offset = 0;
+        const Value* const base =
+            llvm::GetPointerBaseWithConstantOffset(address, offset, function_.getDataLayout());
+        return {base, offset};
+    }
+
+    bool is_worth_hoisting(const llvm::LoadInst& load, bool takes_all) const {
+        const Value* const address = load.getPointerOperand();
+        if (!load.isSimple() || !load.getType()->isIntOrPtrTy()) return false;
+        if (llvm::any_of(stores_,
+                         [&](const Value* written) { return place_of(written) == place_of(address); }))
+            return false;
+        const auto shares_object = [&](const Value* written) {
+            return llvm::getUnderlyingObject(written, 0) == llvm::getUnderlyingObject(address, 0);
+        };
+        return shaping_.contains(&load) || (takes_all && llvm::none_of(stores_, shares_object));
+    }
+
+    // `is_sure` says that the loops as written would run it.
+    bool hoist(llvm::LoadInst& load, bool is_sure) {
+        for (llvm::LoadInst* earlier : outline_.hoisted) {
+            if (earlier->getType() != load.getType() ||
+                place_of(earlier->getPointerOperand()) != place_of(load.getPointerOperand())) {
+                continue;
+            }
+            load.replaceAllUsesWith(earlier);
+            load.eraseFromParent();
+            return true;
+        }
+        if (!is_sure && !llvm::isDereferenceablePointer(load.getPointerOperand(), load.getType(),
+                                                        function_.getDataLayout()))
+            return false;
+        outline_.hoisted.push_back(&load);
+        move_to_prologue(load);
+        return true;
+    }
+
+    void move_to_prologue(Instruction& instruction) const {
+        instruction.dropUBImplyingAttrsAndUnknownMetadata();
+        for (Instruction& earlier : *outline_.prologue_end) {
+            if (!earlier.isIdenticalTo(&instruction) || llvm::isa<llvm::LoadInst>(instruction)) continue;
+            instruction.replaceAllUsesWith(&earlier);
+            instruction.eraseFromParent();
+            return;
+        }
+        instruction.moveBefore(outline_.prologue_end->getTerminator()->getIterator());
+    }
+
+    bool hoist(bool takes_all) {
+        survey();
+        bool changed = false;
+        bool may_have_left = false;
+        for (BasicBlock* block : blocks_) {
+            for (Instruction& instruction : llvm::make_early_inc_range(*block)) {
+                const bool is_way_out = required_condition(instruction) != nullptr;
+                may_have_left = may_have_left || is_way_out;
+                if (block == outline_.finish || is_way_out || !has_invariant_operands(instruction)) continue;
+                const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body);
+                if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
+                    if (!is_worth_hoisting(*load, takes_all) || !hoist(*load, is_sure)) continue;
+                } else if (can_move(instruction, is_sure)) {
+                    move_to_prologue(instruction);
+                } else {
+                    continue;
+                }
+                changed = true;
+                survey();
+            }
+        }
+        return changed;
+    }
+
+    // Floating point stays, to be fused as it would have been.
+    static bool can_move(const Instruction& instruction, bool is_sure) {
+        if (!instruction.getType()->isIntOrPtrTy() || llvm::isa<llvm::PHINode>(instruction)) return false;
+        return llvm::isSafeToSpeculativelyExecute(&instruction) || (is_sure && instruction.isIntDivRem());
+    }
+
+    void assume(Value* condition, bool holds) {
+        outline_.assumed.push_back({condition, holds});
+        BasicBlock* const next = BasicBlock::Create(function_.getContext(), "", &function_);
+        outline_.prologue_end->getTerminator()->eraseFromParent();
+        llvm::IRBuilder<> builder(outline_.prologue_end);
+        builder.CreateCondBr(builder.CreateFreeze(condition), holds ? next : outline_.declined,
+                             holds ? outline_.declined : next);
+        llvm::IRBuilder<>(next).CreateBr(outline_.body);
+        outline_.prologue.insert(next);
+        outline_.prologue_end = next;
+        condition->replaceUsesWithIf(builder.getInt1(holds), [&](const llvm::Use& use) {
+            return !outline_.is_invariant(use.getUser());
+        });
+        for (BasicBlock* block : blocks_) llvm::ConstantFoldTerminator(block);
+    }
+
+    // The loops that control meets from `start` until the branch's ways join again.
+    std::vector<const llvm::Loop*> loops_on_way(const BasicBlock* branch, const BasicBlock* start) const {
+        const llvm::DomTreeNode* const joint = post_dominators_.getNode(branch)->getIDom();
+        llvm::SmallPtrSet<const BasicBlock*, 32> seen{branch, joint != nullptr ? joint->getBlock() : nullptr};
+        std::vector<const llvm::Loop*> found;
+        for (std::vector<const BasicBlock*> open{start}; !open.empty();) {
+            const BasicBlock* const block = open.back();
+            open.pop_back();
+            if (!seen.insert(block).second) continue;
+            const llvm::Loop* const loop = loops_.getLoopFor(block);
+            if (loops_.isLoopHeader(block) && loop->contains(branch)) continue;
+            if (loops_.isLoopHeader(block)) found.push_back(loop);
+            open.insert(open.end(), llvm::succ_begin(block), llvm::succ_end(block));
+        }
+        return found;
+    }
+
+    // The way with more loops, if the branch tests a size that ends one of them.
+    std::optional<bool> way_to_loops(const llvm::BranchInst& branch) const {
+        const auto then = loops_on_way(branch.getParent(), branch.getSuccessor(0));
+        const auto otherwise = loops_on_way(branch.getParent(), branch.getSuccessor(1));
+        if (then.size() == otherwise.size()) return std::nullopt;
+        Values tested;
+        Values ending;
+        add_sources(branch.getCondition(), tested);
+        for (const llvm::Loop* loop : then.size() > otherwise.size() ? then : otherwise)
+            add_exit_sources(*loop, ending);
+        // A bound may be read again in the loop, which is hoisted only after this.
+        const auto ends_loop = [&](const Value* size) {
+            const auto* load = llvm::dyn_cast<llvm::LoadInst>(size);
+            return ending.contains(size) ||
+                   (load != nullptr && llvm::any_of(ending, [&](const Value* other) {
+                        const auto* again = llvm::dyn_cast<llvm::LoadInst>(other);
+                        return again != nullptr &&
+                               place_of(again->getPointerOperand()) == place_of(load->getPointerOperand());
+                    }));
+        };
+        if (!compares_sizes(tested) || llvm::none_of(tested, ends_loop)) return std::nullopt;
+        return then.size() > otherwise.size();
+    }
+
+    bool assume_something() {
+        for (BasicBlock* block : blocks_) {
+            for (Instruction& instruction : *block) {
+                Value* const required = required_condition(instruction);
+                if (required == nullptr || !outline_.is_invariant(required)) continue;
+                instruction.eraseFromParent();
+                if (required != llvm::ConstantInt::getTrue(function_.getContext())) assume(required, true);
+                return true;
+            }
+            const auto* branch = llvm::dyn_cast<llvm::BranchInst>(block->getTerminator());
+            if (branch == nullptr || !branch->isConditional() ||
+                !outline_.is_invariant(branch->getCondition()))
+                continue;
+            if (const auto way = way_to_loops(*branch)) {
+                assume(branch->getCondition(), *way);
+                return true;
+            }
+        }
+        return false;
+    }
+
+    Outline& outline_;
+    llvm::Function& function_;
+    llvm::DominatorTree dominators_;
+    llvm::PostDominatorTree post_dominators_;
+    llvm::LoopInfo loops_;
+    std::vector<BasicBlock*> blocks_;   // of the body, each after those that dominate it
+    Values shaping_;                    // what addresses and the ends of loops are computed from
+    std::vector<const Value*> stores_;  // addresses
+};
+
+}  // namespace
+
+void settle_invariants(Outline& outline) {
+    Settler(outline).run();
+}
+
+}  // namespace thalweg::c

@@ -1,0 +1,176 @@
+#include "frontends/llvm/lift.h"
+
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/DebugProgramInstruction.h>
+#include <llvm/Transforms/Utils/LoopSimplify.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
+
+#include <bit>
+#include <limits>
+
+#include "frontends/llvm/context.h"
+#include "ir/error.h"
+#include "passes/passes.h"
+
+namespace thalweg::c {
+namespace {
+
+using llvm::Value;
+
+// The user's name for it, if that survives.
+std::string name_of(const Context& context, const Value* source, const char* otherwise) {
+    const auto* argument = llvm::dyn_cast<llvm::Argument>(source);
+    if (argument != nullptr) source = context.outline.inputs[argument->getArgNo()];
+    return source->hasName() ? source->getName().str() : otherwise;
+}
+
+Expr lift_constant(const Context& context, const llvm::Constant& source) {
+    const Scalar type = context.type_of(source.getType());
+    if (const auto* whole = llvm::dyn_cast<llvm::ConstantInt>(&source))
+        return integer(type, whole->getSExtValue());
+    if (llvm::isa<llvm::UndefValue>(source)) return integer(type, 0);
+    const auto* real = llvm::dyn_cast<llvm::ConstantFP>(&source);
+    if (real == nullptr || real->getValue().isSignaling()) return {};
+    return constant(Constant::of_real(type, real->getValue().convertToDouble()));
+}
+
+Lifting::Output lift_output(Context& context, Value* source) {
+    if (context.outline.is_invariant(source)) return {source};
+    const bool is_pointer = source->getType()->isPointerTy();
+    const Address address = is_pointer ? address_of(context, source) : Address{0, context.value(source)};
+    std::vector<Container>& results = context.result.lifted.function.results;
+    results.push_back({context.names.fresh("result"), address.bytes.type(), {}, {}, Space::Register});
+    context.b.store(results.back()(), address.bytes);
+    return {is_pointer ? context.result.roots[address.root] : nullptr, results.size() - 1};
+}
+
+}  // namespace
+
+Context::Context(Outline& lifted, const Host& user)
+    : outline(lifted),
+      host(user),
+      dominators(*lifted.function),
+      loops(dominators),
+      assumption_cache(*lifted.function),
+      evolution(*lifted.function, user.library, assumption_cache, dominators, loops) {
+    const std::vector<llvm::Loop*> outermost = loops.getTopLevelLoops();
+    for (llvm::Loop* each : outermost)
+        llvm::simplifyLoop(each, &dominators, &loops, nullptr, nullptr, nullptr, false);
+    for (llvm::Loop* each : loops) llvm::formLCSSARecursively(*each, dominators, &loops, nullptr);
+    result.lifted.work = 0;
+}
+
+void Context::refuse(const std::string& reason) const {
+    throw UserError(reason, b.location);
+}
+
+Scalar Context::type_of(const llvm::Type* type) const {
+    if (type->isFloatTy()) return Scalar::F32;
+    if (type->isDoubleTy()) return Scalar::F64;
+    const unsigned bits = type->isIntegerTy() ? type->getIntegerBitWidth() : 0;
+    if (bits == 1) return Scalar::Bool;
+    if (bits >= 8 && bits <= 64 && std::has_single_bit(bits)) return integer_type(bits, bits >= 32);
+    if (type->isPointerTy()) refuse("it stores pointers, or chooses among them");
+    if (type->isVectorTy()) refuse("it has vectors of its own");
+    std::string text;
+    llvm::raw_string_ostream(text) << *type;
+    refuse("it computes with the type " + text);
+}
+
+Expr Context::value(Value* source) {
+    if (const auto* given = llvm::dyn_cast<llvm::Constant>(source)) {
+        if (const Expr known = lift_constant(*this, *given)) return known;
+    }
+    if (outline.is_invariant(source)) {
+        const Scalar type = type_of(source->getType());
+        return type == Scalar::Bool ? lift_invariant_condition(*this, source) : cast(type, scalar(source));
+    }
+    const Expr found = values.lookup(source);
+    if (!found) type_of(source->getType());
+    require(static_cast<bool>(found), "a value is used before it is lifted");
+    return found;
+}
+
+Expr Context::scalar(Value* source) {
+    const auto known = std::ranges::find(result.scalars, source);
+    if (known != result.scalars.end()) return assumptions.scalars()[known - result.scalars.begin()];
+    const Scalar type = type_of(source->getType());
+    const Expr named = variable(names.fresh(name_of(*this, source, is_integer(type) ? "n" : "x")),
+                                is_integer(type) ? Scalar::I64 : type);
+    result.scalars.push_back(source);
+    assumptions.add_scalar(named);
+    if (is_integer(type) && type != Scalar::I64) {
+        const int64_t count = int64_t{1} << (8 * size_of(type));
+        const int64_t least = is_signed(type) ? -count / 2 : 0;
+        assumptions.assume(le(least, named) & lt(named, least + count));
+    }
+    return named;
+}
+
+size_t Context::root(Value* pointer) {
+    if (pointer->getType()->getPointerAddressSpace() != 0) refuse("it uses another address space");
+    const size_t position = std::ranges::find(result.roots, pointer) - result.roots.begin();
+    if (position == result.roots.size()) {
+        result.roots.push_back(pointer);
+        root_names.push_back(name_of(*this, pointer, "array"));
+    }
+    return position;
+}
+
+Expr Context::access(const Address& address, Scalar type, bool writes) {
+    if (type == Scalar::Bool) refuse("it keeps single bits in memory");
+    count(1);
+    accesses.push_back(
+        {load(names.fresh("place"), type), address.root, address.bytes, writes, domain, b.location});
+    return accesses.back().place;
+}
+
+void Context::count(int64_t operations) {
+    result.lifted.work = Linear::of(result.lifted.work + domain.volume() * operations).expr();
+}
+
+Expr as_type(Scalar type, Expr value) {
+    while (value.is(Op::Cast) && value.operand(0).scalar() <= Scalar::U64 && is_integer(value.scalar()) &&
+           size_of(type) <= size_of(value.scalar())) {
+        value = value.operand(0);
+    }
+    return cast(type, value);
+}
+
+Scalar integer_type(unsigned bits, bool is_signed) {
+    const auto first = static_cast<int>(is_signed ? Scalar::I8 : Scalar::U8);
+    return static_cast<Scalar>(first + std::countr_zero(bits / 8));
+}
+
+Lifting lift(Outline& outline, const Host& host, Location location) {
+    Context context(outline, host);
+    context.b.location = location;
+    Lifted& lifted = context.result.lifted;
+    lifted.function.name = Name("loops");
+    lifted.function.location = location;
+    for (const auto& [source, holds] : outline.assumed) {
+        const Expr condition = context.value(source);
+        if (!context.assumptions.assume(holds ? condition : ~condition))
+            context.refuse("its loops never all run");
+    }
+    lift_control(context, [&] {
+        for (const llvm::Instruction& holder : *outline.finish) {
+            if (llvm::isa<llvm::FreezeInst>(holder))
+                context.result.outputs.push_back(lift_output(context, holder.getOperand(0)));
+        }
+    });
+    lifted.function.body = context.b.finish();
+    recover_arrays(lifted, context.accesses, context.root_names, context.assumptions, context.names);
+    context.math_errors.finish(lifted, context.assumptions, context.names);
+    lifted.function.scalars = context.assumptions.scalars();
+    lifted.function.guards = context.assumptions.guards();
+    lifted.function.fastmath = !context.rounds_strictly;
+    lifted.tests = context.assumptions.tests();
+    // Addresses were lifted from their closed forms, which leaves their instructions unused.
+    PassContext passes;
+    lifted.function = remove_dead_code(lifted.function, passes);
+    return std::move(context.result);
+}
+
+}  // namespace thalweg::c

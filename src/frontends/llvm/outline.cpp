@@ -1,0 +1,238 @@
+#include "frontends/llvm/outline.h"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "ir/error.h"
+
+namespace thalweg::c {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Instruction;
+using llvm::Value;
+
+constexpr int deepest_trace = 8;
+
+// Whether seeing how the value was made relates it to others: n - 1 to n, or a row to its matrix.
+bool is_worth_tracing(const Instruction& made) {
+    using namespace llvm::PatternMatch;
+    if (!made.getType()->isIntOrPtrTy()) return false;
+    // Addresses are too large to pass for sizes.
+    if (llvm::any_of(made.operands(), llvm::IsaPred<llvm::PtrToIntInst>)) return false;
+    switch (made.getOpcode()) {
+        case Instruction::Add:
+        case Instruction::Sub:
+        case Instruction::Mul:
+        case Instruction::SExt:
+        case Instruction::ZExt:
+        case Instruction::Freeze:
+        case Instruction::ICmp:
+        case Instruction::GetElementPtr: return true;
+        case Instruction::Shl: return llvm::isa<llvm::ConstantInt>(made.getOperand(1));
+        case Instruction::Call: return match(&made, m_MaxOrMin(m_Value(), m_ConstantInt()));
+        default:
+            return made.getType()->isIntegerTy(1)
+                       ? match(&made, m_CombineOr(m_LogicalOp(), m_Not(m_Value())))
+                       : match(&made, m_CombineOr(m_DisjointOr(m_Value(), m_Value()), m_Not(m_Value()))) ||
+                             match(&made, m_And(m_Value(), m_LowBitMask()));
+    }
+}
+
+class Copier {
+public:
+    Copier(const Region& region, const llvm::DenseSet<const BasicBlock*>& replaced)
+        : region_(region), replaced_(replaced), context_(region.entry->getContext()) {}
+
+    Outline copy() {
+        find_outputs();
+        find_inputs();
+        make_function();
+        for (const Instruction* made : traced_) {
+            Instruction* const copy = made->clone();
+            copy->insertInto(result_.prologue_end, result_.prologue_end->end());
+            copies_[made] = copy;
+        }
+        llvm::IRBuilder<>(result_.prologue_end).CreateBr(result_.body);
+        region_.entry->getTerminator()->clone()->insertInto(result_.body, result_.body->end());
+        for (const BasicBlock* block : region_.blocks)
+            copies_[block] = llvm::CloneBasicBlock(block, copies_, "", result_.function.get());
+        for (BasicBlock* block : region_.blocks) close_dead_ends(*block);
+        remap();
+        hold_outputs();
+        drop_freezes();
+        return std::move(result_);
+    }
+
+private:
+    bool is_inside(const Value* value) const {
+        const auto* instruction = llvm::dyn_cast<Instruction>(value);
+        return instruction != nullptr &&
+               region_.blocks.contains(const_cast<BasicBlock*>(instruction->getParent()));
+    }
+    bool leads_inside(BasicBlock* block) const {
+        return block == region_.entry || region_.blocks.contains(block);
+    }
+
+    // A use counts if the exit leads to it. Uses in dead ends keep their values from the loops as written.
+    void find_outputs() {
+        for (llvm::PHINode& phi : region_.exit->phis()) result_.outputs.push_back(&phi);
+        const auto is_later = [&](const llvm::Use& use) {
+            const auto* phi = llvm::dyn_cast<llvm::PHINode>(use.getUser());
+            return phi != nullptr ? !leads_inside(phi->getIncomingBlock(use)) : !is_inside(use.getUser());
+        };
+        for (BasicBlock* block : region_.blocks) {
+            for (Instruction& instruction : *block) {
+                if (llvm::any_of(instruction.uses(), is_later)) result_.outputs.push_back(&instruction);
+            }
+        }
+    }
+
+    void find_inputs() {
+        for (Value* operand : region_.entry->getTerminator()->operands()) take(operand, 0);
+        for (BasicBlock* block : region_.blocks) {
+            for (Instruction& instruction : *block) {
+                for (Value* operand : instruction.operands()) take(operand, 0);
+            }
+        }
+        for (llvm::PHINode& phi : region_.exit->phis()) {
+            for (const llvm::Use& use : phi.incoming_values()) {
+                if (leads_inside(phi.getIncomingBlock(use))) take(use.get(), 0);
+            }
+        }
+    }
+
+    void take(Value* value, int depth) {
+        if (!llvm::isa<Instruction, llvm::Argument>(value) || is_inside(value) ||
+            !taken_.insert(value).second)
+            return;
+        auto* const made = llvm::dyn_cast<Instruction>(value);
+        if (made == nullptr || depth == deepest_trace || replaced_.contains(made->getParent()) ||
+            !is_worth_tracing(*made)) {
+            if (value->getType()->isTokenTy()) throw UserError("it is part of a coroutine or a handler");
+            result_.inputs.push_back(value);
+            return;
+        }
+        for (Value* operand : made->operands()) take(operand, depth + 1);
+        traced_.push_back(made);
+    }
+
+    void make_function() {
+        std::vector<llvm::Type*> types;
+        for (const Value* input : result_.inputs) types.push_back(input->getType());
+        types.push_back(llvm::PointerType::getUnqual(context_));
+        llvm::Function& host = *region_.entry->getParent();
+        llvm::Function* const function =
+            llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getInt1Ty(context_), types, false),
+                                   llvm::GlobalValue::InternalLinkage, "thalweg.gate", host.getParent());
+        result_.function.reset(function);
+        if (host.mustProgress()) function->setMustProgress();
+        for (size_t i = 0; i < result_.inputs.size(); i++) {
+            const Value& input = *result_.inputs[i];
+            copies_[&input] = function->getArg(i);
+            if (!input.getType()->isPointerTy()) continue;
+            bool may_be_null = false;
+            bool may_be_freed = false;
+            const uint64_t bytes =
+                input.getPointerDereferenceableBytes(host.getDataLayout(), may_be_null, may_be_freed);
+            if (bytes > 0 && !may_be_null) function->addDereferenceableParamAttr(i, bytes);
+        }
+        for (BasicBlock** block : {&result_.prologue_end, &result_.declined, &result_.body, &result_.finish})
+            *block = BasicBlock::Create(context_, "", function);
+        result_.prologue.insert(result_.prologue_end);
+        llvm::IRBuilder<>(result_.declined).CreateRet(llvm::ConstantInt::getFalse(context_));
+        copies_[region_.entry] = result_.body;
+        copies_[region_.exit] = result_.finish;
+    }
+
+    void close_dead_ends(BasicBlock& original) {
+        const auto is_dead = [&](BasicBlock* next) {
+            return next != region_.exit && !region_.blocks.contains(next);
+        };
+        if (llvm::none_of(successors(&original), is_dead)) return;
+        Instruction* const copy = llvm::cast<BasicBlock>(copies_[&original])->getTerminator();
+        const auto* branch = llvm::dyn_cast<llvm::BranchInst>(copy);
+        if (branch == nullptr || !branch->isConditional()) {
+            const char* reason = llvm::isa<llvm::InvokeInst>(copy)
+                                     ? "it calls a function that may throw"
+                                     : "it has a switch that may end the program";
+            throw UserError(reason, location_of(copy->getDebugLoc().get()));
+        }
+        const bool stays_if = is_dead(branch->getSuccessor(1));
+        llvm::IRBuilder<> builder(copy);
+        Value* const stays = stays_if ? branch->getCondition() : builder.CreateNot(branch->getCondition());
+        builder.CreateIntrinsic(llvm::Intrinsic::expect, {builder.getInt1Ty()}, {stays, builder.getTrue()});
+        builder.CreateBr(branch->getSuccessor(stays_if ? 0 : 1));
+        copy->eraseFromParent();
+    }
+
+    void remap() {
+        for (BasicBlock& block : *result_.function) {
+            for (Instruction& instruction : block) {
+                instruction.dropDbgRecords();
+                llvm::RemapInstruction(&instruction, copies_,
+                                       llvm::RF_NoModuleLevelChanges | llvm::RF_IgnoreMissingLocals);
+            }
+        }
+    }
+
+    Value* copy_of(Value* value) { return llvm::isa<llvm::Constant>(value) ? value : &*copies_[value]; }
+
+    void hold_outputs() {
+        llvm::IRBuilder<> builder(result_.finish);
+        std::vector<Value*> values;
+        for (Instruction* output : result_.outputs) {
+            if (is_inside(output)) {
+                values.push_back(copy_of(output));
+                continue;
+            }
+            const auto* original = llvm::cast<llvm::PHINode>(output);
+            llvm::PHINode* const phi = builder.CreatePHI(output->getType(), 2);
+            for (const llvm::Use& use : original->incoming_values()) {
+                BasicBlock* const from = original->getIncomingBlock(use);
+                if (leads_inside(from))
+                    phi->addIncoming(copy_of(use.get()), llvm::cast<BasicBlock>(copies_[from]));
+            }
+            values.push_back(phi);
+        }
+        for (Value* value : values) builder.CreateFreeze(value);
+        builder.CreateRet(builder.getTrue());
+    }
+
+    // The IR has no poison, and these would hide their operands from the analyses.
+    void drop_freezes() const {
+        for (BasicBlock& block : *result_.function) {
+            if (&block == result_.finish) continue;
+            for (Instruction& instruction : llvm::make_early_inc_range(block)) {
+                if (!llvm::isa<llvm::FreezeInst>(instruction)) continue;
+                instruction.replaceAllUsesWith(instruction.getOperand(0));
+                instruction.eraseFromParent();
+            }
+        }
+    }
+
+    const Region& region_;
+    const llvm::DenseSet<const BasicBlock*>& replaced_;
+    llvm::LLVMContext& context_;
+    Outline result_;
+    llvm::DenseSet<const Value*> taken_;
+    std::vector<const Instruction*> traced_;  // operands first
+    llvm::ValueToValueMapTy copies_;
+};
+
+}  // namespace
+
+Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced) {
+    return Copier(region, replaced).copy();
+}
+
+llvm::Value* required_condition(const llvm::Instruction& instruction) {
+    const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+    const bool stands_for_exit = call != nullptr && call->getIntrinsicID() == llvm::Intrinsic::expect;
+    return stands_for_exit ? call->getArgOperand(0) : nullptr;
+}
+
+}  // namespace thalweg::c

@@ -1,0 +1,61 @@
+// A copy of a region in a function of its own, which can be rearranged and assumed things of while the
+// user's function stays as it is. If the region is taken over, the copy's prologue becomes its gate.
+//
+//     prologue:  what the loops take from outside, loads that they repeat, and tests of assumptions,
+//                each of which branches to `declined`
+//     body:      the region
+//     finish:    holds the values that are used afterwards
+#pragma once
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/IR/Function.h>
+#include <llvm/IR/Instructions.h>
+
+#include <memory>
+#include <vector>
+
+#include "frontends/llvm/regions.h"
+
+namespace thalweg::c {
+
+struct Outline {
+    struct Erase {
+        void operator()(llvm::Function* function) const { function->eraseFromParent(); }
+    };
+    struct Assumed {
+        llvm::Value* condition;
+        bool holds;
+    };
+
+    // Takes the inputs and a pointer to room for the outputs, 8 bytes each. Returns whether it did the work.
+    std::unique_ptr<llvm::Function, Erase> function;
+    llvm::BasicBlock* prologue_end = nullptr;
+    llvm::BasicBlock* declined = nullptr;
+    llvm::BasicBlock* body = nullptr;
+    llvm::BasicBlock* finish = nullptr;  // has one `freeze` for each output
+    llvm::DenseSet<const llvm::BasicBlock*> prologue;
+
+    // In the user's function. An output is an instruction of the region, or a phi of its exit.
+    std::vector<llvm::Value*> inputs;
+    std::vector<llvm::Instruction*> outputs;
+
+    std::vector<Assumed> assumed;
+    std::vector<llvm::LoadInst*> hoisted;  // the loops must not write what these read
+
+    bool is_invariant(const llvm::Value* value) const {
+        const auto* instruction = llvm::dyn_cast<llvm::Instruction>(value);
+        return instruction == nullptr || prologue.contains(instruction->getParent());
+    }
+};
+
+// Integer and address arithmetic before the region is copied too, unless it is in `replaced` blocks. A way
+// out to a dead end becomes a call of llvm.expect on the condition for staying.
+Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced);
+
+// Moves what is invariant to the prologue, and assumes that loops are not skipped for their sizes.
+void settle_invariants(Outline& outline);
+
+// The condition, if the instruction stands for a way out to a dead end.
+llvm::Value* required_condition(const llvm::Instruction& instruction);
+
+}  // namespace thalweg::c

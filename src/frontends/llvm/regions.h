@@ -1,0 +1,41 @@
+// The parts of a function that can be replaced as a whole.
+#pragma once
+
+#include <llvm/ADT/SetVector.h>
+
+#include <optional>
+#include <vector>
+
+#include "ir/name.h"
+
+namespace llvm {
+class BasicBlock;
+class DILocation;
+class DominatorTree;
+class Loop;
+class LoopInfo;
+}  // namespace llvm
+
+namespace thalweg::c {
+
+// Some loops of one depth and the code between them. Control comes in at the terminator of `entry`, which
+// is part of the region, and goes out to `exit` or to a dead end.
+struct Region {
+    llvm::BasicBlock* entry = nullptr;
+    llvm::BasicBlock* exit = nullptr;
+    llvm::SetVector<llvm::BasicBlock*> blocks;
+    std::vector<llvm::Loop*> loops;
+};
+
+// Throws UserError if the loop has more than one way on.
+Region region_of(llvm::Loop& loop);
+// The region of both, if nothing but straight code and branches lies between them.
+std::optional<Region> join(const Region& first, const Region& second, const llvm::DominatorTree& dominators,
+                           const llvm::LoopInfo& loops);
+
+// The user's line. For inlined code, it is that of the call, as seen from the function that `viewpoint` is
+// in.
+Location location_of(const llvm::DILocation* place, const llvm::DILocation* viewpoint = nullptr);
+Location location_of(const llvm::Loop& loop);
+
+}  // namespace thalweg::c

@@ -1,0 +1,247 @@
+// Each nest is tried whole, and if that fails, the nests inside it. Neighbours that use the same array
+// become one region, so that the optimiser can fuse them.
+#include "frontends/llvm/takeover.h"
+
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/OptimizationRemarkEmitter.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+
+#include "frontends/llvm/dumps.h"
+#include "frontends/llvm/entry.h"
+#include "frontends/llvm/kernels.h"
+#include "frontends/llvm/marks.h"
+#include "frontends/loops/gain.h"
+#include "ir/error.h"
+#include "reference/verifier.h"
+#include "toolchain/files.h"
+
+namespace thalweg::c {
+namespace {
+
+constexpr const char* pass_name = "thalweg";
+constexpr size_t most_instructions = 3000;
+constexpr size_t most_nests_in_region = 8;
+
+// Why no loop of the function may be touched, or null.
+const char* exemption_of(const llvm::Function& function) {
+    using llvm::Attribute;
+    for (const auto kind :
+         {Attribute::SanitizeAddress, Attribute::SanitizeHWAddress, Attribute::SanitizeThread,
+          Attribute::SanitizeMemory, Attribute::SanitizeMemTag, Attribute::SanitizeType}) {
+        if (function.hasFnAttribute(kind)) return "a sanitizer must see its accesses";
+    }
+    if (function.hasOptSize()) return "its function is optimised for size";
+    if (function.hasFnAttribute(Attribute::StrictFP))
+        return "its function observes the floating-point environment";
+    return nullptr;
+}
+
+bool verifies() {
+    return toolchain::environment("THALWEG_VERIFY") == "1";
+}
+
+bool fuses(const llvm::Function& function) {
+    llvm::SmallVector<llvm::StringRef> features;
+    function.getFnAttribute("target-features").getValueAsString().split(features, ',');
+    return function.getParent()->getTargetTriple().isAArch64() || llvm::is_contained(features, "+fma") ||
+           llvm::is_contained(features, "+fma4");
+}
+
+bool share_array(const Region& first, const Region& second) {
+    llvm::SmallPtrSet<const llvm::Value*, 16> arrays;
+    for (const Region* region : {&first, &second}) {
+        for (const llvm::BasicBlock* block : region->blocks) {
+            for (const llvm::Instruction& instruction : *block) {
+                const llvm::Value* const address = llvm::getLoadStorePointerOperand(&instruction);
+                if (address == nullptr) continue;
+                if (region == &first) arrays.insert(llvm::getUnderlyingObject(address));
+                if (region == &second && arrays.contains(llvm::getUnderlyingObject(address))) return true;
+            }
+        }
+    }
+    return false;
+}
+
+class Planner {
+public:
+    Planner(llvm::Function& function, llvm::FunctionAnalysisManager& analyses, bool is_before_link)
+        : function_(function),
+          loops_(analyses.getResult<llvm::LoopAnalysis>(function)),
+          dominators_(analyses.getResult<llvm::DominatorTreeAnalysis>(function)),
+          remarks_(analyses.getResult<llvm::OptimizationRemarkEmitterAnalysis>(function)),
+          host_{analyses.getResult<llvm::TargetLibraryAnalysis>(function), fuses(function), is_before_link} {
+        for (const llvm::BasicBlock* block : llvm::ReversePostOrderTraversal<llvm::Function*>(&function))
+            order_.try_emplace(block, order_.size());
+    }
+
+    bool run() {
+        try {
+            if (const char* exemption = exemption_of(function_)) throw UserError(exemption);
+            machine_ = machine_for(function_);
+        } catch (const UserError& error) {
+            for (const llvm::Loop* loop : loops_) report_refusal(*loop, error);
+            return false;
+        }
+        plan(loops_.getTopLevelLoops());
+        install(chosen_, function_, machine_);
+        return !chosen_.empty();
+    }
+
+private:
+    // What `step` returns, or nothing if it refuses. A fault of Thalweg's own leaves the loops alone too.
+    std::optional<Replacement> attempt(const std::function<Replacement()>& step, const llvm::Loop* reported) {
+        try {
+            return step();
+        } catch (const std::exception& error) {
+            if (reported != nullptr) report_refusal(*reported, error);
+            return std::nullopt;
+        }
+    }
+
+    Replacement lifted(const Region& region) {
+        const Location location = location_of(*region.loops[0]);
+        size_t size = 0;
+        for (llvm::BasicBlock* block : region.blocks) size += block->sizeWithoutDebug();
+        if (size > most_instructions) throw UserError("it is too large", location);
+        if (replaced_.contains(region.entry) || entries_.contains(region.entry) ||
+            llvm::any_of(region.blocks, [&](auto* block) {
+                return replaced_.contains(block) || entries_.contains(block);
+            })) {
+            throw UserError("it starts inside other loops that were taken over", location);
+        }
+        Replacement made{region, outline(region, replaced_)};
+        settle_invariants(made.outline);
+        made.lifting = lift(made.outline, host_, location);
+
+        return made;
+    }
+
+    Replacement translated(Replacement made) {
+        const Lifted& lifted = made.lifting.lifted;
+        const Options options = options_of(made.region.loops);
+        if (!options.always) require_promise(lifted);
+        const Program program{{lifted.function}};
+        dump_lifted(options, function_.getName(), program);
+        verify(program);
+        made.code = translate(program, {.target = options.target,
+                                        .verify = verifies(),
+                                        .optimise = options.optimise,
+                                        .machine = machine_});
+        made.code.compile_flags.insert(made.code.compile_flags.end(), options.compile_flags.begin(),
+                                       options.compile_flags.end());
+        made.least_work = options.always ? 0 : least_work(lifted, made.code);
+        dump_translation(options, function_.getName(), program, made.code);
+        return made;
+    }
+
+    bool choose(const Region& region) {
+        const llvm::Loop* const reported = region.loops.size() == 1 ? region.loops[0] : nullptr;
+        std::optional<Replacement> made = attempt([&] { return translated(lifted(region)); }, reported);
+        if (!made) return false;
+        report(*made);
+        replaced_.insert_range(region.blocks);
+        entries_.insert(region.entry);
+        chosen_.push_back(std::move(*made));
+        return true;
+    }
+
+    void choose_any(const std::vector<Region>& neighbours, const std::optional<Region>& together) {
+        if (together && neighbours.size() > 1 && choose(*together)) return;
+        for (const Region& region : neighbours) {
+            if (!choose(region)) plan(region.loops[0]->getSubLoops());
+        }
+    }
+
+    // Regions are chosen in the order of the program, so that none sees into one that is chosen later.
+    void plan(std::vector<llvm::Loop*> siblings) {
+        std::ranges::sort(siblings, {},
+                          [&](const llvm::Loop* loop) { return order_.lookup(loop->getHeader()); });
+        std::vector<Region> neighbours;
+        std::optional<Region> together;
+        for (llvm::Loop* loop : siblings) {
+            if (options_of({loop}).noop) {
+                plan(loop->getSubLoops());
+                continue;
+            }
+            const std::optional<Replacement> alone = attempt([&] { return lifted(region_of(*loop)); }, loop);
+            std::optional<Region> longer;
+            if (alone && together && neighbours.size() < most_nests_in_region &&
+                share_array(*together, alone->region))
+                longer = join(*together, alone->region, dominators_, loops_);
+            if (longer && !attempt([&] { return lifted(*longer); }, nullptr)) longer.reset();
+            if (!longer) choose_any(std::exchange(neighbours, {}), together);
+            together = longer;
+            if (!alone) {
+                plan(loop->getSubLoops());
+                continue;
+            }
+            neighbours.push_back(alone->region);
+            if (!together) together = alone->region;
+        }
+        choose_any(neighbours, together);
+    }
+
+    void report_refusal(const llvm::Loop& loop, const std::exception& error) {
+        remarks_.emit([&] {
+            std::string reason = error.what();
+            const auto* refusal = dynamic_cast<const UserError*>(&error);
+            if (refusal != nullptr && refusal->location != Location{}) {
+                reason.erase(0, to_string(refusal->location).size() + 2);
+                if (refusal->location != location_of(loop))
+                    reason += " (" + to_string(refusal->location) + ")";
+            }
+            return llvm::OptimizationRemarkMissed(pass_name, "LeftAlone", loop.getStartLoc(),
+                                                  loop.getHeader())
+                   << "loop left to Clang: " << reason;
+        });
+    }
+
+    void report(const Replacement& made) {
+        for (const llvm::Loop* loop : made.region.loops) {
+            remarks_.emit([&] {
+                return llvm::OptimizationRemark(pass_name, "TakenOver", loop->getStartLoc(),
+                                                loop->getHeader())
+                       << "loop taken over";
+            });
+        }
+        const llvm::Loop& first = *made.region.loops[0];
+        for (const Remark& remark : made.code.remarks) {
+            remarks_.emit([&] {
+                llvm::DebugLoc place = first.getStartLoc();
+                for (const llvm::Loop* nest : made.region.loops) {
+                    for (const llvm::Loop* loop : nest->getLoopsInPreorder()) {
+                        if (location_of(*loop) == remark.location) place = loop->getStartLoc();
+                    }
+                }
+                return llvm::OptimizationRemark(pass_name, "Optimised", place, first.getHeader())
+                       << remark.message;
+            });
+        }
+    }
+
+    llvm::Function& function_;
+    llvm::LoopInfo& loops_;
+    llvm::DominatorTree& dominators_;
+    llvm::OptimizationRemarkEmitter& remarks_;
+    Host host_;
+    Machine machine_;
+    llvm::DenseMap<const llvm::BasicBlock*, size_t> order_;
+    llvm::DenseSet<const llvm::BasicBlock*> replaced_;
+    llvm::DenseSet<const llvm::BasicBlock*> entries_;
+    std::vector<Replacement> chosen_;
+};
+
+}  // namespace
+
+bool take_over_loops(llvm::Function& function, llvm::FunctionAnalysisManager& analyses, bool is_before_link) {
+    return !function.hasFnAttribute(generated_attribute) &&
+           !analyses.getResult<llvm::LoopAnalysis>(function).empty() &&
+           Planner(function, analyses, is_before_link).run();
+}
+
+}  // namespace thalweg::c

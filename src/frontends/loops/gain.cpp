@@ -1,0 +1,62 @@
+#include "frontends/loops/gain.h"
+
+#include <algorithm>
+
+#include "analysis/nests.h"
+#include "ir/error.h"
+#include "ir/rewrite.h"
+
+namespace thalweg::c {
+namespace {
+
+// In scalar operations. The entry's tests take about as long as a thousand.
+constexpr int64_t work_for_nests = 30'000;
+// The C compiler vectorises a single loop too, so only threads gain, and they move its data between caches.
+constexpr int64_t work_for_threads = 1'000'000;
+
+bool has_nest(const Block& body) {
+    return has_statement(body, [](const Stmt& stmt) {
+        if (const auto* loop = stmt.as<Loop>()) return has_loop(loop->body);
+        return stmt.as<While>() != nullptr && has_loop(stmt.as<While>()->body);
+    });
+}
+
+bool has_expr(const Block& body, const std::function<bool(Expr)>& predicate) {
+    return has_statement(body, [&](const Stmt& stmt) {
+        bool found = false;
+        for_each_expr(stmt, [&](Expr expr) { found = found || contains(expr, predicate); });
+        return found;
+    });
+}
+
+[[noreturn]] void refuse(const Lifted& lifted, const std::string& reason) {
+    throw UserError(reason, lifted.function.location);
+}
+
+void require_work(const Lifted& lifted, int64_t least) {
+    if (Facts(lifted.function).range(lifted.work).high < least) refuse(lifted, "it is too short to gain");
+}
+
+}  // namespace
+
+void require_promise(const Lifted& lifted) {
+    const Block& body = lifted.function.body;
+    if (!has<Loop>(body)) refuse(lifted, "its number of iterations is not known when it starts");
+    require_work(lifted, has_nest(body) ? work_for_nests : work_for_threads);
+    const auto computes = [](Expr part) { return part.is(ExprKind::Apply) && is_float(part.scalar()); };
+    if (!has_nest(body) && !has_expr(body, computes))
+        refuse(lifted, "it does too little in each iteration to gain");
+}
+
+int64_t least_work(const Lifted& lifted, const Translation& code) {
+    const Block& lowered = code.lowered.functions.at(0).body;
+    const bool has_threads = has_statement(lowered, [](const Stmt& stmt) {
+        return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->level == Level::Thread;
+    });
+    const bool has_vectors = has_expr(lowered, [](Expr part) { return part.type().lanes > 1; });
+    const bool is_nest = has_nest(lifted.function.body);
+    if (has_threads || (is_nest && has_vectors)) return is_nest ? work_for_nests : work_for_threads;
+    refuse(lifted, "its iterations depend on each other");
+}
+
+}  // namespace thalweg::c

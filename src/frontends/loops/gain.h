@@ -1,0 +1,14 @@
+// Whether generated code would beat what the C compiler makes of the loops, and from what size on.
+#pragma once
+
+#include "driver/driver.h"
+#include "frontends/loops/lifted.h"
+
+namespace thalweg::c {
+
+// Throws UserError, with the reason, if the loops are not worth the optimiser's time.
+void require_promise(const Lifted& lifted);
+// The least Lifted::work for which the code should run. Throws UserError if it would never gain.
+int64_t least_work(const Lifted& lifted, const Translation& code);
+
+}  // namespace thalweg::c

@@ -1,0 +1,145 @@
+#include "frontends/loops/math_errors.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <limits>
+
+#include "ir/error.h"
+
+namespace thalweg::c {
+namespace {
+
+struct Failure {
+    Expr domain = boolean(false);
+    Expr range = boolean(false);
+};
+
+// When glibc sets errno.
+Failure failure_of(Op op, const Exprs& arguments, Expr result) {
+    const Expr x = arguments[0];
+    const Expr y = arguments.back();
+    const auto real = [&](double value) { return number(x.type(), value); };
+    const auto size = [](Expr value) { return apply(Op::Abs, {value}); };
+    const Expr infinity = real(std::numeric_limits<double>::infinity());
+    const Expr are_finite = lt(size(x), infinity) & lt(size(y), infinity);
+    const Expr overflows = eq(size(result), infinity) & are_finite;
+    const Expr underflows = eq(result, real(0)) & are_finite;
+    const Expr is_invalid = ne(result, result) & eq(x, x) & eq(y, y);
+    const Expr never = boolean(false);
+    // The float functions also report a result that rounds up to the least subnormal number.
+    const auto below = [&](double limit) {
+        return x.scalar() == Scalar::F32 ? lt(x, real(limit)) & are_finite : never;
+    };
+    switch (op) {
+        case Op::Sqrt: return {lt(x, real(0))};
+        case Op::Log:
+        case Op::Log2:
+        case Op::Log10: return {lt(x, real(0)), eq(x, real(0))};
+        case Op::Log1p: return {lt(x, real(-1)), eq(x, real(-1))};
+        case Op::Exp: return {never, overflows | underflows | below(-0x1.9d1d9ep6)};
+        case Op::Exp2: return {never, overflows | underflows | below(-149)};
+        case Op::Expm1:
+        case Op::Hypot:
+        case Op::Sinh:
+        case Op::Cosh: return {never, overflows};
+        case Op::Erfc: return {never, underflows};
+        case Op::Atan2: return {never, underflows & ne(x, real(0))};
+        case Op::Pow: return {is_invalid, overflows | (underflows & ne(x, real(0)))};
+        case Op::Atanh: return {lt(real(1), size(x)), eq(size(x), real(1))};
+        case Op::Sin:
+        case Op::Cos:
+        case Op::Tan: return {eq(size(x), infinity)};
+        case Op::Asin:
+        case Op::Acos:
+        case Op::Acosh:
+        case Op::Rem: return {is_invalid};
+        default: return {};
+    }
+}
+
+}  // namespace
+
+void MathErrors::note(Builder& b, const Domain& domain, Op op, const Exprs& arguments, Expr result) {
+    const Failure failure = failure_of(op, arguments, result);
+    if (is_false(failure.domain) && is_false(failure.range)) return;
+    calls_.push_back({b.names.fresh("call"), failure.domain, failure.range, domain, b.location});
+    b.emit(Sequence{}, calls_.back().label);
+}
+
+// Each is a number whose digits are, in turn, a place in a block and an iteration of the loop there.
+Exprs MathErrors::positions(Assumptions& assumptions) const {
+    Exprs radices;
+    for (const Call& call : calls_) {
+        const std::vector<Domain::Counter>& loops = call.domain.loops();
+        radices.resize(std::max(radices.size(), loops.size()), 1);
+        for (size_t depth = 0; depth < loops.size(); depth++) {
+            const Domain::Counter& loop = loops[depth];
+            const Expr trips = loop.index ? call.domain.bound(loop.end - loop.begin, End::High) : Expr();
+            if (!trips)
+                throw UserError(
+                    "its calls may set errno in an order that is not known; -fno-math-errno would help",
+                    call.location);
+            radices[depth] = assumptions.facts.simplify(max(radices[depth], trips));
+        }
+    }
+    const int64_t places = std::ssize(calls_);
+    Expr largest = 2 * places;
+    for (const Expr radix : radices) largest = largest * radix * places;
+    const double constant_part =
+        std::pow(static_cast<double>(places), static_cast<double>(radices.size() + 1));
+    if (constant_part > 0x1p30 || !assumptions.assume(le(largest, int64_t{1} << 62)))
+        throw UserError("it has too many calls that may set errno; -fno-math-errno would help",
+                        calls_[0].location);
+    Exprs all;
+    for (int64_t ordinal = 0; ordinal < places; ordinal++) {
+        const std::vector<Domain::Counter>& loops = calls_[ordinal].domain.loops();
+        Expr position = 0;
+        for (size_t depth = 0; depth < radices.size(); depth++) {
+            const bool is_inside = depth < loops.size();
+            // A loop's place is that of its first call.
+            const auto shares_loop = [&](const Call& other) {
+                return depth < other.domain.loops().size() &&
+                       other.domain.loops()[depth].index == loops[depth].index;
+            };
+            const int64_t place =
+                is_inside ? std::ranges::find_if(calls_, shares_loop) - calls_.begin() : ordinal;
+            position = (position * places + place) * radices[depth] +
+                       (is_inside ? loops[depth].index - loops[depth].begin : Expr(0));
+        }
+        all.push_back(position * places + ordinal);
+    }
+    return all;
+}
+
+void MathErrors::finish(Lifted& lifted, Assumptions& assumptions, NameSource& names) const {
+    if (calls_.empty()) return;
+    const auto can_be = [&](Expr Call::* kind) {
+        return std::ranges::any_of(calls_, [&](const Call& call) { return !is_false(call.*kind); });
+    };
+    const bool has_domain = can_be(&Call::is_outside_domain);
+    const bool is_ordered = has_domain && can_be(&Call::is_outside_range);
+    const Exprs position = is_ordered ? positions(assumptions) : Exprs();
+    const Container noted{
+        names.fresh("math_error"), is_ordered ? Scalar::I64 : Scalar::Bool, {}, {}, Space::Register};
+
+    Function& function = lifted.function;
+    Builder b(names, function.location);
+    b.store(noted(), is_ordered ? Expr(-1) : boolean(false));
+    b.append(rewrite(function.body, [&](const Stmt& stmt) {
+        const auto call = std::ranges::find(calls_, stmt->label, &Call::label);
+        if (call == calls_.end()) return Block{stmt};
+        const Expr fails = call->is_outside_domain | call->is_outside_range;
+        if (!is_ordered)
+            return Block{stmt.with(Tasklet{{noted()}, {fails}, combiner_of(Op::Or, Scalar::Bool)})};
+        const Expr code = position[call - calls_.begin()] * 2 + cast(Scalar::I64, call->is_outside_domain);
+        return Block{
+            stmt.with(Tasklet{{noted()}, {select(fails, code, -1)}, combiner_of(Op::Max, Scalar::I64)})};
+    }));
+    function.body = b.finish();
+    function.results.push_back(noted);
+    lifted.error_number = is_ordered ? select(lt(noted(), 0), 0, select(eq(noted() % 2, 1), EDOM, ERANGE))
+                                     : select(noted(), has_domain ? EDOM : ERANGE, 0);
+}
+
+}  // namespace thalweg::c
