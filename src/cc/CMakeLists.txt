@@ -1,7 +1,7 @@
 # The drivers. They link no library but the standard ones, so that they start quickly.
 add_custom_command(OUTPUT digest.c DEPENDS thalweg_llvm digest.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} -Dplugin=$<TARGET_FILE:thalweg_llvm> -Doutput=digest.c
-                           -P ${CMAKE_CURRENT_SOURCE_DIR}/digest.cmake)
+                           -Dreadelf=${LLVM_TOOLS_BINARY_DIR}/llvm-readelf -P ${CMAKE_CURRENT_SOURCE_DIR}/digest.cmake)
 add_library(thalweg_driver STATIC arguments.cpp arity.cpp commands.cpp digest.c
                                   ../frontends/llvm/options.cpp ../frontends/llvm/words.cpp)
 target_include_directories(thalweg_driver PUBLIC ..)

@@ -29,6 +29,12 @@ def llvm_tool(name):
     return str(Path(re.search("InstalledDir: (.*)", version)[1]) / name)
 
 
+def plugin():
+    folder = Path(command("thalweg-cc")).resolve().parent
+    in_build_tree = folder / "thalweg-llvm.so"
+    return in_build_tree if in_build_tree.exists() else folder.parent / "lib/thalweg/thalweg-llvm.so"
+
+
 @dataclass(frozen=True)
 class Remark:
     file: str  # empty if the remark has no location
@@ -37,10 +43,10 @@ class Remark:
     text: str
 
 
-def read_remarks(stderr):
-    """The remarks among the messages of Clang or of the linker."""
-    by_clang = re.findall(r"^(?:(.*?):(\d+):\d+: )?remark: (.*) \[-Rpass(-\w+)?=thalweg\]$", stderr, re.M)
-    by_linker = re.findall(r"^(.*?):(\d+):\d+: (?!remark:|warning:|error:|note:)(.*)()$", stderr, re.M)
+def read_remarks(messages):
+    """The remarks among the messages of Clang, or of the linker, which prints them on standard output."""
+    by_clang = re.findall(r"^(?:(.*?):(\d+):\d+: )?remark: (.*) \[-Rpass(-\w+)?=thalweg\]$", messages, re.M)
+    by_linker = re.findall(r"^(.*?):(\d+):\d+: (?!remark:|warning:|error:|note:)(.*)()$", messages, re.M)
     return [Remark(file, int(line or 0), kind != "", text) for file, line, text, kind in by_clang + by_linker]
 
 
@@ -106,7 +112,7 @@ class Workspace:
         self.built += 1
         path = self.folder / f"{'thalweg' if thalweg else 'clang'}{self.built}"
         done = self.run(*words, source, "-lm", "-o", path)
-        return Program(self, path, read_remarks(done.stderr))
+        return Program(self, path, read_remarks(done.stdout + done.stderr))
 
     def agree(self, source, *flags, language="c", threads=THREADS, arguments=()):
         """Checks that Thalweg's program prints what Clang's does, with each thread count. Returns it."""

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support import Workspace, command, llvm_tool
 
 HELLO = """\

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <filesystem>
 
+#include "ir/error.h"
 #include "ir/text.h"
 #include "toolchain/files.h"
 #include "toolchain/identity.h"
@@ -23,19 +24,24 @@ std::string stem_of(const Options& options, std::string_view function, const Pro
     return fmt::format("{}/{}.{:.8}", options.folder, name, toolchain::digest(to_text(lifted)));
 }
 
+void save(const std::string& path, std::string_view text) try {
+    toolchain::write_file(path, text);
+} catch (const UserError& error) {
+    throw DumpError(error.what());
+}
+
 }  // namespace
 
 void dump_lifted(const Options& options, std::string_view function, const Program& lifted) {
-    if (options.dump_ir)
-        toolchain::write_file(stem_of(options, function, lifted) + ".lifted.ir", to_text(lifted));
+    if (options.dump_ir) save(stem_of(options, function, lifted) + ".lifted.ir", to_text(lifted));
 }
 
 void dump_translation(const Options& options, std::string_view function, const Program& lifted,
                       const Translation& code) {
     if (!options.dump_ir && !options.save_source) return;
     const std::string stem = stem_of(options, function, lifted);
-    if (options.dump_ir) toolchain::write_file(stem + ".optimised.ir", to_text(code.lowered));
-    if (options.save_source) toolchain::write_file(stem + ".c", code.source);
+    if (options.dump_ir) save(stem + ".optimised.ir", to_text(code.lowered));
+    if (options.save_source) save(stem + ".c", code.source);
 }
 
 }  // namespace thalweg::c

@@ -7,6 +7,7 @@
 #include <llvm/IR/Module.h>
 
 #include <cstdlib>
+#include <stdexcept>
 
 namespace thalweg::c {
 namespace {
@@ -77,7 +78,7 @@ void leave_alone(llvm::Loop& nest) {
     for (llvm::Loop* loop : nest.getLoopsInPreorder()) add_mark(*loop, noop_flag);
 }
 
-Options options_of(const std::vector<llvm::Loop*>& nests) {
+Options options_of(const std::vector<llvm::Loop*>& nests) try {
     Words marks;
     const auto collect = [&](const std::string& mark) {
         if (!mark.empty() && !llvm::is_contained(marks, mark)) marks.push_back(mark);
@@ -95,6 +96,8 @@ Options options_of(const std::vector<llvm::Loop*>& nests) {
         result.optimise = result.optimise && marked.optimise;
     }
     return result;
+} catch (const std::invalid_argument&) {
+    return {.noop = true};  // the bitcode has a flag of another release's
 }
 
 }  // namespace thalweg::c

@@ -46,6 +46,11 @@ struct DefineKernels : llvm::PassInfoMixin<DefineKernels> {
 void join_pipeline(llvm::PassBuilder& builder) {
     using Level = llvm::OptimizationLevel;
     using Phase = llvm::ThinOrFullLTOPhase;
+    try {
+        options();
+    } catch (const std::invalid_argument& error) {
+        llvm::reportFatalUsageError(llvm::Twine(flags_variable) + ": " + error.what());
+    }
     // Only some extension points are told the phase.
     const auto is_before_link = std::make_shared<bool>(false);
     builder.registerPipelineEarlySimplificationEPCallback(
@@ -53,6 +58,8 @@ void join_pipeline(llvm::PassBuilder& builder) {
             *is_before_link = phase == Phase::ThinLTOPreLink || phase == Phase::FullLTOPreLink;
             passes.addPass(MarkFunctions{{}, *is_before_link});
         });
+    builder.registerFullLinkTimeOptimizationEarlyEPCallback(
+        [](llvm::ModulePassManager& passes, Level /*level*/) { passes.addPass(MarkFunctions()); });
     builder.registerVectorizerStartEPCallback([=](llvm::FunctionPassManager& passes, Level level) {
         if (level.getSpeedupLevel() < 2) return;
         // LLVM's next pass would begin with this anyway.

@@ -97,6 +97,9 @@ private:
     std::optional<Replacement> attempt(const std::function<Replacement()>& step, const llvm::Loop* reported) {
         try {
             return step();
+        } catch (const DumpError& error) {
+            function_.getContext().emitError(error.what());
+            return std::nullopt;
         } catch (const std::exception& error) {
             if (reported != nullptr) report_refusal(*reported, error);
             return std::nullopt;
@@ -132,8 +135,8 @@ private:
                                         .verify = verifies(),
                                         .optimise = options.optimise,
                                         .machine = machine_});
-        made.code.compile_flags.insert(made.code.compile_flags.end(), options.compile_flags.begin(),
-                                       options.compile_flags.end());
+        if (!options.compile_flags.empty())
+            made.code.compile_flags.push_back(join_words(options.compile_flags));
         made.least_work = options.always ? 0 : least_work(lifted, made.code);
         dump_translation(options, function_.getName(), program, made.code);
         return made;
