@@ -8,6 +8,8 @@ namespace thalweg {
 Program inline_calls(const Program& program, PassContext& context);
 
 Function propagate_registers(const Function& function, PassContext& context);
+Function reload_registers(const Function& function, PassContext& context);
+Function unguard_loops(const Function& function, PassContext& context);
 Function coalesce_registers(const Function& function, PassContext& context);
 Function simplify(const Function& function, PassContext& context);
 Function remove_dead_code(const Function& function, PassContext& context);

@@ -26,6 +26,10 @@ std::vector<Pass> optimisation_pipeline(const std::vector<Pass>& scheduling) {
     std::vector<Pass> passes{
         {"inline-calls", inline_calls},
         simplification,
+        // A guard's arms can be compared only once the copies in registers are gone.
+        on_each_function("reload-registers", reload_registers),
+        dead_code,
+        on_each_function("unguard-loops", unguard_loops),
         on_each_function("unroll-windows", unroll_windows),
         on_each_function("open-products", open_products),
         on_each_function("open-views", open_views),

@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "frontends/llvm/context.h"
+#include "frontends/loops/counters.h"
 #include "ir/error.h"
 #include "passes/passes.h"
 
@@ -170,6 +171,7 @@ Lifting lift(Outline& outline, const Host& host, Location location) {
     // Addresses were lifted from their closed forms, which leaves their instructions unused.
     PassContext passes;
     lifted.function = remove_dead_code(lifted.function, passes);
+    lifted.function.body = restore_counters(lifted.function.body);
     return std::move(context.result);
 }
 

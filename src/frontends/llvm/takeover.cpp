@@ -1,4 +1,4 @@
-// Each nest is tried whole, and if that fails, the nests inside it. Neighbours that use the same array
+// Each nest is lifted whole, or if that fails, the nests inside it are. Neighbours that use the same array
 // become one region, so that the optimiser can fuse them.
 #include "frontends/llvm/takeover.h"
 
@@ -155,9 +155,7 @@ private:
 
     void choose_any(const std::vector<Region>& neighbours, const std::optional<Region>& together) {
         if (together && neighbours.size() > 1 && choose(*together)) return;
-        for (const Region& region : neighbours) {
-            if (!choose(region)) plan(region.loops[0]->getSubLoops());
-        }
+        for (const Region& region : neighbours) choose(region);
     }
 
     // Regions are chosen in the order of the program, so that none sees into one that is chosen later.

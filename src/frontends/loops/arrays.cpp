@@ -93,11 +93,39 @@ private:
     void split_at_gaps(Cluster members, std::vector<Cluster>& clusters) const {
         std::ranges::stable_sort(members, {}, [](const Member& member) { return member.bytes.low; });
         std::optional<int64_t> reached;
+        std::vector<Cluster> parts;
         for (const Member& member : members) {
-            if (!reached || member.bytes.low > *reached) clusters.emplace_back();
-            clusters.back().push_back(member);
+            if (!reached || member.bytes.low > *reached) parts.emplace_back();
+            parts.back().push_back(member);
             reached = std::max(reached.value_or(member.bytes.high), member.bytes.high);
         }
+        // LLVM writes a[0][j] for a[i][j] where i is 0, which is still inside the box of the other rows.
+        for (size_t i = 0; i < parts.size(); i++) {
+            if (i > 0 && absorb(clusters.back(), parts[i])) continue;
+            clusters.push_back(std::move(parts[i]));
+        }
+    }
+
+    // Joins two clusters if that gives the box that one of them has.
+    bool absorb(Cluster& first, const Cluster& second) const {
+        const auto box_of = [&](const Cluster& cluster) {
+            const std::optional<Axes> axes =
+                recover_axes(offsets_of(cluster), is_written(cluster), assumptions_);
+            return axes ? std::pair(axes->origin, axes->shape) : std::pair(Expr(), Exprs());
+        };
+        Cluster both = first;
+        both.insert(both.end(), second.begin(), second.end());
+        const auto box = box_of(both);
+        if (!box.first || (box != box_of(first) && box != box_of(second))) return false;
+        first = std::move(both);
+        return true;
+    }
+
+    std::vector<Offset> offsets_of(const Cluster& cluster) const {
+        std::vector<Offset> offsets;
+        for (const Member& member : cluster)
+            offsets.push_back({in_elements(*member.access), &member.access->domain});
+        return offsets;
     }
 
     void require_apart(const Cluster& first, const Cluster& second) {
@@ -136,14 +164,12 @@ private:
 
     void add_parameter(const Cluster& cluster) {
         const MemoryAccess& first = *cluster[0].access;
-        std::vector<Offset> offsets;
         Scalar type = first.place.scalar();
         for (const Member& member : cluster) {
-            offsets.push_back({in_elements(*member.access), &member.access->domain});
             if (is_float(member.access->place.scalar())) type = member.access->place.scalar();
         }
         const bool writes = is_written(cluster);
-        const std::optional<Axes> axes = recover_axes(offsets, writes, assumptions_);
+        const std::optional<Axes> axes = recover_axes(offsets_of(cluster), writes, assumptions_);
         if (!axes) refuse_unbounded(first);
         Expr is_sound = le(product(axes->shape), max_extent);
         for (const Expr extent : axes->shape) is_sound = le(1, extent) & is_sound;
