@@ -366,6 +366,8 @@ void Facts::define(Expr variable, Expr value) {
         const WideInterval reach = state_->prover.range(opened);
         state_->add_order(static_cast<int64_t>(reach.low), variable, 0);
         state_->add_order(variable, static_cast<int64_t>(reach.high), 0);
+        if (reach.high == max_threads && state_->proves(le(opened, thread_count())))
+            state_->add_order(variable, thread_count(), 0);
     }
 }
 

@@ -68,9 +68,12 @@ private:
             deepest = std::max(deepest, depth);
         }
         for (const Memlet& memlet : effects_.memlets) {
-            if (memlet.writes() && depths[memlet.container] < deepest &&
-                records_a_row(memlet, depths, deepest))
+            if (!memlet.writes() || depths[memlet.container] == deepest) continue;
+            if (const Name grid = mirrored_grid(memlet, depths, deepest)) {
+                sweeps_.axes[memlet.container] = sweeps_.axes.at(grid);
+            } else if (records_a_row(memlet, depths, deepest)) {
                 sweeps_.axes.erase(memlet.container);
+            }
         }
         for (const Memlet& memlet : effects_.memlets) {
             if (!memlet.writes() || !sweeps_.axes.contains(memlet.container)) continue;
@@ -84,6 +87,16 @@ private:
             }
         }
         expect(sweeps_.height && is_modest(sweeps_.height, facts_), "it writes no array row by row");
+    }
+
+    // The grid from which the write copies an element to the same place, as a copy of its border does.
+    Name mirrored_grid(const Memlet& write, const std::unordered_map<Name, int>& depths, int deepest) const {
+        const auto found = std::ranges::find_if(effects_.memlets, [&](const Memlet& read) {
+            const auto depth = depths.find(read.container);
+            return read.ordinal == write.ordinal && depth != depths.end() && depth->second == deepest &&
+                   read.element->operands == write.element->operands;
+        });
+        return found != effects_.memlets.end() && deepest > 0 ? found->container : Name();
     }
 
     // Whether the write copies from one row of a grid, as a line of receivers does.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -60,7 +61,12 @@ std::string real_literal(double value, bool single) {
     if (text.find_first_of(".e") == std::string::npos) text += ".0";
     text += suffix;
     if (std::isinf(value)) text = format("__builtin_inf{}()", suffix);
-    if (std::isnan(value)) text = format("__builtin_nan{}(\"\")", suffix);
+    if (std::isnan(value)) {
+        constexpr uint64_t quiet = uint64_t{1} << 51;
+        const auto bits = std::bit_cast<uint64_t>(value);
+        text = format("__builtin_nan{}{}(\"{:#x}\")", (bits & quiet) != 0 ? "" : "s", suffix,
+                      (bits & (quiet - 1)) >> (single ? 29 : 0));
+    }
     return std::signbit(value) ? "(-" + text + ")" : text;
 }
 

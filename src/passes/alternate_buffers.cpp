@@ -15,6 +15,7 @@
 #include "analysis/dependences.h"
 #include "analysis/lifetimes.h"
 #include "analysis/linear.h"
+#include "analysis/overwrites.h"
 #include "analysis/sweeps.h"
 #include "passes/passes.h"
 #include "passes/time_steps.h"
@@ -28,17 +29,24 @@ constexpr int64_t widest_border = 16;
 // A smaller array is copied in registers.
 constexpr int64_t fewest_elements = 65;
 
-// How a step replaces a grid's values: by computing them, or by copying all or the inside of its twin.
-enum class Update : uint8_t { Computed, CopiedWhole, CopiedInside };
+// How a step replaces a grid's values: by computing them, or by copying from its twin. That is its inside,
+// its inside while the step also uses the twin's own border, or all of it.
+enum class Update : uint8_t { Computed, CopiedInside, CopiedWithinBorder, CopiedWhole };
 
 struct Grid {
     Container container;
     size_t position;    // of the nest that replaces its values
     Interior interior;  // the part that is computed
-    bool has_fixed_border;
+    Block others;       // the rest of the step
+    size_t certain;     // how many of those have run, once the grid has changed turns
     Update update = Update::Computed;
     Container twin;
+    Container snapshot;  // of the faces that are Doubtful
 };
+
+// What becomes of a face of the border. One that no step writes is copied once. One of a parameter that steps
+// may write only in part gets back only what has changed.
+enum class Face : uint8_t { Fixed, Copied, Doubtful };
 
 bool is_small_offset(Expr difference) {
     const auto offset = as_integer(Linear::of(difference).expr());
@@ -126,9 +134,23 @@ private:
                std::ranges::all_of(interior.nest.loops, &Loop::is_map);
     }
 
+    bool is_within(const std::vector<Span>& inner, const std::vector<Span>& outer) const {
+        return std::ranges::equal(inner, outer, [&](const Span& part, const Span& whole) {
+            return around_.facts.proves(le(whole.begin, part.begin) & le(part.end, whole.end));
+        });
+    }
+
+    bool stays_within(const Block& body, const Container& array, const std::vector<Span>& box) {
+        const Effects effects = effects_of(body);
+        return std::ranges::all_of(effects.memlets, [&](const Memlet& memlet) {
+            return memlet.container != array.name ||
+                   is_within(footprint(memlet, effects, array, around_.facts), box);
+        });
+    }
+
     // Whether the grid's nest copies from an array that the step has just computed from the grid, and that
     // nothing else needs. That array then becomes the twin.
-    bool adopt_source(Grid& grid, const Block& body, const std::function<bool(Name)>& ends_here) const {
+    bool adopt_source(Grid& grid, const Block& body, const std::function<bool(Name)>& ends_here) {
         const Expr value = canonical_load(grid.interior.nest.value);
         if (!value.is(ExprKind::Load) || value->mask || value->name == grid.container.name ||
             value->operands != canonical_load(grid.interior.nest.target)->operands || !ends_here(value->name))
@@ -151,17 +173,18 @@ private:
         const auto spans = [&](const Span& part, Expr extent) { return same(part, {0, extent}); };
         const bool is_inside = std::ranges::equal(grid.interior.box, fill->box, same);
         if (!is_inside && !std::ranges::equal(grid.interior.box, twin.shape, spans)) return false;
-        grid = {grid.container,
-                grid.position,
-                *fill,
-                grid.has_fixed_border && is_inside && mentions.size() == 2,
-                is_inside ? Update::CopiedInside : Update::CopiedWhole,
-                twin};
+        const bool has_border = is_inside && mentions.size() > 2 && !stays_within(body, twin, fill->box);
+        // Every other step, that border would lie in the grid.
+        if (has_border && around_.aliases.may_be_parameter(grid.container.name)) return false;
+        const Update update = has_border  ? Update::CopiedWithinBorder
+                              : is_inside ? Update::CopiedInside
+                                          : Update::CopiedWhole;
+        grid = {grid.container, grid.position, *fill, grid.others, grid.certain, update, twin};
         return true;
     }
 
     std::vector<Grid> find_grids(const Stmt& loop, const Block& body,
-                                 const std::function<bool(Name)>& ends_here) const {
+                                 const std::function<bool(Name)>& ends_here) {
         const Effects effects = effects_of(loop);
         std::vector<Grid> grids;
         if (!effects.exits.empty() || effects.communicates) return grids;
@@ -186,14 +209,15 @@ private:
                 if (memlet.container != name) return around_.aliases.may_overlap(memlet.container, name);
                 return memlet.access == Access::Refer;
             };
-            const auto is_write = [&](const Memlet& memlet) {
-                return memlet.writes() && memlet.container == name;
-            };
             if (effects.bound.contains(name) ||
                 (effects.may_fail && around_.aliases.may_be_parameter(name)) || is_taken(container) ||
                 !is_whole(container, *interior) || std::ranges::any_of(effects.memlets, has_other_name))
                 continue;
-            Grid grid{container, position, *interior, std::ranges::count_if(effects.memlets, is_write) == 1};
+            Block others = body;
+            const auto rest = others.erase(others.begin() + static_cast<ptrdiff_t>(position));
+            const auto exit = std::find_if(rest, others.end(),
+                                           [&](const Stmt& stmt) { return leaves({stmt}, loop->label); });
+            Grid grid{container, position, *interior, others, static_cast<size_t>(exit - others.begin())};
             if (needs_old_values(body, position, *interior, effects) ||
                 (adopt_source(grid, body, ends_here) && !is_taken(grid.twin)))
                 grids.push_back(grid);
@@ -201,21 +225,66 @@ private:
         return grids;
     }
 
-    static void copy_border(Builder& b, const Grid& grid, const Container& to, const Container& from) {
-        grid.interior.emit_border(b, to.shape, [&](const Exprs& at) { b.store(to(at), from(at)); });
+    Face kind_of(const Grid& grid, const std::vector<Span>& face) {
+        Facts& facts = around_.facts;
+        const auto may_meet = [&](const Span& a, const Span& b) {
+            return !facts.proves(le(a.end, b.begin) | le(b.end, a.begin) | le(b.end, b.begin));
+        };
+        bool is_touched = false;
+        for (size_t position = 0; position < grid.others.size(); position++) {
+            const Effects effects = effects_of(grid.others[position]);
+            for (const Memlet& write : effects.memlets) {
+                if (!write.writes() || write.container != grid.container.name) continue;
+                const std::vector<Span> box = footprint(write, effects, grid.container, facts);
+                if (!std::ranges::equal(box, face, may_meet)) continue;
+                is_touched = true;
+                if (position >= grid.certain || has<Exit>({grid.others[position]}) || !is_within(face, box))
+                    continue;
+                const Expr sweeps = sweeps_box(write, effects, grid.container, box, facts);
+                if (sweeps && facts.proves(sweeps)) return Face::Copied;
+            }
+        }
+        return !is_touched ? Face::Fixed : may_write_all(grid) ? Face::Copied : Face::Doubtful;
+    }
+
+    bool may_write_all(const Grid& grid) const {
+        return grid.update == Update::CopiedWhole || !around_.aliases.may_be_parameter(grid.container.name);
+    }
+
+    static bool has_one_border(const Grid& grid) { return grid.update <= Update::CopiedInside; }
+
+    void copy_fixed_faces(Builder& b, const Grid& grid) {
+        grid.interior.emit_border(b, grid.twin.shape, [&](const Exprs& at, const std::vector<Span>& face) {
+            if (kind_of(grid, face) == Face::Fixed) b.store(grid.twin(at), grid.container(at));
+        });
+    }
+
+    void copy_changing_faces(Builder& b, const Grid& grid, const Container& to, const Container& from) {
+        grid.interior.emit_border(b, to.shape, [&](const Exprs& at, const std::vector<Span>& face) {
+            const Face kind = kind_of(grid, face);
+            if (kind == Face::Copied) b.store(to(at), from(at));
+            if (kind != Face::Doubtful) return;
+            if (to == grid.twin) {
+                b.store(to(at), from(at));
+                b.store(grid.snapshot(at), to(at));
+            } else {
+                b.store(load(to.name, to.type, at, differs(from(at), grid.snapshot(at))), from(at));
+            }
+        });
     }
 
     // Leaves the grid's new values in `to`, and what is still needed of an adopted twin in `from`.
-    static void replace_values(Builder& b, const Grid& grid, const Block& nest, const Container& to,
-                               const Container& from) {
-        if (grid.update == Update::CopiedWhole) {
-            copy_border(b, grid, from, to);
-        } else if (grid.update == Update::CopiedInside && !grid.has_fixed_border) {
-            grid.interior.emit_border(b, to.shape, [&](const Exprs& at) {
-                b.emit(Tasklet{{to(at), from(at)}, {from(at), to(at)}});
+    void replace_values(Builder& b, const Grid& grid, const Block& nest, const Container& to,
+                        const Container& from) {
+        if (has_one_border(grid)) {
+            copy_changing_faces(b, grid, to, from);
+        } else {
+            grid.interior.emit_border(b, to.shape, [&](const Exprs& at, const std::vector<Span>& /*face*/) {
+                grid.update == Update::CopiedWhole ? b.store(from(at), to(at))
+                                                   : b.emit(Tasklet{{to(at), from(at)}, {from(at), to(at)}});
             });
-        } else if (grid.update == Update::Computed) {
-            if (!grid.has_fixed_border) copy_border(b, grid, to, from);
+        }
+        if (grid.update == Update::Computed) {
             b.append(rewrite(nest, [&](const Stmt& stmt) {
                 const auto* store = stmt.as<Tasklet>();
                 if (store == nullptr) return Block{stmt};
@@ -249,13 +318,37 @@ private:
         return b.finish();
     }
 
+    void copy_back(Builder& b, const Grid& grid) {
+        bool is_whole = true;
+        b.collect([&] {
+            grid.interior.emit_border(
+                b, grid.twin.shape, [&](const Exprs& /*at*/, const std::vector<Span>& face) {
+                    is_whole = is_whole && (may_write_all(grid) || kind_of(grid, face) == Face::Copied);
+                });
+        });
+        Exprs origin(grid.twin.shape.size(), 0);
+        Exprs extents = grid.twin.shape;
+        for (size_t axis = 0; axis < origin.size() && !is_whole; axis++) {
+            origin[axis] = grid.interior.box[axis].begin;
+            extents[axis] = Linear::of(grid.interior.box[axis].end - origin[axis]).expr();
+        }
+        const auto copy = [&](Exprs at) {
+            std::ranges::transform(at, origin, at.begin(), std::plus());
+            b.store(grid.container(at), grid.twin(at));
+        };
+        b.maps(extents, copy, grid.interior.order);
+        if (!is_whole) copy_changing_faces(b, grid, grid.container, grid.twin);
+    }
+
     Block alternate(const Stmt& loop, const Block& body, std::vector<Grid>& grids) {
         Builder b(names_, loop->location);
         for (Grid& grid : grids) {
             const Container& own = grid.container;
             if (grid.update == Update::Computed)
                 grid.twin = b.declare(own.type.scalar, own.shape, grid.interior.order, own.name.text());
-            if (grid.has_fixed_border) copy_border(b, grid, grid.twin, own);
+            if (has_one_border(grid)) copy_fixed_faces(b, grid);
+            if (!may_write_all(grid))
+                grid.snapshot = b.declare(own.type.scalar, own.shape, grid.interior.order, "snapshot");
             context_.remark(
                 body[grid.position]->location,
                 source_name(own.name) + " takes turns with a second array, so that no step copies it");
@@ -263,11 +356,7 @@ private:
         const Expr turn = unroll_in_turns(
             b, loop, 2, [&](int number, const Block& mark) { return step(body, grids, number, mark); });
         b.branch(eq(turn, 1), [&] {
-            for (const Grid& grid : grids) {
-                b.maps(
-                    grid.twin.shape, [&](const Exprs& at) { b.store(grid.container(at), grid.twin(at)); },
-                    grid.interior.order);
-            }
+            for (const Grid& grid : grids) copy_back(b, grid);
         });
         return b.finish();
     }

@@ -16,6 +16,7 @@ struct Contribution {
     Op op;
     Expr operand;
     bool keeps_target_on_tie = false;  // it was a comparison and a Select, which also skips a NaN operand
+    bool is_loose = false;  // it was another such Select, which differs from both on NaNs and zeros
 };
 
 Expr identity(Op op, Scalar type) {
@@ -29,10 +30,10 @@ std::optional<Contribution> as_extreme(Expr value, Expr target) {
     const Expr other = value.operand(takes_if_true ? 1 : 2);
     if ((!test.is(Op::Lt) && !test.is(Op::Le)) || contains(other, target)) return std::nullopt;
     if (!takes_if_true && value.operand(1) != target) return std::nullopt;
-    if (is_float(target.scalar()) && (!takes_if_true || !test.is(Op::Lt))) return std::nullopt;
+    const bool is_loose = is_float(target.scalar()) && (!takes_if_true || !test.is(Op::Lt));
     const bool rises = test->operands == Exprs{target, other};
     if (!rises && test->operands != Exprs{other, target}) return std::nullopt;
-    return Contribution{rises == takes_if_true ? Op::Max : Op::Min, other, true};
+    return Contribution{rises == takes_if_true ? Op::Max : Op::Min, other, !is_loose, is_loose};
 }
 
 std::optional<Contribution> contribution(Expr value, Expr target, int depth = 0);
@@ -47,6 +48,7 @@ std::optional<Contribution> conditional(Expr value, Expr target, int depth) {
     Contribution both = then ? *then : *otherwise;
     if (otherwise && (otherwise->op != both.op || otherwise->keeps_target_on_tie != both.keeps_target_on_tie))
         return std::nullopt;
+    both.is_loose = both.is_loose || (otherwise && otherwise->is_loose);
     const Expr nothing = identity(both.op, target.scalar());
     both.operand =
         select(value.operand(0), then ? then->operand : nothing, otherwise ? otherwise->operand : nothing);
@@ -56,6 +58,8 @@ std::optional<Contribution> conditional(Expr value, Expr target, int depth) {
 std::optional<Contribution> contribution(Expr value, Expr target, int depth) {
     if (!value.is(ExprKind::Apply) || depth == max_depth) return std::nullopt;
     if (value.is(Op::Select)) return conditional(value, target, depth);
+    if (value.is(Op::Fma))
+        return contribution(value.operand(0) * value.operand(1) + value.operand(2), target, depth);
     const Op op = value.is(Op::Sub) ? Op::Add : value->op;
     const auto combiners = {Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or, Op::Xor};
     if (std::ranges::find(combiners, op) == combiners.end()) return std::nullopt;
@@ -65,7 +69,15 @@ std::optional<Contribution> contribution(Expr value, Expr target, int depth) {
     if (value.operand(side) == target) return Contribution{op, operand};
     const auto inner = contribution(value.operand(side), target, depth + 1);
     if (!inner || inner->op != op || inner->keeps_target_on_tie) return std::nullopt;
-    return Contribution{op, apply(op, {inner->operand, operand})};
+    return Contribution{op, apply(op, {inner->operand, operand}), false, inner->is_loose};
+}
+
+// What an update by the operation's combiner must be given.
+Expr term_of(const Contribution& found) {
+    const Expr x = found.operand;
+    return found.keeps_target_on_tie && is_float(x.scalar())
+               ? select(eq(x, x), x, identity(found.op, x.scalar()))
+               : x;
 }
 
 // Whether it is -1, 0 or 1.
@@ -188,7 +200,8 @@ std::optional<Tagged> as_tagged(const Stmt& first, const Stmt& second) {
     const Expr update = second.as<Tasklet>()->values[0];
     const Expr improves = update.operand(0);
     const auto extreme = as_extreme(update, best);
-    if (tag.type() != Scalar::I64 || !extreme || !improves.is(Op::Lt) || update.operand(2) != best)
+    if (tag.type() != Scalar::I64 || !extreme || extreme->is_loose || !improves.is(Op::Lt) ||
+        update.operand(2) != best)
         return std::nullopt;
     const auto when = [&](bool holds, Expr old) {
         return substitute(first.as<Tasklet>()->values[0], {{improves, boolean(holds)}, {tag, old}});
@@ -253,15 +266,17 @@ std::optional<Bracketed> Reductions::recognise(const Bracketed& work, const Cont
 
 std::optional<Bracketed> Reductions::as_updates(const Bracketed& work, const Container& container) const {
     const Scalar type = container.type.scalar;
-    const Stmt plain = without_conditional_stores(work.loop, container.name);
+    // An update writes its element even where the branch would not have.
+    const Stmt plain = aliases_.may_be_parameter(container.name)
+                           ? work.loop
+                           : without_conditional_stores(work.loop, container.name);
     const auto loop =
         replace_stores(plain, container.name, [&](Expr target, Expr value) -> std::optional<Tasklet> {
             const auto found = contribution(value, target);
-            const bool may_regroup = fastmath_ || counts.contains(container.name);
-            if (!found ||
-                (type > Scalar::U64 && (!may_regroup || found->op == Op::Min || found->op == Op::Max)))
-                return std::nullopt;
-            return Tasklet{{target}, {found->operand}, combiner_of(found->op, type)};
+            if (!found) return std::nullopt;
+            const bool only_counts = found->op == Op::Add && counts.contains(container.name);
+            if (type > Scalar::U64 && !fastmath_ && !only_counts) return std::nullopt;
+            return Tasklet{{target}, {term_of(*found)}, combiner_of(found->op, type)};
         });
     if (!loop) return std::nullopt;
     return Bracketed{work.before, *loop, work.after};
@@ -345,19 +360,16 @@ std::optional<Bracketed> Reductions::as_float_extreme(const Bracketed& work, con
     const auto loop =
         replace_stores(work.loop, container.name, [&](Expr target, Expr value) -> std::optional<Tasklet> {
             const auto found = contribution(value, target);
-            if (!found || (found->op != Op::Min && found->op != Op::Max)) return std::nullopt;
+            if (!found || found->is_loose || (found->op != Op::Min && found->op != Op::Max))
+                return std::nullopt;
             // Min and Max keep their second operand on a tie, so the register must be the first.
             if (!found->keeps_target_on_tie && (!value.is(found->op) || value.operand(0) != target))
                 return std::nullopt;
             if (kind && (kind->op != found->op || kind->keeps_target_on_tie != found->keeps_target_on_tie))
                 return std::nullopt;
-            if (!fastmath_ && !lacks_negative_zero(found->operand, lets, without_negative_zero_))
-                return std::nullopt;
+            if (!lacks_negative_zero(found->operand, lets, without_negative_zero_)) return std::nullopt;
             kind = found;
-            const Expr x = found->operand;
-            return Tasklet{{load(name, type)},
-                           {found->keeps_target_on_tie ? select(eq(x, x), x, identity(found->op, type)) : x},
-                           combiner_of(found->op, type)};
+            return Tasklet{{load(name, type)}, {term_of(*found)}, combiner_of(found->op, type)};
         });
     if (!loop) return std::nullopt;
     Bracketed result{work.before, *loop, work.after};

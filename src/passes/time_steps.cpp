@@ -52,18 +52,19 @@ std::optional<Interior> Interior::of(const Stmt& stmt, const Surroundings& aroun
     return found;
 }
 
-void Interior::emit_border(Builder& b, const Exprs& shape,
-                           const std::function<void(const Exprs&)>& body) const {
+void Interior::emit_border(Builder& b, const Exprs& shape, const Face& body) const {
     Exprs at(shape.size());
+    std::vector<Span> face(shape.size());
     const std::function<void(size_t, bool)> nest_from = [&](size_t depth, bool is_inside) {
         if (depth == order.size()) {
-            body(at);
+            body(at, face);
             return;
         }
         const int axis = order[depth];
         const auto over = [&](Expr begin, Expr end, Expr shift, bool stays_inside) {
             const auto inner = [&](Expr index) {
                 at[axis] = index + shift;
+                face[axis] = {begin, end};
                 nest_from(depth + 1, stays_inside);
             };
             b.loop(Linear::of(begin - shift).expr(), Linear::of(end - shift).expr(), inner, Level::Map);

@@ -16,8 +16,10 @@ struct Interior {
     Exprs origins;           // by axis, where the loop really starts
 
     static std::optional<Interior> of(const Stmt& stmt, const Surroundings& around);
-    // Maps over the rest of an array of this shape.
-    void emit_border(Builder& b, const Exprs& shape, const std::function<void(const Exprs&)>& body) const;
+    // Maps over the rest of an array of this shape, in two faces for each axis. The body gets the subscripts,
+    // and the box of their face.
+    using Face = std::function<void(const Exprs& at, const std::vector<Span>& face)>;
+    void emit_border(Builder& b, const Exprs& shape, const Face& body) const;
 
     Stmt renumbered;  // which `nest` points into
 };

@@ -58,7 +58,7 @@ private:
         if (!fill->covers(fill->target, container, surroundings.facts)) return std::nullopt;
 
         Builder b(names_, block[position]->location);
-        later->emit_border(b, container.shape, [&](const Exprs& at) {
+        later->emit_border(b, container.shape, [&](const Exprs& at, const std::vector<Span>& /*face*/) {
             b.store(container(at),
                     substitute(fill->value, Elementwise::indices_at(fill->target, container(at))));
         });

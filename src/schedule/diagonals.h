@@ -22,7 +22,8 @@ struct Diagonals {
 
 // Whether the block has only Lets, tasklets, branches and registers, all on scalars.
 bool is_straight(const Block& block);
-// Whether a straight block writes the element on every path, before any read of it.
+// Whether a straight block writes the element on every path; and whether it does so before any read of it.
+bool is_always_written(const Block& block, Expr element);
 bool is_written_first(const Block& block, Expr element);
 // The block with its integer Lets put in where they are used, and its subscripts in canonical form.
 Block with_plain_subscripts(const Block& block);

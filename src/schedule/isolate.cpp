@@ -244,7 +244,7 @@ Block with_compensation(const Site& site, Expr piece, const std::function<Block(
         const Expr size = thalweg::apply(Op::Abs, {error});
         const Expr counts = lt(number(sum.type(), 0), size) &
                             lt(size, number(sum.type(), std::numeric_limits<double>::infinity()));
-        b.store(sum, select(counts, sum + error, sum));
+        b.branch(counts, [&] { b.store(sum, sum + error); });
     });
     return b.finish();
 }

@@ -8,6 +8,7 @@
 #include "analysis/idling.h"
 #include "analysis/linear.h"
 #include "analysis/nests.h"
+#include "analysis/overwrites.h"
 #include "schedule/primitives.h"
 
 namespace thalweg::schedule {
@@ -65,6 +66,17 @@ bool may_keep(Expr element, const Effects& effects, const Site& site) {
         return !around.disturbs(outer, element->name) ||
                belongs_to_iteration(element, *map, outer, around.aliases);
     });
+}
+
+// A parameter's element may be stored after the loop only if the loop would have written it.
+Expr may_write_back(Expr element, Expr has_changed, const Effects& effects, const Site& site) {
+    if (!site.around.aliases.may_be_parameter(element->name)) return boolean(true);
+    const Loop loop = site.loop();
+    const auto is_certain = [&](const Memlet& memlet) {
+        return memlet.writes() && memlet.element == element && !memlet.enclosure->outer;
+    };
+    if (has<Exit>(loop.body) || std::ranges::none_of(effects.memlets, is_certain)) return has_changed;
+    return site.around.facts.simplify(lt(loop.begin, loop.end));
 }
 
 // An array that each turn makes anew, from the one that the turn before left in a slot.
@@ -235,7 +247,7 @@ Exprs keep_in_registers(Site& site, const Exprs& /*arguments*/) {
          "it may stop before the elements are written back");
     Builder b(site.names, site.stmt()->location);
     ExprMap registers;
-    Tasklet write_back;
+    Builder after(site.names, b.location);
     for (const Memlet& memlet : effects.memlets) {
         const Expr element = memlet.element;
         if (registers.contains(element) || registers.size() == most_registers ||
@@ -253,14 +265,14 @@ Exprs keep_in_registers(Site& site, const Exprs& /*arguments*/) {
             return use;
         });
         if (!is_written) continue;
-        b.store(own, element);
-        write_back.targets.push_back(element);
-        write_back.values.push_back(own);
+        const Expr first = b.let(element, "first");
+        b.store(own, first);
+        after.branch(may_write_back(element, differs(own, first), effects, site),
+                     [&] { after.store(element, own); });
     }
     need(!registers.empty(), "no element is the same in every iteration and surely the loop's own");
     b.append({site.stmt().with(loop)});
-    for (size_t i = 0; i < write_back.targets.size(); i++)
-        b.store(write_back.targets[i], write_back.values[i]);
+    b.append(after.finish());
     site.replace(b.finish());
     return {};
 }

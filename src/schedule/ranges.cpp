@@ -74,11 +74,12 @@ Exprs split_exactly(Site& site, const Exprs& arguments) {
 
     const Expr index = fresh_index(site, loop);
     const Expr count = max(loop.end - loop.begin, 0);
-    const int64_t fewest =
-        arguments.size() > 1 ? constant_between(arguments[1], 0, largest_factor, "the least count") : 0;
+    const Expr fewest = arguments.size() > 1 ? arguments[1] : 0;
+    need_modest(fewest, facts, "the least count");
+    need(facts.range(fewest).low > 0 || fewest == Expr(0), "the least count may be below 1");
     // A loop that is too short to be worth dividing is all rest.
-    const Expr groups =
-        facts.simplify(fewest > size ? min(count / size, count / fewest * fewest) : count / size);
+    const Expr groups = facts.simplify(
+        facts.range(fewest).high > size ? min(count / size, count / fewest * fewest) : count / size);
     const Block body = substitute(loop.body, {{loop.index, loop.begin + (index * size) + loop.index}});
     const Loop whole{index,
                      0,

@@ -81,6 +81,7 @@ public:
         drop_fill();
         check_prologue();
         check_cells();
+        check_arguments();
     }
 
     Block run() {
@@ -253,6 +254,16 @@ private:
                  facts_.proves(lt(edge_ + row_.columns.end - row_.columns.begin, now_.shape[0])),
              "the row may be shorter than the loop");
         need(turn_ == Turn::InPlace || is_first, "a cell may keep an older row's value");
+    }
+
+    // A strip stores its cells and edges whether or not their branches did.
+    void check_arguments() const {
+        const Aliases& aliases = site_.around.aliases;
+        if (!aliases.may_be_parameter(now_.name) && !aliases.may_be_parameter(last_.name)) return;
+        const bool sets_edge = effects_of(row_.prologue).writes(now_.name);
+        need(is_always_written(row_.columns.body, now_({place_})) &&
+                 (!sets_edge || is_always_written(row_.prologue, now_({edge_}))),
+             "it writes only some elements of an argument's row");
     }
 
     Expr before(const Container& row) const { return canonical_load(row({place_ - 1})); }

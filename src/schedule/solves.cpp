@@ -9,6 +9,7 @@
 #include "analysis/bounds.h"
 #include "analysis/linear.h"
 #include "analysis/nests.h"
+#include "analysis/overwrites.h"
 #include "schedule/diagonals.h"
 #include "schedule/primitives.h"
 
@@ -44,6 +45,17 @@ bool may_be_written_before(const Memlet& read, const Effects& nest, Expr row, Ex
         return meets({same_row, {column, column, Relation::Less}}) ||
                (is_earlier && meets({same_row, {column, column, Relation::Equal}}));
     });
+}
+
+// The hull of the columns of the matrix that these memlets use.
+Span columns_used(const Effects& uses, const Container& matrix, Facts& facts) {
+    Span span = footprint(uses.memlets[0], uses, matrix, facts)[1];
+    for (const Memlet& use : uses.memlets) {
+        const Span more = footprint(use, uses, matrix, facts)[1];
+        if (more == span) continue;
+        span = {facts.simplify(min(span.begin, more.begin)), facts.simplify(max(span.end, more.end))};
+    }
+    return span;
 }
 
 class SumStarter {
@@ -386,33 +398,43 @@ Exprs turn_rows(Site& site, const Exprs& arguments) {
          "a map around it may use the same rows");
 
     const Container matrix = site.around.aliases.container(arguments[0]->name);
-    Span span = footprint(own.memlets[0], own, matrix, facts)[1];
-    for (const Memlet& use : own.memlets) {
-        const Span more = footprint(use, own, matrix, facts)[1];
-        span = {facts.simplify(min(span.begin, more.begin)), facts.simplify(max(span.end, more.end))};
-    }
+    Effects writes = own;
+    std::erase_if(writes.memlets, [](const Memlet& use) { return !use.writes(); });
+    const Span span = columns_used(own, matrix, facts);
+    const Span written = columns_used(writes, matrix, facts);
+    const auto writes_all = [&](const Memlet& use) {
+        const Expr sweeps =
+            sweeps_box(use, own, matrix, {footprint(use, own, matrix, facts)[0], written}, facts);
+        return sweeps && facts.proves(sweeps);
+    };
+    const bool only_changes = site.around.aliases.may_be_parameter(matrix.name) &&
+                              (has<Exit>(loop.body) || std::ranges::none_of(writes.memlets, writes_all));
     Builder b(site.names, site.stmt()->location);
     const Expr count = b.let(facts.simplify(max(span.end - span.begin, 0)), "columns");
     const Container turned = b.declare(matrix.type.scalar, {count, height}, {}, source_name(matrix.name));
     const auto place = [&](Expr element) {
         return canonical_load(turned({element.operand(1) - span.begin, element.operand(0) - loop.begin}));
     };
-    const auto copy = [&](bool inward) {
+    const Container first = only_changes ? b.declare(matrix.type.scalar, turned.shape, {}, "first") : turned;
+    const auto each_element = [&](const Span& columns, const std::function<void(Expr)>& body) {
         const auto row_of = [&](Expr row) {
-            b.map(count, [&](Expr column) {
-                const Expr home = matrix({row, span.begin + column});
-                inward ? b.store(place(home), home) : b.store(home, place(home));
-            });
+            b.map(facts.simplify(columns.end - columns.begin),
+                  [&](Expr column) { body(matrix({row, columns.begin + column})); });
         };
         b.loop(facts.simplify(max(loop.begin, 0)), facts.simplify(min(loop.end, matrix.shape[0])), row_of,
                Level::Map);
     };
-    copy(true);
+    const auto first_of = [&](Expr home) { return first(place(home)->operands); };
+    each_element(span, [&](Expr home) { b.store(place(home), home); });
+    if (only_changes) each_element(written, [&](Expr home) { b.store(first_of(home), place(home)); });
     b.append(redirect(with_plain_subscripts({site.stmt()}), matrix.name, [&](Expr element) {
         if (element.type().lanes > 1 || element.operand(0) != loop.index) return element;
         return load(turned.name, element.type(), place(element)->operands, element->mask);
     }));
-    copy(false);
+    each_element(written, [&](Expr home) {
+        b.branch(only_changes ? differs(place(home), first_of(home)) : boolean(true),
+                 [&] { b.store(home, place(home)); });
+    });
     site.replace(b.finish());
     return {variable(turned.name)};
 }

@@ -9,6 +9,7 @@
 #include "analysis/bounds.h"
 #include "analysis/linear.h"
 #include "analysis/nests.h"
+#include "analysis/overwrites.h"
 #include "schedule/primitives.h"
 
 namespace thalweg::schedule {
@@ -70,7 +71,10 @@ public:
 
     // Whether each use touches the whole box, if its loops run at all.
     bool is_exact() const {
-        return std::ranges::all_of(uses_, [&](const Memlet& use) { return sweeps_box(use); });
+        const auto sweeps = [&](const Memlet& use) {
+            return static_cast<bool>(sweeps_box(use, effects_, original_, box_, facts_));
+        };
+        return !has<Exit>(loop_.body) && !effects_.may_fail && std::ranges::all_of(uses_, sweeps);
     }
 
     // The combiner through which all uses update the array in any order, if there is one.
@@ -119,6 +123,13 @@ public:
         b_.emit(Declare{local_});
     }
 
+    Container declare_another() {
+        Container other = local_;
+        other.name = b_.names.fresh(original_.name.text());
+        b_.emit(Declare{other});
+        return other;
+    }
+
     // Emits `body` for each element of the box, with its places in the small array and in the original.
     void sweep(bool writers_only, const std::function<void(Builder&, Expr, Expr)>& body) {
         Expr touched = boolean(!is_exact());
@@ -160,29 +171,6 @@ private:
                               facts_.simplify(max(box_[axis].end, own[axis].end))};
             }
         }
-    }
-
-    bool sweeps_box(const Memlet& use) const {
-        const auto varies = [&](Expr expr) {
-            return expr->loads || contains(expr, [&](Expr part) { return effects_.locals.contains(part); });
-        };
-        Exprs unused;
-        for (const Enclosure* loop = use.enclosure.get(); loop != nullptr; loop = loop->outer.get()) {
-            if (!loop->index || loop->step != 1 || varies(loop->begin) || varies(loop->end) ||
-                !is_modest(loop->begin, facts_) || !is_modest(loop->end, facts_))
-                return false;
-            unused.push_back(loop->index);
-        }
-        for (const Expr subscript : use.element->operands) {
-            Expr rest = subscript;
-            for (const auto& [atom, coefficient] : Linear::of(subscript).terms) {
-                if (rest == subscript && std::abs(coefficient) == 1 && std::erase(unused, atom) > 0)
-                    rest = Linear::of(subscript - (atom * coefficient)).expr();
-            }
-            if (varies(rest) || !is_modest(rest, facts_)) return false;
-        }
-        return !use.element->mask && !has<Exit>(loop_.body) && !effects_.may_fail &&
-               footprint(use, effects_, original_, facts_) == box_;
     }
 
     Site& site_;
@@ -227,12 +215,17 @@ Exprs buffer(Site& site, const Exprs& arguments) {
     need(!stage.may_race() || (stage.is_exact() && (combiner || !stage.has_update())), might_race);
     const bool merges = combiner && stage.is_exact();
     stage.declare({arguments.begin() + 1, arguments.end()});
+    const bool only_changes =
+        !stage.is_exact() && site.around.aliases.may_be_parameter(stage.original().name);
+    const Container first = only_changes ? stage.declare_another() : Container();
     stage.sweep(false, [&](Builder& b, Expr local, Expr original) {
         b.store(local, merges ? combiner->identity[0] : original);
+        if (only_changes) b.store(first(local->operands), local);
     });
     stage.run_body();
     stage.sweep(true, [&](Builder& b, Expr local, Expr original) {
-        merges ? b.update(original, local, combiner) : b.store(original, local);
+        b.branch(only_changes ? differs(local, first(local->operands)) : boolean(true),
+                 [&] { merges ? b.update(original, local, combiner) : b.store(original, local); });
     });
     return stage.finish();
 }

@@ -11,6 +11,7 @@
 
 #include "analysis/linear.h"
 #include "analysis/nests.h"
+#include "analysis/overwrites.h"
 #include "schedule/diagonals.h"
 #include "schedule/primitives.h"
 
@@ -38,6 +39,9 @@ struct Table {
     Container buffer;
     int64_t first_step = 0;  // the offsets that the buffer's element [0, 0] stands for
     int64_t first_row = 0;
+    // Where only changes may be copied out: the tile before and after its steps, laid out by rows.
+    Container before;
+    Container after;
 };
 
 // The least and greatest offsets of some uses.
@@ -262,6 +266,21 @@ private:
             {pitch, 1},
             steps * pitch * size_of(type.scalar) <= largest_stack_bytes ? Space::Stack : Space::Heap};
         b_.emit(Declare{table.buffer});
+        if (!copies_only_changes(table)) return;
+        for (Container* tile : {&table.before, &table.after}) {
+            *tile = {b_.names.fresh("tile"), type, {pitch, steps}, {steps, 1}, table.buffer.space};
+            b_.emit(Declare{*tile});
+        }
+    }
+
+    // Whether the table is a parameter's, and the loops may skip elements among those that they write.
+    bool copies_only_changes(const Table& table) const {
+        const std::vector<Use> stores = writes(table);
+        const auto is_irregular = [&](const Use& use) {
+            return use.element != stores[0].element || !paths_.written.contains(use.element);
+        };
+        return site_.around.aliases.may_be_parameter(container_of(table).name) &&
+               std::ranges::any_of(stores, is_irregular);
     }
 
     // Steps count from the tile's first, and lanes from the strip's first row.
@@ -303,20 +322,32 @@ private:
         return clipped(table, columns_.index, columns_.begin - start, span);
     }
 
-    void copy(const Table& table, Expr lane, const Span& span, bool inward, Level level) {
+    // One element in each of its places. The last two are null unless the table has them.
+    struct Places {
+        Expr home;
+        Expr buffer;
+        Expr before;
+        Expr after;
+    };
+    using Copy = std::function<void(const Places&)>;
+
+    void copy(const Table& table, Expr lane, const Span& span, const Copy& move, Level level) {
         const auto one = [&](Expr step) {
-            const Expr home = canonical_load(substitute(table.uses[0].base, point(step, lane)));
-            inward ? b_.store(buffered(table, step, lane), home)
-                   : b_.store(home, buffered(table, step, lane));
+            const Expr own = buffered(table, step, lane);
+            const auto in = [&](const Container& tile) {
+                return tile.name ? tile({own.operand(1), own.operand(0)}) : Expr();
+            };
+            move({canonical_load(substitute(table.uses[0].base, point(step, lane))), own, in(table.before),
+                  in(table.after)});
         };
         b_.loop(span.begin, span.end, one, level);
     }
 
-    void copy_all(const Table& table, const Reach& reach, bool inward) {
+    void copy_all(const Table& table, const Reach& reach, const Copy& move) {
         const Span rows = lanes(table, reach);
         b_.loop(
             rows.begin, rows.end,
-            [&](Expr lane) { copy(table, lane, steps(table, reach, lane), inward, Level::Map); }, Level::Map);
+            [&](Expr lane) { copy(table, lane, steps(table, reach, lane), move, Level::Map); }, Level::Map);
     }
 
     // Whether each element that the tile writes is written before it is read.
@@ -333,8 +364,14 @@ private:
 
     void copy_in(const Table& table) {
         const Reach all = reach(table.uses);
+        if (table.before.name) {
+            copy_all(table, all, [&](const Places& at) { b_.store(at.before, at.home); });
+            copy_all(table, all, [&](const Places& at) { b_.store(at.buffer, at.before); });
+            return;
+        }
+        const Copy inward = [&](const Places& at) { b_.store(at.buffer, at.home); };
         if (!is_overwritten(table)) {
-            copy_all(table, all, true);
+            copy_all(table, all, inward);
             return;
         }
         if (all.steps.low == all.steps.high) return;
@@ -345,15 +382,21 @@ private:
             const Span inside = steps(table, own, lane);
             const Expr is_written = le(own.rows.low, lane) & lt(lane, strip_.rows + own.rows.low);
             copy(table, lane, {whole.begin, select(is_written, min(inside.begin, whole.end), whole.end)},
-                 true, Level::Serial);
+                 inward, Level::Serial);
             if (all.columns.high > own.columns.high)
-                copy(table, lane, {max(inside.end, whole.begin), whole.end}, true, Level::Serial);
+                copy(table, lane, {max(inside.end, whole.begin), whole.end}, inward, Level::Serial);
         });
     }
 
     void copy_out(const Table& table) {
-        if (const std::vector<Use> stores = writes(table); !stores.empty())
-            copy_all(table, reach(stores), false);
+        const std::vector<Use> stores = writes(table);
+        if (stores.empty()) return;
+        copy_all(table, reach(stores),
+                 [&](const Places& at) { b_.store(at.after ? at.after : at.home, at.buffer); });
+        if (!table.after.name) return;
+        copy_all(table, reach(stores), [&](const Places& at) {
+            b_.branch(differs(at.after, at.before), [&] { b_.store(at.home, at.after); });
+        });
     }
 
     void emit_step(Expr step) {
@@ -434,6 +477,13 @@ bool is_written_first(const Block& block, Expr element) {
     std::unordered_set<Expr> exposed;
     follow(block, paths, exposed);
     return paths.written.contains(element) && !exposed.contains(element);
+}
+
+bool is_always_written(const Block& block, Expr element) {
+    Paths paths;
+    std::unordered_set<Expr> exposed;
+    follow(block, paths, exposed);
+    return paths.written.contains(element);
 }
 
 Block with_plain_subscripts(const Block& block) {

@@ -77,7 +77,7 @@ Machine machine_with(InstructionSet instructions) {
         case InstructionSet::Sse2:
         case InstructionSet::Generic: machine = {instructions, 16, 16, 0, false}; break;
     }
-    machine.threads = static_cast<int>(runtime::thread_count());
+    machine.threads = runtime::thread_count() <= few_threads ? few_threads : many_threads;
     find_caches(machine);
     find_vector_math(machine);
     return machine;

@@ -61,7 +61,8 @@ bool contracts_without_fast_math(const llvm::Function& host) {
 Machine machine_for(const llvm::Function& host) {
     require_platform(host);
     Machine machine = machine_with(instructions_for(host));
-    machine.threads = 2;
+    // The program may run anywhere.
+    machine.threads = many_threads;
     if (host.getFnAttribute("target-cpu").getValueAsString() != llvm::sys::getHostCPUName()) {
         const Machine typical;
         machine.cache_line_bytes = typical.cache_line_bytes;

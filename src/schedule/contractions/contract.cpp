@@ -18,18 +18,24 @@ constexpr int shallow = 4;
 // With fewer rows or columns, vectors do better along the depth.
 constexpr int narrow = 3;
 
-Blocking blocking_from(const Exprs& arguments) {
+Blocking blocking_from(const Exprs& arguments, const Facts& facts) {
     constexpr int64_t large = 1 << 24;
     const auto small = [&](size_t position, int low, int high, std::string_view what) {
         return static_cast<int>(constant_between(arguments[position], low, high, what));
+    };
+    const auto count = [&](size_t position, int64_t most, const std::string& what) {
+        need_modest(arguments[position], facts, what);
+        need(facts.proves(le(1, arguments[position]) & le(arguments[position], most)),
+             what + " must lie between 1 and " + std::to_string(most));
+        return arguments[position];
     };
     const Blocking blocking{small(0, 2, 64, "the number of lanes"),
                             small(1, 1, 16, "the tile's height"),
                             small(2, 1, 8, "the tile's width"),
                             constant_between(arguments[3], 1, 1 << 12, "the block's depth"),
                             constant_between(arguments[4], 1, 1 << 16, "the block's width"),
-                            constant_between(arguments[5], 1, large, "the block's height"),
-                            constant_between(arguments[6], 1, 1 << 12, "the number of threads"),
+                            count(5, large, "the block's height"),
+                            count(6, 1 << 12, "the number of threads"),
                             constant_between(arguments[7], 0, large, "the least work"),
                             constant_between(arguments[8], 1, large, "the work for a thread"),
                             small(9, 0, 1, "whether to fuse") == 1};
@@ -99,7 +105,7 @@ Expr first_loop(const Block& block) {
 }  // namespace
 
 Exprs contract(Site& site, const Exprs& arguments) {
-    Blocking blocking = blocking_from(arguments);
+    Blocking blocking = blocking_from(arguments, site.around.facts);
     const auto has_lanes = [](const Stmt& stmt) {
         return stmt.as<Loop>() && stmt.as<Loop>()->level == Level::Vector;
     };

@@ -176,6 +176,18 @@ private:
         }
     }
 
+    // A kernel stores every total, also where the source has no step that would.
+    bool writes_place_anyway(const Fold& fold) const {
+        const Accumulation& sum = fold.accumulation;
+        const auto place = std::ranges::find(sum.targets, fold.place);
+        if (fold.start || place == sum.targets.end() ||
+            sum.values[place - sum.targets.begin()] != sum.total ||
+            !around_.aliases.may_be_parameter(fold.place->name))
+            return true;
+        return std::ranges::all_of(
+            sum.depth, [&](const Axis& axis) { return around_.facts.proves(lt(0, axis.extent())); });
+    }
+
     void accept(const Pieces& pieces, Fold fold) {
         Accumulation& sum = fold.accumulation;
         drop_stores(sum, [&](Name name) { return pieces.is_private(name); });
@@ -188,6 +200,8 @@ private:
         }
         const bool only_steps =
             !fold.start && sum.targets == Exprs{fold.place} && sum.values == Exprs{sum.total};
+        need(only_steps || writes_place_anyway(fold),
+             "a sum without terms leaves an argument's element alone");
         const Contraction contraction =
             arrange(sum, only_steps ? fold.busy(fold.points, around_.facts) : fold.points, around_);
         need_kernel(contraction, site_.names);

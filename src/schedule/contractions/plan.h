@@ -13,8 +13,8 @@ struct Blocking {
     int tile_vectors;
     int64_t block_depth;
     int64_t block_vectors;
-    int64_t block_strips;
-    int64_t threads;
+    Expr block_strips;
+    Expr threads;
     int64_t least_steps;   // for blocks to be used at all
     int64_t thread_steps;  // that are worth a thread
     bool fuses;

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "analysis/bounds.h"
-#include "codegen/prelude.h"
-#include "ir/complex.h"
+#include "analysis/overwrites.h"
 #include "targets/cpu/maps.h"
 
 namespace thalweg::cpu {
@@ -36,14 +35,6 @@ bool has_one_place(const Memlet& memlet, const Effects& effects) {
     return element && !element->mask && element.type().lanes == 1 &&
            std::ranges::all_of(element->operands,
                                [&](Expr subscript) { return is_invariant(subscript, effects); });
-}
-
-// Bit for bit, since -0.0 is the identity of a sum and 0.0 is not.
-Expr differs(Expr a, Expr b) {
-    if (is_complex(a.scalar())) return differs(real(a), real(b)) | differs(imag(a), imag(b));
-    if (!is_float(a.scalar())) return ne(a, b);
-    const Type bits = codegen::bits_of(a.scalar());
-    return ne(apply(Op::Bitcast, {a}, bits), apply(Op::Bitcast, {b}, bits));
 }
 
 }  // namespace

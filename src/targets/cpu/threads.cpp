@@ -19,7 +19,7 @@
 namespace thalweg::cpu {
 namespace {
 
-constexpr int64_t most_chunks = 512;
+constexpr int64_t most_chunks = max_threads;
 // With this many chunks or iterations for each thread, their sizes matter little.
 constexpr int64_t enough_per_thread = 8;
 constexpr size_t most_axes = 3;
@@ -63,7 +63,7 @@ public:
           b_(lowering.names, map->location) {
         // A schedule that has made at most one iteration for each thread has weighed the work itself.
         if (is_asked() && !as_integer(trip_count(loop_)) &&
-            lowering.around.facts.range(trip_count(loop_)).high <= lowering.machine.threads)
+            lowering.around.facts.proves(le(trip_count(loop_), thread_count())))
             work_ = {threshold_ * most_chunks};
     }
 
@@ -126,11 +126,12 @@ public:
             maps += inner != nullptr ? 1 : 0;
             is_deep = is_deep || (inner != nullptr && has_statement(inner->body, is_plain_map));
         });
-        const int64_t threads = std::min<int64_t>(lowering_.machine.threads, longest_chain);
-        if (is_asked() || maps == 0 || threads == 1 || count_statements(loop_.body) > most_copied_statements)
+        const int planned = lowering_.machine.threads;
+        const Expr threads = min(thread_count(), longest_chain);
+        if (is_asked() || maps == 0 || planned == 1 || count_statements(loop_.body) > most_copied_statements)
             return {};
         const Expr is_tight = lowering_.around.facts.simplify(shares_cache_lines());
-        Expr condition = boolean(is_deep || threads > few_threads);
+        Expr condition = boolean(is_deep) | (boolean(planned > few_threads) & lt(few_threads, threads));
         Expr iterations = 1;
         for (const Axis& axis : axes_) {
             condition = condition & le(extent(axis), threads * 2 / 3);
@@ -157,8 +158,8 @@ private:
             if (stride_along(write.element, array, loop_.index) != Expr(1) ||
                 !contains(write.element, write.enclosure->index))
                 continue;
-            return lt(extent(axes_[0]),
-                      2 * machine.cache_line_bytes / size_of(array.type.scalar) * machine.threads);
+            return lt(extent(axes_[0]), 2 * machine.cache_line_bytes / size_of(array.type.scalar) *
+                                            min(thread_count(), machine.threads));
         }
         return boolean(false);
     }
@@ -301,9 +302,10 @@ private:
         b_.emit(Tasklet{plan, {1, extent(axes_[0]), 0}});
         b_.branch(le(threshold_, work), [&] {
             const Expr threads = thread_count();
-            const Expr most = work_.uneven ? select(eq(threads, 1), 1, threads * enough_per_thread) : threads;
-            const Expr wanted = b_.let(
-                min(min(most, most_chunks), max(work / std::max<int64_t>(threshold_ / 2, 1), 1)), "wanted");
+            const Expr several = min(threads * enough_per_thread, most_chunks);
+            const Expr most = work_.uneven ? select(eq(threads, 1), 1, several) : threads;
+            const Expr wanted =
+                b_.let(min(most, max(work / std::max<int64_t>(threshold_ / 2, 1), 1)), "wanted");
             Expr chosen = 0;
             Expr length = extent(axes_[0]);
             Expr pieces = length;

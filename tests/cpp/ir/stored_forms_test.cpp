@@ -47,6 +47,15 @@ TEST(StoredForms, VersionOneFilesOpenAndKeepTheirMeaning) {
     EXPECT_EQ(outcome.integer("total"), 1 + (0 + 1 + 4 + 9));
 }
 
+TEST(StoredForms, KeepExactMathAndTheThreadCount) {
+    const Program program =
+        parse("function f(thread_count: i64) -> (r: i64) exactmath { r = thread_count() - thread_count }");
+    expect_round_trips(program);
+    EXPECT_TRUE(parse_json(to_json_text(program)).functions[0].exactmath);
+    EXPECT_FALSE(parse_json(sample("version1.json")).functions[0].exactmath);
+    EXPECT_EQ(run(program, {{"thread_count", 1}}).integer("r"), InterpreterOptions().threads - 1);
+}
+
 TEST(StoredForms, RandomProgramsRoundTrip) {
     for (const uint64_t seed : seeds(40)) expect_round_trips(random_program(seed));
 }

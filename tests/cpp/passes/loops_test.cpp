@@ -47,7 +47,23 @@ TEST(LoopsToMaps, ACounterNeedsNoOverflowCheck) {
 
 TEST(LoopsToMaps, FloatSumsKeepTheirOrderUnlessFastmath) {
     EXPECT_EQ(loop_of("r = r + a[i]").outline(), "for");
-    EXPECT_EQ(loop_of("r = r + a[i]", "fastmath", Values::Exact).outline(), "map");
+    EXPECT_EQ(loop_of("r = fma(a[i], b[i], r)").outline(), "for");
+    for (const char* sum :
+         {"r + a[i]", "a[i] * b[i] + r", "fma(a[i], b[i], r)", "fma(-a[i], b[i], fma(a[i], a[i], r))"})
+        EXPECT_EQ(loop_of(fmt::format("r = {}", sum), "fastmath", Values::Exact).outline(), "map") << sum;
+    EXPECT_EQ(loop_of("r = fma(r, 0.5, a[i])", "fastmath", Values::Exact).outline(), "for");
+}
+
+TEST(LoopsToMaps, AnyFormOfAnExtremeUnderFastmath) {
+    for (const char* update : {"r = select(r > b[i], r, b[i])", "r = select(b[i] <= r, b[i], r)",
+                               "r = max(b[i], r)", "a[0] = select(a[0] > b[i], a[0], b[i])"}) {
+        EXPECT_EQ(loop_of(update).outline(), "for") << update;
+        EXPECT_EQ(loop_of(update, "fastmath", Values::Exact).outline(), "map") << update;
+    }
+}
+
+TEST(LoopsToMaps, AConditionalStoreToAParameterStaysOne) {
+    EXPECT_EQ(loop_of("let x = i64(a[i]); if k[0] < x { k[0] = x }", "", Values::Exact).outline(), "for{if}");
 }
 
 TEST(LoopsToMaps, FloatExtremesOnlyWhereTheSignOfZeroCannotShow) {

@@ -230,7 +230,6 @@ TEST(Contractions, GiveEachThreadAShare) {
     for (const auto& [n, m] : {std::pair(4000, 4000), {500, 500}, {100000, 10}, {16, 50000}}) {
         for (const int threads : {2, 5, 64}) {
             Machine machine = machine_with(InstructionSet::Avx2);
-            machine.threads = threads;
             machine.cache_bytes = Machine().cache_bytes;
             const Program program =
                 parse(format("function f(a: f64[{0}, 500], b: f64[500, {1}], c: f64[{0}, {1}]) {{ map i in "
@@ -238,8 +237,10 @@ TEST(Contractions, GiveEachThreadAShare) {
                              "for k in 0..500 {{ c[i, j] = c[i, j] + a[i, k] * b[k, j] }} }} }} }}",
                              n, m));
             PassContext context;
-            const Program result = run_passes(
+            Program result = run_passes(
                 program, optimisation_pipeline({scheduling_pass(find_target("openmp"), machine)}), context);
+            result.functions[0].body = substitute(result.functions[0].body, {{thread_count(), threads}});
+            result.functions[0] = simplify(result.functions[0], context);
             const auto map = std::ranges::find_if(result.functions[0].body, &Stmt::as<Loop>);
             ASSERT_NE(map, result.functions[0].body.end());
             const int64_t parts = as_integer(map->as<Loop>()->end).value_or(0);

@@ -95,8 +95,8 @@ TEST(Rows, AreJammedAsFarAsRegistersAndThreadsAllow) {
     std::string narrow;
     const Program result = scheduled(single, automatic(InstructionSet::Avx512), wide);
     scheduled(program, automatic(InstructionSet::Avx2), narrow);
-    EXPECT_PRED_FORMAT2(::testing::IsSubstring, "unroll_and_jam(i, 8, 16)", wide);
-    EXPECT_PRED_FORMAT2(::testing::IsSubstring, "unroll_and_jam(i, 4, 8)", narrow);
+    EXPECT_PRED_FORMAT2(::testing::IsSubstring, "unroll_and_jam(i, 8, thread_count() * 8)", wide);
+    EXPECT_PRED_FORMAT2(::testing::IsSubstring, "unroll_and_jam(i, 4, thread_count() * 4)", narrow);
     EXPECT_PRED_FORMAT2(::testing::IsSubstring, "library prefetch(a",
                         to_text(translate(result, eager_options()).lowered));
     EXPECT_TRUE(compiles_right(result, usual_platform(), {{{"n", 15}, {"m", 9}}, {{"n", 43}, {"m", 37}}},

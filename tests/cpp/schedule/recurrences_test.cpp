@@ -116,14 +116,16 @@ TEST(Transposition, IsRightForEachWidthDirectionAndSlant) {
 
 TEST(Extremes, AConditionalStoreOfAnIntegerIsAReduction) {
     const auto longest = [](std::string_view stored) {
-        return optimise(fmt::format(R"(function f(n: i64, a: i64[n], d: i64[n], best: i64[1]) {{
+        return optimise(fmt::format(R"(function f(n: i64, a: i64[n], d: i64[n]) -> (r: i64) {{
+            declare best: i64[n + 1]; map e in 0..n + 1 {{ best[e] = 0 }}
             for j in 0..n {{ declare v: bool; v = false; if 0 < a[j] {{ v = best[0] < d[j] }}; if v {{ best[0] = {} }} }}
+            r = best[0] + best[n]
         }})",
                                     stored))
             .outline();
     };
-    EXPECT_EQ(longest("d[j]"), "map{if}");
-    EXPECT_EQ(longest("a[j]"), "for{if if}");
+    EXPECT_EQ(longest("d[j]"), "heap1 map map{if}");
+    EXPECT_EQ(longest("a[j]"), "heap1 map for{if if}");
 }
 
 TEST(Extremes, ATypeTagFollowsFromTheFirstAndLastValues) {

@@ -125,21 +125,23 @@ TEST(TimeTiles, AnUpdateInPlaceIsNotCopiedAndIsTiled) {
 }
 
 TEST(TimeTiles, ASecondArrayIsNotCopiedBackUnlessItIsNeededLater) {
-    const auto takes_turns = [](std::string_view rows, std::string_view after) {
+    const auto takes_turns = [](std::string_view rows, std::string_view after, int row = 0) {
         return checked(
                    fmt::format(
                        R"(declare next: f64[n, m]; map i in 0..n {{ map j in 0..m {{ next[i, j] = b[i, j] }} }}
             for t in 0..k {{
                 map p in 1..n - 1 {{ map q in 0..m {{ next[p, q] = a[p - 1, q] - a[p + 1, q] }} }}
-                next[0, 1] = next[0, 1] + next[1, 1]
-                map r in {} {{ map s in 0..m {{ a[r, s] = next[r, s] }} }}
+                next[{2}, 1] = next[{2}, 1] + next[1, 1]
+                map r in {0} {{ map s in 0..m {{ a[r, s] = next[r, s] }} }}
             }}
-            {})",
-                       rows, after))
+            {1})",
+                       rows, after, row))
             .remarked("takes turns");
     };
     EXPECT_TRUE(takes_turns("0..n", ""));
-    EXPECT_TRUE(takes_turns("1..n - 1", ""));
+    // The second array's own border would be written to the argument's.
+    EXPECT_FALSE(takes_turns("1..n - 1", ""));
+    EXPECT_TRUE(takes_turns("1..n - 1", "", 2));
     EXPECT_FALSE(takes_turns("0..n - 1", ""));
     EXPECT_FALSE(takes_turns("0..n", "total = next[2, 2]"));
 }

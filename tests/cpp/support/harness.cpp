@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -15,6 +16,41 @@
 
 namespace thalweg::harness {
 namespace {
+
+// The outcome of the run() in progress, in whose memory an interpreter notes what it writes.
+thread_local Outcome* watched = nullptr;
+
+int some_threads(uint64_t seed) {
+    constexpr std::array counts{64, 3, 1, 2, 5};
+    return counts[seed % counts.size()];
+}
+
+void watch_writes(Outcome& outcome, InterpreterOptions& options) {
+    outcome.written.clear();
+    for (const auto& buffer : outcome.memory.buffers) outcome.written.emplace_back(buffer.size());
+    options.on_write = [&outcome](const void* address, int bytes) {
+        for (size_t i = 0; i < outcome.written.size(); i++) {
+            const auto offset = std::bit_cast<uintptr_t>(address) -
+                                std::bit_cast<uintptr_t>(outcome.memory.buffers[i].data());
+            if (offset < outcome.written[i].size())
+                std::fill_n(outcome.written[i].begin() + static_cast<ptrdiff_t>(offset), bytes, true);
+        }
+    };
+}
+
+std::string stray_write(const Outcome& expected, const Outcome& actual) {
+    if (expected.written.empty() || actual.written.empty()) return "";
+    for (const ArrayLayout& array : expected.memory.arrays) {
+        const std::vector<size_t> positions = array.positions();
+        for (size_t element = 0; element < positions.size(); element++) {
+            if (actual.written[array.buffer][positions[element]] &&
+                !expected.written[array.buffer][positions[element]])
+                return fmt::format("element {} of '{}' is written, which the reference leaves alone", element,
+                                   array.name.text());
+        }
+    }
+    return "";
+}
 
 const Result& find_result(const std::vector<Result>& results, std::string_view name) {
     const auto found = std::ranges::find(results, Name(name), &Result::name);
@@ -140,8 +176,12 @@ std::vector<uint64_t> seeds(uint64_t count) {
 
 Runner interpreted(Program program, InterpreterOptions options) {
     verify(program);
-    return [program = std::move(program), options](thalweg_cell* cells, thalweg_error& error) {
-        return interpret(program, cells, error, options);
+    return [program = std::move(program), options, runs = size_t{0}](thalweg_cell* cells,
+                                                                     thalweg_error& error) mutable {
+        InterpreterOptions own = options;
+        if (runs++ > 0) own.threads = some_threads(runs);
+        if (watched != nullptr) watch_writes(*watched, own);
+        return interpret(program, cells, error, own);
     };
 }
 
@@ -162,7 +202,9 @@ int64_t Outcome::integer(std::string_view name) const {
     return convert(find_result(results, name).values.at(0), Scalar::I64).integer;
 }
 
-Outcome run(const Program& program, const Runner& runner, Inputs inputs) {
+Outcome run(const Program& program, const Runner& runner, Inputs given) {
+    Outcome outcome{.memory = std::move(given)};
+    Inputs& inputs = outcome.memory;
     const Function& function = program.functions.at(0);
     std::vector<thalweg_cell> cells(inputs.scalars.size() + inputs.arrays.size() + function.results.size());
     thalweg_cell* cell = cells.data();
@@ -170,7 +212,10 @@ Outcome run(const Program& program, const Runner& runner, Inputs inputs) {
     for (const ArrayLayout& array : inputs.arrays)
         (cell++)->data = &inputs.buffers[array.buffer][array.start];
     thalweg_error error{};
-    Outcome outcome{runner(cells.data(), error)};
+    watched = &outcome;
+    const std::unique_ptr<Outcome, void (*)(Outcome*)> stop_watching(watched,
+                                                                     [](Outcome*) { watched = nullptr; });
+    outcome.status = runner(cells.data(), error);
     if (outcome.status == THALWEG_FAILED) {
         outcome.error = error.kind;
         outcome.message = error_message(error);
@@ -183,7 +228,6 @@ Outcome run(const Program& program, const Runner& runner, Inputs inputs) {
                 ? take_slot(result, cell[i].reference, size_of_slot(function, cell, result.name), inputs)
                 : Result{result.name, {Constant::read(result.type.scalar, cell[i].bytes)}});
     }
-    outcome.memory = std::move(inputs);
     return outcome;
 }
 
@@ -201,7 +245,8 @@ std::string difference(const Outcome& expected, const Outcome& actual, double to
         std::string found = result_difference(expected.results[i], actual.results.at(i), tolerance);
         if (!found.empty()) return found;
     }
-    return memory_difference(expected.memory, actual.memory, tolerance);
+    const std::string found = memory_difference(expected.memory, actual.memory, tolerance);
+    return found.empty() ? stray_write(expected, actual) : found;
 }
 
 ::testing::AssertionResult agree(const Program& reference, const Runner& candidate, const Trials& trials) {
@@ -234,7 +279,7 @@ std::string difference(const Outcome& expected, const Outcome& actual, double to
     Runner runner;
     try {
         // Another poison shows a candidate that reads what it has not written.
-        runner = interpreted(candidate, {.poison = 0x6d});
+        runner = interpreted(candidate, {.poison = 0x6d, .threads = some_threads(trials.first_seed)});
     } catch (const UserError& error) {
         return ::testing::AssertionFailure() << error.what() << "\ncandidate:\n" << to_text(candidate);
     }

@@ -28,7 +28,7 @@ std::vector<uint64_t> seeds(uint64_t count);
 
 using Runner = std::function<int(thalweg_cell*, thalweg_error&)>;
 
-// Verifies the program first.
+// Verifies the program first. Successive runs have different thread counts.
 Runner interpreted(Program program, InterpreterOptions options = {});
 Runner compiled(std::shared_ptr<const Executable> executable);
 
@@ -48,6 +48,8 @@ struct Outcome {
     Location location;
     Inputs memory;  // as the run left it
     std::vector<Result> results;
+    // For each buffer, whether each byte was written. Only the interpreter can tell; otherwise it is empty.
+    std::vector<std::vector<bool>> written;
 
     std::vector<double> array(std::string_view name) const { return memory.array(name); }
     std::vector<double> slot(std::string_view name) const;
@@ -62,7 +64,8 @@ Outcome run(const Program& program, const Scalars& scalars = {},
             const std::map<std::string, std::vector<double>>& arrays = {});
 
 // What differs, or "". Floats are compared bit for bit, except that NaNs are all alike; with a
-// tolerance, within that many epsilons of their type, relative to their size or to 1 if larger.
+// tolerance, within that many epsilons of their type, relative to their size or to 1 if larger. Writing an
+// element of a parameter that `expected` did not write is a difference, whatever the value.
 std::string difference(const Outcome& expected, const Outcome& actual, double tolerance = 0);
 
 struct Trials {

@@ -33,6 +33,13 @@ TEST(Harness, SeesAWriteBesideAnArray) {
     }));
 }
 
+TEST(Harness, SeesAnElementWrittenWithItsOldValue) {
+    const std::string some = "r = 1; for i in 0..n { if a[i] < 0.0 { a[i] = 0 } }";
+    const std::string all = "r = 1; for i in 0..n { a[i] = select(a[i] < 0.0, 0.0, a[i]) }";
+    EXPECT_FALSE(bodies_agree(some, all));
+    EXPECT_TRUE(bodies_agree(all, some));
+}
+
 TEST(Harness, AllowsWhatTheTrialsAllow) {
     EXPECT_TRUE(bodies_agree("r = nan", "r = -nan"));
     EXPECT_TRUE(bodies_agree("r = 1", "r = 1.0000000000000002", {.tolerance = 1}));

@@ -81,7 +81,8 @@ Plan plan_for(const Draft& draft, const Halves& halves, const Machine& machine) 
     const int64_t fitting = std::clamp<int64_t>(machine.cache_bytes[0] / 2 / numbers / lanes, 1, 512) * lanes;
     if (!has_loop(halves.head)) return {fitting, draft.around().loops ? le(lanes, trips) : boolean(true)};
 
-    Plan plan{std::max<int64_t>(fitting, int64_t{machine.threads} * iterations_per_thread * lanes)};
+    const Expr threads = threads_on(machine);
+    Plan plan{max(fitting, threads * (iterations_per_thread * lanes))};
     const auto is_parallel = [](const Stmt& stmt) {
         return stmt.as<Library>() != nullptr || (stmt.as<Loop>() != nullptr && stmt.as<Loop>()->is_map());
     };
@@ -89,10 +90,10 @@ Plan plan_for(const Draft& draft, const Halves& halves, const Machine& machine) 
     need(!has_arrays || machine.threads > 1, "it uses the vectors already");
     // Otherwise the threads do better inside each iteration.
     const Effects effects = effects_of(draft.stmt());
-    const Expr others = number(Scalar::F64, std::max(machine.threads - 1, 1));
+    const Expr others = cast(Scalar::F64, max(threads - 1, 1));
     const Expr spare = number(Scalar::F64, spare_bytes);
     plan.worth = le(bytes_declared(halves.head, effects) * others, spare);
-    if (has_arrays) plan.worth = plan.worth & le(machine.threads * iterations_per_thread, trips);
+    if (has_arrays) plan.worth = plan.worth & lt(1, threads) & le(threads * iterations_per_thread, trips);
 
     // Each thread takes as many iterations as its cache holds the arrays of.
     Expr each = fitting;
@@ -104,11 +105,11 @@ Plan plan_for(const Draft& draft, const Halves& halves, const Machine& machine) 
             need(steps != Expr(0), "storing its arrays would cost as much as computing them");
             plan.worth = plan.worth & le(product(array->container.shape), steps / steps_per_element);
         }
-        Expr held = std::min(machine.cache_bytes[1] / 2, spare_bytes / machine.threads) /
-                    size_of(array->container.type.scalar);
+        Expr held =
+            min(machine.cache_bytes[1] / 2, spare_bytes / threads) / size_of(array->container.type.scalar);
         for (const Expr extent : array->container.shape) held = held / max(extent, 1);
         each = min(each, held);
-        plan.batch = max(each, 1) * machine.threads;
+        plan.batch = max(each, 1) * threads;
     }
     return plan;
 }

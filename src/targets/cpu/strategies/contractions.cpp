@@ -55,13 +55,13 @@ Tile choose_tile(const Arithmetic& arithmetic, const Machine& machine) {
 }
 
 // Inside a map that has the threads, more tasks would only pack more.
-int threads_at(const Site& site, const Machine& machine) {
+Expr threads_at(const Site& site, const Machine& machine) {
     const auto takes_threads = [&](const Stmt& stmt) {
         const auto* loop = stmt.as<Loop>();
         return loop != nullptr && loop->is_map() &&
                site.around.facts.range(loop->end - loop->begin).high >= 8;
     };
-    return std::ranges::any_of(site.enclosing, takes_threads) ? 1 : machine.threads;
+    return std::ranges::any_of(site.enclosing, takes_threads) ? 1 : threads_on(machine);
 }
 
 void need_long_loops(const Contraction& contraction, const Facts& facts) {
@@ -96,9 +96,8 @@ Exprs arguments_for(const Site& site, const Machine& machine) {
         std::clamp<int64_t>(first / 2 / (tile.rows * bytes_of(arithmetic.row_operands)), 1, deepest_block);
     const int64_t tile_bytes = depth * tile.vectors * lanes * bytes_of(arithmetic.column_operands);
     const int64_t vectors = std::clamp<int64_t>(second / 2 / tile_bytes, 1, 1024) * tile.vectors;
-    const int64_t kept = std::clamp(sums_bytes / machine.threads, second, 2 * second);
-    const int64_t strips =
-        std::max<int64_t>(kept / (tile.rows * vectors * lanes * bytes_of(arithmetic.totals)), 1);
+    const Expr kept = min(max(sums_bytes / threads_on(machine), second), 2 * second);
+    const Expr strips = max(kept / (tile.rows * vectors * lanes * bytes_of(arithmetic.totals)), 1);
     // Operands move between the cores too, so two threads break even at about 5/3 of the usual work.
     const int64_t thread_steps =
         5 * machine.thread_cycles * machine.vector_units / (6 * std::max(arithmetic.cost(), 1));
@@ -133,7 +132,8 @@ Expr block_height(const Loop& rows, Expr bytes_per_row, const Machine& machine) 
     Expr height = max(min(Expr(2 * machine.cache_bytes[1]) / max(bytes_per_row, 1), most_strips * strip), 1);
     if (!rows.is_map() || machine.threads == 1) return height;
     const Expr last = rows.end - rows.begin - 1;
-    const Expr blocks = (max(last / (height * machine.threads), 0) + 1) * machine.threads;
+    const Expr threads = threads_on(machine);
+    const Expr blocks = (max(last / (height * threads), 0) + 1) * threads;
     return min(height, max(((last / (blocks * strip)) + 1) * strip, 2 * strip));
 }
 
@@ -157,7 +157,7 @@ void share_columns(Draft& draft, const Nest& nest, const Machine& machine) {
              !contains(columns.begin, nest.loop(0).index),
          "its columns vary");
     const int64_t line = machine.cache_line_bytes / size_of(Scalar::F32);
-    const Expr even = (((columns.end - columns.begin - 1) / (line * machine.threads)) + 1) * line;
+    const Expr even = (((columns.end - columns.begin - 1) / (line * threads_on(machine))) + 1) * line;
     // The depth is taken to be like the rows.
     const Expr side = min(max(rows, 1), machine.thread_cycles);
     const Expr worthwhile = Expr(machine.thread_cycles * machine.vector_units * line) / (side * side);

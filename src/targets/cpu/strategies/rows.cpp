@@ -93,8 +93,8 @@ void jam_rows(schedule::Draft& draft, const Machine& machine) {
     const Facts& facts = draft.around().facts;
     const Expr count = facts.simplify(trip_count(*loop));
     // With fewer rows than this, some threads would get no group.
-    const int64_t fewest = int64_t{rows} * (draft.site().enclosing.empty() ? machine.threads : 1);
-    if (facts.range(count).high < fewest) return;
+    const Expr fewest = (draft.site().enclosing.empty() ? threads_on(machine) : 1) * rows;
+    if (facts.range(count).high < rows) return;
     draft.attempt("runs " + std::to_string(rows) + " rows at once", [&] {
         const Exprs parts = draft.apply("unroll_and_jam", {loop->index, rows, fewest});
         for (const Expr part : parts) draft.settle(part);

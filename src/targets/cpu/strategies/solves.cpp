@@ -221,9 +221,10 @@ void block_solves(Draft& draft, const Machine& machine) {
         return memlet.element && memlet.element->operands.size() > 1;
     };
     // Each thread takes a few groups of rows, and what the strip owes to itself is a few vectors a row.
-    const int64_t strip = std::max(lanes_for(sum->body, machine) * 8, std::min(machine.threads * 16, 512));
+    const int64_t least = int64_t{8} * lanes_for(sum->body, machine);
+    const Expr strip = max(least, min(threads_on(machine) * 16, 512));
     if (std::ranges::none_of(memlets, is_matrix) ||
-        draft.around().facts.range(rows->end - rows->begin).high < 2 * strip)
+        draft.around().facts.range(rows->end - rows->begin).high < 2 * least)
         return;
     // Backward, a subscript is like n - i + k. Its terms from earlier rows are the last.
     const bool is_backward = std::ranges::none_of(memlets, [&](const Memlet& memlet) {

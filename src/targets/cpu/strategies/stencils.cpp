@@ -111,8 +111,8 @@ Expr bands_in_turn(const Sweeps& sweeps, Expr cycles, const Machine& machine, co
     const Container& grid =
         aliases.container((deep != sweeps.stages.end() ? *deep : sweeps.stages[0]).reaches[0].container);
     const int64_t least = std::max<int64_t>(machine.cache_bytes[0] * 2 / 3 / size_of(grid.type.scalar), 1);
-    return max(min(max(product(grid.shape) / least, cycles / (4 * machine.thread_cycles)), machine.threads),
-               1);
+    return max(
+        min(max(product(grid.shape) / least, cycles / (4 * machine.thread_cycles)), threads_on(machine)), 1);
 }
 
 // Whether running two rows of the stage at once saves a good part of its loads.
@@ -166,19 +166,20 @@ TileSizes choose_tiles(const Site& site, const Machine& machine) {
 
     const Expr rows = has_long_rows(sweeps) ? max((machine.cache_bytes[0] * 3 / 8 / row - 1) * 2, 4)
                                             : max(machine.cache_bytes[0] / 2 / row, 4);
-    const auto steps_in = [&](int64_t bytes) { return (bytes / row - rows) / slope; };
+    const Expr threads = threads_on(machine);
+    const auto steps_in = [&](Expr bytes) { return (bytes / row - rows) / slope; };
     const Expr near = steps_in(machine.cache_bytes[1] * 5 / 8);
-    const Expr far = steps_in(machine.cache_bytes[2] / 2 / std::max(machine.threads, 2));
+    const Expr far = steps_in(machine.cache_bytes[2] / 2 / max(threads, 2));
     const Expr steps = min(max(select(le(4, near * slope), near, min(far, (16 / slope) + 1)), 1), most_steps);
 
     const Expr together = min(min(steps, loop.end - loop.begin), (sweeps.height / (2 * cone.spread())) + 1);
-    Expr wanted =
-        max(min(cycles * together / std::max<int64_t>(machine.thread_cycles / 2, 1), machine.threads), 1);
+    Expr wanted = max(min(cycles * together / std::max<int64_t>(machine.thread_cycles / 2, 1), threads), 1);
     if (is_repeated(site) && has_long_rows(sweeps))
         wanted = min(wanted, bands_in_turn(sweeps, cycles * together, machine, site.around.aliases));
     const int64_t narrowest = std::max<int64_t>(cone.first_width(), 1);
     const bool is_flat = !has_long_rows(sweeps) || machine.threads <= few_threads;
-    return {wanted, steps, rows, is_flat ? boolean(true) : le(wanted * narrowest, sweeps.height * 2),
+    const Expr has_enough_rows = le(threads, few_threads) | le(wanted * narrowest, sweeps.height * 2);
+    return {wanted, steps, rows, is_flat ? boolean(true) : site.around.facts.simplify(has_enough_rows),
             rows_to_pair(sweeps, machine)};
 }
 
@@ -247,8 +248,8 @@ void slide_to(Draft& draft, size_t last, const Effects& all, const Machine& mach
     const Expr height = pipeline.sweeps.height;
     const Expr most = height / (overlap * fewest_rows_per_overlap);
     if (has_long_rows(pipeline.sweeps)) {
-        const int64_t each_round = overlap * rows_per_overlap * machine.threads;
-        const Expr bands = max((height + (each_round - 1)) / each_round, 1) * machine.threads;
+        const Expr each_round = threads_on(machine) * (overlap * rows_per_overlap);
+        const Expr bands = max((height + (each_round - 1)) / each_round, 1) * threads_on(machine);
         arguments.push_back(min(bands, most));
         arguments.emplace_back(1);
     } else {
