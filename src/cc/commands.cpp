@@ -85,6 +85,7 @@ struct Link {
     bool optimises = false;
     bool for_linux = true;
     bool wants_remarks = false;
+    bool has_version_script = false;
     std::string linker;  // as -fuse-ld names it
     std::string linker_path;
 };
@@ -99,6 +100,9 @@ Link link_of(const std::vector<Argument>& arguments) {
         if (flag == "-flto" || flag == "-fno-lto") link.optimises = flag == "-flto";
         if (flag == "-target" || flag == "--target")
             link.for_linux = value.find("linux") != std::string::npos;
+        const bool is_for_linker = name.starts_with("-Wl,") || name == "-Xlinker";
+        link.has_version_script |=
+            is_for_linker && (name + value).find("-version-script") != std::string::npos;
         if (flag == "-fuse-ld") link.linker = value;
         if (flag == "--ld-path") link.linker_path = value;
         if (flag.starts_with("-Rpass") && value.find("thalweg") != std::string::npos)
@@ -113,7 +117,12 @@ Words linker_flags(const Link& link) {
     const std::string ours = "--ld-path=" + (own_folder() / "thalweg-ld").native();
     if (link.linker_path.empty()) {
         if (link.linker == "lld" || link.linker == "lld-" THALWEG_LLVM_MAJOR) return {ours};
-        if (link.linker.empty() && link.optimises) return {"-fuse-ld=lld", ours};
+        if (link.linker.empty() && link.optimises) {
+            Words flags{"-fuse-ld=lld", ours};
+            // The linker that lld replaces lets a version script name symbols that do not exist.
+            if (link.has_version_script) flags.emplace_back("-Wl,--undefined-version");
+            return flags;
+        }
     }
     const std::string& chosen = link.linker_path.empty() ? link.linker : link.linker_path;
     if (link.optimises && link.wants_remarks && !chosen.ends_with("thalweg-ld")) {

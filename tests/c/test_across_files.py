@@ -114,6 +114,12 @@ def test_a_shared_library_exports_nothing_of_ours(project, mode):
     check_output(project, mode)
 
 
+def test_a_version_script_may_name_absent_symbols_as_with_clangs_linker(project):
+    project.write("symbols", "V1 { global: flux; absent; local: *; };")
+    cc(project, "-flto", "-shared", "-fPIC", "flux.c", "-Wl,--version-script,symbols")
+    assert project.run(llvm_tool("llvm-nm"), "-D", "--defined-only", "-j", "a.out").stdout == "flux@@V1\n"
+
+
 def test_the_linker_alone_is_lld(project):
     cc(project, "-c", "step.c")
     project.write("flags", "-thalweg-noop -soname -thalweg-name")

@@ -106,6 +106,11 @@ def test_steps_one_by_one_give_no_warning(workspace):
     assert workspace.run("./a.out").stdout == "precompiled\n"
 
 
+def test_openmps_variables_are_not_for_the_compiler(workspace):
+    words = [command("thalweg-cc"), "-O2", "-xc", "-c", "-"]
+    assert workspace.run(*words, stdin=HELLO, OMP_NUM_THREADS="", OMP_DISPLAY_ENV="true").stderr == ""
+
+
 def test_no_value_of_a_flag_that_clang_lists_is_taken_for_ours(workspace):
     listing = workspace.run(llvm_tool("clang"), "--help-hidden").stdout
     flags = re.findall(r"^  (-[-\w+]+) <", listing, re.M)
