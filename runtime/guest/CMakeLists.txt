@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(APPEND sources ../clear.cpp ../pages.cpp ../threads.cpp)
 set(tools ${LLVM_TOOLS_BINARY_DIR})
 # Binding a function lazily would take kilobytes of a stack that may be small.
-set(flags -std=c++20 -O2 -fPIC -fno-plt -fno-exceptions -fno-rtti -fno-vectorize -fno-unroll-loops -Wall -Wextra
+set(flags -std=gnu++20 -O2 -fPIC -fno-plt -fno-exceptions -fno-rtti -fno-vectorize -fno-unroll-loops -Wall -Wextra
           -Wno-missing-field-initializers -Werror=global-constructors)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)

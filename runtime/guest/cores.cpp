@@ -73,7 +73,9 @@ int usable_cores() {
     cpu_set_t allowed;
     const long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                                            : sysconf(_SC_NPROCESSORS_ONLN);
-    return cores <= 1 ? 1 : static_cast<int>(std::min({cores, unified_quota(), legacy_quota()}));
+    // Reading the quota takes as long as starting two threads, and one too many does little harm.
+    return static_cast<int>(cores <= 2 ? std::max(cores, 1L)
+                                       : std::min({cores, unified_quota(), legacy_quota()}));
 }
 
 int requested_threads() {

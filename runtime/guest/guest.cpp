@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
@@ -46,6 +47,13 @@ bool is_sanitized() {
            __tsan_init != nullptr;
 }
 
+// The first kernel starts threads and touches new pages, which takes about 0.1 ms.
+bool pays_to_start(unsigned long long work) {
+    constexpr unsigned long long enough = 4'000'000;
+    static constinit std::atomic<unsigned long long> so_far = 0;
+    return so_far.load(std::memory_order_relaxed) >= enough || (so_far += std::min(work, enough)) >= enough;
+}
+
 // Some results may have been written, so the loops cannot start again.
 [[noreturn]] void give_up(const thalweg_error& error) {
     for (const char* text : {"thalweg: a loop could not finish: ", error.message, "\n"}) {
@@ -56,8 +64,8 @@ bool is_sanitized() {
 
 bool run(thalweg_entry kernel, thalweg_cell* cells, Spans spans, long long stack_bytes, int needs) {
     if ((needs & THALWEG_NEEDS_AVX2) != 0 && !has_avx2()) return false;
-    // Kernels compute values that they then drop, which must not trap.
-    if (traps(float_mode()) || clash(spans) || !claim_stack(stack_bytes) || !are_readable(spans))
+    // Kernels compute values that they then drop, which must not trap, and they round by adding constants.
+    if (!is_usual(float_mode()) || clash(spans) || !claim_stack(stack_bytes) || !are_readable(spans))
         return false;
     const bool allocates = (needs & THALWEG_NEEDS_SCRATCH) != 0;
     const size_t data_bytes = allocates ? bytes_in(spans) : 0;
@@ -76,9 +84,9 @@ constinit thread_local volatile bool is_running = false;
 }  // namespace thalweg::runtime
 
 int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells, const thalweg_span* spans, long long count,
-                      long long stack_bytes, int needs) noexcept {
+                      unsigned long long work, long long stack_bytes, int needs) noexcept {
     using namespace thalweg::runtime;
-    if (is_sanitized()) return 0;
+    if (!pays_to_start(work) || is_sanitized()) return 0;
     const int saved = errno;
     bool ran = false;
     if (!is_running) {

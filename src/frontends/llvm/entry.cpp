@@ -149,7 +149,8 @@ public:
         watch(error_number, sizeof(int), true);
         for (const Expr test : lifted_.tests) holds = b_.CreateAnd(holds, evaluate_(test));
         continue_if(b_, b_.CreateAnd(holds, b_.CreateNot(evaluate_.overflows())), declined);
-        continue_if(b_, run_kernel(b_, host_, machine, replacement_.code, cells_, spans_, span_count_),
+        Value* const work = replacement_.least_work > 0 ? evaluate_(lifted_.work) : b_.getInt64(INT64_MAX);
+        continue_if(b_, run_kernel(b_, host_, machine, replacement_.code, cells_, spans_, span_count_, work),
                     declined);
         take_results(error_number);
         b_.CreateRet(b_.getTrue());

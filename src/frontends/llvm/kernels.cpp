@@ -1,6 +1,7 @@
 #include "frontends/llvm/kernels.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/OptimizationRemarkEmitter.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/IRBuilder.h>
@@ -75,7 +76,8 @@ llvm::Function* declare_kernel(llvm::Module& module, const llvm::Function& host,
     std::vector<std::string> flags = code.compile_flags;
     std::ranges::copy(instruction_flags(host, machine), std::back_inserter(flags));
     kernel->addFnAttr(source_attribute, source_of(code));
-    kernel->addFnAttr(flags_attribute, fmt::format("{}", fmt::join(flags, " ")));
+    kernel->addFnAttr(flags_attribute, fmt::format("{}", fmt::join(flags, "\n")));
+    note_sources(*kernel, host);
     return kernel;
 }
 
@@ -84,15 +86,26 @@ struct Compiled {
     std::string failure;
 };
 
-Compiled compile(const llvm::Function& kernel) try {
-    std::vector<std::string> words =
-        toolchain::split_words(kernel.getFnAttribute(flags_attribute).getValueAsString().str());
-    words.insert(words.begin(), {THALWEG_CLANG, "--no-default-config", "-fPIC", "-emit-llvm", "-c"});
-    if (debugged_caller(kernel) != nullptr)
-        words.insert(words.end(), {"-gline-tables-only", "-fdebug-compilation-dir=."});
+struct Job {
+    std::string source;
+    std::vector<std::string> command;
+};
+
+Job job_for(const llvm::Function& kernel) {
+    std::vector<std::string> command{THALWEG_CLANG, "--no-default-config", "-fPIC", "-emit-llvm", "-c"};
+    if (sources_of(kernel) != nullptr)
+        command.insert(command.end(), {"-gline-tables-only", "-fdebug-compilation-dir=."});
+    for (const llvm::StringRef flag :
+         llvm::split(kernel.getFnAttribute(flags_attribute).getValueAsString(), '\n'))
+        command.push_back(flag.str());
+    return {kernel.getFnAttribute(source_attribute).getValueAsString().str(), command};
+}
+
+Compiled compile(const Job& job) try {
+    std::vector<std::string> words = job.command;
     const toolchain::TemporaryFolder folder;
     words.push_back(folder.path("kernel.c"));
-    toolchain::write_file(words.back(), kernel.getFnAttribute(source_attribute).getValueAsString());
+    toolchain::write_file(words.back(), job.source);
     return {toolchain::read_file(toolchain::make(folder.path("kernel.bc"), words)).value_or("")};
 } catch (const UserError& error) {
     return {.failure = error.what()};
@@ -114,6 +127,7 @@ void define_as_declining(llvm::Function& kernel, const std::string& reason) {
         });
     }
     kernel.setAttributes({});
+    kernel.clearMetadata();
     kernel.setLinkage(llvm::Function::InternalLinkage);
     llvm::IRBuilder<> builder(llvm::BasicBlock::Create(kernel.getContext(), "", &kernel));
     builder.CreateRet(builder.getInt32(THALWEG_DECLINED));
@@ -129,17 +143,18 @@ void define(llvm::Function& kernel, const Compiled& compiled) try {
 }  // namespace
 
 llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
-                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count) {
+                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count,
+                        llvm::Value* work) {
     llvm::Module& module = *builder.GetInsertBlock()->getModule();
     const Footprint footprint = footprint_of(code.lowered);
     const int needs = (must_test_processor(host, machine) ? THALWEG_NEEDS_AVX2 : 0) |
                       (footprint.allocates ? THALWEG_NEEDS_SCRATCH : 0);
     llvm::Type* const pointer = builder.getPtrTy();
-    const llvm::FunctionCallee run =
-        module.getOrInsertFunction(runtime_name(), builder.getInt32Ty(), pointer, pointer, pointer,
-                                   builder.getInt64Ty(), builder.getInt64Ty(), builder.getInt32Ty());
+    const llvm::FunctionCallee run = module.getOrInsertFunction(
+        runtime_name(), builder.getInt32Ty(), pointer, pointer, pointer, builder.getInt64Ty(),
+        builder.getInt64Ty(), builder.getInt64Ty(), builder.getInt32Ty());
     llvm::CallInst* const ran = builder.CreateCall(
-        run, {declare_kernel(module, host, machine, code), cells, spans, builder.getInt64(span_count),
+        run, {declare_kernel(module, host, machine, code), cells, spans, builder.getInt64(span_count), work,
               builder.getInt64(footprint.stack_bytes), builder.getInt32(needs)});
     ran->setDoesNotThrow();
     return builder.CreateIsNotNull(ran);
@@ -159,8 +174,11 @@ bool define_kernels(llvm::Module& module) {
     }
     if (kernels.empty()) return any;
 
+    // Only this thread may use the module.
+    std::vector<Job> jobs(kernels.size());
+    for (size_t i = 0; i < kernels.size(); i++) jobs[i] = job_for(*kernels[i]);
     std::vector<Compiled> compiled(kernels.size());
-    toolchain::at_once(kernels.size(), [&](size_t i) { compiled[i] = compile(*kernels[i]); });
+    toolchain::at_once(kernels.size(), [&](size_t i) { compiled[i] = compile(jobs[i]); });
     for (size_t i = 0; i < kernels.size(); i++) define(*kernels[i], compiled[i]);
     if (module.getFunction(runtime_name())->isDeclarationForLinker())
         link_runtime(module, parse(runtime::guest_bitcode, module.getContext()), runtime_name());

@@ -26,7 +26,8 @@ std::vector<std::string> instruction_flags(const llvm::Function& host, const Mac
 // Emits a call of the kernel through thalweg_guest_run, with the tests that `machine` needs. Returns the
 // i1 that says whether it ran. For line tables, `code` must have line directives.
 llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
-                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count);
+                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count,
+                        llvm::Value* work);
 
 // Kernels and the runtime have this function attribute. Their loops are not to be lifted again.
 constexpr const char* generated_attribute = "thalweg-generated";

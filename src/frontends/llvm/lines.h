@@ -6,6 +6,7 @@
 
 namespace llvm {
 class Function;
+class MDNode;
 class Module;
 }  // namespace llvm
 
@@ -21,12 +22,14 @@ struct SourceLines {
     std::vector<SourceLine> instructions;
 };
 
-// A function with line tables that runs the kernel, or null.
-const llvm::Function* debugged_caller(const llvm::Function& kernel);
+// Notes on a kernel's declaration the compile unit and the files of `host`, if that has line tables.
+void note_sources(llvm::Function& kernel, const llvm::Function& host);
+// What was noted, or null.
+const llvm::MDNode* sources_of(const llvm::Function& kernel);
 
 // Strips the debug information that Clang made for generated C, and returns what #line said.
 std::vector<SourceLines> take_lines(llvm::Module& code);
 // For the same functions, once they are in `module`.
-void give_lines(llvm::Module& module, const std::vector<SourceLines>& lines, const llvm::Function& caller);
+void give_lines(llvm::Module& module, const std::vector<SourceLines>& lines, const llvm::MDNode& sources);
 
 }  // namespace thalweg::c

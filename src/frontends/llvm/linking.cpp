@@ -124,12 +124,12 @@ void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code
         if (!function.isDeclaration())
             function.setName(&function == entry ? name : name + "." + function.getName());
     }
-    const llvm::Function* const caller = debugged_caller(declaration);
+    const llvm::MDNode* const sources = sources_of(declaration);
     const std::vector<SourceLines> lines = take_lines(*code);
     fit(*code, module);
     link(module, std::move(code));
     module.getFunction(name)->setLinkage(llvm::Function::InternalLinkage);
-    if (caller != nullptr) give_lines(module, lines, *caller);
+    if (sources != nullptr) give_lines(module, lines, *sources);
 }
 
 void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& name) {
