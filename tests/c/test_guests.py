@@ -244,7 +244,14 @@ def test_other_platforms_keep_clangs_code(workspace, flag, reason):
 
 def test_a_kernel_that_does_not_compile_declines(workspace):
     remarks = workspace.run(
-        command("thalweg-cc"), *OURS, *REMARKS, "-thalweg-comp-opt=-Dthalweg_cell=+", "-c", LOOPS, "-o", "loops.o"
+        command("thalweg-cc"),
+        *OURS,
+        *REMARKS,
+        "-thalweg-comp-opt=-Dthalweg_cell=+",
+        "-c",
+        LOOPS,
+        "-o",
+        "loops.o",
     )
     assert "the loops run as written after all" in remarks.stderr
     expected = run(workspace, link(workspace, "plain", LOOPS))[0]

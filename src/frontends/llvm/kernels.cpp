@@ -1,7 +1,6 @@
 #include "frontends/llvm/kernels.h"
 
 #include <fmt/format.h>
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/OptimizationRemarkEmitter.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/IRBuilder.h>
@@ -76,7 +75,7 @@ llvm::Function* declare_kernel(llvm::Module& module, const llvm::Function& host,
     std::vector<std::string> flags = code.compile_flags;
     std::ranges::copy(instruction_flags(host, machine), std::back_inserter(flags));
     kernel->addFnAttr(source_attribute, source_of(code));
-    kernel->addFnAttr(flags_attribute, fmt::format("{}", fmt::join(flags, "\n")));
+    kernel->addFnAttr(flags_attribute, fmt::format("{}", fmt::join(flags, " ")));
     note_sources(*kernel, host);
     return kernel;
 }
@@ -95,9 +94,8 @@ Job job_for(const llvm::Function& kernel) {
     std::vector<std::string> command{THALWEG_CLANG, "--no-default-config", "-fPIC", "-emit-llvm", "-c"};
     if (sources_of(kernel) != nullptr)
         command.insert(command.end(), {"-gline-tables-only", "-fdebug-compilation-dir=."});
-    for (const llvm::StringRef flag :
-         llvm::split(kernel.getFnAttribute(flags_attribute).getValueAsString(), '\n'))
-        command.push_back(flag.str());
+    const std::string flags = kernel.getFnAttribute(flags_attribute).getValueAsString().str();
+    std::ranges::copy(toolchain::split_words(flags), std::back_inserter(command));
     return {kernel.getFnAttribute(source_attribute).getValueAsString().str(), command};
 }
 

@@ -134,7 +134,8 @@ private:
         made.code = translate(program, {.target = options.target,
                                         .verify = verifies(),
                                         .optimise = options.optimise,
-                                        .machine = machine_});
+                                        .machine = machine_,
+                                        .line_directives = true});
         if (!options.compile_flags.empty())
             made.code.compile_flags.push_back(join_words(options.compile_flags));
         made.least_work = options.always ? 0 : least_work(lifted, made.code);

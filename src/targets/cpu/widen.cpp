@@ -110,7 +110,10 @@ private:
             values_.start_statement();
             if (stmt.as<Check>() == nullptr) report_.scalar_cost += own_cost(stmt) * values_.weight;
             const size_t earlier = std::exchange(left_, nowhere);
+            const Location around = b_.location;
+            if (stmt->location != Location{}) b_.location = stmt->location;
             std::visit([&](const auto& content) { emit(content, stmt); }, stmt->content);
+            b_.location = around;
             const bool lanes_left = left_ < regions_.size();
             left_ = std::min(left_, earlier);
             if (stmt.as<Exit>() != nullptr) return;
