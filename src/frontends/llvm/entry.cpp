@@ -278,9 +278,9 @@ void make_gate(Replacement& replacement, llvm::Function& host, const Machine& ma
     for (size_t i = 0; i < lifting.scalars.size(); i++)
         evaluate.define(lifting.lifted.function.scalars[i], widened(b, arguments[i]));
     if (replacement.least_work > 0)
-        continue_if(b, evaluate(le(replacement.least_work, lifting.lifted.work)), outline.declined);
+        continue_if(b, evaluate(le(replacement.least_work, lifting.lifted.work)), outline.declined());
     continue_if(b, b.CreateCall(EntryWriter(replacement, host).write(arguments, machine), arguments),
-                outline.declined);
+                outline.declined());
     for (size_t i = 0; i < lifting.outputs.size(); i++) {
         const auto& [invariant, result] = lifting.outputs[i];
         if (invariant == nullptr) continue;

@@ -161,19 +161,31 @@ private:
         instruction.moveBefore(outline_.prologue_end->getTerminator()->getIterator());
     }
 
-    bool hoist(bool takes_all) {
+    // A failing check of subscripts may be all that keeps the loops from a null object. Returns whether the
+// test is new.
+bool test_for_null(llvm::LoadInst& load) {
+Value* const object = llvm::getUnderlyingObject(load.getPointerOperand());
+if (llvm::isa<llvm::Constant>(object) || !not_null_.insert(object).second) return false;
+assume(llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateIsNull(object), false);
+return true;
+}
+
+bool hoist(bool takes_all) {
         survey();
         bool changed = false;
         bool may_have_left = false;
+bool is_after_check = false;
         for (BasicBlock* block : blocks_) {
             for (Instruction& instruction : llvm::make_early_inc_range(*block)) {
-                const bool is_way_out = required_condition(instruction) != nullptr;
-                may_have_left = may_have_left || is_way_out;
-                if (block == outline_.finish || is_way_out || !has_invariant_operands(instruction)) continue;
+                const Value* const required = required_condition(instruction);
+if (required != nullptr) (outline_.is_invariant(required) ? may_have_left : is_after_check) = true;
+if (block == outline_.finish || required != nullptr || !has_invariant_operands(instruction)) continue;
                 const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body);
                 if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
-                    if (!is_worth_hoisting(*load, takes_all) || !hoist(*load, is_sure)) continue;
-                } else if (can_move(instruction, is_sure)) {
+                    if (!is_worth_hoisting(*load, takes_all)) continue;
+if (is_sure && is_after_check && test_for_null(*load)) return true;
+if (!hoist(*load, is_sure)) continue;
+                } else if (can_move(instruction, is_sure && !is_after_check)) {
                     move_to_prologue(instruction);
                 } else {
                     continue;
@@ -196,8 +208,8 @@ private:
         BasicBlock* const next = BasicBlock::Create(function_.getContext(), "", &function_);
         outline_.prologue_end->getTerminator()->eraseFromParent();
         llvm::IRBuilder<> builder(outline_.prologue_end);
-        builder.CreateCondBr(builder.CreateFreeze(condition), holds ? next : outline_.declined,
-                             holds ? outline_.declined : next);
+        BasicBlock* const declined = outline_.declined();
+builder.CreateCondBr(builder.CreateFreeze(condition), holds ? next : declined, holds ? declined : next);
         llvm::IRBuilder<>(next).CreateBr(outline_.body);
         outline_.prologue.insert(next);
         outline_.prologue_end = next;
@@ -275,7 +287,8 @@ private:
     llvm::PostDominatorTree post_dominators_;
     llvm::LoopInfo loops_;
     std::vector<BasicBlock*> blocks_;   // of the body, each after those that dominate it
-    Values shaping_;                    // what addresses and the ends of loops are computed from
+    Values not_null_;
+Values shaping_;                    // what addresses and the ends of loops are computed from
     std::vector<const Value*> stores_;  // addresses
 };
 

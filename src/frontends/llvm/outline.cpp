@@ -140,10 +140,10 @@ private:
                 input.getPointerDereferenceableBytes(host.getDataLayout(), may_be_null, may_be_freed);
             if (bytes > 0 && !may_be_null) function->addDereferenceableParamAttr(i, bytes);
         }
-        for (BasicBlock** block : {&result_.prologue_end, &result_.declined, &result_.body, &result_.finish})
+        for (BasicBlock** block : {&result_.prologue_end,  &result_.body, &result_.finish})
             *block = BasicBlock::Create(context_, "", function);
         result_.prologue.insert(result_.prologue_end);
-        llvm::IRBuilder<>(result_.declined).CreateRet(llvm::ConstantInt::getFalse(context_));
+        
         copies_[region_.entry] = result_.body;
         copies_[region_.exit] = result_.finish;
     }
@@ -224,6 +224,12 @@ private:
 };
 
 }  // namespace
+
+llvm::BasicBlock* Outline::declined() const {
+BasicBlock* const block = BasicBlock::Create(function->getContext(), "", function.get());
+llvm::IRBuilder<>(block).CreateRet(llvm::ConstantInt::getFalse(block->getContext()));
+return block;
+}
 
 Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced) {
     return Copier(region, replaced).copy();

@@ -2,7 +2,7 @@
 // user's function stays as it is. If the region is taken over, the copy's prologue becomes its gate.
 //
 //     prologue:  what the loops take from outside, loads that they repeat, and tests of assumptions,
-//                each of which branches to `declined`
+//                each of which may decline
 //     body:      the region
 //     finish:    holds the values that are used afterwards
 #pragma once
@@ -30,7 +30,7 @@ struct Outline {
     // Takes the inputs and a pointer to room for the outputs, 8 bytes each. Returns whether it did the work.
     std::unique_ptr<llvm::Function, Erase> function;
     llvm::BasicBlock* prologue_end = nullptr;
-    llvm::BasicBlock* declined = nullptr;
+    
     llvm::BasicBlock* body = nullptr;
     llvm::BasicBlock* finish = nullptr;  // has one `freeze` for each output
     llvm::DenseSet<const llvm::BasicBlock*> prologue;
@@ -42,7 +42,9 @@ struct Outline {
     std::vector<Assumed> assumed;
     std::vector<llvm::LoadInst*> hoisted;  // the loops must not write what these read
 
-    bool is_invariant(const llvm::Value* value) const {
+    // A new block that returns false.
+llvm::BasicBlock* declined() const;
+bool is_invariant(const llvm::Value* value) const {
         const auto* instruction = llvm::dyn_cast<llvm::Instruction>(value);
         return instruction == nullptr || prologue.contains(instruction->getParent());
     }
