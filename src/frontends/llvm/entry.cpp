@@ -50,8 +50,9 @@ private:
         return b_.CreateExtractValue(both, 0);
     }
 
-    // The lifter divides only by what it has assumed to be positive, but that is tested alongside.
+    // A divisor may be known to be positive only under a branch. Any other counts as an overflow.
     Value* divide(Op op, Value* a, Value* b) {
+        overflows_ = b_.CreateOr(overflows_, b_.CreateICmpSLT(b, b_.getInt64(1)));
         Value* const divisor = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, b, b_.getInt64(1));
         Value* const rest = b_.CreateSRem(a, divisor);
         Value* const is_negative = b_.CreateICmpSLT(rest, b_.getInt64(0));

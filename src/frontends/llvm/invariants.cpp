@@ -5,6 +5,7 @@
 //             do m->data[..] = 0; ...           data = m->data; the loops
 //
 // The entry later tests that the loops write none of the places that were read.
+#include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/Loads.h>
 #include <llvm/Analysis/LoopInfo.h>
@@ -18,6 +19,7 @@
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "frontends/llvm/outline.h"
+#include "ir/error.h"
 
 namespace thalweg::c {
 namespace {
@@ -57,6 +59,30 @@ bool compares_sizes(const Values& sources) {
     });
 }
 
+// What the loops may have stored so far. A value that was read ahead may be older than that, and the entry
+// finds out too late for a division by it or a load through it.
+struct Overwritten {
+    bool integers = false;
+    bool pointers = false;
+
+    void note(const Instruction& instruction) {
+        const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
+        const llvm::Type* const type = store != nullptr ? store->getValueOperand()->getType() : nullptr;
+        const bool is_bulk = llvm::isa<llvm::MemIntrinsic>(instruction);
+        integers = integers || is_bulk || (type != nullptr && type->isIntegerTy());
+        pointers = pointers || llvm::isa<llvm::MemTransferInst>(instruction) ||
+                   (type != nullptr && type->isIntegerTy(64));
+    }
+
+    bool may_feed(const Instruction& instruction, const std::vector<llvm::LoadInst*>& hoisted) const {
+        Values sources;
+        for (const Value* operand : instruction.operands()) add_sources(operand, sources);
+        return llvm::any_of(hoisted, [&](const llvm::LoadInst* load) {
+            return sources.contains(load) && (load->getType()->isPointerTy() ? pointers : integers);
+        });
+    }
+};
+
 class Settler {
 public:
     explicit Settler(Outline& outline) : outline_(outline), function_(*outline.function) {}
@@ -83,6 +109,8 @@ private:
 
     // Loops are in LCSSA form, and a way that was assumed away leaves phis with one operand.
     void tidy() const {
+        if (!llvm::is_contained(llvm::depth_first(&function_), outline_.finish))
+            throw UserError("it never ends normally");
         llvm::EliminateUnreachableBlocks(function_);
         for (BasicBlock& block : function_) {
             for (llvm::PHINode& phi : llvm::make_early_inc_range(block.phis())) {
@@ -162,29 +190,34 @@ private:
     }
 
     // A failing check of subscripts may be all that keeps the loops from a null object. Returns whether the
-// test is new.
-bool test_for_null(llvm::LoadInst& load) {
-Value* const object = llvm::getUnderlyingObject(load.getPointerOperand());
-if (llvm::isa<llvm::Constant>(object) || !not_null_.insert(object).second) return false;
-assume(llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateIsNull(object), false);
-return true;
-}
+    // test is new.
+    bool test_for_null(llvm::LoadInst& load) {
+        Value* const object = llvm::getUnderlyingObject(load.getPointerOperand());
+        if (llvm::isa<llvm::Constant>(object) || !not_null_.insert(object).second) return false;
+        assume(llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateIsNull(object), false);
+        return true;
+    }
 
-bool hoist(bool takes_all) {
+    bool hoist(bool takes_all) {
         survey();
         bool changed = false;
         bool may_have_left = false;
-bool is_after_check = false;
+        Overwritten overwritten;
+        bool is_after_check = false;
         for (BasicBlock* block : blocks_) {
             for (Instruction& instruction : llvm::make_early_inc_range(*block)) {
                 const Value* const required = required_condition(instruction);
-if (required != nullptr) (outline_.is_invariant(required) ? may_have_left : is_after_check) = true;
-if (block == outline_.finish || required != nullptr || !has_invariant_operands(instruction)) continue;
-                const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body);
+                if (required != nullptr)
+                    (outline_.is_invariant(required) ? may_have_left : is_after_check) = true;
+                overwritten.note(instruction);
+                if (block == outline_.finish || required != nullptr || !has_invariant_operands(instruction))
+                    continue;
+                const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body) &&
+                                     !overwritten.may_feed(instruction, outline_.hoisted);
                 if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
                     if (!is_worth_hoisting(*load, takes_all)) continue;
-if (is_sure && is_after_check && test_for_null(*load)) return true;
-if (!hoist(*load, is_sure)) continue;
+                    if (is_sure && is_after_check && test_for_null(*load)) return true;
+                    if (!hoist(*load, is_sure)) continue;
                 } else if (can_move(instruction, is_sure && !is_after_check)) {
                     move_to_prologue(instruction);
                 } else {
@@ -209,7 +242,8 @@ if (!hoist(*load, is_sure)) continue;
         outline_.prologue_end->getTerminator()->eraseFromParent();
         llvm::IRBuilder<> builder(outline_.prologue_end);
         BasicBlock* const declined = outline_.declined();
-builder.CreateCondBr(builder.CreateFreeze(condition), holds ? next : declined, holds ? declined : next);
+        builder.CreateCondBr(builder.CreateFreeze(condition), holds ? next : declined,
+                             holds ? declined : next);
         llvm::IRBuilder<>(next).CreateBr(outline_.body);
         outline_.prologue.insert(next);
         outline_.prologue_end = next;
@@ -286,9 +320,9 @@ builder.CreateCondBr(builder.CreateFreeze(condition), holds ? next : declined, h
     llvm::DominatorTree dominators_;
     llvm::PostDominatorTree post_dominators_;
     llvm::LoopInfo loops_;
-    std::vector<BasicBlock*> blocks_;   // of the body, each after those that dominate it
+    std::vector<BasicBlock*> blocks_;  // of the body, each after those that dominate it
     Values not_null_;
-Values shaping_;                    // what addresses and the ends of loops are computed from
+    Values shaping_;                    // what addresses and the ends of loops are computed from
     std::vector<const Value*> stores_;  // addresses
 };
 
