@@ -187,23 +187,27 @@ private:
         });
         const Effects effects = effects_of(stmt);
         forget_disturbed(stmt, known);
-        for (size_t arm = 0; arm < 2 && ends.size() == 2 && choice.disjoint.empty(); arm++) {
+        for (size_t arm = 0; arm < 2 && choice.disjoint.empty(); arm++) {
+            const Expr other = arm == 0 ? ~choice.condition : choice.condition;
+            const bool is_taken = facts_.proves(~other);
             const Facts::Scope scope(facts_);
-            facts_.assume(arm == 0 ? ~choice.condition : choice.condition);
+            if (!is_taken) facts_.assume(other);
             for (const Copy& copy : lasting(ends[arm], effects)) {
-                if (holds(ends[1 - arm], copy.holder, copy.element)) known.add(copy);
+                if (is_taken || holds(ends[1 - arm], copy.holder, copy.element)) known.add(copy);
             }
         }
         return changed;
     }
 
-    // Goes through the body, taking the copies to hold at its start. Returns those that hold at its end, as
-    // the next iteration would name them.
-    std::vector<Copy> iterate(const Stmt& stmt, const Effects& effects, const std::vector<Copy>& assumed,
-                              Stmt& changed) {
+    // Goes through an iteration that is not the last, taking the copies to hold at its start. Returns those
+    // that hold at its end, as the next iteration would name them.
+    std::vector<Copy> iterate(const Stmt& stmt, const Effects& effects, const std::vector<Copy>& assumed) {
         const Loop& loop = *stmt.as<Loop>();
         Known inside{assumed};
-        changed = around_.descend(stmt, [&](const Block& body) { return block(body, inside); });
+        around_.descend(stmt, [&](const Block& body) {
+            facts_.assume(lt(loop.index + loop.step, loop.end));
+            return block(body, inside);
+        });
         std::vector<Copy> next = lasting(inside, effects, loop.index);
         for (Copy& copy : next)
             copy.element = canonical_load(substitute(copy.element, {{loop.index, loop.index - loop.step}}));
@@ -217,10 +221,9 @@ private:
             return holds(known, copy.holder, substitute(copy.element, {{loop.index, loop.begin}}));
         };
         // A register that is handed another's value is found only once that one is.
-        Stmt changed = stmt;
         std::vector<Copy> assumed;
-        for (int round = 0;; round++) {
-            std::vector<Copy> found = iterate(stmt, effects, assumed, changed);
+        for (int round = 0; !known.copies.empty(); round++) {
+            std::vector<Copy> found = iterate(stmt, effects, assumed);
             const auto is_in = [](const std::vector<Copy>& all, const Copy& copy) {
                 return std::ranges::find(all, copy) != all.end();
             };
@@ -233,9 +236,13 @@ private:
             if (within(found, assumed) && within(assumed, found)) break;
             assumed = std::move(found);
         }
+        Known inside{assumed};
+        const Stmt changed = around_.descend(stmt, [&](const Block& body) { return block(body, inside); });
         forget_disturbed(stmt, known);
         for (const Copy& copy : assumed) {
-            if (!contains(copy.element, loop.index) && !leaves(loop.body, stmt->label)) known.add(copy);
+            const bool lasts =
+                !contains(copy.element, loop.index) && holds(inside, copy.holder, copy.element);
+            if (lasts && !leaves(loop.body, stmt->label)) known.add(copy);
         }
         return changed;
     }

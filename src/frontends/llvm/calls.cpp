@@ -123,13 +123,23 @@ Expr on_floats(Context& context, const llvm::CallInst& call, const Exprs& x) {
     }
 }
 
+// LLVM's list of them lacks erfc.
+bool is_library_function(const Context& context, const llvm::CallInst& call) {
+    const llvm::Function& callee = *call.getCalledFunction();
+    if (!callee.isDeclaration() || call.isNoBuiltin()) return false;
+    if (llvm::LibFunc known{}; context.host.library.getLibFunc(call, known))
+        return context.host.library.has(known);
+    const bool is_typed = call.arg_size() == 1 && call.getArgOperand(0)->getType() == call.getType();
+    return is_typed && call.doesNotThrow() &&
+           callee.getName() == (call.getType()->isFloatTy() ? "erfcf" : "erfc");
+}
+
 // The operation that has the function's name, as in exp, expf or llvm.exp.
 std::optional<Op> library_operation(const Context& context, const llvm::CallInst& call) {
     llvm::StringRef name;
-    if (llvm::LibFunc known{}; call.getIntrinsicID() != intrinsics::not_intrinsic) {
+    if (call.getIntrinsicID() != intrinsics::not_intrinsic) {
         name = intrinsics::getBaseName(call.getIntrinsicID()).drop_front(sizeof "llvm");
-    } else if (context.host.library.getLibFunc(call, known) && context.host.library.has(known) &&
-               call.getCalledFunction()->isDeclaration()) {
+    } else if (is_library_function(context, call)) {
         name = call.getCalledFunction()->getName().drop_back(call.getType()->isFloatTy() ? 1 : 0);
     }
     if (name == "fmod") return Op::Rem;

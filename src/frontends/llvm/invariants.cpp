@@ -13,6 +13,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -29,7 +30,7 @@ using llvm::Instruction;
 using llvm::Value;
 using Values = llvm::SmallPtrSet<const Value*, 16>;
 
-constexpr int most_rounds = 64;
+constexpr int most_rounds = 200;
 
 // Adds the value and all that it is computed from, as far as loads.
 void add_sources(const Value* value, Values& sources) {
@@ -107,6 +108,21 @@ private:
                             [&](const Value* value) { return outline_.is_invariant(value); });
     }
 
+    // The invariant that a phi always has, or null.
+    Value* only_value(llvm::PHINode& phi) const {
+        llvm::SmallSetVector<Value*, 8> sources;
+        sources.insert(&phi);
+        Value* found = nullptr;
+        for (size_t i = 0; i < sources.size(); i++) {
+            if (auto* other = llvm::dyn_cast<llvm::PHINode>(sources[i])) {
+                sources.insert_range(other->incoming_values());
+            } else if (!outline_.is_invariant(sources[i]) || std::exchange(found, sources[i]) != nullptr) {
+                return nullptr;
+            }
+        }
+        return found;
+    }
+
     // Loops are in LCSSA form, and a way that was assumed away leaves phis with one operand.
     void tidy() const {
         if (!llvm::is_contained(llvm::depth_first(&function_), outline_.finish))
@@ -114,7 +130,7 @@ private:
         llvm::EliminateUnreachableBlocks(function_);
         for (BasicBlock& block : function_) {
             for (llvm::PHINode& phi : llvm::make_early_inc_range(block.phis())) {
-                if (Value* same = phi.hasConstantValue(); same != nullptr && outline_.is_invariant(same)) {
+                if (Value* same = only_value(phi)) {
                     phi.replaceAllUsesWith(same);
                     phi.eraseFromParent();
                 }
@@ -180,8 +196,10 @@ private:
 
     void move_to_prologue(Instruction& instruction) const {
         instruction.dropUBImplyingAttrsAndUnknownMetadata();
-        for (Instruction& earlier : *outline_.prologue_end) {
-            if (!earlier.isIdenticalTo(&instruction) || llvm::isa<llvm::LoadInst>(instruction)) continue;
+        for (Instruction& earlier : llvm::instructions(function_)) {
+            if (llvm::isa<llvm::LoadInst>(instruction)) break;
+            if (!outline_.is_invariant(&earlier) || !earlier.isIdenticalToWhenDefined(&instruction)) continue;
+            earlier.andIRFlags(&instruction);
             instruction.replaceAllUsesWith(&earlier);
             instruction.eraseFromParent();
             return;
@@ -189,12 +207,31 @@ private:
         instruction.moveBefore(outline_.prologue_end->getTerminator()->getIterator());
     }
 
+    // Gives a load the value that its place had before the region, which the gate reads once more to be sure.
+    bool reuse_earlier(llvm::LoadInst& load) {
+        const auto earlier = llvm::find_if(outline_.earlier_loads, [&](const Outline::EarlierLoad& each) {
+            return each.value->getType() == load.getType() &&
+                   place_of(each.address) == place_of(load.getPointerOperand());
+        });
+        if (earlier == outline_.earlier_loads.end()) return false;
+        load.replaceAllUsesWith(earlier->value);
+        if (!confirmed_.insert(earlier->value).second) {
+            load.eraseFromParent();
+            return true;
+        }
+        outline_.hoisted.push_back(&load);
+        move_to_prologue(load);
+        test(llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateICmpEQ(&load, earlier->value),
+             true);
+        return true;
+    }
+
     // A failing check of subscripts may be all that keeps the loops from a null object. Returns whether the
     // test is new.
     bool test_for_null(llvm::LoadInst& load) {
         Value* const object = llvm::getUnderlyingObject(load.getPointerOperand());
         if (llvm::isa<llvm::Constant>(object) || !not_null_.insert(object).second) return false;
-        assume(llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateIsNull(object), false);
+        test(llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateIsNull(object), false);
         return true;
     }
 
@@ -202,20 +239,18 @@ private:
         survey();
         bool changed = false;
         bool may_have_left = false;
-        Overwritten overwritten;
         bool is_after_check = false;
         for (BasicBlock* block : blocks_) {
             for (Instruction& instruction : llvm::make_early_inc_range(*block)) {
                 const Value* const required = required_condition(instruction);
                 if (required != nullptr)
                     (outline_.is_invariant(required) ? may_have_left : is_after_check) = true;
-                overwritten.note(instruction);
                 if (block == outline_.finish || required != nullptr || !has_invariant_operands(instruction))
                     continue;
-                const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body) &&
-                                     !overwritten.may_feed(instruction, outline_.hoisted);
+                const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body);
                 if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
                     if (!is_worth_hoisting(*load, takes_all)) continue;
+                    if (reuse_earlier(*load)) return true;
                     if (is_sure && is_after_check && test_for_null(*load)) return true;
                     if (!hoist(*load, is_sure)) continue;
                 } else if (can_move(instruction, is_sure && !is_after_check)) {
@@ -236,8 +271,7 @@ private:
         return llvm::isSafeToSpeculativelyExecute(&instruction) || (is_sure && instruction.isIntDivRem());
     }
 
-    void assume(Value* condition, bool holds) {
-        outline_.assumed.push_back({condition, holds});
+    void test(Value* condition, bool holds) {
         BasicBlock* const next = BasicBlock::Create(function_.getContext(), "", &function_);
         outline_.prologue_end->getTerminator()->eraseFromParent();
         llvm::IRBuilder<> builder(outline_.prologue_end);
@@ -247,9 +281,14 @@ private:
         llvm::IRBuilder<>(next).CreateBr(outline_.body);
         outline_.prologue.insert(next);
         outline_.prologue_end = next;
-        condition->replaceUsesWithIf(builder.getInt1(holds), [&](const llvm::Use& use) {
-            return !outline_.is_invariant(use.getUser());
-        });
+    }
+
+    void assume(Value* condition, bool holds) {
+        outline_.assumed.push_back({condition, holds});
+        test(condition, holds);
+        condition->replaceUsesWithIf(
+            llvm::ConstantInt::getBool(function_.getContext(), holds),
+            [&](const llvm::Use& use) { return !outline_.is_invariant(use.getUser()); });
         for (BasicBlock* block : blocks_) llvm::ConstantFoldTerminator(block);
     }
 
@@ -322,6 +361,7 @@ private:
     llvm::LoopInfo loops_;
     std::vector<BasicBlock*> blocks_;  // of the body, each after those that dominate it
     Values not_null_;
+    Values confirmed_;                  // of the earlier loads
     Values shaping_;                    // what addresses and the ends of loops are computed from
     std::vector<const Value*> stores_;  // addresses
 };

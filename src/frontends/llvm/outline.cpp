@@ -50,6 +50,7 @@ public:
     Outline copy() {
         find_outputs();
         find_inputs();
+        const std::vector<llvm::LoadInst*> earlier = find_earlier_loads();
         make_function();
         for (const Instruction* made : traced_) {
             Instruction* const copy = made->clone();
@@ -63,6 +64,8 @@ public:
         for (BasicBlock* block : region_.blocks) close_dead_ends(*block);
         remap();
         hold_outputs();
+        for (llvm::LoadInst* load : earlier)
+            result_.earlier_loads.push_back({copy_of(load), copy_of(load->getPointerOperand())});
         drop_freezes();
         return std::move(result_);
     }
@@ -105,6 +108,31 @@ private:
         }
     }
 
+    // Those that lead to the first values of phis. Their addresses become inputs too.
+    std::vector<llvm::LoadInst*> find_earlier_loads() {
+        constexpr size_t most = 32;
+        llvm::SetVector<Value*> sources;
+        for (BasicBlock* block : region_.blocks) {
+            for (llvm::PHINode& phi : block->phis()) sources.insert_range(phi.incoming_values());
+        }
+        std::vector<llvm::LoadInst*> found;
+        for (size_t i = 0; i < sources.size() && found.size() < most; i++) {
+            auto* const made = llvm::dyn_cast<Instruction>(sources[i]);
+            if (made == nullptr || is_inside(made) || !made->getType()->isIntOrPtrTy() ||
+                replaced_.contains(made->getParent()))
+                continue;
+            if (llvm::is_contained(traced_, made)) sources.insert_range(made->operand_values());
+            auto* const load = llvm::dyn_cast<llvm::LoadInst>(made);
+            if (load == nullptr || !load->isSimple() ||
+                llvm::isa<llvm::FreezeInst>(load->getPointerOperand()))
+                continue;
+            take(load->getPointerOperand(), 0);
+            sources.insert(load->getPointerOperand());
+            found.push_back(load);
+        }
+        return found;
+    }
+
     void take(Value* value, int depth) {
         if (!llvm::isa<Instruction, llvm::Argument>(value) || is_inside(value) ||
             !taken_.insert(value).second)
@@ -140,10 +168,10 @@ private:
                 input.getPointerDereferenceableBytes(host.getDataLayout(), may_be_null, may_be_freed);
             if (bytes > 0 && !may_be_null) function->addDereferenceableParamAttr(i, bytes);
         }
-        for (BasicBlock** block : {&result_.prologue_end,  &result_.body, &result_.finish})
+        for (BasicBlock** block : {&result_.prologue_end, &result_.body, &result_.finish})
             *block = BasicBlock::Create(context_, "", function);
         result_.prologue.insert(result_.prologue_end);
-        
+
         copies_[region_.entry] = result_.body;
         copies_[region_.exit] = result_.finish;
     }
@@ -226,9 +254,9 @@ private:
 }  // namespace
 
 llvm::BasicBlock* Outline::declined() const {
-BasicBlock* const block = BasicBlock::Create(function->getContext(), "", function.get());
-llvm::IRBuilder<>(block).CreateRet(llvm::ConstantInt::getFalse(block->getContext()));
-return block;
+    BasicBlock* const block = BasicBlock::Create(function->getContext(), "", function.get());
+    llvm::IRBuilder<>(block).CreateRet(llvm::ConstantInt::getFalse(block->getContext()));
+    return block;
 }
 
 Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced) {

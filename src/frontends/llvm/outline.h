@@ -27,10 +27,15 @@ struct Outline {
         bool holds;
     };
 
+    struct EarlierLoad {
+        llvm::Value* value;
+        llvm::Value* address;
+    };
+
     // Takes the inputs and a pointer to room for the outputs, 8 bytes each. Returns whether it did the work.
     std::unique_ptr<llvm::Function, Erase> function;
     llvm::BasicBlock* prologue_end = nullptr;
-    
+
     llvm::BasicBlock* body = nullptr;
     llvm::BasicBlock* finish = nullptr;  // has one `freeze` for each output
     llvm::DenseSet<const llvm::BasicBlock*> prologue;
@@ -39,12 +44,14 @@ struct Outline {
     std::vector<llvm::Value*> inputs;
     std::vector<llvm::Instruction*> outputs;
 
+    // Inputs that the loops start with and may then read again, in case a store has changed them.
+    std::vector<EarlierLoad> earlier_loads;
     std::vector<Assumed> assumed;
     std::vector<llvm::LoadInst*> hoisted;  // the loops must not write what these read
 
     // A new block that returns false.
-llvm::BasicBlock* declined() const;
-bool is_invariant(const llvm::Value* value) const {
+    llvm::BasicBlock* declined() const;
+    bool is_invariant(const llvm::Value* value) const {
         const auto* instruction = llvm::dyn_cast<llvm::Instruction>(value);
         return instruction == nullptr || prologue.contains(instruction->getParent());
     }
@@ -56,6 +63,9 @@ Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBloc
 
 // Moves what is invariant to the prologue, and assumes that loops are not skipped for their sizes.
 void settle_invariants(Outline& outline);
+
+// Leaves no loop with loads or arithmetic after its last test.
+void end_loops_with_tests(Outline& outline);
 
 // The condition, if the instruction stands for a way out to a dead end.
 llvm::Value* required_condition(const llvm::Instruction& instruction);
