@@ -68,7 +68,9 @@ def main() -> None:
             raise SystemExit(f"{kernel}: Thalweg's result is wrong")
         best = [min(row[peer].seconds for peer in peers if peer in right) for _, peers in comparisons]
         ratios.append([seconds / row[ours].seconds for seconds, (ours, _) in zip(best, comparisons)])
-        times = "".join(f"{row[name].seconds * 1e3:13.2f}" if name in right else f"{'wrong':>13}" for name in row)
+        times = "".join(
+            f"{row[name].seconds * 1e3:13.2f}" if name in right else f"{'wrong':>13}" for name in row
+        )
         print(f"{kernel:18}{times}" + "".join(f"{ratio:12.2f}x" for ratio in ratios[-1]))
     means = "".join(f"{statistics.geometric_mean(column):12.2f}x" for column in zip(*ratios))
     print("geometric mean".ljust(18 + 13 * len(results)) + means)

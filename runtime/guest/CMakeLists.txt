@@ -17,7 +17,7 @@ endforeach()
 add_custom_command(OUTPUT runtime.bc DEPENDS ${pieces}
                    COMMAND ${tools}/llvm-link ${pieces} -o linked.bc
                    COMMAND ${tools}/opt -passes=internalize,globaldce,default<O2> -vectorize-loops=false
-                           -disable-loop-unrolling -internalize-public-api-list=thalweg_guest_run linked.bc -o runtime.bc
+                           -disable-loop-unrolling -internalize-public-api-list=thalweg_guest_run,thalweg_guest_can_read linked.bc -o runtime.bc
                    VERBATIM)
 add_custom_command(OUTPUT bitcode.cpp DEPENDS runtime.bc embed.cmake
                    COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake VERBATIM)

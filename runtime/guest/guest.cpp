@@ -99,3 +99,10 @@ int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells, const thalweg_s
     errno = saved;
     return ran ? 1 : 0;
 }
+
+int thalweg_guest_can_read(const void* address) noexcept {
+    const int saved = errno;
+    const bool can = thalweg::runtime::is_readable(__builtin_align_down(address, sizeof(void*)));
+    errno = saved;
+    return can ? 1 : 0;
+}

@@ -26,4 +26,7 @@ enum { THALWEG_NEEDS_AVX2 = 1 /* with FMA and BMI2 */, THALWEG_NEEDS_SCRATCH = 2
 // their `work`, in scalar operations, adds up to enough to pay for getting started. errno is kept either way.
 int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells, const thalweg_span* spans, long long count,
                       unsigned long long work, long long stack_bytes, int needs) noexcept;
+
+// Whether the aligned value there, of up to 8 bytes, can be read. It keeps errno.
+int thalweg_guest_can_read(const void* address) noexcept;
 }

@@ -1,7 +1,9 @@
 #include "frontends/llvm/entry.h"
 
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -258,6 +260,44 @@ private:
     int span_count_ = 0;
 };
 
+void decline_unless(const Outline& outline, Value* condition, llvm::Instruction& before) {
+    BasicBlock* const first = before.getParent();
+    BasicBlock* const rest = first->splitBasicBlock(&before);
+    first->getTerminator()->eraseFromParent();
+    llvm::IRBuilder<>(first).CreateCondBr(condition, rest, outline.declined());
+}
+
+// Has the value computed by `place`, if it is only arithmetic on what is known there.
+bool raise(Value* value, llvm::Instruction& place, const llvm::DominatorTree& dominators) {
+    auto* const made = llvm::dyn_cast<llvm::Instruction>(value);
+    if (made == nullptr || dominators.dominates(made, &place)) return true;
+    if (made->mayReadOrWriteMemory() || !llvm::isSafeToSpeculativelyExecute(made) ||
+        !llvm::all_of(made->operands(), [&](Value* operand) { return raise(operand, place, dominators); })) {
+        return false;
+    }
+    made->moveBefore(place.getIterator());
+    return true;
+}
+
+// It comes before the probes if it can, as they are system calls.
+void test_work(const Replacement& replacement, llvm::Instruction& call) {
+    const Outline& outline = replacement.outline;
+    const Lifting& lifting = replacement.lifting;
+    const Expr is_enough = le(replacement.least_work, lifting.lifted.work);
+    const llvm::DominatorTree dominators(*outline.function);
+    llvm::Instruction* place = outline.doubtful.empty() ? &call : outline.doubtful[0];
+    std::vector<std::pair<Expr, Value*>> sizes;
+    for (size_t i = 0; i < lifting.scalars.size(); i++) {
+        if (!contains(is_enough, lifting.lifted.function.scalars[i])) continue;
+        sizes.emplace_back(lifting.lifted.function.scalars[i], lifting.scalars[i]);
+        if (!raise(lifting.scalars[i], *place, dominators)) place = &call;
+    }
+    llvm::IRBuilder<> b(place);
+    Evaluator evaluate(b);
+    for (const auto& [name, size] : sizes) evaluate.define(name, widened(b, b.CreateFreeze(size)));
+    decline_unless(outline, evaluate(is_enough), *place);
+}
+
 // Puts the test of the work and the call of the entry in place of the outline's loops.
 void make_gate(Replacement& replacement, llvm::Function& host, const Machine& machine) {
     const Outline& outline = replacement.outline;
@@ -275,13 +315,9 @@ void make_gate(Replacement& replacement, llvm::Function& host, const Machine& ma
     Value* const room = gate.getArg(gate.arg_size() - 1);
     arguments.push_back(room);
 
-    Evaluator evaluate(b);
-    for (size_t i = 0; i < lifting.scalars.size(); i++)
-        evaluate.define(lifting.lifted.function.scalars[i], widened(b, arguments[i]));
-    if (replacement.least_work > 0)
-        continue_if(b, evaluate(le(replacement.least_work, lifting.lifted.work)), outline.declined());
-    continue_if(b, b.CreateCall(EntryWriter(replacement, host).write(arguments, machine), arguments),
-                outline.declined());
+    llvm::CallInst* const call =
+        b.CreateCall(EntryWriter(replacement, host).write(arguments, machine), arguments);
+    continue_if(b, call, outline.declined());
     for (size_t i = 0; i < lifting.outputs.size(); i++) {
         const auto& [invariant, result] = lifting.outputs[i];
         if (invariant == nullptr) continue;
@@ -291,6 +327,11 @@ void make_gate(Replacement& replacement, llvm::Function& host, const Machine& ma
     }
     b.CreateRet(b.getTrue());
     llvm::EliminateUnreachableBlocks(gate);
+    if (replacement.least_work > 0) test_work(replacement, *call);
+    for (llvm::LoadInst* load : outline.doubtful) {
+        b.SetInsertPoint(load);
+        decline_unless(outline, can_read(b, b.CreateFreeze(load->getPointerOperand())), *load);
+    }
     llvm::stripDebugInfo(gate);
 }
 

@@ -84,6 +84,10 @@ struct Overwritten {
     }
 };
 
+// Which loads to hoist: those that addresses and bounds need, all that nothing seems to write, or last, those
+// that addresses need but that the loops might never run.
+enum class Wanted : uint8_t { Shaping, Unwritten, Doubtful };
+
 class Settler {
 public:
     explicit Settler(Outline& outline) : outline_(outline), function_(*outline.function) {}
@@ -97,7 +101,9 @@ public:
             const llvm::ReversePostOrderTraversal<BasicBlock*> order(outline_.body);
             blocks_.assign(order.begin(), order.end());
             // What is only read may look written until the pointers have settled.
-            if (!hoist(false) && !assume_something() && !hoist(true)) return;
+            if (!hoist(Wanted::Shaping) && !assume_something() && !hoist(Wanted::Unwritten) &&
+                !hoist(Wanted::Doubtful))
+                return;
             tidy();
         }
     }
@@ -142,6 +148,7 @@ private:
         shaping_.clear();
         stores_.clear();
         for (const llvm::Loop* loop : loops_.getLoopsInPreorder()) add_exit_sources(*loop, shaping_);
+        ending_ = shaping_;
         for (const BasicBlock* block : blocks_) {
             for (const Instruction& instruction : *block) {
                 if (const Value* address = llvm::getLoadStorePointerOperand(&instruction))
@@ -176,7 +183,7 @@ private:
     }
 
     // `is_sure` says that the loops as written would run it.
-    bool hoist(llvm::LoadInst& load, bool is_sure) {
+    bool hoist(llvm::LoadInst& load, bool is_sure, bool may_probe) {
         for (llvm::LoadInst* earlier : outline_.hoisted) {
             if (earlier->getType() != load.getType() ||
                 place_of(earlier->getPointerOperand()) != place_of(load.getPointerOperand())) {
@@ -187,8 +194,11 @@ private:
             return true;
         }
         if (!is_sure && !llvm::isDereferenceablePointer(load.getPointerOperand(), load.getType(),
-                                                        function_.getDataLayout()))
-            return false;
+                                                        function_.getDataLayout())) {
+            if (!may_probe || load.getAlign() < function_.getDataLayout().getTypeStoreSize(load.getType()))
+                return false;
+            outline_.doubtful.push_back(&load);
+        }
         outline_.hoisted.push_back(&load);
         move_to_prologue(load);
         return true;
@@ -235,7 +245,7 @@ private:
         return true;
     }
 
-    bool hoist(bool takes_all) {
+    bool hoist(Wanted wanted) {
         survey();
         bool changed = false;
         bool may_have_left = false;
@@ -249,10 +259,11 @@ private:
                     continue;
                 const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body);
                 if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
-                    if (!is_worth_hoisting(*load, takes_all)) continue;
+                    if (!is_worth_hoisting(*load, wanted == Wanted::Unwritten)) continue;
                     if (reuse_earlier(*load)) return true;
                     if (is_sure && is_after_check && test_for_null(*load)) return true;
-                    if (!hoist(*load, is_sure)) continue;
+                    if (!hoist(*load, is_sure, wanted == Wanted::Doubtful && !ending_.contains(load)))
+                        continue;
                 } else if (can_move(instruction, is_sure && !is_after_check)) {
                     move_to_prologue(instruction);
                 } else {
@@ -360,6 +371,7 @@ private:
     llvm::PostDominatorTree post_dominators_;
     llvm::LoopInfo loops_;
     std::vector<BasicBlock*> blocks_;  // of the body, each after those that dominate it
+    Values ending_;                    // what the ends of loops are computed from
     Values not_null_;
     Values confirmed_;                  // of the earlier loads
     Values shaping_;                    // what addresses and the ends of loops are computed from

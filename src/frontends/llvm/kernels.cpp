@@ -158,6 +158,14 @@ llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host
     return builder.CreateIsNotNull(ran);
 }
 
+llvm::Value* can_read(llvm::IRBuilderBase& builder, llvm::Value* address) {
+    const llvm::FunctionCallee probe = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
+        runtime_name() + probe_suffix, builder.getInt32Ty(), builder.getPtrTy());
+    llvm::CallInst* const can = builder.CreateCall(probe, address);
+    can->setDoesNotThrow();
+    return builder.CreateIsNotNull(can);
+}
+
 bool define_kernels(llvm::Module& module) {
     std::vector<llvm::Function*> kernels;
     bool any = false;

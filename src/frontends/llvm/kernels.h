@@ -29,6 +29,9 @@ llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host
                         const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count,
                         llvm::Value* work);
 
+// Emits the i1 that says whether a load from the address would succeed.
+llvm::Value* can_read(llvm::IRBuilderBase& builder, llvm::Value* address);
+
 // Kernels and the runtime have this function attribute. Their loops are not to be lifted again.
 constexpr const char* generated_attribute = "thalweg-generated";
 

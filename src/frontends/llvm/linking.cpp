@@ -134,18 +134,22 @@ void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code
 
 void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& name) {
     fit(*runtime, module);
-    llvm::Function* const run = runtime->getFunction("thalweg_guest_run");
-    run->setName(name);
-    run->setLinkage(llvm::Function::WeakODRLinkage);
-    run->setVisibility(llvm::Function::HiddenVisibility);
-    run->addFnAttr(llvm::Attribute::NoInline);
+    const std::array<std::string, 2> names{name, name + probe_suffix};
+    runtime->getFunction("thalweg_guest_run")->setName(names[0]);
+    runtime->getFunction("thalweg_guest_can_read")->setName(names[1]);
+    for (const std::string& exported : names) {
+        llvm::Function* const function = runtime->getFunction(exported);
+        function->setLinkage(llvm::Function::WeakODRLinkage);
+        function->setVisibility(llvm::Function::HiddenVisibility);
+        function->addFnAttr(llvm::Attribute::NoInline);
+    }
     llvm::Comdat* const group = runtime->getOrInsertComdat(name);
     for (llvm::GlobalObject& object : runtime->global_objects()) {
         if (!object.isDeclaration()) object.setComdat(group);
     }
     link(module, std::move(runtime));
     // Kernels that are made at link time must find it with its parameters unchanged.
-    llvm::appendToCompilerUsed(module, {module.getFunction(name)});
+    llvm::appendToCompilerUsed(module, {module.getFunction(names[0]), module.getFunction(names[1])});
 }
 
 }  // namespace thalweg::c

@@ -47,7 +47,8 @@ struct Outline {
     // Inputs that the loops start with and may then read again, in case a store has changed them.
     std::vector<EarlierLoad> earlier_loads;
     std::vector<Assumed> assumed;
-    std::vector<llvm::LoadInst*> hoisted;  // the loops must not write what these read
+    std::vector<llvm::LoadInst*> hoisted;   // the loops must not write what these read
+    std::vector<llvm::LoadInst*> doubtful;  // those of them whose memory may not exist, and needs a probe
 
     // A new block that returns false.
     llvm::BasicBlock* declined() const;
