@@ -11,14 +11,13 @@ namespace {
 
 constexpr int longest_chain_of_blocks = 6;
 
-// Whether control goes straight on to an abort or a throw.
-bool is_dead_end(const llvm::BasicBlock* block) {
-    for (int i = 0; block != nullptr && i < longest_chain_of_blocks; i++) {
-        if (llvm::isa<llvm::UnreachableInst>(block->getTerminator())) return true;
-        const auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(block->getTerminator());
-        block = invoke != nullptr ? invoke->getNormalDest() : block->getSingleSuccessor();
-    }
-    return false;
+// Whether control soon comes to an abort or a throw, whichever way it goes.
+bool is_dead_end(const llvm::BasicBlock* block, int steps = longest_chain_of_blocks) {
+const llvm::Instruction* const last = block->getTerminator();
+if (llvm::isa<llvm::UnreachableInst>(last)) return true;
+if (steps == 0) return false;
+if (const auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(last)) return is_dead_end(invoke->getNormalDest(), steps - 1);
+return llvm::isa<llvm::BranchInst>(last) && llvm::all_of(successors(block), [&](const auto* next) { return is_dead_end(next, steps - 1); });
 }
 
 // Adds the blocks from the entry to the exit. Returns whether they make a region.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/linear.h"
 #include "analysis/nests.h"
 #include "ir/error.h"
 #include "ir/rewrite.h"
@@ -14,11 +15,28 @@ constexpr int64_t work_for_nests = 30'000;
 // The C compiler vectorises a single loop too, so only threads gain, and they move its data between caches.
 constexpr int64_t work_for_threads = 1'000'000;
 
+// The C library does these as fast as anything.
+bool is_bulk(const Loop& loop) {
+const auto runs_along = [&](Expr element) {
+return element.is(ExprKind::Load) && !element->operands.empty() && slope(element->operands.back(), loop.index) == Expr(1);
+};
+return std::ranges::all_of(loop.body, [&](const Stmt& stmt) {
+if (const auto* let = stmt.as<Let>()) return runs_along(let->value);
+const auto* store = stmt.as<Tasklet>();
+return store != nullptr && runs_along(store->targets[0]) && !contains(store->values[0], loop.index);
+});
+}
+
+bool repeats(const Stmt& stmt) {
+return stmt.as<While>() != nullptr || (stmt.as<Loop>() != nullptr && !is_bulk(*stmt.as<Loop>()));
+}
+
 bool has_nest(const Block& body) {
-    return has_statement(body, [](const Stmt& stmt) {
-        if (const auto* loop = stmt.as<Loop>()) return has_loop(loop->body);
-        return stmt.as<While>() != nullptr && has_loop(stmt.as<While>()->body);
-    });
+return has_statement(body, [](const Stmt& stmt) {
+bool found = false;
+if (repeats(stmt)) for_each_block(stmt, [&](const Block& inner) { found = has_statement(inner, repeats); });
+return found;
+});
 }
 
 bool has_expr(const Block& body, const std::function<bool(Expr)>& predicate) {
