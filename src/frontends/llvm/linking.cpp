@@ -145,7 +145,11 @@ void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, c
     }
     llvm::Comdat* const group = runtime->getOrInsertComdat(name);
     for (llvm::GlobalObject& object : runtime->global_objects()) {
-        if (!object.isDeclaration()) object.setComdat(group);
+        if (object.isDeclaration()) continue;
+        // The user's equal constants are merged with these, and must outlive the group.
+        const auto* data = llvm::dyn_cast<llvm::GlobalVariable>(&object);
+        if (data == nullptr || !data->isConstant() || data->getInitializer()->needsRelocation())
+            object.setComdat(group);
     }
     link(module, std::move(runtime));
     // Kernels that are made at link time must find it with its parameters unchanged.
