@@ -250,14 +250,17 @@ private:
         bool changed = false;
         bool may_have_left = false;
         bool is_after_check = false;
+        Overwritten overwritten;
         for (BasicBlock* block : blocks_) {
             for (Instruction& instruction : llvm::make_early_inc_range(*block)) {
+                overwritten.note(instruction);
                 const Value* const required = required_condition(instruction);
                 if (required != nullptr)
                     (outline_.is_invariant(required) ? may_have_left : is_after_check) = true;
                 if (block == outline_.finish || required != nullptr || !has_invariant_operands(instruction))
                     continue;
-                const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body);
+                const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body) &&
+                                     !overwritten.may_feed(instruction, outline_.hoisted);
                 if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
                     if (!is_worth_hoisting(*load, wanted == Wanted::Unwritten)) continue;
                     if (reuse_earlier(*load)) return true;
