@@ -71,11 +71,33 @@ Expr multiply_add(Context& context, const llvm::CallInst& call, const Exprs& x) 
     return context.host.fuses ? apply(Op::Fma, x) : x[0] * x[1] + x[2];
 }
 
+// As far as the code generator can tell, which sees one block at a time.
+bool is_never_nan(const Value* value, const llvm::BasicBlock* block, int depth = 0) {
+    constexpr int deepest = 6;
+    if (const auto* given = llvm::dyn_cast<llvm::ConstantFP>(value)) return !given->isNaN();
+    const auto* made = llvm::dyn_cast<Instruction>(value);
+    if (made == nullptr || made->getParent() != block || depth == deepest) return false;
+    const auto operand = [&](unsigned position) {
+        return is_never_nan(made->getOperand(position), block, depth + 1);
+    };
+    if (llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst>(made)) return true;
+    if (llvm::isa<llvm::FPExtInst, llvm::FPTruncInst, llvm::UnaryOperator>(made)) return operand(0);
+    if (llvm::isa<llvm::SelectInst>(made)) return operand(1) && operand(2);
+    const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(made);
+    if (call == nullptr) return false;
+    const intrinsics::ID id = call->getIntrinsicID();
+    if (id == intrinsics::minnum || id == intrinsics::maxnum) return operand(0) || operand(1);
+    return llvm::is_contained({intrinsics::fabs, intrinsics::copysign, intrinsics::floor, intrinsics::ceil,
+                               intrinsics::trunc, intrinsics::round, intrinsics::rint, intrinsics::nearbyint},
+                              id) &&
+           operand(0);
+}
+
 // fmin and fmax, which of two zeros give the one that x86 code does.
 Expr extreme_number(const llvm::CallInst& call, Op op, Expr a, Expr b) {
     if (call.hasNoNaNs()) return apply(op, {a, b});
     const auto beats = [&](Expr x, Expr y) { return op == Op::Min ? lt(x, y) : lt(y, x); };
-    const bool is_number = b.is(ExprKind::Constant) && !std::isnan(b->constant.real);
+    const bool is_number = is_never_nan(call.getArgOperand(1), call.getParent());
     return is_number ? select(beats(a, b), a, b) : select(beats(b, a) | ne(a, a), b, a);
 }
 

@@ -82,6 +82,8 @@ Address address_of(Context& context, llvm::Value* pointer);
 void lift_instruction(Context& context, llvm::Instruction& instruction);
 // An invariant condition, in terms of sizes where it is about sizes.
 Expr lift_invariant_condition(Context& context, llvm::Value* condition);
+// contraction.cpp: the sum or difference with a product fused into it, or null if Clang would not do that.
+Expr fused_sum(Context& context, const llvm::Instruction& sum);
 // calls.cpp: returns the value, if there is one.
 Expr lift_call(Context& context, llvm::CallInst& call);
 // control.cpp: emits the outline's body, and then calls `finish`.

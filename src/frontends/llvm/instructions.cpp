@@ -75,24 +75,6 @@ Expr compare_integers(Context& context, llvm::ICmpInst& comparison) {
     return comparison.isStrictPredicate() ? lt(a, b) : le(a, b);
 }
 
-// What the code generator does under -ffp-contract=fast. Returns null if it would not fuse.
-Expr fused_sum(Context& context, const Instruction& sum) {
-    if (!context.host.fuses || !sum.hasAllowContract() || sum.hasAllowReassoc()) return {};
-    for (const unsigned position : {0U, 1U}) {
-        const auto* product = llvm::dyn_cast<Instruction>(sum.getOperand(position));
-        if (product == nullptr || product->getOpcode() != Instruction::FMul || !product->hasAllowContract() ||
-            !product->hasOneUse() || product->getParent() != sum.getParent()) {
-            continue;
-        }
-        Expr factor = context.value(product->getOperand(0));
-        Expr addend = context.value(sum.getOperand(1 - position));
-        Expr& subtracted = position == 0 ? addend : factor;
-        if (sum.getOpcode() == Instruction::FSub) subtracted = -subtracted;
-        return apply(Op::Fma, {factor, context.value(product->getOperand(1)), addend});
-    }
-    return {};
-}
-
 Expr binary(Context& context, const Instruction& made) {
     const Expr a = context.value(made.getOperand(0));
     const Expr b = context.value(made.getOperand(1));

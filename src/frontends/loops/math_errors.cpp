@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "ir/error.h"
 
@@ -14,6 +15,30 @@ struct Failure {
     Expr domain = boolean(false);
     Expr range = boolean(false);
 };
+
+// Whether |x| to the power of y, both f32, is below the least subnormal f32. The logarithm is written out,
+// to ten digits, since a second call would double the cost.
+Expr is_power_tiny(Expr x, Expr y) {
+    const auto real = [](double value) { return number(Scalar::F64, value); };
+    const auto word = [](int64_t value) { return integer(Scalar::I32, value); };
+    constexpr int fraction_bits = 23;
+    constexpr int root_of_half = 0x3f3504f3;
+    // Scaling makes a subnormal number normal, and splitting leaves a fraction near 1.
+    const Expr size = apply(Op::Abs, {x});
+    const Expr is_small = lt(size, number(Scalar::F32, 1));
+    const Expr bits =
+        apply(Op::Bitcast, {select(is_small, size * number(Scalar::F32, 0x1p32), size)}, Scalar::I32);
+    const Expr exponent = apply(Op::Shr, {bits - word(root_of_half), word(fraction_bits)});
+    const Expr fraction =
+        cast(Scalar::F64,
+             apply(Op::Bitcast, {bits - apply(Op::Shl, {exponent, word(fraction_bits)})}, Scalar::F32));
+    const Expr ratio = (fraction - real(1)) / (fraction + real(1));
+    Expr series = real(0);
+    for (int power = 11; power > 0; power -= 2)
+        series = series * (ratio * ratio) + real(2 * std::numbers::log2e / power);
+    const Expr logarithm = cast(Scalar::F64, exponent - select(is_small, word(32), word(0))) + series * ratio;
+    return lt(cast(Scalar::F64, y) * logarithm, real(-149));
+}
 
 // When glibc sets errno.
 Failure failure_of(Op op, const Exprs& arguments, Expr result) {
@@ -45,7 +70,11 @@ Failure failure_of(Op op, const Exprs& arguments, Expr result) {
         case Op::Cosh: return {never, overflows};
         case Op::Erfc: return {never, underflows};
         case Op::Atan2: return {never, underflows & ne(x, real(0))};
-        case Op::Pow: return {is_invalid, overflows | (underflows & ne(x, real(0)))};
+        case Op::Pow: {
+            const Expr rounds_up =
+                x.scalar() == Scalar::F32 ? eq(size(result), real(0x1p-149)) & is_power_tiny(x, y) : never;
+            return {is_invalid, overflows | (underflows & ne(x, real(0))) | rounds_up};
+        }
         case Op::Atanh: return {lt(real(1), size(x)), eq(size(x), real(1))};
         case Op::Sin:
         case Op::Cos:
