@@ -1,0 +1,18 @@
+"""Random C functions made of loop nests. Nothing that their calls do is undefined."""
+
+import random
+
+from .calls import Call, calls_of
+from .model import Program
+from .nests import write_nests
+from .shapes import write_shape
+
+__all__ = ["Call", "Program", "calls_of", "program_for"]
+
+
+def program_for(seed: int, work: int) -> Program:
+    """The largest of its calls takes about `work` iterations."""
+    program = Program(seed, work, random.Random(seed))
+    (write_shape if program.chance(0.25) else write_nests)(program)
+    program.choose_constants()
+    return program

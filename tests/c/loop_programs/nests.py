@@ -1,0 +1,212 @@
+"""Loops of every form, with any statements in them."""
+
+from dataclasses import replace
+
+from .model import INT, LONG, SIZE, SIZES, UNSIGNED, Index, Program, Statement, block
+from .values import Scope, any_type, condition, converted, literal, place, shifted, subscript, value
+
+
+def counter_type(program: Program, size: str) -> str:
+    if program.chance(0.05):
+        # There is room for a step past the end.
+        name, most = program.pick([("unsigned char", 240), ("short", 32000), ("signed char", 110)])
+        program.need(size, most=most)
+        return name
+    return program.pick([program.size_type] * 8 + [INT, LONG, UNSIGNED, SIZE]).name
+
+
+def related_loop(program: Program, i: str, outer: Index) -> tuple[str, Index]:
+    """A triangle, a band or a tile."""
+    size, o = outer.size, outer.text
+    index = Index(i, size)
+    return program.pick([
+        (f"{i} = 0; {i} < {o}; {i}++", replace(index, above=outer.above + 1)),
+        (f"{i} = 0; {i} <= {o}; {i}++", replace(index, above=outer.above)),
+        (f"{i} = {o}; {i} < {size}; {i}++", replace(index, below=outer.below)),
+        (f"{i} = {o} + 1; {i} != {size}; {i}++", replace(index, below=outer.below + 1)),
+        (f"{i} = {o}; {i} > 0; {i}--", replace(index, below=1)),
+        (f"{i} = {size} - 1; {i} > {o}; {i}--", replace(index, below=1)),
+        (f"{i} = {o} > 2 ? {o} - 2 : 0; {i} < ({o} + 3 < {size} ? {o} + 3 : {size}); {i}++", index),
+        (f"{i} = {o}; {i} < {o} + 4 && {i} < {size}; {i}++", index),
+    ])  # fmt: skip
+
+
+def plain_loop(program: Program, i: str, size: str, is_signed: bool) -> tuple[str, Index]:
+    below, above = (program.pick([0, 0, 0, 1, 1, 2]) for _ in range(2))
+    index, step = Index(i, size, below, above), program.pick([2, 2, 3, 5])
+    end, last = shifted(size, -above), shifted(size, -above - 1)
+    form = program.pick(["<"] * 8 + ["!=", "<=", "step", "down", "down", "down step", "first", "wrap down"])
+    if form == "!=" or not is_signed:
+        program.need(size, least=below + above + (form in ("<=", "down", "down step")))
+    if form.startswith("down") and not is_signed:
+        return f"{i} = {end}; {i}-- > {below};", index
+    if form == "wrap down":
+        return f"{i} = {size} - 1; (unsigned){i} < (unsigned){size}; {i}--", Index(i, size)
+    return {
+        "<": f"{i} = {below}; {i} < {end}; {i}++",
+        "!=": f"{i} = {below}; {i} != {end}; {i}++",
+        "<=": f"{i} = {below}; {i} <= {last}; {i}++",
+        "step": f"{i} = {below}; {i} < {end}; {i} += {program.pick([step, step, 'steps + 1'])}",
+        "down": f"{i} = {last}; {i} >= {below}; {i}--",
+        "down step": f"{i} = {last}; {i} >= {below}; {i} -= {step}",
+        "first": f"{i} = {shifted('first', below)}; {i} < {end}; {i}++",
+    }[form], index
+
+
+def wrapping_loop(program: Program, i: str, size: str) -> tuple[str, Index]:
+    """Its counter may pass the end of its type."""
+    if program.chance(0.3):
+        return f"for (unsigned char {i} = base; {i} != (unsigned char)stop; {i}++)", Index(i, "256")
+    name, most = program.pick(
+        [("unsigned", 1 << 20)] * 2 + [("unsigned short", 65535), ("unsigned char", 255)]
+    )
+    program.need(size, most=most)
+    head = f"for ({name} {i} = base; {i} != ({name})(base + {size}); {i}++)"
+    return head, Index(f"(({name})({i} - base))", size)
+
+
+def loop_head(scope: Scope, size: str) -> tuple[str, Index]:
+    program = scope.program
+    i = program.fresh("i")
+    if program.chance(0.07):
+        return wrapping_loop(program, i, size)
+    name = counter_type(program, size)
+    outer = [index for index in scope.indices if index.size == size]
+    if outer and program.chance(0.5):
+        clauses, index = related_loop(program, i, program.pick(outer))
+    else:
+        is_signed = not name.startswith("unsigned") and program.size_type.kind == "i"
+        clauses, index = plain_loop(program, i, size, is_signed)
+    if program.chance(0.15):
+        program.declarations.append(f"{name} {i} = 77;")
+        program.keep(i)
+        return f"for ({clauses})", index
+    return f"for ({name} {clauses})", index
+
+
+def walk(scope: Scope, size: str, depth: int) -> Statement:
+    """A pointer goes along a row, and is live afterwards."""
+    program = scope.program
+    outer = [index.size for index in scope.indices][-1:]
+    array = replace(program.array(scope.usual, *outer, size), layout="flat")
+    program.arrays[-1] = array
+    row = f"({subscript(scope, outer[0], [])}) * {size}" if outer else "0"
+    w, i = program.fresh("w"), program.fresh("i")
+    program.declarations.append(f"{array.type.name} *{w} = {array.name};")
+    if program.chance(0.5):
+        program.keep(f"{w} - {array.name}")
+    start, end = f"{array.name} + {row}", f"{array.name} + {row} + {size}"
+    inner = scope.with_place(f"{w}[0]", array.type).with_index(Index(i, size))
+    head = program.pick([
+        f"{w} = {start}; for (int {i} = 0; {i} < {size}; {i}++, {w}++)",
+        f"{w} = {start}; for (int {i} = 0; {w} {program.pick(['<', '!='])} {end}; {i}++, {w}++)",
+        f"{w} = {end}; for (int {i} = 0; {w} != {start} && ({w}--, 1); {i}++)",
+    ])  # fmt: skip
+    return block(head, assignment(inner, (f"{w}[0]", array.type)), *statements(inner, depth - 1, least=0))
+
+
+def loop(scope: Scope, depth: int) -> Statement:
+    program = scope.program
+    size = program.pick(SIZES[: len(scope.indices) + 1])
+    program.depth = max(program.depth, len(scope.indices) + 1)
+    roll = program.random.random()
+    if roll < 0.08:
+        return walk(scope, size, depth)
+    if roll < 0.14:
+        i, step = program.fresh("i"), program.pick(["1", "1", "2"])
+        inner = scope.with_index(Index(i, size))
+        # It steps first, so that `continue` is safe.
+        more = f" && {condition(scope)}" if program.chance(0.3) else ""
+        head = (
+            f"long {i}_next = 0; while ({i}_next < {size}{more}) {{ long {i} = {i}_next; {i}_next += {step};"
+        )
+        return Statement(head, statements(inner, depth - 1), "}")
+    head, index = loop_head(scope, size)
+    return block(head, *statements(scope.with_index(index), depth - 1))
+
+
+def assignment(scope: Scope, target=None) -> Statement:
+    program = scope.program
+    text, element = target or place(scope, is_written=True)
+    right = value(scope, element, program.pick([1, 1, 2]))
+    if element.kind == "b" or program.chance(0.5):
+        return Statement(f"{text} = {right};")
+    if element.kind == "f":
+        return Statement(f"{text} {program.pick(['+=', '+=', '-=', '*=', f'= {text} * 0.5f +'])} {right};")
+    return Statement(f"{text} {program.pick('++-*^|&')}= ({element.unsigned}){right};")
+
+
+def reduction(scope: Scope) -> Statement:
+    program = scope.program
+    element = program.pick([scope.usual, any_type(program)])
+    r = program.variable(element, literal(program, element))
+    if program.chance(0.6):
+        return assignment(scope, (r, element))
+    v, relation = program.fresh("v"), program.pick(["<", ">", "<=", ">="])
+    start = f"{element.name} {v} = {value(scope, element, 1)};"
+    if program.chance(0.6) or not scope.indices:
+        return Statement(f"{start} {r} = {v} {relation} {r} ? {v} : {r};")
+    where = program.variable(LONG, "-1")
+    return Statement(f"{start} if ({v} {relation} {r}) {r} = {v}, {where} = {scope.indices[-1].text};")
+
+
+def branch(scope: Scope) -> Statement:
+    program = scope.program
+    roll = program.random.random()
+    if roll < 0.3 and scope.indices:
+        i = program.pick(scope.indices)
+        test, index = program.pick([
+            (f"{i.text} > 0", replace(i, below=max(1, i.below))),
+            (f"{i.text} + 2 < {i.size}", replace(i, above=max(2, i.above))),
+            (f"{i.text} != 0 && {i.text} != {i.size} - 1", replace(i, below=1, above=1)),
+        ])  # fmt: skip
+        return block(f"if ({test})", assignment(scope.with_index(index)))
+    if roll < 0.45:
+        subject = program.pick([value(scope, INT, 0)] + [index.text for index in scope.indices])
+        labels = program.random.sample(["case 0:", "case 1: case 4:", "case 2:", "case -1:", "default:"], 3)
+        ends = ["} break;", "} break;", "}"]
+        cases = [Statement(f"{label} {{", [assignment(scope)], program.pick(ends)) for label in labels]
+        return block(f"switch ({subject} % 5)", *cases)
+    then = block(f"if ({condition(scope)})", statement(scope))
+    if program.chance(0.4):
+        return Statement(then.head, [*then.body, Statement("} else {"), assignment(scope)], "}")
+    return then
+
+
+def statement(scope: Scope) -> Statement:
+    program = scope.program
+    roll = program.random.random()
+    if roll < 0.17:
+        return branch(scope)
+    if roll < 0.32:
+        return reduction(scope)
+    if roll < 0.39 and scope.indices:
+        return Statement(f"if ({condition(scope)}) {program.pick(['continue', 'continue', 'break'])};")
+    return assignment(scope)
+
+
+def statements(scope: Scope, depth: int, least: int = 1) -> list[Statement]:
+    program = scope.program
+    if depth == 0:
+        return [statement(scope) for _ in range(least - 1 + program.pick([1, 1, 1, 2, 2, 3]))]
+    if program.chance(0.2):
+        t = program.fresh("t")
+        head = f"{{ {scope.usual.name} {t} = {value(scope, scope.usual, 0)};"
+        inner = scope.with_place(t, scope.usual)
+        target, element = place(scope, is_written=True)
+        last = Statement(f"{target} = {converted(scope, t, scope.usual, element)};")
+        return [Statement(head, [loop(inner, depth), last], "}")]
+    before, after = ([statement(scope)] * program.chance(0.15) for _ in range(2))
+    return [*before, *(loop(scope, depth) for _ in range(program.pick([1, 1, 1, 1, 2]))), *after]
+
+
+def write_nests(program: Program) -> None:
+    scope = Scope(program, any_type(program))
+    if program.chance(0.2):
+        scope = scope.with_place(program.variable(scope.usual, "1"), scope.usual)
+    depth = program.pick([1, 1, 2, 2, 2, 2, 3])
+    program.body = [loop(scope, depth)]
+    if program.chance(0.2):
+        program.body.append(loop(scope, program.pick([1, min(depth, 2)])))
+    if program.chance(0.1):
+        program.body = [block("for (int t = 0; t < steps; t++)", *program.body)]

@@ -1,0 +1,215 @@
+"""Subscripts that stay inside their arrays, and expressions that cannot overflow or trap."""
+
+from dataclasses import dataclass, replace
+
+from .model import BOOL, DOUBLE, EXTENDED, FIELDS, FLOAT, INTEGERS, Array, Index, Program, Type
+
+UNARY = "sqrt sqrt sqrt fabs fabs floor ceil trunc round rint nearbyint exp exp2 expm1 log log2 log10 log1p"
+UNARY += " cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc"
+BINARY = "pow fmod atan2 hypot fmin fmax fmin fmax"
+# Parsing <math.h> would take longer than a small program does.
+MATH = "".join(
+    f"{real} {name}{suffix}({', '.join([real] * count)});\n"
+    for names, count in [(UNARY, 1), (BINARY + " copysign", 2), ("fma", 3)]
+    for name in sorted(set(names.split()))
+    for real, suffix in [("double", ""), ("float", "f")]
+)
+
+
+@dataclass(frozen=True)
+class Scope:
+    program: Program
+    usual: Type  # of most arrays
+    indices: tuple[Index, ...] = ()
+    places: tuple[tuple[str, Type], ...] = ()  # variables, and elements behind pointers that walk
+
+    def with_index(self, index: Index) -> "Scope":
+        return replace(self, indices=(*(i for i in self.indices if i.text != index.text), index))
+
+    def with_place(self, text: str, element: Type) -> "Scope":
+        return replace(self, places=(*self.places, (text, element)))
+
+
+def any_type(program: Program) -> Type:
+    return program.pick([DOUBLE] * 7 + [FLOAT] * 4 + INTEGERS + INTEGERS[:3])
+
+
+def shifted(text: str, offset: int) -> str:
+    return f"{text} {'+-'[offset < 0]} {abs(offset)}" if offset else text
+
+
+def subscript(scope: Scope, size: str, taken: list[Index]) -> str:
+    program = scope.program
+    fitting = [index for index in scope.indices if index.size == size]
+    if not fitting or program.chance(0.03):
+        program.need(size, least=1)
+        options = ["0", f"{size} - 1", f"{size} / 2"]
+        return program.pick(options + [f"{index.text} % {size}" for index in scope.indices])
+    unused = [index for index in fitting if index not in taken] or fitting
+    index = unused[0] if program.chance(0.6) else program.pick(unused)
+    taken.append(index)
+    i, far = index.text, program.random.randint(1, 3)
+    if program.chance(0.85):
+        return shifted(i, program.pick([0, program.random.randint(-index.below, index.above)]))
+    return program.pick([
+        f"{size} - 1 - {i}",
+        f"{size} - 1 - {i}",
+        f"{i} / {far + 1}",
+        f"{i} >> 1",
+        f"{i} & {program.pick([1, 7, -2])}",
+        f"{i} % {program.pick([2, 3, 16])}",
+        f"({i} + {far}) % {size}",
+        f"({i} + {size} - 1) % {size}",
+        f"{i} + {far} < {size} ? {i} + {far} : {size} - 1",
+        f"(int){i} - {far} < 0 ? 0 : {i} - {far}",
+        f"{i} == 0 ? {size} - 1 : {i} - 1",
+        f"{i} + 1 == {size} ? 0 : {i} + 1",
+    ])  # fmt: skip
+
+
+def array_for(scope: Scope, is_written: bool) -> Array:
+    """An array whose axes have indices in scope."""
+    program = scope.program
+    sizes = [index.size for index in scope.indices] or ["n"]
+    fitting = [a for a in program.arrays if set(a.shape) <= set(sizes)]
+    if len(program.arrays) >= 6 or (fitting and program.chance(0.3 if is_written else 0.6)):
+        return program.pick(fitting or program.arrays)
+    rank = min(3, len(sizes) if program.chance(0.6) else program.random.randint(1, len(sizes)))
+    shape = [sizes[place] for place in sorted(program.random.sample(range(len(sizes)), rank))]
+    if program.chance(0.2):
+        program.random.shuffle(shape)
+    element = scope.usual if program.chance(0.75) else BOOL if program.chance(0.1) else any_type(program)
+    return program.array(element, *shape)
+
+
+def element_of(scope: Scope, array: Array) -> str:
+    taken: list[Index] = []
+    if scope.program.chance(0.4):
+        array = replace(array, field=scope.program.pick(FIELDS))
+    return array.at(*(subscript(scope, size, taken) for size in array.shape))
+
+
+def place(scope: Scope, is_written: bool = False) -> tuple[str, Type]:
+    program = scope.program
+    if scope.places and program.chance(0.25):
+        return program.pick(scope.places)
+    if program.chance(0.02) and len(program.arrays) < 6:
+        datum = converted(scope, *place(scope), INTEGERS[2])
+        table = program.array(scope.usual, "256")
+        return table.at(datum), table.type
+    array = array_for(scope, is_written)
+    return element_of(scope, array), array.type
+
+
+def converted(scope: Scope, text: str, source: Type, target: Type) -> str:
+    if source == target:
+        return text
+    if source.kind == "f" and target.kind in "iu":
+        high = 2.0 ** (8 * target.size - (target.kind == "i")) * 0.99
+        scaled = f"{text} * {scope.program.pick([100.0, high])!r}"
+        low = -high if target.kind == "i" else -0.9
+        return f"({{ double v = {scaled}; ({target.name})(v > {low!r} && v < {high!r} ? v : 1); }})"
+    return f"({target.name}){text}"
+
+
+def literal(program: Program, element: Type) -> str:
+    if element.kind == "f":
+        number = program.pick(["0.5", "0.3", "2.0", "1.0", "0.1", "0.25", "3.0", "0.0", "-0.0", "-0.7"])
+        return f"({number}{'f' * (element == FLOAT)})"
+    numbers = [0, 1, 2, 3, 7, 100, -1, -5, 255, 2**31 - 1, 2**31, 0x9E3779B97F4A7C15]
+    return f"({element.name}){program.pick(numbers) % 2**64:#x}"
+
+
+def leaf(scope: Scope, element: Type) -> str:
+    program = scope.program
+    roll = program.random.random()
+    if roll < 0.1:
+        return literal(program, element)
+    if roll < 0.17:
+        names = ["alpha", "beta"] if element.kind == "f" else ["n", "steps", "base"]
+        return f"({element.name}){program.pick(names)}"
+    if roll < 0.25 and scope.indices:
+        return f"({element.name}){program.pick(scope.indices).text}"
+    return converted(scope, *place(scope), element)
+
+
+def condition(scope: Scope, depth: int = 1) -> str:
+    program = scope.program
+    relation = program.pick(["<", "<", ">", ">", "<=", ">=", "==", "!="])
+    if depth > 0 and program.chance(0.2):
+        return f"({condition(scope, 0)} {program.pick(['&&', '||', '&', '^'])} {condition(scope, 0)})"
+    if scope.indices and program.chance(0.45):
+        i, j = program.pick(scope.indices), program.pick(scope.indices)
+        left = program.pick(
+            [i.text, i.text, f"{i.text} + {j.text}", f"{i.text} % 3", f"(unsigned){i.text} - 2"]
+        )
+        right = program.pick([j.text, "1", "2", "first", f"{i.size} - 2", f"{i.size} / 2", "m"])
+        return f"({left} {relation} {right})"
+    if program.chance(0.1):
+        return f"({program.pick(['steps', 'first', 'alpha', 'n % 2', 'm'])} {relation} 1)"
+    text, element = place(scope)
+    return f"{program.pick(['', '', '!'])}({text} {relation} {leaf(scope, element)})"
+
+
+def real(scope: Scope, element: Type, depth: int) -> str:
+    program = scope.program
+    suffix = "f" * (element == FLOAT)
+
+    def part() -> str:
+        return value(scope, element, depth - 1)
+
+    roll = program.random.random()
+    if roll < 0.68:
+        return f"({part()} {program.pick('+++--***/')} {part()})"
+    if roll < 0.72:
+        return f"(-{part()})"
+    if roll < 0.88:
+        scale = program.pick(["", "", "", " * 800"])
+        return f"{program.pick(UNARY.split())}{suffix}({part()}{scale})"
+    if roll < 0.96:
+        return f"{program.pick(BINARY.split())}{suffix}({part()}, {part()})"
+    if roll < 0.98:
+        return f"fma{suffix}({part()}, {part()}, {part()})"
+    # The sign of a NaN is not defined.
+    return f"copysign{suffix}({part()}, ({{ {element.name} s = {part()}; s == s ? s : 1; }}))"
+
+
+def whole(scope: Scope, element: Type, depth: int) -> str:
+    program = scope.program
+    a, b = value(scope, element, depth - 1), value(scope, element, depth - 1)
+    wide, bits = f"({element.unsigned})", 8 * element.size
+    sign = program.pick("++-*")
+    divisor = program.pick(["3", "8", "10", "-7", f"(({b} & 63) + 1)", f"(-2 - ({b} & 63))"])
+    count = program.pick(["1", "3", str(bits - 1), f"({b} & {bits - 1})"])
+    u, w = program.fresh("u"), program.fresh("u")
+    both = f"{element.name} {u} = {a}, {w} = {b};"
+    options = [f"{wide}{a} {sign} {wide}{b}"] * 5 + [
+        f"({a} >> {bits // 2 + 1}) {sign} ({b} % 100)",
+        f"{a} {program.pick('&|^')} {b}",
+        f"~{a}",
+        f"{a} {program.pick('/%')} {divisor}",
+        f"{a} >> {count}",
+        f"{wide}{a} << {count}",
+        f"({{ {both} {u} < {w} ? {u} : {w}; }})",
+        f"({{ {both} {u} > {w} ? {wide}{u} - {w} : {program.pick(['0', f'{wide}{w} - {u}'])}; }})",
+        f"({{ {both} {u} < 0 ? -{wide}{u} : {u}; }})",
+        f"__builtin_rotate{program.pick(['left', 'right'])}{bits}({a}, {count})",
+    ]
+    return f"({element.name})({program.pick(options)})"
+
+
+def value(scope: Scope, element: Type, depth: int) -> str:
+    program = scope.program
+    if element == BOOL:
+        return condition(scope)
+    if depth <= 0 or program.chance(0.2):
+        return leaf(scope, element)
+    roll = program.random.random()
+    if roll < 0.1:
+        return f"({condition(scope)} ? {value(scope, element, depth - 1)} : {leaf(scope, element)})"
+    if roll < 0.12:
+        return f"({element.name}){condition(scope)}"
+    if roll < 0.2:
+        other = EXTENDED if program.chance(0.03) else any_type(program)
+        return converted(scope, value(scope, other, depth - 1), other, element)
+    return (real if element.kind == "f" else whole)(scope, element, depth)
