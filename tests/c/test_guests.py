@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+
 from support import REMARKS, Workspace, command, llvm_tool, read_remarks
 
 GUESTS = Path(__file__).parent / "guests"
