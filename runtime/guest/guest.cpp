@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
@@ -47,13 +46,6 @@ bool is_sanitized() {
            __tsan_init != nullptr;
 }
 
-// The first kernel starts threads and touches new pages, which takes about 0.1 ms.
-bool pays_to_start(unsigned long long work) {
-    constexpr unsigned long long enough = 4'000'000;
-    static constinit std::atomic<unsigned long long> so_far = 0;
-    return so_far.load(std::memory_order_relaxed) >= enough || (so_far += std::min(work, enough)) >= enough;
-}
-
 // Some results may have been written, so the loops cannot start again.
 [[noreturn]] void give_up(const thalweg_error& error) {
     for (const char* text : {"thalweg: a loop could not finish: ", error.message, "\n"}) {
@@ -84,9 +76,9 @@ constinit thread_local volatile bool is_running = false;
 }  // namespace thalweg::runtime
 
 int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells, const thalweg_span* spans, long long count,
-                      unsigned long long work, long long stack_bytes, int needs) noexcept {
+                      long long stack_bytes, int needs) noexcept {
     using namespace thalweg::runtime;
-    if (!pays_to_start(work) || is_sanitized()) return 0;
+    if (is_sanitized()) return 0;
     const int saved = errno;
     bool ran = false;
     if (!is_running) {

@@ -22,10 +22,9 @@ enum { THALWEG_NEEDS_AVX2 = 1 /* with FMA and BMI2 */, THALWEG_NEEDS_SCRATCH = 2
 
 // Runs the kernel and returns 1. Returns 0, having changed nothing, if the loops must run as written:
 // a written span meets one of another group, some span cannot be read, less than `stack_bytes` of the
-// stack are left, one of the `needs` is not met, or the kernel declines. So do a program's first calls, until
-// their `work`, in scalar operations, adds up to enough to pay for getting started. errno is kept either way.
+// stack are left, one of the `needs` is not met, or the kernel declines. errno is kept either way.
 int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells, const thalweg_span* spans, long long count,
-                      unsigned long long work, long long stack_bytes, int needs) noexcept;
+                       long long stack_bytes, int needs) noexcept;
 
 // Whether the aligned value there, of up to 8 bytes, can be read. It keeps errno.
 int thalweg_guest_can_read(const void* address) noexcept;

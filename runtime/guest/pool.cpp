@@ -5,15 +5,16 @@
 #include <link.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
+#include <new>
 
 #include "runtime/guest/processor.h"
 #include "runtime/guest/stack.h"
@@ -43,12 +44,14 @@ struct alignas(64) Worker {
     void wake() { syscall(SYS_futex, &state, FUTEX_WAKE_PRIVATE, 2); }
 };
 
-constinit std::array<Worker, largest_team - 1> workers;
+// Mapped, since a large static array would push the program's own variables onto new pages.
+constexpr size_t workers_bytes = largest_team * sizeof(Worker);
+constinit Worker* workers = nullptr;
+constinit std::atomic<bool> is_prepared = false;
 constinit SpinLock team_lock;
 // These belong to the thread that has the team.
 constinit int started = 0;
 constinit bool can_start_more = true;
-constinit bool is_registered = false;
 
 constinit pthread_key_t user_key = 0;  // set in each thread that has used the workers
 constinit std::atomic<int> users = 0;
@@ -76,7 +79,7 @@ bool spin_while(const Worker& worker, State value) {
 
 void* work(void* own) {
     Worker& worker = *static_cast<Worker*>(own);
-    const auto member = static_cast<int>(&worker - workers.data()) + 1;
+    const auto member = static_cast<int>(&worker - workers) + 1;
     while (worker.state != Dismissed) {
         if (!spin_while(worker, Idle) && worker.change(Idle, Asleep)) {
             while (worker.state == Asleep) worker.sleep_while(Asleep);
@@ -112,22 +115,29 @@ void at_thread_exit(void* /*value*/) {
     team_lock.unlock();
 }
 
-// The team is never given back, so loops in later handlers run alone.
+// Loops in later handlers run alone.
 void at_exit_or_dlclose() {
     if (!team_lock.try_lock()) return;
     dismiss_workers();
+    is_prepared = false;
     pthread_key_delete(user_key);
+    munmap(workers, workers_bytes);
 }
 
 void in_child() {
+    if (!is_prepared) return;
     started = 0;
     users = pthread_getspecific(user_key) != nullptr ? 1 : 0;
     team_lock.unlock();
 }
 
-void register_handlers() {
-    is_registered = pthread_key_create(&user_key, at_thread_exit) == 0 &&
-                    pthread_atfork(nullptr, nullptr, in_child) == 0 && std::atexit(at_exit_or_dlclose) == 0;
+void prepare() {
+    void* const room =
+        mmap(nullptr, workers_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) return;
+    workers = static_cast<Worker*>(room);
+    is_prepared = pthread_key_create(&user_key, at_thread_exit) == 0 &&
+                  pthread_atfork(nullptr, nullptr, in_child) == 0 && std::atexit(at_exit_or_dlclose) == 0;
 }
 
 // The C library takes a thread's variables out of its stack.
@@ -157,8 +167,7 @@ size_t thread_local_bytes() {
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) sigdelset(&blocked, fault);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     while (started < count && can_start_more) {
-        Worker& worker = workers[started];
-        worker.state = Idle;
+        Worker& worker = *new (workers + started) Worker;
         can_start_more = pthread_create(&worker.thread, &attributes, work, &worker) == 0;
         if (can_start_more) started++;
     }
@@ -170,8 +179,8 @@ size_t thread_local_bytes() {
 
 bool take_team() {
     static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_handlers);
-    return is_registered && team_lock.try_lock();
+    pthread_once(&once, prepare);
+    return is_prepared && team_lock.try_lock();
 }
 
 void give_team_back() {

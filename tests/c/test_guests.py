@@ -62,6 +62,13 @@ def test_the_environment_gives_the_number_of_threads(workspace, objects):
     assert threads_of(threads="many") == threads_of(threads="")
 
 
+def test_threads_start_only_once_there_has_been_enough_work(workspace):
+    assert run(workspace, link(workspace, "repeat", LOOPS, "-O2", compiler=command("thalweg-cc")))[1] == [
+        1,
+        3,
+    ]
+
+
 def test_the_affinity_mask_limits_the_threads(workspace, objects):
     program = link(workspace, "plain", objects[0])
     core = str(min(os.sched_getaffinity(0)))
@@ -257,3 +264,10 @@ def test_a_kernel_that_does_not_compile_declines(workspace):
     assert "the loops run as written after all" in remarks.stderr
     expected = run(workspace, link(workspace, "plain", LOOPS))[0]
     assert run(workspace, link(workspace, "plain", "loops.o")) == (expected, [1])
+
+
+@on_x86
+def test_a_kernel_may_not_need_more_of_libm_than_the_source(workspace):
+    remarks = compile_loops(workspace, "-march=x86-64-v3", "-thalweg-comp-opt=-mno-fma")
+    assert any("would call fma" in remark.text for remark in remarks)
+    assert "fma" not in workspace.run(llvm_tool("llvm-nm"), "-uj", "loops.o").stdout.split()

@@ -152,8 +152,7 @@ public:
         watch(error_number, sizeof(int), true);
         for (const Expr test : lifted_.tests) holds = b_.CreateAnd(holds, evaluate_(test));
         continue_if(b_, b_.CreateAnd(holds, b_.CreateNot(evaluate_.overflows())), declined);
-        Value* const work = replacement_.least_work > 0 ? evaluate_(lifted_.work) : b_.getInt64(INT64_MAX);
-        continue_if(b_, run_kernel(b_, host_, machine, replacement_.code, cells_, spans_, span_count_, work),
+        continue_if(b_, run_kernel(b_, host_, machine, replacement_.code, cells_, spans_, span_count_),
                     declined);
         take_results(error_number);
         b_.CreateRet(b_.getTrue());
@@ -288,14 +287,16 @@ void test_work(const Replacement& replacement, llvm::Instruction& call) {
     llvm::Instruction* place = outline.doubtful.empty() ? &call : outline.doubtful[0];
     std::vector<std::pair<Expr, Value*>> sizes;
     for (size_t i = 0; i < lifting.scalars.size(); i++) {
-        if (!contains(is_enough, lifting.lifted.function.scalars[i])) continue;
+        if (!contains(lifting.lifted.work, lifting.lifted.function.scalars[i])) continue;
         sizes.emplace_back(lifting.lifted.function.scalars[i], lifting.scalars[i]);
         if (!raise(lifting.scalars[i], *place, dominators)) place = &call;
     }
     llvm::IRBuilder<> b(place);
     Evaluator evaluate(b);
     for (const auto& [name, size] : sizes) evaluate.define(name, widened(b, b.CreateFreeze(size)));
+    Value* const work = evaluate(lifting.lifted.work);
     decline_unless(outline, evaluate(is_enough), *place);
+    decline_unless(outline, pays_to_start(work, *place), *place);
 }
 
 // Puts the test of the work and the call of the entry in place of the outline's loops.

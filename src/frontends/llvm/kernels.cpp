@@ -6,6 +6,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/xxhash.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "frontends/llvm/lines.h"
 #include "frontends/llvm/linking.h"
@@ -131,6 +132,11 @@ void define_as_declining(llvm::Function& kernel, const std::string& reason) {
     builder.CreateRet(builder.getInt32(THALWEG_DECLINED));
 }
 
+bool lacks(const llvm::Module& module, const std::string& name) {
+    const llvm::Function* const function = module.getFunction(name);
+    return function != nullptr && function->isDeclarationForLinker() && !function->use_empty();
+}
+
 void define(llvm::Function& kernel, const Compiled& compiled) try {
     if (!compiled.failure.empty()) throw UserError(compiled.failure);
     link_kernel(kernel, parse(compiled.bitcode, kernel.getContext()));
@@ -140,19 +146,38 @@ void define(llvm::Function& kernel, const Compiled& compiled) try {
 
 }  // namespace
 
+// This is inline, and counts down so as to lie among data that loading has written. Calling the runtime
+// would cost a short program microseconds of page faults.
+llvm::Value* pays_to_start(llvm::Value* work, llvm::Instruction& before) {
+    constexpr int64_t enough = 16'000'000;
+    constexpr const char* name = "thalweg.work_to_start";
+    llvm::Module& module = *before.getModule();
+    llvm::IRBuilder<> builder(&before);
+    llvm::Value* const counter = module.getOrInsertGlobal(name, builder.getInt64Ty(), [&] {
+        return new llvm::GlobalVariable(module, builder.getInt64Ty(), false,
+                                        llvm::GlobalValue::InternalLinkage, builder.getInt64(enough), name);
+    });
+    llvm::LoadInst* const left = builder.CreateAlignedLoad(builder.getInt64Ty(), counter, llvm::Align(8));
+    left->setAtomic(llvm::AtomicOrdering::Monotonic);
+    llvm::Value* const pays = builder.CreateICmpULE(left, work);
+    builder.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(builder.CreateIsNotNull(left), before.getIterator(), false));
+    llvm::Value* const rest = builder.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, left, work);
+    builder.CreateAlignedStore(rest, counter, llvm::Align(8))->setAtomic(llvm::AtomicOrdering::Monotonic);
+    return pays;
+}
+
 llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
-                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count,
-                        llvm::Value* work) {
+                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count) {
     llvm::Module& module = *builder.GetInsertBlock()->getModule();
     const Footprint footprint = footprint_of(code.lowered);
     const int needs = (must_test_processor(host, machine) ? THALWEG_NEEDS_AVX2 : 0) |
                       (footprint.allocates ? THALWEG_NEEDS_SCRATCH : 0);
     llvm::Type* const pointer = builder.getPtrTy();
-    const llvm::FunctionCallee run = module.getOrInsertFunction(
-        runtime_name(), builder.getInt32Ty(), pointer, pointer, pointer, builder.getInt64Ty(),
-        builder.getInt64Ty(), builder.getInt64Ty(), builder.getInt32Ty());
+    const llvm::FunctionCallee run =
+        module.getOrInsertFunction(runtime_name(), builder.getInt32Ty(), pointer, pointer, pointer,
+                                   builder.getInt64Ty(), builder.getInt64Ty(), builder.getInt32Ty());
     llvm::CallInst* const ran = builder.CreateCall(
-        run, {declare_kernel(module, host, machine, code), cells, spans, builder.getInt64(span_count), work,
+        run, {declare_kernel(module, host, machine, code), cells, spans, builder.getInt64(span_count),
               builder.getInt64(footprint.stack_bytes), builder.getInt32(needs)});
     ran->setDoesNotThrow();
     return builder.CreateIsNotNull(ran);
@@ -178,7 +203,7 @@ bool define_kernels(llvm::Module& module) {
             kernels.push_back(&function);
         }
     }
-    if (kernels.empty()) return any;
+    if (!any) return false;
 
     // Only this thread may use the module.
     std::vector<Job> jobs(kernels.size());
@@ -186,7 +211,7 @@ bool define_kernels(llvm::Module& module) {
     std::vector<Compiled> compiled(kernels.size());
     toolchain::at_once(kernels.size(), [&](size_t i) { compiled[i] = compile(jobs[i]); });
     for (size_t i = 0; i < kernels.size(); i++) define(*kernels[i], compiled[i]);
-    if (module.getFunction(runtime_name())->isDeclarationForLinker())
+    if (lacks(module, runtime_name()) || lacks(module, runtime_name() + probe_suffix))
         link_runtime(module, parse(runtime::guest_bitcode, module.getContext()), runtime_name());
     return true;
 }

@@ -9,6 +9,7 @@
 namespace llvm {
 class Function;
 class IRBuilderBase;
+class Instruction;
 class Module;
 class Value;
 }  // namespace llvm
@@ -23,11 +24,15 @@ bool must_test_processor(const llvm::Function& host, const Machine& machine);
 // Clang's flags for where `host` and `machine` differ from the usual processor of that instruction set.
 std::vector<std::string> instruction_flags(const llvm::Function& host, const Machine& machine);
 
+// The first kernel starts threads and touches new pages, which takes about 0.1 ms. This adds `work`, an i64
+// of scalar operations, to what the file's regions have had so far, and returns the i1 that says whether
+// that is enough. It splits the block of `before`.
+llvm::Value* pays_to_start(llvm::Value* work, llvm::Instruction& before);
+
 // Emits a call of the kernel through thalweg_guest_run, with the tests that `machine` needs. Returns the
 // i1 that says whether it ran. For line tables, `code` must have line directives.
 llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
-                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count,
-                        llvm::Value* work);
+                        const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count);
 
 // Emits the i1 that says whether a load from the address would succeed.
 llvm::Value* can_read(llvm::IRBuilderBase& builder, llvm::Value* address);
