@@ -151,7 +151,7 @@ def test_objects_in_a_static_library_share_one_runtime(workspace):
     workspace.run("ar", "rc", "libloops.a", "a.o", "b.o")
     program = link(workspace, "plain", "libloops.a", "-no-pie", compiler="gcc")
     assert run(workspace, program) == (run(workspace, link(workspace, "plain", LOOPS))[0], [3])
-    assert workspace.run(llvm_tool("llvm-nm"), program).stdout.count("thalweg_guest_run") == 1
+    assert workspace.run(llvm_tool("llvm-nm"), program).stdout.count("start_workers") == 1
 
 
 @pytest.mark.parametrize("flags", [["-flto"], ["-flto=thin"], ["-flto=thin", "-static", "-g"]], ids=str)
