@@ -20,6 +20,19 @@ struct Diagonals {
     }
 };
 
+// The element that `base` names `row` rows and `column` columns further on.
+struct Neighbour {
+    Expr base;
+    int64_t row = 0;
+    int64_t column = 0;
+};
+
+// One axis must follow `row` and another `column`, a step at a time. The others must be fixed.
+std::optional<Neighbour> neighbour_of(Expr element, Expr row, Expr column,
+                                      const std::function<bool(Expr)>& is_fixed);
+// The part of `span` for which the subscript that follows `index`, a step at a time, is in range.
+Span where_in_range(Expr element, const Container& container, Expr index, Span span);
+
 // Whether the block has only Lets, tasklets, branches and registers, all on scalars.
 bool is_straight(const Block& block);
 // Whether a straight block writes the element on every path; and whether it does so before any read of it.

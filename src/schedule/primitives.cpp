@@ -68,6 +68,7 @@ const std::vector<Primitive>& primitives() {
         {"unroll_swaps", 1, 1, unroll_swaps},
         {"tile_in_time", 4, 4, tile_in_time},
         {"slide", 3, 4, slide},
+        {"divert_scratch", 2, many, divert_scratch},
         {"privatise", 2, many, privatise},
         {"spread", 1, 1, spread},
         {"accumulate", 1, 1, accumulate},
@@ -78,6 +79,10 @@ const std::vector<Primitive>& primitives() {
         {"roll_diagonally", 2, 2, roll_diagonally},
         {"start_sums", 6, 6, start_sums},
         {"turn_rows", 2, 2, turn_rows},
+        {"tile_pivots", 5, 5, tile_pivots},
+        {"tile_intervals", 5, 5, tile_intervals},
+        {"fill_by_lengths", 1, 1, fill_by_lengths},
+        {"pipeline_sweeps", 4, 4, pipeline_sweeps},
         {"tabulate_bits", 2, 2, tabulate_bits},
     };
     return table;

@@ -38,7 +38,7 @@ Edit pack, buffer, compute_at;
 // contractions/
 Edit contract, precompute, tabulate;
 // rows.cpp
-Edit privatise, spread, accumulate;
+Edit divert_scratch, privatise, spread, accumulate;
 // cells.cpp
 Edit check_first, prune, watch_later;
 // wavefront.cpp
@@ -47,6 +47,8 @@ Edit wavefront;
 Edit roll_diagonally;
 // solves.cpp
 Edit start_sums, turn_rows;
+// tables/
+Edit tile_pivots, tile_intervals, fill_by_lengths, pipeline_sweeps;
 // bit_tables.cpp
 Edit tabulate_bits;
 

@@ -127,26 +127,11 @@ private:
         });
     }
 
-    // One axis must follow the rows and another the columns, a step at a time.
     std::optional<Use> use_of(const Memlet& memlet) const {
-        if (!memlet.element || memlet.element->mask || memlet.access == Access::Update) return std::nullopt;
-        Use use{memlet.element, {}, 0, 0, memlet.writes()};
-        Exprs subscripts = use.element->operands;
-        Exprs unseen{rows_.index, columns_.index};
-        for (Expr& subscript : subscripts) {
-            if (is_fixed(subscript)) continue;
-            Linear linear = Linear::of(subscript);
-            const Expr index = linear.coefficient(rows_.index) != 0 ? rows_.index : columns_.index;
-            const int64_t direction = linear.coefficient(index);
-            if ((direction != 1 && direction != -1) || std::erase(unseen, index) == 0 ||
-                !is_fixed(Linear::of(subscript - (index * direction)).expr()) ||
-                std::abs(linear.offset) > max_extent)
-                return std::nullopt;
-            (index == rows_.index ? use.row : use.column) = std::exchange(linear.offset, 0) * direction;
-            subscript = linear.expr();
-        }
-        use.base = load(use.element->name, use.element.type(), subscripts);
-        return unseen.empty() ? std::optional(use) : std::nullopt;
+        const std::optional<Neighbour> found = neighbour_of(memlet.element, rows_.index, columns_.index,
+                                                            [&](Expr expr) { return is_fixed(expr); });
+        if (!found || memlet.access == Access::Update) return std::nullopt;
+        return Use{memlet.element, found->base, found->row, found->column, memlet.writes()};
     }
 
     void find_tables() {
@@ -296,17 +281,9 @@ private:
     // The part of `span` for which the subscript that follows `index` is in range, `origin` being its value
     // at 0.
     Span clipped(const Table& table, Expr index, Expr origin, Span span) const {
-        const Expr base = table.uses[0].base;
-        for (size_t axis = 0; axis < base->operands.size() && !is_exact(table); axis++) {
-            const int64_t direction = Linear::of(base.operand(axis)).coefficient(index);
-            if (direction == 0) continue;
-            const Expr start = substitute(base.operand(axis), {{index, origin}});
-            const Expr extent = container_of(table).shape[axis];
-            const Expr lowest = direction > 0 ? -start : start - extent + 1;
-            span = {max(span.begin, Linear::of(lowest).expr()),
-                    min(span.end, Linear::of(lowest + extent).expr())};
-        }
-        return span;
+        if (is_exact(table)) return span;
+        return where_in_range(substitute(table.uses[0].base, {{index, origin + index}}), container_of(table),
+                              index, span);
     }
 
     Span lanes(const Table& table, const Reach& reach) const {
@@ -458,6 +435,41 @@ Exprs run_in_waves(Site& site, const Loop& rows, const Loop& columns, int64_t la
 }
 
 }  // namespace
+
+std::optional<Neighbour> neighbour_of(Expr element, Expr row, Expr column,
+                                      const std::function<bool(Expr)>& is_fixed) {
+    if (!element || element->mask) return std::nullopt;
+    Neighbour found;
+    Exprs subscripts = element->operands;
+    Exprs unseen{row, column};
+    for (Expr& subscript : subscripts) {
+        if (is_fixed(subscript)) continue;
+        Linear linear = Linear::of(subscript);
+        const Expr index = linear.coefficient(row) != 0 ? row : column;
+        const int64_t direction = linear.coefficient(index);
+        if ((direction != 1 && direction != -1) || std::erase(unseen, index) == 0 ||
+            !is_fixed(Linear::of(subscript - (index * direction)).expr()) ||
+            std::abs(linear.offset) > max_extent)
+            return std::nullopt;
+        (index == row ? found.row : found.column) = std::exchange(linear.offset, 0) * direction;
+        subscript = linear.expr();
+    }
+    found.base = load(element->name, element.type(), subscripts);
+    return unseen.empty() ? std::optional(found) : std::nullopt;
+}
+
+Span where_in_range(Expr element, const Container& container, Expr index, Span span) {
+    for (size_t axis = 0; axis < element->operands.size(); axis++) {
+        const int64_t direction = Linear::of(element.operand(axis)).coefficient(index);
+        if (direction == 0) continue;
+        const Expr start = substitute(element.operand(axis), {{index, 0}});
+        const Expr extent = container.shape[axis];
+        const Expr lowest = direction > 0 ? -start : start - extent + 1;
+        span = {max(span.begin, Linear::of(lowest).expr()),
+                min(span.end, Linear::of(lowest + extent).expr())};
+    }
+    return span;
+}
 
 bool is_straight(const Block& block) {
     return !has_statement(block, [](const Stmt& stmt) {

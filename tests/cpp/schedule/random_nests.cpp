@@ -7,6 +7,7 @@
 #include "analysis/nests.h"
 #include "schedule/random_passes.h"
 #include "schedule/random_recurrences.h"
+#include "schedule/random_tables.h"
 #include "support/dice.h"
 
 namespace thalweg::harness {
@@ -37,6 +38,7 @@ public:
 private:
     string nest() {
         if (dice_.percent(10)) return random_pass(dice_, type_, count_);
+        if (dice_.percent(8)) return random_table(dice_, type_, count_);
         switch (dice_.between(0, 9)) {
             case 0:
             case 1: return dice_.percent(50) ? product() : contraction();
@@ -340,6 +342,10 @@ void random_step(schedule::Draft& draft, Dice& dice) {
         });
         return next;
     };
+    if (dice.percent(10)) {
+        random_table_step(draft, dice, index);
+        return;
+    }
     if (dice.percent(25)) {
         random_recurrence_step(draft, dice, index);
         return;

@@ -6,12 +6,14 @@
 namespace thalweg::cpu {
 
 // sweeps.cpp
-Strategy join_sweeps, privatise_scratch, run_rows_together;
+Strategy join_sweeps, divert_scratch, privatise_scratch, run_rows_together;
 // wavefronts.cpp
 Strategy peel_first_cells, run_wavefronts, roll_diagonally;
 
 // solves.cpp
 Strategy block_factorisations, block_solves, block_pivots;
+// tables.cpp
+Strategy tile_pivots, fill_intervals, pipeline_sweeps;
 // chains.cpp
 Strategy cut_around_pivots, run_in_batches, tabulate_bit_loops;
 

@@ -6,6 +6,11 @@ namespace thalweg::cpu {
 
 std::vector<schedule::Strategy> strategies(const Machine& machine) {
     const std::vector<Strategy*> in_order{
+        // Tables, whose loops look like sums and sweeps to the others
+        tile_pivots,
+        fill_intervals,
+        pipeline_sweeps,
+
         // Before contractions, which would take its sums one row at a time
         block_factorisations,
 
@@ -26,6 +31,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
 
         // Recurrences
         join_sweeps,
+        divert_scratch,
         privatise_scratch,
         block_solves,
         block_pivots,

@@ -21,6 +21,7 @@ using schedule::Draft;
 using schedule::need;
 
 constexpr size_t most_joined = 16;
+constexpr size_t most_copied = 120;
 // Nests that only start a sweep may come before it.
 constexpr ptrdiff_t most_before_sweep = 4;
 // An integer recurrence below this cost runs no slower than its rows can be transposed.
@@ -344,6 +345,40 @@ void join_sweeps(Draft& draft, const Machine& /*machine*/) {
         };
         if (draft.attempt("", join_all)) return;
     }
+}
+
+// An argument that serves as scratch must end as the last iteration leaves it. The others may have their own.
+void divert_scratch(Draft& draft, const Machine& /*machine*/) {
+    const Stmt stmt = draft.stmt();
+    const auto* loop = stmt.as<Loop>();
+    if (loop == nullptr || loop->is_map() || !has_loop(loop->body) || count_statements({stmt}) > most_copied)
+        return;
+    Surroundings& around = draft.around();
+    const auto is_map = [](const Stmt& owner) { return owner.as<Loop>()->is_map(); };
+    Exprs of_maps{loop->index};
+    Exprs of_loop{loop->index};
+    std::unordered_set<Name> seen;
+    for (const Memlet& memlet : effects_of(stmt).memlets) {
+        const Name array = memlet.container;
+        if (memlet.access != Access::Read || !around.aliases.may_be_parameter(array) ||
+            !seen.insert(array).second || !is_overwritten_by_each(*loop, array, around))
+            continue;
+        // A serial loop further in has less to set apart.
+        Block owners;
+        if (!find_owners({stmt}, array, around, owners)) continue;
+        if (std::ranges::all_of(owners, is_map)) of_maps.push_back(variable(array));
+        if (owners == Block{stmt}) of_loop.push_back(variable(array));
+    }
+    const auto divert = [&](const Exprs& arguments) {
+        return arguments.size() > 1 && draft.attempt("", [&] {
+            Exprs readers;
+            for (const Expr array : draft.apply("divert_scratch", arguments))
+                std::ranges::copy(privatise(draft, array), std::back_inserter(readers));
+            for (const Expr reader : readers) draft.apply("map", {reader});
+        });
+    };
+    if (divert(of_maps) || divert(of_loop))
+        draft.remark(stmt->location, "all iterations but the last have scratch arrays of their own");
 }
 
 void privatise_scratch(Draft& draft, const Machine& /*machine*/) {
