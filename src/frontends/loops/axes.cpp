@@ -33,7 +33,8 @@ int64_t nearest_quotient(int64_t a, int64_t b) {
 // A stride that some accesses move by.
 struct Candidate {
     Linear stride;
-    size_t depth = 0;  // of the outermost loop that it belongs to
+    size_t depth = 0;    // of the outermost loop that it belongs to
+    size_t deepest = 0;  // and of the innermost
     int votes = 0;
 
     auto size() const { return std::tuple(degree(stride), leading_term(stride).coefficient, ~depth); }
@@ -42,6 +43,11 @@ struct Candidate {
         const Linear::Term a = leading_term(stride);
         const Linear::Term b = leading_term(other.stride);
         return a.atom == b.atom && std::abs(a.coefficient - b.coefficient) * 4 < a.coefficient;
+    }
+    // Whether it steps along a diagonal, around a loop that goes down the other's rows.
+    bool is_diagonal_of(const Candidate& other) const {
+        return stride.plus(other.stride, -1) == Linear{{}, 1} && deepest < other.deepest &&
+               other.stride.offset >= 0 && resembles(other);
     }
 };
 
@@ -95,6 +101,7 @@ private:
                 auto known = std::ranges::find(all, found.stride, &Candidate::stride);
                 if (known == all.end()) known = all.insert(all.end(), found);
                 known->depth = std::min(known->depth, found.depth);
+                known->deepest = std::max(known->deepest, found.depth);
                 known->votes++;
             }
         }
@@ -104,7 +111,10 @@ private:
         std::vector<Candidate> kept;
         for (const Candidate& one : all) {
             const auto resembles = [&](const Candidate& other) { return one.resembles(other); };
-            if (one.stride != Linear{{}, 1} && std::ranges::none_of(kept, resembles)) kept.push_back(one);
+            const auto is_diagonal = [&](const Candidate& other) { return one.is_diagonal_of(other); };
+            if (one.stride != Linear{{}, 1} && std::ranges::none_of(kept, resembles) &&
+                std::ranges::none_of(all, is_diagonal))
+                kept.push_back(one);
         }
         std::ranges::stable_sort(kept, {}, &Candidate::size);
         return kept;
@@ -140,9 +150,12 @@ private:
         const Linear form = Linear::of(offset.elements);
         const Linear::Term lead = leading_term(stride);
         Linear row;
-        for (const Linear::Term& term : form.terms) {
-            if (const Expr rest = without_factors(term.atom, lead.atom))
-                row = row.plus(Linear::of(rest), nearest_quotient(term.coefficient, lead.coefficient));
+        // Dividing (n + 1) * (n + 2) by n + 2 takes two rounds.
+        for (int round = 0; round < 2; round++) {
+            for (const Linear::Term& term : Linear::of(offset.elements - row.expr() * stride.expr()).terms) {
+                if (const Expr rest = without_factors(term.atom, lead.atom))
+                    row = row.plus(Linear::of(rest), nearest_quotient(term.coefficient, lead.coefficient));
+            }
         }
         const Expr rest = simple(offset.elements - row.expr() * stride.expr());
         if (stride.terms.empty()) {
