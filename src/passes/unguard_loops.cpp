@@ -86,7 +86,8 @@ private:
             own_.contains(place->name)
                 ? std::to_string(numbers_.try_emplace(place->name, numbers_.size()).first->second)
                 : place->name.text();
-        return load(Name(name + "@" + std::to_string(moment)), place.type(), place->operands);
+        return *dated_.insert(load(Name(name + "@" + std::to_string(moment)), place.type(), place->operands))
+                    .first;
     }
 
     Expr subscripted(Expr element) const {
@@ -99,6 +100,8 @@ private:
         return transform(expr, [&](Expr part) {
             if (const auto known = values_.find(part); known != values_.end()) return known->second;
             if (!part.is(ExprKind::Load)) return respelt(part->loads ? part : around_->facts.simplify(part));
+            // Folding an operation may leave just an operand, which has been read already.
+            if (dated_.contains(part)) return part;
             is_whole = is_whole && !part->mask;
             return is_register(part->name) ? as_of(part, settled_[part->name]) : read(subscripted(part));
         });
@@ -199,6 +202,7 @@ private:
     std::map<Name, size_t>
         settled_;  // the event since which each register is as it is, unless it has a value
     ExprMap values_;
+    std::unordered_set<Expr> dated_;  // what as_of() has given
     size_t last_read_ = 0;
     int depth_ = 0;
 };

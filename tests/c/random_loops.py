@@ -34,12 +34,12 @@ def flags_for(seed: int) -> list[str]:
     flags = [source.choice(["-O2", "-O2", "-O3"])]
     flags += source.choice([[], ["-march=native"], ["-march=native"], ["-mavx2", "-mfma"] * has_fma()])
     chances = {
-        "-ffp-contract=off": 0.2,
         "-fno-math-errno": 0.25,
         "-fwrapv": 0.15,
         "-fno-strict-aliasing": 0.15,
     }
     flags += [flag for flag, chance in chances.items() if source.random() < chance]
+    flags += source.choice([[]] * 7 + [["-ffp-contract=off"]] * 2 + [["-ffp-contract=fast"]])
     return flags + ["-thalweg-always"] * (seed // BATCH % 10 != 9)
 
 
@@ -49,7 +49,7 @@ def has_fma() -> bool:
 
 
 def program_of(seed: int) -> Program:
-    return program_for(seed, work=150_000 if "-thalweg-always" in flags_for(seed) else 1_500_000)
+    return program_for(seed, work=100_000 if "-thalweg-always" in flags_for(seed) else 600_000)
 
 
 @dataclass

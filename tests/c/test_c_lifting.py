@@ -67,6 +67,17 @@ CASES = {
         }""",
         "cells[0] = 1 << 30, f(N, cells, cells, cells + 200, cells + 100);",
     ),
+    "a guard's arms differ by a term that folds away": (
+        """KERNEL void f(int n, unsigned *c, const unsigned *x) {
+            for (int i = 0; i < n; i++)
+                for (int j = i; j < n; j++) {
+                    unsigned s = 0;
+                    for (int k = i + 1; k < n; k++) s += x[i * n + k] * x[j * n + k];
+                    c[i * n + j] += s;
+                }
+        }""",
+        "f(20, (unsigned *)cells, (unsigned *)cells + 400);",
+    ),
 }
 
 

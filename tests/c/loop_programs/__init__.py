@@ -11,7 +11,7 @@ __all__ = ["Call", "Program", "calls_of", "program_for"]
 
 
 def program_for(seed: int, work: int) -> Program:
-    """The largest of its calls takes about `work` iterations."""
+    """In the largest of its calls, an array has up to about `work` elements."""
     program = Program(seed, work, random.Random(seed))
     (write_shape if program.chance(0.25) else write_nests)(program)
     program.choose_constants()

@@ -40,16 +40,20 @@ class Call:
         return " ".join(map(str, words))
 
 
+def shape_of(array: Array, sizes: dict[str, int]) -> list[int]:
+    return [max(0, sizes[size]) if size in sizes else int(size) for size in array.shape]
+
+
 def lay_out(array: Array, sizes: dict[str, int], source: random.Random, is_tangled: bool):
-    """The number of elements that it spans, its pitch, and its table of rows."""
-    shape = [sizes[size] if size in sizes else int(size) for size in array.shape]
-    if array.layout not in ("pitched", "bytes", "rows"):
-        return math.prod(shape) * (len(FIELDS) if array.layout == "records" else 1), 0, None
-    rows, width = shape
+    """The number of elements that it spans, its pitch in those, and its table of rows."""
+    shape = shape_of(array, sizes)
+    if not array.has_pitch and array.layout != "rows":
+        return math.prod(shape) * (len(FIELDS) if array.layout in ("records", "planes") else 1), 0, None
+    rows, width = [*shape, 1][:2]
     pitch = max(0, width + source.choice([0, 0, 1, 5] + [-1, -width, -width // 2] * is_tangled))
     count = (rows - 1) * pitch + width if rows else 0
     if array.layout != "rows":
-        return count, pitch * (array.type.size if array.layout == "bytes" else 1), None
+        return count, pitch, None
     starts = [row * pitch for row in range(rows)]
     if source.random() < 0.5:
         source.shuffle(starts)
@@ -68,7 +72,11 @@ def call_with(program: Program, source: random.Random, size_of, is_tangled=False
     buffers, pointers = [], []
     for array in program.arrays:
         count, pitch, rows = lay_out(array, sizes, source, is_tangled)
-        numbers.append(pitch)
+        is_upside_down = program.size_type.kind == "i" and source.random() < 0.15
+        rows_before = max(0, shape_of(array, sizes)[0] - 1) * is_upside_down
+        numbers.append(
+            pitch * (-1 if is_upside_down else 1) * (array.type.size if array.layout == "bytes" else 1)
+        )
         alike = [place for place, buffer in enumerate(buffers) if buffer.type == array.type]
         # Records that overlap out of step would break the rules of aliasing.
         may_share = is_tangled and alike and not program.is_restricted and source.random() < 0.6
@@ -79,13 +87,13 @@ def call_with(program: Program, source: random.Random, size_of, is_tangled=False
         offset = source.choice([0, 0, 1, 3, end // 2, max(0, end - 1), end]) if may_share else 0
         offset -= offset % len(FIELDS) * (array.layout == "records")
         buffers[place].count = max(end, offset + count)
-        pointers.append(Pointer(place, offset, rows))
+        pointers.append(Pointer(place, offset + rows_before * pitch, rows))
     return Call(numbers, buffers, pointers, has_specials, source.randrange(2**31))
 
 
 def calls_of(program: Program) -> list[Call]:
     source = random.Random(program.seed)
-    large = program.work ** (1 / program.depth)
+    large = program.large_size
 
     def between(low: float, high: float):
         return lambda: round(source.uniform(low, high))
@@ -96,6 +104,6 @@ def calls_of(program: Program) -> list[Call]:
         call_with(program, source, between(4, 40), is_tangled=True),
     ]
     if len(program.constants) < len(SIZES):
-        calls += [call_with(program, source, between(0, 4), is_tangled=place == 0) for place in range(3)]
+        calls += [call_with(program, source, between(-1, 4), is_tangled=place == 0) for place in range(3)]
         calls.append(call_with(program, source, between(1, min(large, 90))))
     return calls

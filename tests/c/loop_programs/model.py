@@ -46,8 +46,15 @@ class Array:
     name: str
     type: Type
     shape: tuple[str, ...]  # sizes or numerals
-    layout: str  # "flat", "pitched", "bytes" (a pitch in bytes), "nested", "records" or "rows"
-    field: str  # of records
+    # "flat", "nested", "rows", "pitched", "bytes" (a pitch in bytes), "strided" (a vector with a pitch),
+    # "records", or "planes" (three arrays, one after another)
+    layout: str
+    field: str  # of records, or which plane
+    counter: str  # the type of its pitch, which may be negative
+
+    @property
+    def has_pitch(self) -> bool:
+        return self.layout in ("pitched", "bytes", "strided")
 
     def declarator(self, qualifier: str = "") -> str:
         if self.layout == "nested":
@@ -61,11 +68,15 @@ class Array:
         if self.layout in ("nested", "rows"):
             return self.name + "".join(f"[{s}]" for s in subscripts)
         if self.layout == "bytes":
-            row = f"(char *){self.name} + {outer[0]} * {self.name}_pitch"
+            row = f"(char *){self.name} + (long){outer[0]} * {self.name}_pitch"
             return f"(({self.type.name} *)({row}))[{last}]"
         if self.layout == "pitched":
-            return f"{self.name}[{outer[0]} * {self.name}_pitch + {last}]"
+            return f"{self.name}[({self.counter}){outer[0]} * {self.name}_pitch + ({self.counter}){last}]"
+        if self.layout == "strided":
+            return f"{self.name}[({self.counter}){last} * {self.name}_pitch]"
         flat = subscripts[0]
+        if self.layout == "planes":
+            flat = f"{FIELDS.index(self.field)} * {self.shape[0]} + {[*outer, last][0]}"
         for size, subscript in zip(self.shape[1:], [*outer, last][1:], strict=True):
             flat = f"{flat if flat.isalnum() else f'({flat})'} * {size} + {subscript}"
         return f"{self.name}[{flat}]" + (f".{self.field}" if self.layout == "records" else "")
@@ -111,7 +122,7 @@ class Program:
         self.size_type = self.pick([INT] * 6 + [LONG, UNSIGNED, SIZE])
         self.is_restricted = self.chance(0.15)
         self.is_in_struct = not self.is_restricted and self.chance(0.15)
-        self.least = dict.fromkeys(SIZES, 0)
+        self.least = dict.fromkeys(SIZES, -2 if self.size_type.kind == "i" else 0)
         self.most = dict.fromkeys(SIZES, 1 << 20)
         self.constants: dict[str, int] = {}
         self.depth = 1  # of its loops over sizes, and of its arrays
@@ -149,7 +160,7 @@ class Program:
         return name
 
     def array(self, element: Type, *shape: str) -> Array:
-        layouts = ["flat"] * 8 + ["records"]
+        layouts = ["flat"] * 8 + ["records", "planes"] + ["strided"] * (len(shape) == 1)
         if len(shape) > 1 and not self.is_in_struct:
             layouts += ["nested"] * 4
         if len(shape) == 2:
@@ -158,15 +169,20 @@ class Program:
         for size in shape[1:] if layout == "nested" else ():
             self.need(size, least=1)
         self.depth = max(self.depth, len(shape))
-        self.arrays.append(Array(self.fresh("a"), element, shape, layout, self.pick(FIELDS)))
+        self.arrays.append(
+            Array(self.fresh("a"), element, shape, layout, self.pick(FIELDS), self.size_type.name)
+        )
         return self.arrays[-1]
 
     def twin(self, array: Array) -> Array:
         self.arrays.append(replace(array, name=self.fresh("a")))
         return self.arrays[-1]
 
-    def large_size(self) -> int:
-        return max(2, round(self.work ** (1 / self.depth) * self.random.uniform(0.6, 1.3)))
+    @property
+    def large_size(self) -> float:
+        """Its arrays then have about `work` elements, unless its loops would take over ten times as long."""
+        rank = max((len(array.shape) for array in self.arrays), default=1)
+        return min(self.work ** (1 / rank), (10 * self.work) ** (1 / self.depth))
 
     def clamp(self, size: str, value: int) -> int:
         return max(self.least[size], min(self.most[size], value))
@@ -175,7 +191,8 @@ class Program:
         share = self.pick([0, 0, 0, 0.5, 1])
         for size in SIZES:
             if self.chance(share):
-                value = self.pick([self.large_size(), self.large_size(), self.random.randint(2, 40)])
+                large = round(self.large_size * self.random.uniform(0.6, 1.3))
+                value = self.pick([large, large, self.random.randint(2, 40)])
                 self.constants[size] = self.clamp(size, value)
 
     def statements(self) -> list[Statement]:
@@ -191,7 +208,7 @@ class Program:
         ]
         found += [("double alpha", "alpha", "0.75"), ("float beta", "beta", "-0.3f")]
         for place, array in enumerate(self.arrays):
-            if array.layout in ("pitched", "bytes"):
+            if array.has_pitch:
                 pitch = f"{array.name}_pitch"
                 found.append((f"{self.size_type.name} {pitch}", pitch, f"numbers[{len(NUMBERS) + place}]"))
             found.append((array.declarator("restrict " * self.is_restricted), array.name, f"arrays[{place}]"))
@@ -210,6 +227,7 @@ class Program:
         signature = f"NAME(loops_{tag})({', '.join(declarations)}, double *reals, long *wholes)"
         lines.append(f"__attribute__((noinline)) void {signature} {{")
         inner = self.declarations + [line for each in self.body for line in each.lines(self.dropped)]
+        inner.append("done:;")
         for place, (live, is_float) in enumerate(self.live):
             inner.append(f"{'reals' if is_float else 'wholes'}[{place}] = {live};")
         lines += ["    " + line for line in inner] + ["}"] + [f"#undef {name}" for name in macros]

@@ -5,6 +5,8 @@ from dataclasses import replace
 from .model import INT, LONG, SIZE, SIZES, UNSIGNED, Index, Program, Statement, block
 from .values import Scope, any_type, condition, converted, literal, place, shifted, subscript, value
 
+JUMPS = ["continue"] * 3 + ["break", "break", "goto done"]
+
 
 def counter_type(program: Program, size: str) -> str:
     if program.chance(0.05):
@@ -41,6 +43,7 @@ def plain_loop(program: Program, i: str, size: str, is_signed: bool) -> tuple[st
     if form.startswith("down") and not is_signed:
         return f"{i} = {end}; {i}-- > {below};", index
     if form == "wrap down":
+        program.need(size)
         return f"{i} = {size} - 1; (unsigned){i} < (unsigned){size}; {i}--", Index(i, size)
     return {
         "<": f"{i} = {below}; {i} < {end}; {i}++",
@@ -70,6 +73,11 @@ def loop_head(scope: Scope, size: str) -> tuple[str, Index]:
     i = program.fresh("i")
     if program.chance(0.07):
         return wrapping_loop(program, i, size)
+    if program.chance(0.04):
+        program.need(size)
+        datum = f"(int)({converted(scope, *place(scope), UNSIGNED)} % ({size} + 1))"
+        begin, end = program.pick([("0", datum), (datum, size)])
+        return f"for (int {i} = {begin}; {i} < {end}; {i}++)", Index(i, size)
     name = counter_type(program, size)
     outer = [index for index in scope.indices if index.size == size]
     if outer and program.chance(0.5):
@@ -87,6 +95,7 @@ def loop_head(scope: Scope, size: str) -> tuple[str, Index]:
 def walk(scope: Scope, size: str, depth: int) -> Statement:
     """A pointer goes along a row, and is live afterwards."""
     program = scope.program
+    program.need(size)
     outer = [index.size for index in scope.indices][-1:]
     array = replace(program.array(scope.usual, *outer, size), layout="flat")
     program.arrays[-1] = array
@@ -121,6 +130,11 @@ def loop(scope: Scope, depth: int) -> Statement:
             f"long {i}_next = 0; while ({i}_next < {size}{more}) {{ long {i} = {i}_next; {i}_next += {step};"
         )
         return Statement(head, statements(inner, depth - 1), "}")
+    if roll < 0.17:
+        i = program.fresh("i")
+        program.need(size, least=1)
+        inner = scope.with_index(Index(i, size))
+        return Statement(f"int {i} = 0; do {{", statements(inner, depth - 1), f"}} while (++{i} < {size});")
     head, index = loop_head(scope, size)
     return block(head, *statements(scope.with_index(index), depth - 1))
 
@@ -181,7 +195,10 @@ def statement(scope: Scope) -> Statement:
     if roll < 0.32:
         return reduction(scope)
     if roll < 0.39 and scope.indices:
-        return Statement(f"if ({condition(scope)}) {program.pick(['continue', 'continue', 'break'])};")
+        return Statement(f"if ({condition(scope)}) {program.pick(JUMPS)};")
+    if roll < 0.41 and scope.indices:
+        i = program.pick(scope.indices)
+        return Statement(f"if ((unsigned long){i.text} >= {i.size} + (unsigned long)stop) __builtin_abort();")
     return assignment(scope)
 
 

@@ -91,7 +91,7 @@ def stencil(program: Program, element: Type) -> list[Statement]:
             body = [either_way(program)(i, str(reach), f"{size} - {reach}", *body)]
         return body[0]
 
-    kinds = ["back and forth", "in place", "once"] + ["swap"] * (a.layout not in ("pitched", "bytes"))
+    kinds = ["back and forth", "in place", "once"] + ["swap"] * (not a.has_pitch)
     kind = program.pick(kinds)
     if kind == "swap":
         program.is_restricted = False
