@@ -78,7 +78,70 @@ CASES = {
         }""",
         "f(20, (unsigned *)cells, (unsigned *)cells + 400);",
     ),
+    "each choice of a subscript uses the one before twice": (
+        """#define STEP k = k > p ? k - 3 : k * 3 + i;
+        #define SIX(x) x x x x x x
+        KERNEL void f(int n, int p, double *x) {
+            for (int i = 0; i < n; i++)
+                for (int j = 0; j < n; j++) {
+                    int k = j;
+                    SIX(SIX(STEP))
+                    if (k < p) x[i * n + j] = k;
+                }
+        }""",
+        "f(N, 50, a);",
+    ),
+    "fmin and fmax choose between zeros": (
+        """KERNEL void f(int n, int zero, double *x, const double *y) {
+            for (int i = 0; i < n; i++) {
+                const double u = y[i] * (i % 3 - 1) * zero, v = y[i] * (i % 5 - 2) * zero;
+                x[4 * i] = fmin(u, v), x[4 * i + 1] = fmax(u, i & 1);
+                x[4 * i + 2] = fmax(fmin(u, -0.0), v), x[4 * i + 3] = fmin(v, fmax(u, 0.0));
+            }
+        }""",
+        "b[7] = NAN, f(400, 0, a, b), a[28] = a[30] = 0;",
+    ),
+    "the code generator fuses a product into its one sum": (
+        """KERNEL void f(int n, double *x, const double *y) {
+            for (int i = 0; i < n; i++)
+                for (int j = 0; j < n; j++) x[i * n + j] -= y[i] * y[j];
+        }""",
+        "f(N, a, b);",
+        "-march=native",
+        "-ffp-contract=fast",
+    ),
 }
+
+# Clang's rounding of these differs from one iteration to the next, or could.
+IN_DOUBT = {
+    "a product is fused only where the vectoriser merges blocks": (
+        """KERNEL void f(int n, double *restrict x, const double *y, double *restrict z) {
+            for (int i = 0; i < n; i++) {
+                const double product = x[i] * y[i];
+                if (y[i] > 3) z[i] = product + y[i];
+            }
+        }""",
+        "f(301, a, b, a + 400);",
+        "-ffp-contract=fast",
+    ),
+    "unrolling shares a product": (
+        """KERNEL void f(int n, double *restrict x, const double *y) {
+            for (int i = 0; i < n; i++) x[i] = x[i] / 3 + (y[i] * 0.3 - y[i + 1] * 0.3);
+        }""",
+        "f(301, a, b);",
+        "-ffp-contract=fast",
+    ),
+    "both factors become constants": (
+        "KERNEL void f(double *x) { for (int i = 0; i < 130; i++) x[i] = i * 0.1 + x[i]; }",
+        "f(a);",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", IN_DOUBT)
+def test_rounding_that_is_decided_late_is_clangs(workspace, name):
+    kernels, calls, *flags = IN_DOUBT[name]
+    workspace.agree(program(kernels, calls), "-O3", "-march=native", "-thalweg-always", *flags, threads=[2])
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,6 +1,6 @@
 import random_loops
 
-SEEDS = range(200)
+SEEDS = range(300)
 
 
 def test_random_loops_agree_with_clang(tmp_path):

@@ -43,6 +43,7 @@ struct Context {
 
     // Where the lifter is.
     const llvm::Loop* loop = nullptr;
+    int open_operations = 0;  // on indices, whose operands are being lifted
     Domain domain{assumptions};
     llvm::DenseMap<const llvm::Loop*, Expr> iterations;  // how many are over, for counted loops around it
 

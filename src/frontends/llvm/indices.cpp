@@ -6,6 +6,7 @@
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/Analysis/ScalarEvolutionPatternMatch.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/Support/SaveAndRestore.h>
 #include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
 #include "frontends/llvm/context.h"
@@ -18,6 +19,8 @@ using llvm::SCEV;
 using llvm::Value;
 
 constexpr int largest_evolution = 400;
+// Each choice or division may use the one before it twice, so a chain of them grows exponentially.
+constexpr int most_open_operations = 4;
 
 unsigned bits_of(const Context& context, const SCEV* value) {
     return context.evolution.getTypeSizeInBits(value->getType());
@@ -114,7 +117,9 @@ Expr unknown_value(Context& context, Value* source) {
     if (source->getType()->isIntegerTy(1)) return select(context.value(source), 1, 0);
     if (context.outline.is_invariant(source)) return context.scalar(source);
     auto& made = llvm::cast<Instruction>(*source);
-    if (is_index_operation(made) && follows_indices(context, source)) {
+    if (context.open_operations < most_open_operations && is_index_operation(made) &&
+        follows_indices(context, source)) {
+        const llvm::SaveAndRestore deeper(context.open_operations, context.open_operations + 1);
         if (const Expr found = index_operation(context, made)) return found;
     }
     const Expr own = context.value(source);
