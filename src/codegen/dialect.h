@@ -43,7 +43,9 @@ struct Dialect {
     std::string outlined = "static __attribute__((noinline))";
     std::string exported = "__attribute__((visibility(\"default\")))";
     std::string unaliased = "__restrict";
-    std::string math_prefix = "__builtin_";
+    // The line before a loop at Level::Vector, which lowering has left to the C compiler.
+std::string vector_pragma;
+std::string math_prefix = "__builtin_";
     // Elementary functions are plain calls of the C library, of which the compiler must know nothing. The
     // printer sets this for a program that has an exactmath function.
     bool calls_math = false;

@@ -180,8 +180,8 @@ std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
         case Op::Cast:
             if (is_half(from)) return helper(from_half(prelude, from));
             return is_half(result) ? helper(to_half(prelude, result)) : format("(({}){})", type, x[0]);
-        case Op::Bitcast:
-            return format("((union {{ {} from; {} to; }}){{{}}}).to", prelude.type(from), type, x[0]);
+        case Op::ToI32: return format("(({}){})", type, x[0]);
+case Op::Bitcast: return format("((union {{ {} from; {} to; }}){{{}}}).to", prelude.type(from), type, x[0]);
         case Op::FloorDiv:
         case Op::Mod:
         case Op::Quot:
@@ -316,7 +316,8 @@ std::string vector_operation(Prelude& prelude, Expr expr, const Texts& x) {
                                                  : format("(~{})", x[0]);
         case Op::Min:
         case Op::Max: return call(prelude, expr, x, [&] { return extreme(prelude, expr); });
-        case Op::Bitcast: return format("(({}){})", type, x[0]);
+        case Op::ToI32: return format("__builtin_convertvector({}, {})", x[0], type);
+case Op::Bitcast: return format("(({}){})", type, x[0]);
         case Op::Shl:
             return format("(({0})(({1}){2} << ({1}){3}))", type,
                           prelude.type({unsigned_of(result.scalar), result.lanes}), x[0], x[1]);

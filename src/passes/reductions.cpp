@@ -5,6 +5,7 @@
 
 #include "analysis/effects.h"
 #include "ir/builder.h"
+#include "library/nodes.h"
 
 namespace thalweg {
 namespace {
@@ -276,7 +277,9 @@ std::optional<Bracketed> Reductions::as_updates(const Bracketed& work, const Con
             if (!found) return std::nullopt;
             const bool only_counts = found->op == Op::Add && counts.contains(container.name);
             if (type > Scalar::U64 && !fastmath_ && !only_counts) return std::nullopt;
-            return Tasklet{{target}, {term_of(*found)}, combiner_of(found->op, type)};
+            // The source is one chain, so a sum need not be pairwise.
+const bool sums = found->op == Op::Add && type > Scalar::U64;
+return Tasklet{{target}, {term_of(*found)}, sums ? product_sum(type) : combiner_of(found->op, type)};
         });
     if (!loop) return std::nullopt;
     return Bracketed{work.before, *loop, work.after};

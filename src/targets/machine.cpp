@@ -110,11 +110,11 @@ std::string vector_symbol(const Machine& machine, const std::string& function, i
 }
 
 std::string to_string(const Machine& machine) {
-    return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(machine.instructions),
+    return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(machine.instructions),
                        machine.vector_bytes, machine.vector_registers, machine.smallest_masked_element,
                        machine.fma, machine.cache_line_bytes, fmt::join(machine.cache_bytes, " "),
                        machine.thread_cycles, machine.threads, machine.vector_units,
-                       machine.arithmetic_latency, machine.exactmath, fmt::join(machine.vector_math, " "));
+                       machine.arithmetic_latency, machine.exactmath, machine.compiler_vectorises, fmt::join(machine.vector_math, " "));
 }
 
 }  // namespace thalweg

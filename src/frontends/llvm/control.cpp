@@ -281,7 +281,17 @@ private:
         return context_.domain.ensure(le(0, start) & le(0, end) & lt(end, limit));
     }
 
-    std::optional<Count> count_of(const llvm::Loop& loop) {
+    // LLVM writes max(n, 1) for a length where the loop's guard is out of its sight.
+void assume_not_empty(Expr repeats) {
+visit(repeats, [&](Expr part) {
+for (size_t side = 0; side < 2 && part.is(Op::Max) && context_.assumptions.is_fixed(part); side++) {
+const int64_t least = as_integer(part.operand(side)).value_or(0);
+if (least == 1 || least == 2) context_.assumptions.assume(le(least, part.operand(1 - side)));
+}
+});
+}
+
+std::optional<Count> count_of(const llvm::Loop& loop) {
         llvm::SmallVector<BasicBlock*> exiting;
         loop.getExitingBlocks(exiting);
         std::ranges::stable_partition(exiting,
@@ -300,7 +310,8 @@ private:
             if (!context_.domain.ensure(le(repeats, max_extent)) &&
                 context_.evolution.getTypeSizeInBits(last->getType()) > 32)
                 continue;
-            const Expr begin = first_index(loop);
+            assume_not_empty(repeats);
+const Expr begin = first_index(loop);
             const bool ends_at_latch =
                 block == loop.getLoopLatch() && llvm::isa<llvm::BranchInst>(block->getTerminator());
             return Count{begin, context_.assumptions.facts.simplify(begin + repeats + 1), ends_at_latch};

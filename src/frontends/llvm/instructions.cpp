@@ -125,7 +125,8 @@ Expr convert(Context& context, const Instruction& made) {
         case Instruction::FPToUI:
         case Instruction::FPToSI: {
             if (type == Scalar::Bool) context.refuse("it does arithmetic on single bits");
-            const Scalar whole = integer_type(8 * size_of(type), made.getOpcode() == Instruction::FPToSI);
+            if (size_of(type) < 4 || (size_of(type) == 4 && made.getOpcode() == Instruction::FPToSI)) return cast(type, apply(Op::ToI32, {source}));
+const Scalar whole = integer_type(8 * size_of(type), made.getOpcode() == Instruction::FPToSI);
             return cast(type, cast(whole, source));
         }
         case Instruction::BitCast: return apply(Op::Bitcast, {source}, type);

@@ -253,7 +253,8 @@ std::string vector_function(const Machine& machine, Op op, Type type) {
 codegen::Dialect dialect(const Machine& machine) {
     codegen::Dialect c;
     c.vector_bytes = machine.vector_bytes;
-    c.bit_masks = machine.instructions == InstructionSet::Avx512;
+    if (machine.compiler_vectorises) c.vector_pragma = "_Pragma(\"clang loop vectorize(assume_safety) interleave(enable)\")";
+c.bit_masks = machine.instructions == InstructionSet::Avx512;
     c.intrinsic = [machine](Prelude& prelude, const Intrinsic& wanted) {
         return intrinsic(machine, prelude, wanted);
     };

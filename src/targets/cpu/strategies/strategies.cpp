@@ -47,7 +47,8 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         run_rows_together,
 
         // Passes over memory
-        jam_rows,
+        total_side_by_side,
+jam_rows,
     };
     std::vector<schedule::Strategy> bound;
     bound.reserve(in_order.size());

@@ -17,7 +17,7 @@ Strategy contractions;
 // Does for the nest at `loop` what that strategy does. Returns whether it found a contraction.
 bool schedule_contraction(schedule::Draft& draft, Expr loop, const Machine& machine);
 // Passes over memory
-Strategy step_in_registers, total_in_registers, read_data_once, jam_rows;
+Strategy step_in_registers, total_in_registers, read_data_once, total_side_by_side, jam_rows;
 
 // borders.cpp and stencils.cpp
 Strategy cut_borders, tile_time_loops, slide_windows, share_passes, block_planes;
