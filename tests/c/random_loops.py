@@ -28,6 +28,13 @@ BATCH = 20
 # Remarks that tell of a fault in Thalweg, after which the loops ran as written.
 FAULT = re.compile(r"internal error|after all: (?!the generated code would call)")
 
+# By default, a file's first loops run as written until their work has paid for getting started.
+WARM_UP = """void NAME(warm_up)(int n, float *x) {
+    for (int i = 0; i < n * %d; i++)
+        for (int j = 0; j < n; j++) x[j] = x[j] * 0.5f + i;
+}
+"""
+
 
 def flags_for(seed: int) -> list[str]:
     source = random.Random(f"flags {seed // BATCH}")
@@ -69,7 +76,7 @@ class Bench:
 
     def compile(self, programs: list[Program], flags: list[str]) -> list[Result]:
         results = [Result(program.seed) for program in programs]
-        text, first_lines = PRELUDE + MATH, []
+        text, first_lines = PRELUDE + MATH + WARM_UP % ("-thalweg-always" not in flags), []
         for place, program in enumerate(programs):
             first_lines.append(text.count("\n"))
             text += program.text(str(place))
@@ -93,7 +100,7 @@ class Bench:
             raise ChildProcessError("\n".join(line[:200] for line in messages[:20]))
         for remark in read_remarks(done.stderr):
             result = results[max(0, bisect.bisect(first_lines, remark.line) - 1)]
-            result.is_taken_over |= remark.text == "loop taken over"
+            result.is_taken_over |= remark.text == "loop taken over" and remark.line > first_lines[0]
             if FAULT.search(remark.text):
                 result.fault = remark.text
         return results

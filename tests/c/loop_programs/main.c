@@ -19,6 +19,7 @@ enum { PAGE = 4096, GUARD = 16 * PAGE, MOST = 64, MOST_SECONDS = 60 };
 typedef void Function(long* numbers, void** arrays, double* reals, long* wholes);
 extern Function *const clang_functions[], *const thalweg_functions[];
 extern const int sets_errno;
+void thalweg_warm_up(int count, float* scratch);
 
 static long kernels_run;
 
@@ -150,7 +151,10 @@ static int compare(Outcome* ours, Outcome* clangs) {
 
 static void test(long program, const long* word) {
     static Outcome ours, clangs;
+    static float scratch[4096];
     alarm(MOST_SECONDS);
+    thalweg_warm_up(sizeof scratch / sizeof *scratch, scratch);
+    kernels_run = 0;
     for (long i = 0, count = *word++; i < count; i++) {
         call(clang_functions[program], word, &clangs);
         word = call(thalweg_functions[program], word, &ours);
