@@ -177,7 +177,9 @@ Expr library_call(Context& context, const llvm::CallInst& call, Op op, const Exp
     const bool may_differ = op == Op::Pow || (info(op).elementary && x[0].scalar() == Scalar::F32);
     if (may_differ && !call.hasApproxFunc() && llvm::any_of(call.args(), is_late)) refuse_folding(context);
     if (info(op).elementary && !call.hasApproxFunc()) context.result.lifted.function.exactmath = true;
-    context.count(info(op).cost);
+    // A call is for one element, where other operations may be for a vector of them.
+constexpr int64_t elements_in_vector = 8;
+context.count(info(op).cost * (info(op).elementary || !call.onlyReadsMemory() ? elements_in_vector : 1));
     const Expr result = context.b.let(apply(op, x));
     if (!call.onlyReadsMemory()) context.math_errors.note(context.b, context.domain, op, x, result);
     return result;

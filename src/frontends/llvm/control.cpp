@@ -76,7 +76,7 @@ private:
 
     void declare(const PHINode& phi) {
         if (!phi.getType()->isPointerTy())
-            registers_[&phi] = b_.declare_register(context_.type_of(phi.getType()));
+            registers_[&phi] = b_.declare_register(context_.type_of(phi.getType()), "variable");
     }
 
     void move_phis(const BasicBlock* from, BasicBlock* to,

@@ -154,6 +154,13 @@ Expr place_of(Context& context, T& access, const llvm::Type* type) {
                           std::is_same_v<T, llvm::StoreInst>);
 }
 
+// Whether its flags allow what Function::fastmath does to it. Only extremes are regrouped in spite of NaNs.
+bool is_fast(const Instruction& made) {
+using namespace llvm::PatternMatch;
+const bool compares = llvm::isa<llvm::FCmpInst>(made) || match(&made, m_CombineOr(m_FMinNum(m_Value(), m_Value()), m_FMaxNum(m_Value(), m_Value())));
+return made.hasAllowReassoc() && made.hasAllowContract() && made.hasNoSignedZeros() && (!compares || made.hasNoNaNs());
+}
+
 // Null if there is none.
 Expr value_of(Context& context, Instruction& made) {
     if (auto* call = llvm::dyn_cast<llvm::CallInst>(&made)) return lift_call(context, *call);
@@ -197,10 +204,7 @@ void lift_instruction(Context& context, Instruction& instruction) {
     }
     const bool rounds = llvm::isa<llvm::FPMathOperator>(instruction) &&
                         llvm::isa<llvm::BinaryOperator, llvm::CallInst, llvm::FCmpInst>(instruction);
-    if (rounds && !(instruction.hasAllowReassoc() && instruction.hasAllowContract() &&
-                    instruction.hasNoNaNs() && instruction.hasNoSignedZeros())) {
-        context.rounds_strictly = true;
-    }
+    if (rounds && !is_fast(instruction)) context.rounds_strictly = true;
     const Expr value = value_of(context, instruction);
     if (!value) return;
     const bool is_data = is_float(value.scalar()) || !follows_indices(context, &instruction);

@@ -2,7 +2,7 @@
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/DebugInfoMetadata.h>
-#include <llvm/IR/DebugProgramInstruction.h>
+#include <llvm/IR/Operator.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
@@ -128,6 +128,14 @@ Expr Context::access(const Address& address, Scalar type, bool writes) {
 }
 
 void Context::count(int64_t operations) {
+// An operation takes several times longer where Clang cannot put it in a vector.
+constexpr int64_t without_vectors = 4;
+const auto is_chain = [](const llvm::PHINode& phi) {
+return phi.getType()->isFloatingPointTy() && llvm::none_of(phi.incoming_values(), [](const Value* next) {
+return llvm::isa<llvm::Instruction>(next) && llvm::isa<llvm::FPMathOperator>(next) && llvm::cast<llvm::Instruction>(next)->hasAllowReassoc();
+});
+};
+if (loop != nullptr && (!iterations.contains(loop) || llvm::any_of(loop->getHeader()->phis(), is_chain))) operations *= without_vectors;
     result.lifted.work = Linear::of(result.lifted.work + domain.volume() * operations).expr();
 }
 

@@ -15,6 +15,7 @@
 #include "frontends/llvm/entry.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
+#include "frontends/llvm/remarks.h"
 #include "frontends/loops/gain.h"
 #include "ir/error.h"
 #include "reference/verifier.h"
@@ -23,7 +24,6 @@
 namespace thalweg::c {
 namespace {
 
-constexpr const char* pass_name = "thalweg";
 constexpr size_t most_instructions = 3000;
 constexpr size_t most_nests_in_region = 8;
 
@@ -84,7 +84,7 @@ public:
             if (const char* exemption = exemption_of(function_)) throw UserError(exemption);
             machine_ = machine_for(function_);
         } catch (const UserError& error) {
-            for (const llvm::Loop* loop : loops_) report_refusal(*loop, error);
+            for (const llvm::Loop* loop : loops_) report_refusal(remarks_, *loop, error);
             return false;
         }
         plan(loops_.getTopLevelLoops());
@@ -101,7 +101,7 @@ private:
             function_.getContext().emitError(error.what());
             return std::nullopt;
         } catch (const std::exception& error) {
-            if (reported != nullptr) report_refusal(*reported, error);
+            if (reported != nullptr) report_refusal(remarks_, *reported, error);
             return std::nullopt;
         }
     }
@@ -121,7 +121,6 @@ private:
         settle_invariants(made.outline);
         end_loops_with_tests(made.outline);
         made.lifting = lift(made.outline, host_, location);
-
         return made;
     }
 
@@ -148,7 +147,7 @@ private:
         const llvm::Loop* const reported = region.loops.size() == 1 ? region.loops[0] : nullptr;
         std::optional<Replacement> made = attempt([&] { return translated(lifted(region)); }, reported);
         if (!made) return false;
-        report(*made);
+        report_takeover(remarks_, *made);
         replaced_.insert_range(region.blocks);
         entries_.insert(region.entry);
         chosen_.push_back(std::move(*made));
@@ -187,44 +186,6 @@ private:
             if (!together) together = alone->region;
         }
         choose_any(neighbours, together);
-    }
-
-    void report_refusal(const llvm::Loop& loop, const std::exception& error) {
-        remarks_.emit([&] {
-            std::string reason = error.what();
-            const auto* refusal = dynamic_cast<const UserError*>(&error);
-            if (refusal != nullptr && refusal->location != Location{}) {
-                reason.erase(0, to_string(refusal->location).size() + 2);
-                if (refusal->location != location_of(loop))
-                    reason += " (" + to_string(refusal->location) + ")";
-            }
-            return llvm::OptimizationRemarkMissed(pass_name, "LeftAlone", loop.getStartLoc(),
-                                                  loop.getHeader())
-                   << "loop left to Clang: " << reason;
-        });
-    }
-
-    void report(const Replacement& made) {
-        for (const llvm::Loop* loop : made.region.loops) {
-            remarks_.emit([&] {
-                return llvm::OptimizationRemark(pass_name, "TakenOver", loop->getStartLoc(),
-                                                loop->getHeader())
-                       << "loop taken over";
-            });
-        }
-        const llvm::Loop& first = *made.region.loops[0];
-        for (const Remark& remark : made.code.remarks) {
-            remarks_.emit([&] {
-                llvm::DebugLoc place = first.getStartLoc();
-                for (const llvm::Loop* nest : made.region.loops) {
-                    for (const llvm::Loop* loop : nest->getLoopsInPreorder()) {
-                        if (location_of(*loop) == remark.location) place = loop->getStartLoc();
-                    }
-                }
-                return llvm::OptimizationRemark(pass_name, "Optimised", place, first.getHeader())
-                       << remark.message;
-            });
-        }
     }
 
     llvm::Function& function_;

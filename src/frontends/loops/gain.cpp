@@ -10,7 +10,7 @@
 namespace thalweg::c {
 namespace {
 
-// In scalar operations. The entry's tests take about as long as a thousand.
+// The entry's tests take about as long as a thousand operations.
 constexpr int64_t work_for_nests = 30'000;
 // The C compiler vectorises a single loop too, so only threads gain, and they move its data between caches.
 constexpr int64_t work_for_threads = 1'000'000;
@@ -74,7 +74,12 @@ int64_t least_work(const Lifted& lifted, const Translation& code) {
     const bool has_vectors = has_expr(lowered, [](Expr part) { return part.type().lanes > 1; });
     const bool is_nest = has_nest(lifted.function.body);
     if (has_threads || (is_nest && has_vectors)) return is_nest ? work_for_nests : work_for_threads;
-    refuse(lifted, "its iterations depend on each other");
+    const auto is_obstacle = [](const Remark& remark) { return remark.message.starts_with("not "); };
+const auto obstacle = std::ranges::find_if(code.remarks, is_obstacle);
+if (obstacle == code.remarks.end()) refuse(lifted, "there is nothing to gain over Clang's own code");
+const auto adds_up = [](const Stmt& stmt) { return stmt.as<Declare>() != nullptr && is_float(bound_container(stmt)->type.scalar); };
+const bool may_be_sum = !lifted.function.fastmath && has_statement(lifted.function.body, adds_up);
+throw UserError("it is " + obstacle->message + (may_be_sum ? "; if that is a sum, -ffast-math would let it be regrouped" : ""), obstacle->location);
 }
 
 }  // namespace thalweg::c

@@ -23,7 +23,7 @@ struct Lifted {
     Function function;
     std::vector<Placement> placements;  // for each array parameter
     Exprs tests;                        // on the scalars, over the true integers
-    Expr work;                          // roughly how many scalar operations the loops take
+    Expr work;                          // roughly how long Clang's code takes, in operations on one lane of a vector
     Expr error_number;                  // over the last results: what errno becomes, or 0; may be null
 };
 
