@@ -67,6 +67,25 @@ CASES = {
         }""",
         "cells[0] = 1 << 30, f(N, cells, cells, cells + 200, cells + 100);",
     ),
+    "a check that fails is all that prevents a wild load": (
+        """void exit(int);
+        KERNEL void f(int n, long k, unsigned long size, const int *x, int *y) {
+            for (int i = 0; i < n; i++) {
+                if (i + k >= size) puts("out of range"), exit(0);
+                y[i] = x[i + k] - x[k];
+            }
+        }""",
+        "f(N, 3, 100, cells, cells + 100), show(cells, sizeof cells), f(N, 1L << 40, 100, cells, cells);",
+    ),
+    "a bound is cleared before it guards a null pointer": (
+        """KERNEL void f(int n, int *x, const int *count, const int *weight, int *y) {
+            for (int t = 0; t < n; t++) {
+                for (int i = 0; i < n; i++) x[i] = -i;
+                for (int i = 0; i < *count; i++) y[i] += *weight;
+            }
+        }""",
+        "f(N, cells, cells + 5, NULL, cells + 100), f(N, cells, cells + 60, cells + 61, cells + 100);",
+    ),
     "a guard's arms differ by a term that folds away": (
         """KERNEL void f(int n, unsigned *c, const unsigned *x) {
             for (int i = 0; i < n; i++)

@@ -170,6 +170,10 @@ private:
         return {base, offset};
     }
 
+    bool is_field(const Value* address) const {
+        return place_of(address).first == llvm::getUnderlyingObject(address);
+    }
+
     bool is_worth_hoisting(const llvm::LoadInst& load, bool takes_all) const {
         const Value* const address = load.getPointerOperand();
         if (!load.isSimple() || !load.getType()->isIntOrPtrTy()) return false;
@@ -259,13 +263,16 @@ private:
                     (outline_.is_invariant(required) ? may_have_left : is_after_check) = true;
                 if (block == outline_.finish || required != nullptr || !has_invariant_operands(instruction))
                     continue;
-                const bool is_sure = !may_have_left && post_dominators_.dominates(block, outline_.body) &&
+                const bool is_sure = !may_have_left && !may_be_misled_ &&
+                                     post_dominators_.dominates(block, outline_.body) &&
                                      !overwritten.may_feed(instruction, outline_.hoisted);
                 if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
                     if (!is_worth_hoisting(*load, wanted == Wanted::Unwritten)) continue;
                     if (reuse_earlier(*load)) return true;
-                    if (is_sure && is_after_check && test_for_null(*load)) return true;
-                    if (!hoist(*load, is_sure, wanted == Wanted::Doubtful && !ending_.contains(load)))
+                    // A check may also be all that keeps it from a wild subscript.
+                    const bool is_safe = is_sure && (!is_after_check || is_field(load->getPointerOperand()));
+                    if (is_safe && is_after_check && test_for_null(*load)) return true;
+                    if (!hoist(*load, is_safe, wanted == Wanted::Doubtful && !ending_.contains(load)))
                         continue;
                 } else if (can_move(instruction, is_sure && !is_after_check)) {
                     move_to_prologue(instruction);
@@ -348,10 +355,13 @@ private:
     }
 
     bool assume_something() {
+        Overwritten overwritten;
         for (BasicBlock* block : blocks_) {
             for (Instruction& instruction : *block) {
+                overwritten.note(instruction);
                 Value* const required = required_condition(instruction);
                 if (required == nullptr || !outline_.is_invariant(required)) continue;
+                may_be_misled_ = may_be_misled_ || overwritten.may_feed(instruction, outline_.hoisted);
                 instruction.eraseFromParent();
                 if (required != llvm::ConstantInt::getTrue(function_.getContext())) assume(required, true);
                 return true;
@@ -361,6 +371,7 @@ private:
                 !outline_.is_invariant(branch->getCondition()))
                 continue;
             if (const auto way = way_to_loops(*branch)) {
+                may_be_misled_ = may_be_misled_ || overwritten.may_feed(*branch, outline_.hoisted);
                 assume(branch->getCondition(), *way);
                 return true;
             }
@@ -375,6 +386,7 @@ private:
     llvm::LoopInfo loops_;
     std::vector<BasicBlock*> blocks_;  // of the body, each after those that dominate it
     Values ending_;                    // what the ends of loops are computed from
+    bool may_be_misled_ = false;  // whether an assumption rests on a value that the loops may overwrite first
     Values not_null_;
     Values confirmed_;                  // of the earlier loads
     Values shaping_;                    // what addresses and the ends of loops are computed from
