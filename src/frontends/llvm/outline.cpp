@@ -1,5 +1,6 @@
 #include "frontends/llvm/outline.h"
 
+#include <llvm/Analysis/CFG.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
@@ -83,9 +84,13 @@ private:
     // A use counts if the exit leads to it. Uses in dead ends keep their values from the loops as written.
     void find_outputs() {
         for (llvm::PHINode& phi : region_.exit->phis()) result_.outputs.push_back(&phi);
+        const llvm::SmallPtrSet<BasicBlock*, 1> again{region_.entry};
         const auto is_later = [&](const llvm::Use& use) {
             const auto* phi = llvm::dyn_cast<llvm::PHINode>(use.getUser());
-            return phi != nullptr ? !leads_inside(phi->getIncomingBlock(use)) : !is_inside(use.getUser());
+            BasicBlock* const from = phi != nullptr ? phi->getIncomingBlock(use)
+                                                    : llvm::cast<Instruction>(use.getUser())->getParent();
+            if (phi != nullptr ? leads_inside(from) : is_inside(use.getUser())) return false;
+            return from == region_.exit || llvm::isPotentiallyReachable(region_.exit, from, &again);
         };
         for (BasicBlock* block : region_.blocks) {
             for (Instruction& instruction : *block) {
