@@ -243,6 +243,11 @@ struct Facts::State {
         const Expr b = expr.operand(1);
         const bool is_quotient = expr.is(Op::FloorDiv);
         if (proves(open(le(0, a) & lt(a, b)))) return is_quotient ? Expr(0) : a;
+        // C writes a periodic boundary as (i + n - 1) % n.
+        const Linear less = Linear::of(a - b);
+        if (!is_quotient && less.terms.size() < Linear::of(a).terms.size() && !less.terms.empty() &&
+            prover.exact(a) && prover.exact(b) && prover.exact(less.expr()))
+            return simplify_division(less.expr() % b);
         const int64_t divisor = as_integer(b).value_or(0);
         if (divisor <= 0 || !prover.exact(a)) return expr;
         // (divisor * whole + rest) / divisor = whole + rest / divisor

@@ -82,7 +82,7 @@ const std::vector<Primitive>& primitives() {
         {"tile_pivots", 5, 5, tile_pivots},
         {"tile_intervals", 5, 5, tile_intervals},
         {"fill_by_lengths", 1, 1, fill_by_lengths},
-        {"pipeline_sweeps", 4, 4, pipeline_sweeps},
+        {"pipeline_sweeps", 5, 5, pipeline_sweeps},
         {"tabulate_bits", 2, 2, tabulate_bits},
     };
     return table;

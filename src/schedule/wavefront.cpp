@@ -12,6 +12,7 @@
 #include "analysis/linear.h"
 #include "analysis/nests.h"
 #include "analysis/overwrites.h"
+#include "schedule/contractions/operands.h"
 #include "schedule/diagonals.h"
 #include "schedule/primitives.h"
 
@@ -24,6 +25,9 @@ constexpr int64_t largest_lag = 16;
 // Uses that are further apart do not share a buffer.
 constexpr int64_t widest_halo = 8;
 constexpr int64_t largest_stack_bytes = 16 << 10;
+// Prefetches go this far apart, in arrays that are at least this large.
+constexpr int64_t line_bytes = 64;
+constexpr int64_t far_bytes = 2 << 20;
 
 // The element that `base` names `row` rows and `column` columns further on.
 struct Use {
@@ -107,7 +111,10 @@ public:
                 first_ = tile * width;
                 count_ = b_.let(min(strip_.steps() - first_, width), "steps");
                 for (const Table& table : tables_) copy_in(table);
-                b_.loop(0, count_, [&](Expr step) { emit_step(step); });
+                b_.loop(0, count_, [&](Expr step) {
+                    for (const Table& table : tables_) prefetch_some(table, step, width);
+                    emit_step(step);
+                });
                 for (const Table& table : tables_) copy_out(table);
             });
         });
@@ -374,6 +381,25 @@ private:
         copy_all(table, reach(stores), [&](const Places& at) {
             b_.branch(differs(at.after, at.before), [&] { b_.store(at.home, at.after); });
         });
+    }
+
+    // The copies would wait for memory, while the steps leave it idle. So each step asks for its share of the
+    // tile that is copied next.
+    void prefetch_some(const Table& table, Expr step, int64_t width) {
+        const Container& array = container_of(table);
+        const int64_t line = line_bytes / size_of(array.type.scalar);
+        const int64_t lines_in_row = width / line;
+        if (lines_in_row == 0 || lag_ > 0) return;
+        const int64_t share = ((height_ * lines_in_row) + width - 1) / width;
+        const auto ask = [&](Expr number) {
+            const Expr line_number = (step * share) + number;
+            const Expr column = apply(Op::Rem, {line_number, lines_in_row}) * line;
+            const ExprMap at = point(column + (is_overwritten(table) ? 0 : width),
+                                     apply(Op::Quot, {line_number, lines_in_row}));
+            prefetch(b_, array, substitute(table.uses[0].element, at), !writes(table).empty());
+        };
+        const Expr is_far = lt(far_bytes / size_of(array.type.scalar), product(array.shape));
+        b_.branch(facts_.simplify(is_far), [&] { b_.loop(0, share, ask); });
     }
 
     void emit_step(Expr step) {

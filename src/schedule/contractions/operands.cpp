@@ -190,8 +190,10 @@ Container Operands::view_columns(Expr operand, const Container& panel) {
     return view;
 }
 
-void prefetch(Builder& b, const Container& container, Expr element) {
-    b.emit(Library{Name("prefetch"), {offset_of(element, container)}, {container.name}});
+void prefetch(Builder& b, const Container& container, Expr element, bool to_write) {
+    Exprs arguments{offset_of(element, container)};
+    if (to_write) arguments.push_back(boolean(true));
+    b.emit(Library{Name("prefetch"), arguments, {container.name}});
 }
 
 void Operands::start_block(const Span& depth) {

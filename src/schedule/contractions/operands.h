@@ -8,7 +8,7 @@
 
 namespace thalweg::schedule {
 
-void prefetch(Builder& b, const Container& container, Expr element);
+void prefetch(Builder& b, const Container& container, Expr element, bool to_write = false);
 
 // Places of the depth are counted from the start of the present block, and so are tiles.
 class Operands {

@@ -157,20 +157,25 @@ private:
                                               within(columns_.index, square.across)}));
     }
 
-    Block reading_records(const Block& block, const Square& square) const {
-        ExprMap records;
-        for (const Operand& operand : of_rows_) records[operand.element] = row_record(operand, square);
-        for (const Operand& operand : of_columns_) records[operand.element] = column_record(operand, square);
-        return substitute(block, records);
-    }
-
-    // What a row reads before its first column, it reads from the left of the pivot.
-    Block cell_in(const Square& square) const {
+    // Records may always be read, so they are before any test, where vectors need no mask. What a row reads
+    // before its first column, it reads from the left of the pivot.
+    Block cell_in(const Square& square) {
+        Builder b(b_.names, b_.location);
+        ExprMap in_cell;
+        ExprMap in_row;
+        for (const Operand& operand : of_columns_)
+            in_cell[operand.element] = b.let(column_record(operand, square));
+        for (const Operand& operand : of_rows_) {
+            in_cell[operand.element] = b.let(row_record(operand, square));
+            in_row[operand.element] =
+                b.let(row_record(operand, {square.down, square.across, square.is_below, 0}));
+        }
         Loop loop;
         const Block whole = without_loop(with_plain_subscripts(pivots_.body), loop, [&](const Block& row) {
-            return without_loop(row, loop, [&](const Block& cell) { return reading_records(cell, square); });
+            return without_loop(row, loop, [&](const Block& cell) { return substitute(cell, in_cell); });
         });
-        return reading_records(whole, {square.down, square.across, square.is_below, 0});
+        b.append(substitute(whole, in_row));
+        return b.finish();
     }
 
     Span on_side(const Span& span, Expr pivot, Expr is_after) {
@@ -222,10 +227,11 @@ private:
             b_.branch(eq(square.across, block_), [&] { b_.loop(rows.begin, rows.end, record_row); });
             const Span part = on_side(columns, pivot, is_right);
             b_.branch(lt(part.begin, part.end), [&] {
-                b_.loop(rows.begin, rows.end, [&](Expr row) {
+                const auto cells_of = [&](Expr row) {
                     at[rows_.index] = row;
                     b_.loop(part.begin, part.end, cell, Level::Map);
-                });
+                };
+                b_.loop(rows.begin, rows.end, cells_of, Level::Map);
             });
         });
     }

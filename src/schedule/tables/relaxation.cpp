@@ -19,6 +19,7 @@ namespace thalweg::schedule {
 namespace {
 
 constexpr int64_t widest_halo = 8;
+constexpr int64_t rise = 2 * widest_halo;
 
 struct Grid {
     std::vector<std::pair<Expr, Neighbour>> uses;
@@ -51,7 +52,8 @@ public:
     }
 
     // Returns the loop over the rounds and the map over the threads.
-    Exprs run(Expr threads, Expr steps, Expr diagonals) {
+    Exprs run(Expr threads, Expr steps, Expr diagonals, int64_t strip) {
+        strip_ = strip;
         Exprs loops;
         const Expr has_cells = lt(rows_.begin, rows_.end) & lt(columns_.begin, columns_.end);
         b_.branch(lt(time_.begin, time_.end) & has_cells, [&] {
@@ -187,18 +189,38 @@ private:
             b_.loop(0, tiles + threads - 1, [&](Expr phase) {
                 b_.map(threads, [&](Expr thread) {
                     loops = {round, thread};
-                    b_.loop(thread * each, min((thread + 1) * each, time_.end - start), [&](Expr step) {
-                        const Expr first = b_.let(((phase - thread) * width) - (step * slope_), "first");
-                        b_.loop(max(first, 0), min(first + width, grid.steps()),
-                                [&](Expr diagonal) { emit_diagonal(start + step, diagonal, grid); });
-                    });
+                    emit_tile(start, {thread * each, min((thread + 1) * each, time_.end - start)},
+                              {(phase - thread) * width, (phase - thread + 1) * width}, grid);
                 });
             });
         });
         return loops;
     }
 
-    void emit_diagonal(Expr time, Expr diagonal, const Diagonals& grid) {
+    // A strip of rows at a time keeps the diagonals in use within the nearest cache. With each step it moves
+    // up by more than a cell reaches, and by whole vectors.
+    void emit_tile(Expr start, const Span& steps, const Span& diagonals, const Diagonals& grid) {
+        const Expr last = b_.let(steps.end - 1, "last");
+        const Span rows{b_.let(grid.lanes(diagonals.begin - (last * slope_)).begin, "top"),
+                        b_.let(grid.lanes(diagonals.end - (steps.begin * slope_)).end, "bottom")};
+        const Expr halo = rows_.begin - std::ranges::find_if(grids_, [](const Grid& one) {
+                                            return one.written.has_value();
+                                        })->cells.rows.begin;
+        const auto emit_strip = [&](Expr top) {
+            b_.loop(steps.begin, steps.end, [&](Expr step) {
+                const Expr first = b_.let(diagonals.begin - (step * slope_), "first");
+                const Expr begin = b_.let(top - ((step - steps.begin) * rise), "top");
+                const auto one = [&](Expr diagonal) {
+                    emit_diagonal(start + step, diagonal, {begin, begin + strip_}, grid);
+                };
+                b_.loop(max(first, 0), min(diagonals.end - (step * slope_), grid.steps()), one);
+            });
+        };
+        b_.loop(((rows.begin + halo) / rise * rise) - halo, rows.end + ((last - steps.begin) * rise),
+                emit_strip, Level::Serial, strip_);
+    }
+
+    void emit_diagonal(Expr time, Expr diagonal, const Span& strip, const Diagonals& grid) {
         const auto cell = [&](Expr lane) {
             const Expr row = rows_.begin + lane;
             const Expr column = columns_.begin + diagonal - (lane * lag_);
@@ -212,7 +234,8 @@ private:
             }
             b_.append(substitute(marking(marks), places));
         };
-        b_.loop(grid.lanes(diagonal).begin, grid.lanes(diagonal).end, cell, Level::Map);
+        const Span lanes = grid.lanes(diagonal);
+        b_.loop(max(lanes.begin, strip.begin), min(lanes.end, strip.end), cell, Level::Map);
     }
 
     Block marking(const ExprMap& marks) const {
@@ -236,16 +259,18 @@ private:
     std::vector<Grid> grids_;
     int64_t lag_ = 1;    // columns that a row keeps behind the one above
     int64_t slope_ = 0;  // diagonals that a step keeps behind the one before
+    int64_t strip_ = 0;
     Builder b_;
 };
 
 }  // namespace
 
-// pipeline_sweeps(t, threads, steps for each, diagonals in a tile) -> rounds, thread
+// pipeline_sweeps(t, threads, steps for each, diagonals in a tile, rows in a strip) -> rounds, thread
 Exprs pipeline_sweeps(Site& site, const Exprs& arguments) {
     for (const Expr size : arguments)
         need(size.type() == Scalar::I64 && !size->loads, "a size must be an i64");
-    return Relaxation(site).run(arguments[0], arguments[1], arguments[2]);
+    return Relaxation(site).run(arguments[0], arguments[1], arguments[2],
+                                constant_between(arguments[3], 1, max_extent, "the height of a strip"));
 }
 
 }  // namespace thalweg::schedule

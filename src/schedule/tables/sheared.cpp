@@ -10,7 +10,11 @@ void Sheared::declare(Builder& b) {
     constexpr int64_t round = 16;
     const Expr height = rows.end - rows.begin;
     const Expr longest = min(height, (columns.end - columns.begin) / std::abs(lag));
-    pitch = b.let((((longest + round) / (2 * round) * 2) + 1) * round, "pitch");
+    const Expr odd = b.let((((longest + round) / (2 * round) * 2) + 1) * round, "pitch");
+    // Loads would wait for stores that are nearly a multiple of 4 KB away.
+    const int64_t quarter = 1024 / size_of(element.scalar());
+    const Expr is_near = lt(quarter, odd) & lt((odd + (quarter / 2)) % (2 * quarter), quarter);
+    pitch = b.let(odd + select(is_near, quarter, 0), "pitch");
     const Expr size =
         b.let(min(max(((diagonals.end - diagonals.begin) * pitch) + height, 0), max_extent), "size");
     copy = b.declare(element.scalar(), {size}, {}, source_name(element->name));

@@ -253,8 +253,9 @@ std::string vector_function(const Machine& machine, Op op, Type type) {
 codegen::Dialect dialect(const Machine& machine) {
     codegen::Dialect c;
     c.vector_bytes = machine.vector_bytes;
-    if (machine.compiler_vectorises) c.vector_pragma = "_Pragma(\"clang loop vectorize(assume_safety) interleave_count(4)\")";
-c.bit_masks = machine.instructions == InstructionSet::Avx512;
+    if (machine.compiler_vectorises)
+        c.vector_pragma = "_Pragma(\"clang loop vectorize(assume_safety) interleave_count(4)\")";
+    c.bit_masks = machine.instructions == InstructionSet::Avx512;
     c.intrinsic = [machine](Prelude& prelude, const Intrinsic& wanted) {
         return intrinsic(machine, prelude, wanted);
     };
@@ -264,10 +265,10 @@ c.bit_masks = machine.instructions == InstructionSet::Avx512;
     // Loops arrive vectorised, so the C compiler's own vectorisers would only cost time.
     add({"-O2", "-fno-tree-vectorize", "-fno-tree-slp-vectorize", "-fno-unroll-loops", "-w", "-Wno-psabi"});
     // Clang has unrolled the short loops of a C program, and counts on joining their statements again.
-if (machine.compiler_vectorises) add({"-fslp-vectorize"});
-if (machine.instructions >= InstructionSet::Avx2) add({"-mavx2", "-mfma", "-mbmi2"});
+    if (machine.compiler_vectorises) add({"-fslp-vectorize"});
+    if (machine.instructions >= InstructionSet::Avx2) add({"-mavx2", "-mfma", "-mbmi2"});
     if (machine.instructions == InstructionSet::Avx512)
-        add({"-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"});
+        add({"-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mprfchw"});
     return c;
 }
 

@@ -138,7 +138,8 @@ codegen::Dispatchers::value_type sorting(const char* name, size_t keys_at, bool 
 }
 
 Dispatch dispatch_prefetch(const Site& site) {
-    return {fmt::format("__builtin_prefetch({} + {});", site.operands[0].data.text, site.arguments[0].text)};
+    return {fmt::format("__builtin_prefetch({} + {}{});", site.operands[0].data.text, site.arguments[0].text,
+                        site.arguments.size() > 1 ? ", 1" : "")};
 }
 
 Dispatch dispatch_clear(const Site& site, bool threaded) {

@@ -8,8 +8,10 @@
 #include <algorithm>
 #include <mutex>
 
+#include "analysis/bounds.h"
 #include "analysis/linear.h"
 #include "library/library.h"
+#include "schedule/contractions/operands.h"
 #include "targets/cpu/maps.h"
 
 namespace thalweg::cpu {
@@ -21,6 +23,9 @@ using fmt::format;
 
 constexpr size_t fewest_prefetched_rows = 4;
 constexpr int64_t lines_ahead = 16;
+// The hardware's prefetcher needs longer pieces of a row than this to get going.
+constexpr int64_t longest_piece_in_lines = 32;
+constexpr int64_t lines_under_way = 64;
 
 // The subscripts of lane 0, if the lanes lie side by side along the last axis.
 std::optional<Exprs> first_of_row(Expr place, const Container& array) {
@@ -195,6 +200,42 @@ void prefetch_rows(Builder& b, const Block& block, Expr pass, const JammedInputs
         b.emit(Library{Name("prefetch"), {offset}, {array.name}});
     };
     for (const Stmt& stmt : block) for_each_expr(stmt, [&](Expr expr) { visit(expr, ask); });
+}
+
+void prefetch_column(Builder& b, const Loop& map, const std::unordered_set<Name>& outputs,
+                     const Lowering& lowering) {
+    const Enclosure* rows = lowering.around.loops.get();
+    const Facts& facts = lowering.around.facts;
+    const Machine& machine = lowering.machine;
+    if (rows == nullptr || rows->is_map || !rows->index || rows->step != 1 || has_loop(map.body)) return;
+    const int64_t length = largest_value(trip_count(map), facts);
+    const Effects effects = effects_of(map.body);
+    std::unordered_set<Name> asked = outputs;
+    for (const Memlet& memlet : effects.memlets) {
+        if (!memlet.element || memlet.enclosure || memlet.element.type().lanes > 1) continue;
+        const Container& array = lowering.around.aliases.container(memlet.container);
+        const int64_t line = machine.cache_line_bytes / size_of(array.type.scalar);
+        const auto is_known = [&](Expr subscript) { return is_invariant(subscript, effects); };
+        if (length < line || length > longest_piece_in_lines * line ||
+            !std::ranges::all_of(memlet.element->operands, is_known) ||
+            stride_along(memlet.element, array, map.index) != Expr(1) ||
+            largest_value(rows->end - rows->begin, facts) <= lines_under_way)
+            continue;
+        const Expr pitch = stride_along(memlet.element, array, rows->index);
+        if (!pitch || largest_value(max(pitch, -pitch), facts) <= 2 * length ||
+            !asked.insert(array.name).second)
+            continue;
+        const Expr later = rows->index + std::max<int64_t>(lines_under_way * line / length, 2);
+        const auto ask = [&](Expr index) {
+            schedule::prefetch(b, array,
+                               substitute(memlet.element, {{rows->index, later}, {map.index, index}}),
+                               effects.writes(array.name));
+        };
+        const Expr is_large =
+            lt(2 * machine.cache_bytes[1] / size_of(array.type.scalar), product(array.shape));
+        b.branch(facts.simplify(is_large),
+                 [&] { b.loop(map.begin, map.end + (line - 1), ask, Level::Serial, line); });
+    }
 }
 
 codegen::Dispatchers stream_dispatchers() {

@@ -37,6 +37,10 @@ JammedInputs inputs_of(const Effects& nest);
 void prefetch_rows(Builder& b, const Block& block, Expr pass, const JammedInputs& inputs,
                    const Lowering& lowering);
 
+// Where the loop around a short map walks down a large array, asks for the map's piece of a later row.
+void prefetch_column(Builder& b, const Loop& map, const std::unordered_set<Name>& outputs,
+                     const Lowering& lowering);
+
 // For the library nodes that the functions above emit.
 codegen::Dispatchers stream_dispatchers();
 

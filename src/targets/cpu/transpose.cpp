@@ -12,6 +12,7 @@
 #include "schedule/diagonals.h"
 #include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/cpu/streams.h"
 
 namespace thalweg::cpu {
 namespace {
@@ -19,6 +20,8 @@ namespace {
 // A copy that is known to have no more rows is a tile of some other work.
 constexpr int64_t tallest_tile = 512;
 constexpr int64_t bands_ahead = 1;
+// From this many tiles in a band, one more costs less than stores that span two cache lines.
+constexpr int64_t fewest_aligned_tiles = 6;
 
 // An element whose neighbours in memory are reached by one index.
 struct Side {
@@ -134,6 +137,19 @@ void emit_tile(Builder& b, const Transposition& copy, const ExprMap& corner) {
     for (int number = 0; number < lanes; number++) b.store(line(to, number), vectors[number]);
 }
 
+// How many columns before `begin` the tiles would have to start for their stores to be aligned.
+Expr misalignment(Builder& b, const Transposition& copy, Expr row, const Span& columns) {
+    const Side& to = copy.to;
+    if (to.index != copy.inner.index || to.container.space != Space::Heap) return 0;
+    const Expr pitch = stride_along(to.element, to.container, copy.outer.index);
+    const Expr helps =
+        eq(pitch % copy.lanes, 0) & le(fewest_aligned_tiles * copy.lanes, columns.end - columns.begin);
+    if (is_false(eq(pitch % copy.lanes, 0))) return 0;
+    const Expr first = substitute(to.element, {{copy.outer.index, row}, {to.index, columns.begin}});
+    const Expr gap = elements_to_boundary(b, first, copy.lanes);
+    return b.let(select(helps, (to.direction > 0 ? -gap : gap - 1) % copy.lanes, 0), "early");
+}
+
 void emit_band(Builder& b, const Transposition& copy, const Span& rows) {
     const Loop& inner = copy.inner;
     const Expr index = copy.outer.index;
@@ -141,10 +157,13 @@ void emit_band(Builder& b, const Transposition& copy, const Span& rows) {
     const Expr end = b.let(least(inner.end, index, rows), "end");
     const Expr tiled = b.let(eq(rows.end - rows.begin, copy.lanes) & le(begin + copy.lanes, end), "tiled");
     const auto tile = [&](Expr column) {
-        emit_tile(b, copy,
-                  {{index, rows.begin}, {inner.index, b.let(min(column, end - copy.lanes), "column")}});
+        emit_tile(
+            b, copy,
+            {{index, rows.begin}, {inner.index, b.let(min(max(column, begin), end - copy.lanes), "column")}});
     };
-    b.branch(tiled, [&] { b.loop(begin, end, tile, Level::Serial, copy.lanes); });
+    b.branch(tiled, [&] {
+        b.loop(begin - misalignment(b, copy, rows.begin, {begin, end}), end, tile, Level::Serial, copy.lanes);
+    });
     const bool slants = contains(inner.begin, index) || contains(inner.end, index);
     const Expr is_ragged =
         slants ? lt(least(inner.begin, index, rows), begin) | lt(end, greatest(inner.end, index, rows))

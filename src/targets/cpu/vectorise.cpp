@@ -52,7 +52,7 @@ struct Plan {
     int copies = 1;  // of the body in the main loop, each with partial results of its own
     int parts = 1;   // vectors in flight through the inner loops
     Tail tail = Tail::Masked;
-bool is_delegated = false; // to the C compiler
+    bool is_delegated = false;  // to the C compiler
 };
 
 // The nest that is being lowered, as far as streams of memory go.
@@ -66,7 +66,7 @@ struct Streams {
 
 std::string describe(const Plan& plan) {
     if (plan.is_delegated) return "vectorised by the C compiler";
-if (plan.lanes == 1) return "not vectorised: " + plan.obstacle;
+    if (plan.lanes == 1) return "not vectorised: " + plan.obstacle;
     return fmt::format("vectorised, {} lanes{}", plan.lanes,
                        plan.parts > 1 ? fmt::format(", {} vectors in flight", plan.parts) : "");
 }
@@ -201,9 +201,11 @@ private:
         const int64_t iterations = largest_value(trip_count(loop_), lowering_.around.facts);
         const bool is_asked = loop_.level == Level::Vector;
         if (iterations < (is_asked ? 2 : fewest_iterations)) return {"it is too short"};
-        if (machine.compiler_vectorises && suits_compiler(loop_, effects_, accumulators_, lowering_.around.aliases))
-return {.is_delegated = true};
-WidenReport report; b_.collect([&] { report = emit_body(4, loop_.begin, {}, declare_partials(4, true)); });
+        if (machine.compiler_vectorises &&
+            suits_compiler(loop_, effects_, accumulators_, lowering_.around.aliases))
+            return {.is_delegated = true};
+        WidenReport report;
+        b_.collect([&] { report = emit_body(4, loop_.begin, {}, declare_partials(4, true)); });
         if (!report.obstacle.empty()) return {report.obstacle};
         const int lanes = machine.vector_bytes / report.widest_bytes;
         b_.collect([&] { report = emit_body(lanes, loop_.begin, {}, declare_partials(lanes)); });
@@ -335,30 +337,35 @@ WidenReport report; b_.collect([&] { report = emit_body(4, loop_.begin, {}, decl
 
     void emit_range(Expr begin, Expr end) {
         if (plan_.is_delegated) {
-b_.append({stmt_.with(with_range(loop_, begin, end, Level::Vector))});
-} else if (plan_.lanes == 1) {
-emit_scalar(begin, end);
-} else if (may_be_very_short()) {
-b_.branch(le(end - begin, fewest_iterations), [&] { emit_copy_as_scalar(begin, end); }, [&] { emit_vectors(begin, end); });
-} else {
-emit_vectors(begin, end);
-}
-}
+            b_.append({stmt_.with(with_range(loop_, begin, end, Level::Vector))});
+        } else if (plan_.lanes == 1) {
+            emit_scalar(begin, end);
+        } else if (may_be_very_short()) {
+            b_.branch(
+                le(end - begin, fewest_iterations), [&] { emit_copy_as_scalar(begin, end); },
+                [&] { emit_vectors(begin, end); });
+        } else {
+            emit_vectors(begin, end);
+        }
+    }
 
-// A row of channels or coordinates is quicker without masks. The C compiler's code would have none, and so
-// C programs get both versions.
-bool may_be_very_short() const {
-const Facts& facts = lowering_.around.facts;
-return lowering_.machine.compiler_vectorises && loop_.level == Level::Map && lowering_.around.loops != nullptr && !has_loop(loop_.body) && total_cost(loop_.body) < long_body &&
-facts.range(trip_count(loop_)).low <= fewest_iterations && largest_value(trip_count(loop_), facts) > most_lanes;
-}
+    // A row of channels or coordinates is quicker without masks. The C compiler's code would have none, and
+    // so C programs get both versions.
+    bool may_be_very_short() const {
+        const Facts& facts = lowering_.around.facts;
+        return lowering_.machine.compiler_vectorises && loop_.level == Level::Map &&
+               lowering_.around.loops != nullptr && !has_loop(loop_.body) &&
+               total_cost(loop_.body) < long_body &&
+               facts.range(trip_count(loop_)).low <= fewest_iterations &&
+               largest_value(trip_count(loop_), facts) > most_lanes;
+    }
 
-void emit_copy_as_scalar(Expr begin, Expr end) {
-b_.append(clone({stmt_.with(with_range(loop_, begin, end, Level::Serial))}, b_.names));
-}
+    void emit_copy_as_scalar(Expr begin, Expr end) {
+        b_.append(clone({stmt_.with(with_range(loop_, begin, end, Level::Serial))}, b_.names));
+    }
 
-void emit_vectors(Expr begin, Expr end) {
-const int lanes = plan_.lanes;
+    void emit_vectors(Expr begin, Expr end) {
+        const int lanes = plan_.lanes;
         if (emit_streaming(begin, end)) return;
         const bool is_all_masked = plan_.tail == Tail::AlwaysMasked;
         if (is_all_masked && plan_.parts > 1) {
@@ -434,7 +441,10 @@ Block lower(Lowering& lowering, const Stmt& stmt, Streams& streams) {
     const Stmt inside_done =
         lowering.around.descend(stmt, [&](const Block& inner) { return lower(lowering, inner, streams); });
     if (plain_map(stmt) == nullptr) return {inside_done};
-    return Vectoriser(lowering, inside_done, streams).run(!has_statement(loop->body, is_map));
+    Builder b(lowering.names, stmt->location);
+    prefetch_column(b, *loop, streams.outputs, lowering);
+    b.append(Vectoriser(lowering, inside_done, streams).run(!has_statement(loop->body, is_map)));
+    return b.finish();
 }
 
 // Whether no loop is around the point but the one over a map's chunks. What a loop writes again and again

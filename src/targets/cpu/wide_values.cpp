@@ -174,7 +174,9 @@ Expr WideValues::element(Expr original, bool written) {
     const Expr where =
         both(is_free ? request_.active : mask, own_mask ? broadcast(own_mask, lanes_) : Expr());
     const bool branches = by_lane && !gathers && (own_mask || (!mask_is_dense && !is_free));
-    report_.masks_by_lane = report_.masks_by_lane || (by_lane && !gathers);
+    // Beside an inner loop that a schedule has given the lanes, it costs less than a scalar tail would.
+    const bool is_aside = weight == 1 && request_.loop.level == Level::Vector && has_loop(request_.loop.body);
+    report_.masks_by_lane = report_.masks_by_lane || (by_lane && !gathers && !is_aside);
     const int parts = is_complex(original.scalar()) ? 2 : 1;
     spend(parts * (branches     ? lanes_ * masked_lane_cost
                    : contiguous ? parts

@@ -64,6 +64,7 @@ private:
 
     // At least its operands are touched; a product does more.
     Expr of(const Library& node) {
+        if (node.node == Name("prefetch") || node.node == Name("boundary")) return 1;
         Expr work = call_cost * lanes_;
         for (const Name name : node.containers) work = work + length(product(aliases_.container(name).shape));
         if (node.node != Name("matmul") && node.node != Name("lu_solve")) return work;

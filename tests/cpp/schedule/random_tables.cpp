@@ -177,7 +177,8 @@ std::string random_table(Dice& dice, const std::string& type, int& count) {
 void random_table_step(schedule::Draft& draft, Dice& dice, Expr index) {
     const Exprs tiles{index, dice.pick({1, 3, 4, 8}), dice.pick({2, 4}), dice.between(1, 3),
                       dice.between(1, 2)};
-    const Exprs pipeline{index, dice.between(1, 3), dice.between(1, 3), dice.pick({1, 2, 7})};
+    const Exprs pipeline{index, dice.between(1, 3), dice.between(1, 3), dice.pick({1, 2, 7}),
+                         dice.pick({3, 16})};
     const auto tried = [&](std::string_view primitive, const Exprs& arguments) {
         return draft.attempt("", [&] { draft.apply(primitive, arguments); });
     };

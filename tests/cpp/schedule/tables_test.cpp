@@ -73,8 +73,8 @@ TEST(PipelineSweeps, WritesOnlyTheCellsThatTheSweepsDo) {
             "a[i + 1, j] + 3 * a[i, j + 3] - {} }} }} }} }}",
             read);
     };
-    EXPECT_EQ(outcome(sweeps("a[i + 2, j]"), "pipeline_sweeps(t, 2, 2, 3)"), "");
-    EXPECT_REFUSED(sweeps("a[j, i]"), "pipeline_sweeps(t, 2, 2, 3)", "not used as neighbours");
+    EXPECT_EQ(outcome(sweeps("a[i + 2, j]"), "pipeline_sweeps(t, 2, 2, 3, 4)"), "");
+    EXPECT_REFUSED(sweeps("a[j, i]"), "pipeline_sweeps(t, 2, 2, 3, 4)", "not used as neighbours");
 }
 
 TEST(DivertScratch, NeedsTheLastIterationToWriteWhatTheOthersDo) {

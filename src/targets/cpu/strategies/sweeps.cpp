@@ -415,7 +415,10 @@ void run_rows_together(Draft& draft, const Machine& machine) {
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {map->index, worth})[0]);
         const bool may_be_tall = survey.walks_columns && survey.transposed.empty();
         const Expr size = may_be_tall ? strip_of_columns(draft, strip, survey.lanes, machine) : Expr(strip);
-        const Expr strips = draft.apply("split", {map->index, size})[0];
+        // Strips of columns start where the array's vectors do.
+        const bool is_aligned = survey.walks_columns && as_integer(map->begin).value_or(0) > 0;
+        const Expr strips =
+            draft.apply("split", is_aligned ? Exprs{map->index, size, 0} : Exprs{map->index, size})[0];
         // What all the rows of a strip have is done together, and the rest row by row.
         const Loop rows = *draft.find(map->index).as<Loop>();
         for (const Loop& loop : survey.ragged)

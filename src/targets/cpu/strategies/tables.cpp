@@ -15,7 +15,7 @@ using schedule::need;
 // Fewer sweeps would not pay for the copies of the grid.
 constexpr int64_t fewest_sweeps = 4;
 // After this many, the traffic between the threads costs nothing any more.
-constexpr int64_t sweeps_in_a_tile = 16;
+constexpr int64_t sweeps_in_a_tile = 32;
 
 // The loops of a nest that is three deep and has no others, outermost first; or none.
 std::vector<const Loop*> three_loops(const Stmt& stmt) {
@@ -73,25 +73,14 @@ Squares choose_squares(const Block& step, const Exprs& cells, const Machine& mac
     return {size, lanes, is_light || machine.vector_registers > 16 ? 4 : 2, vectors};
 }
 
-// Keeps the loops as they are for when the condition fails.
-void only_if(Draft& draft, Expr loop, Expr condition, bool leaves_to_others) {
-    condition = draft.around().facts.simplify(condition);
-    need(!is_false(condition), "it is too small");
-    if (is_true(condition)) return;
-    const Expr other = draft.apply("specialise", {loop, condition})[0];
-    if (!leaves_to_others) draft.settle(other);
-}
-
-// The loops that a step has put around and beside its own are not for other strategies.
-void settle_all_but(Draft& draft, const Block& before, const Loop& own) {
+// The loops that the steps have made are not for other strategies.
+void settle_all_since(Draft& draft, const Block& before) {
     for (const Stmt& stmt : draft.site().block) {
         if (std::ranges::count(before, stmt) > 0) continue;
-        const auto* choice = stmt.as<Branch>();
-        walk(choice != nullptr ? choice->then : Block{stmt}, [&](const Stmt& inner) {
+        walk({stmt}, [&](const Stmt& inner) {
             if (inner.as<Loop>() != nullptr) draft.settle(schedule::name_of(inner));
         });
     }
-    draft.settle(own.index);
 }
 
 }  // namespace
@@ -147,7 +136,7 @@ void fill_intervals(Draft& draft, const Machine& machine) {
     } else {
         return;
     }
-    settle_all_but(draft, before, *outer);
+    settle_all_since(draft, before);
 }
 
 void pipeline_sweeps(Draft& draft, const Machine& machine) {
@@ -168,6 +157,7 @@ void pipeline_sweeps(Draft& draft, const Machine& machine) {
     const int lanes = lanes_for(loops[2]->body, machine);
     const Expr longest = min(max(min(rows, columns), 1), max_threads * machine.thread_cycles);
     const Expr width = min(max(machine.cache_bytes[1] / 2 / (longest * bytes), 8), 32);
+    const int64_t strip = std::max<int64_t>(machine.cache_bytes[0] / 16 / bytes / (2 * lanes), 1) * 2 * lanes;
     // A thread is always a tile behind the last, and each must have enough to do in one.
     const Expr tile_cycles =
         longest * width * (sweeps_in_a_tile * total_cost(loops[2]->body) / (4 * lanes) + 1);
@@ -175,10 +165,14 @@ void pipeline_sweeps(Draft& draft, const Machine& machine) {
                                 min(threads_on(machine), ((rows + columns) / (width * 4)) + 1), 1);
     const Block before = draft.site().block;
     const bool is_pipelined = draft.attempt("", [&] {
-        only_if(draft, time.index, le(fewest_sweeps, trip_count(time)) & le(2 * lanes, longest), true);
-        const Exprs made = draft.apply("pipeline_sweeps", {time.index, threads, sweeps_in_a_tile, width});
+        const Expr worth = draft.around().facts.simplify(le(2 * lanes, longest));
+        need(!is_false(worth) && largest_value(trip_count(time), draft.around().facts) >= fewest_sweeps,
+             "it is too small");
+        if (!is_true(worth)) draft.apply("specialise", {time.index, worth});
+        const Exprs made =
+            draft.apply("pipeline_sweeps", {time.index, threads, sweeps_in_a_tile, width, strip});
         draft.apply("parallelise", {made[1]});
-        settle_all_but(draft, before, time);
+        settle_all_since(draft, before);
     });
     if (is_pipelined)
         draft.remark(stmt->location, "run along diagonals, with its sweeps following each other");
