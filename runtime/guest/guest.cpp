@@ -10,6 +10,7 @@
 
 #include "runtime/clear.h"
 #include "runtime/guest/processor.h"
+#include "runtime/guest/rows.h"
 #include "runtime/guest/scratch.h"
 #include "runtime/guest/spans.h"
 #include "runtime/guest/stack.h"
@@ -59,11 +60,13 @@ bool run(thalweg_entry kernel, thalweg_cell* cells, Spans spans, long long stack
     // Kernels compute values that they then drop, which must not trap, and they round by adding constants.
     if (!is_usual(float_mode()) || clash(spans) || !claim_stack(stack_bytes) || !are_readable(spans))
         return false;
-    const bool allocates = (needs & THALWEG_NEEDS_SCRATCH) != 0;
-    const size_t data_bytes = allocates ? bytes_in(spans) : 0;
+    const size_t row_bytes = bytes_in_rows(spans);
+    const bool allocates = (needs & THALWEG_NEEDS_SCRATCH) != 0 || row_bytes > 0;
+    const size_t data_bytes = allocates ? bytes_in(spans) + row_bytes : 0;
     if (allocates && !has_room_for_scratch(data_bytes)) return false;
     thalweg_error error;
-    const int status = kernel(&functions, cells, &error);
+    int status = THALWEG_DECLINED;
+    if (Rows rows(spans); row_bytes == 0 || rows.find()) status = kernel(&functions, cells, &error);
     if (status == THALWEG_FAILED) give_up(error);
     if (allocates) give_back_scratch(data_bytes);
     return status == THALWEG_DONE;

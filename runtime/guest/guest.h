@@ -6,6 +6,37 @@
 
 extern "C" {
 
+// The entries of a table that are used: `count` of them, from `begin` bytes after the pointer to it.
+struct thalweg_level {
+    long long begin;
+    long long step;
+    long long count;
+    // The positions of those that are known to be readable, and to lead to what can be read.
+    long long known_begin;
+    long long known_end;
+};
+
+// What the entries of the last tables are: pointers to rows, or all equal to what is expected. A length is
+// the distance between two pointers that follow each other.
+enum { THALWEG_SAME_INT, THALWEG_SAME_WORD, THALWEG_SAME_LENGTH, THALWEG_ROW };
+
+// Memory that is reached through tables of pointers.
+struct thalweg_rows {
+    const char* root;
+    long long depth;
+    const thalweg_level* levels;
+    long long use;
+    long long expected;
+    // As in a span, but in bytes from the pointer to each row.
+    long long begin;
+    long long end;
+    long long known_begin;
+    long long known_end;
+    long long element_bytes;
+    thalweg_cell* data;     // gets the lowest row
+    thalweg_cell* offsets;  // gets each row's distance from that, in elements; may be null
+};
+
 // The memory that a kernel may touch through one array.
 struct thalweg_span {
     const char* begin;  // it is empty unless this is below `end`
@@ -15,7 +46,8 @@ struct thalweg_span {
     const char* known_begin;
     const char* known_end;
     long long written;
-    long long group;  // spans of one group share no element, though they may interleave
+    long long group;           // spans of one group share no element, though they may interleave
+    const thalweg_rows* rows;  // if not null, they stand in for the ends, which are null, and for the group
 };
 
 enum { THALWEG_NEEDS_AVX2 = 1 /* with FMA and BMI2 */, THALWEG_NEEDS_SCRATCH = 2 };
@@ -24,7 +56,7 @@ enum { THALWEG_NEEDS_AVX2 = 1 /* with FMA and BMI2 */, THALWEG_NEEDS_SCRATCH = 2
 // a written span meets one of another group, some span cannot be read, less than `stack_bytes` of the
 // stack are left, one of the `needs` is not met, or the kernel declines. errno is kept either way.
 int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells, const thalweg_span* spans, long long count,
-                       long long stack_bytes, int needs) noexcept;
+                      long long stack_bytes, int needs) noexcept;
 
 // Whether the aligned value there, of up to 8 bytes, can be read. It keeps errno.
 int thalweg_guest_can_read(const void* address) noexcept;

@@ -7,6 +7,7 @@
 #include "analysis/caches.h"
 #include "codegen/printer.h"
 #include "ir/text.h"
+#include "passes/row_tables.h"
 #include "runtime/table.h"
 #include "targets/plugin.h"
 #include "toolchain/footprint.h"
@@ -56,7 +57,9 @@ Translation translate_in_phases(const Program& program, const CompileOptions& op
         optimisation_pipeline({boundary, scheduling_pass(target, machine), boundary});
     end_phase();
     Program lowered = options.optimise ? run_passes(program, optimiser, context) : program;
-    lowered = run_passes(std::move(lowered), target.lowering(target, machine), context);
+    std::vector<Pass> lowering = target.lowering(target, machine);
+    lowering.push_back({"follow-row-tables", follow_row_tables});
+    lowered = run_passes(std::move(lowered), lowering, context);
     forget_linear_forms();
     end_phase();
     codegen::Dialect dialect = target.dialect(machine);

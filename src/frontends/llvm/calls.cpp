@@ -3,7 +3,6 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/GlobalVariable.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
 #include <cmath>
@@ -178,60 +177,11 @@ Expr library_call(Context& context, const llvm::CallInst& call, Op op, const Exp
     if (may_differ && !call.hasApproxFunc() && llvm::any_of(call.args(), is_late)) refuse_folding(context);
     if (info(op).elementary && !call.hasApproxFunc()) context.result.lifted.function.exactmath = true;
     // A call is for one element, where other operations may be for a vector of them.
-constexpr int64_t elements_in_vector = 8;
-context.count(info(op).cost * (info(op).elementary || !call.onlyReadsMemory() ? elements_in_vector : 1));
+    constexpr int64_t elements_in_vector = 8;
+    context.count(info(op).cost * (info(op).elementary || !call.onlyReadsMemory() ? elements_in_vector : 1));
     const Expr result = context.b.let(apply(op, x));
     if (!call.onlyReadsMemory()) context.math_errors.note(context.b, context.domain, op, x, result);
     return result;
-}
-
-// The type that the loops otherwise use this memory as, or nothing.
-std::optional<Scalar> element_type(Context& context, Value* pointer) {
-    const auto base_of = [&](Value* address) {
-        return context.evolution.getPointerBase(context.evolution.getSCEV(address));
-    };
-    for (Instruction& other : llvm::instructions(*context.outline.function)) {
-        Value* const address = llvm::getLoadStorePointerOperand(&other);
-        if (address != nullptr && !context.outline.is_invariant(&other) &&
-            base_of(address) == base_of(pointer))
-            return context.type_of(llvm::getLoadStoreType(&other));
-    }
-    return std::nullopt;
-}
-
-// Clang makes these of plain loops, so they become loops again.
-void lift_bulk(Context& context, llvm::MemIntrinsic& call) {
-    if (call.isVolatile()) context.refuse("it uses volatile memory");
-    if (llvm::isa<llvm::MemMoveInst>(call)) context.refuse("it calls memmove");
-    auto* const copy = llvm::dyn_cast<llvm::MemCpyInst>(&call);
-    std::optional<Scalar> known = element_type(context, call.getDest());
-    if (!known && copy != nullptr) known = element_type(context, copy->getSource());
-    const Scalar type = known.value_or(Scalar::U8);
-    const int size = size_of(type);
-    const Expr bytes = exact(context, evolution_of(context, call.getLength()), false);
-    const Facts& facts = context.assumptions.facts;
-    if (!bytes || !context.domain.ensure(facts.simplify(eq(bytes % size, 0))))
-        context.refuse("it copies or fills parts of elements");
-    const Expr count = facts.simplify(bytes / size);
-    const Address target = address_of(context, call.getDest());
-    const Address source = copy != nullptr ? address_of(context, copy->getSource()) : target;
-    Expr filler;
-    if (copy == nullptr) {
-        const Expr byte = cast(Scalar::U64, context.value(llvm::cast<llvm::MemSetInst>(call).getValue()));
-        filler = apply(Op::Bitcast,
-                       {cast(integer_type(8 * size, false), byte * integer(Scalar::U64, 0x0101010101010101))},
-                       type);
-    }
-    const Domain outer = context.domain;
-    context.b.loop(0, count, [&](Expr i) {
-        context.domain = outer.inside({i, 0, count});
-        const auto element = [&](const Address& start, bool writes) {
-            return context.access({start.root, start.bytes + i * size}, type, writes);
-        };
-        const Expr value = filler ? filler : context.b.let(element(source, false));
-        context.b.store(element(target, true), value);
-    });
-    context.domain = outer;
 }
 
 }  // namespace
@@ -242,7 +192,10 @@ Expr lift_call(Context& context, llvm::CallInst& call) {
         return {};
     }
     const intrinsics::ID id = call.getIntrinsicID();
-    if (call.isLifetimeStartOrEnd()) context.refuse("it declares an array or a struct of its own");
+    if (call.isLifetimeStartOrEnd()) {
+        lift_lifetime(context, call);
+        return {};
+    }
     if (id == intrinsics::assume || id == intrinsics::experimental_noalias_scope_decl ||
         id == intrinsics::prefetch)
         return {};

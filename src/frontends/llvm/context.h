@@ -7,16 +7,15 @@
 #include <llvm/IR/Dominators.h>
 
 #include "frontends/llvm/lift.h"
-#include "frontends/loops/arrays.h"
 #include "frontends/loops/math_errors.h"
+#include "frontends/loops/turns.h"
 #include "ir/builder.h"
 
-namespace thalweg::c {
+namespace llvm {
+class MemIntrinsic;
+}
 
-struct Address {
-    size_t root;
-    Expr bytes;
-};
+namespace thalweg::c {
 
 struct Context {
     Context(Outline& lifted, const Host& user);
@@ -32,14 +31,14 @@ struct Context {
     Builder b{names};
     Assumptions assumptions;
     Lifting result;
-    std::vector<std::string> root_names;
-    std::vector<MemoryAccess> accesses;
+    Memory memory;
     MathErrors math_errors;
     bool rounds_strictly = false;  // whether some operation lacks the fast-math flags
 
     llvm::DenseMap<const llvm::Value*, Expr> values;
     llvm::DenseMap<const llvm::Value*, bool> follows_indices;  // a cache
     llvm::DenseMap<const llvm::SCEV*, llvm::Value*> expanded;
+    std::optional<llvm::DenseSet<const llvm::Value*>> tables;  // a cache of what pointers are loaded through
 
     // Where the lifter is.
     const llvm::Loop* loop = nullptr;
@@ -54,7 +53,6 @@ struct Context {
     Expr value(llvm::Value* source);
     // An invariant value as a scalar parameter, which for an integer is an i64.
     Expr scalar(llvm::Value* source);
-    size_t root(llvm::Value* pointer);
     // The place to read or write an element through.
     Expr access(const Address& address, Scalar type, bool writes);
     // Adds to the estimate of the work, for each iteration of the domain.
@@ -76,8 +74,21 @@ const llvm::SCEV* evolution_of(Context& context, llvm::Value* value);
 // Whether the integer or condition depends on indices and invariants alone, and not on data.
 bool follows_indices(Context& context, llvm::Value* value);
 Expr compare_indices(Context& context, llvm::ICmpInst& comparison);
-// Refuses a pointer that is not an offset from an invariant one.
-Address address_of(Context& context, llvm::Value* pointer);
+
+// pointers.cpp: these refuse a pointer whose place is not known before the loops run.
+
+Choices choices_of(Context& context, llvm::Value* pointer);
+// Emits a branch for each, if there are several.
+void for_each_choice(Context& context, const Choices& choices,
+                     const std::function<void(const Address&)>& emit);
+Expr read_through(Context& context, llvm::Value* pointer, Scalar type);
+void write_through(Context& context, llvm::Value* pointer, Expr value);
+// Whether the entry reads this for the loops, as it does pointers and the sizes that are assumed equal.
+bool lift_table_load(Context& context, llvm::LoadInst& load);
+// Declares a variable of the loops' own where its life starts.
+void lift_lifetime(Context& context, llvm::CallInst& mark);
+// bulk.cpp
+void lift_bulk(Context& context, llvm::MemIntrinsic& call);
 
 // instructions.cpp: emits anything but a phi or a terminator.
 void lift_instruction(Context& context, llvm::Instruction& instruction);

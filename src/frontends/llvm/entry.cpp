@@ -16,6 +16,7 @@
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
 #include "ir/error.h"
+#include "passes/row_tables.h"
 #include "runtime/guest/guest.h"
 
 namespace thalweg::c {
@@ -118,7 +119,7 @@ void continue_if(llvm::IRBuilder<>& b, Value* condition, BasicBlock* otherwise) 
 }
 
 // The function that makes the remaining tests and runs the kernel. It takes the scalars, the roots, the
-// addresses that were read ahead, and room for the results.
+// addresses that were read ahead, those of the cells, and room for the results.
 class EntryWriter {
 public:
     EntryWriter(const Replacement& replacement, llvm::Function& host)
@@ -134,20 +135,28 @@ public:
         llvm::IRBuilder<>(declined).CreateRet(b_.getFalse());
         b_.SetInsertPoint(start);
         const Function& function = lifted_.function;
-        const size_t watched = replacement_.outline.hoisted.size();
-        cells_ = room((function.scalars.size() + function.arrays.size() + function.results.size()) *
+        const Outline& outline = replacement_.outline;
+        const size_t watched = outline.hoisted.size() + outline.cells.size();
+        // Each array may have a table.
+        cells_ = room((function.scalars.size() + (2 * function.arrays.size()) + function.results.size()) *
                       sizeof(thalweg_cell));
-        spans_ = room((function.arrays.size() + watched + 1) * sizeof(thalweg_span));
+        spans_ =
+            room((function.arrays.size() + lifted_.table_tests.size() + watched + 1) * sizeof(thalweg_span));
         Value* const error_number =
             b_.CreateCall(host_.getParent()->getOrInsertFunction("__errno_location", b_.getPtrTy()));
 
         pass_scalars();
         Value* holds = pass_arrays();
+        for (const TableTest& test : lifted_.table_tests) {
+            Value* const rows = add_tables(test.root, test.levels, static_cast<int>(test.entry), false);
+            b_.CreateStore(evaluate_(test.expected), at(b_, rows, offsetof(thalweg_rows, expected)));
+        }
         for (size_t i = 0; i < watched; i++) {
-            const uint64_t bytes =
-                host_.getDataLayout().getTypeStoreSize(replacement_.outline.hoisted[i]->getType());
-            watch(entry_->getArg(function.scalars.size() + replacement_.lifting.roots.size() + i), bytes,
-                  false);
+            const bool is_cell = i >= outline.hoisted.size();
+            llvm::Type* const type =
+                is_cell ? outline.cells[i - outline.hoisted.size()].type : outline.hoisted[i]->getType();
+            watch(entry_->getArg(function.scalars.size() + replacement_.lifting.roots.size() + i),
+                  host_.getDataLayout().getTypeStoreSize(type), is_cell);
         }
         watch(error_number, sizeof(int), true);
         for (const Expr test : lifted_.tests) holds = b_.CreateAnd(holds, evaluate_(test));
@@ -195,9 +204,17 @@ private:
     // Returns whether they are aligned.
     Value* pass_arrays() {
         Value* are_aligned = b_.getTrue();
+        size_t next_table = cell_count_ + lifted_.placements.size();
         for (size_t i = 0; i < lifted_.placements.size(); i++) {
             const Placement& placement = lifted_.placements[i];
             const ArrayParameter& array = lifted_.function.arrays[i];
+            if (!placement.levels.empty()) {
+                pass_rows(placement, array,
+                          has_scattered_rows(array.container)
+                              ? at(b_, cells_, next_table++ * sizeof(thalweg_cell))
+                              : nullptr);
+                continue;
+            }
             Value* const root = entry_->getArg(lifted_.function.scalars.size() + placement.root);
             const auto address = [&](Expr bytes) { return b_.CreatePtrAdd(root, evaluate_(bytes)); };
             Value* const first = address(placement.begin);
@@ -209,15 +226,56 @@ private:
                                             size_of(array.container.type.scalar) - 1);
             are_aligned = b_.CreateAnd(are_aligned, b_.CreateIsNull(odd));
         }
+        cell_count_ = next_table;
         return are_aligned;
+    }
+
+    // Returns the thalweg_rows, which is otherwise zero.
+    Value* add_tables(size_t root, const std::vector<TableLevel>& levels, int use, bool is_written) {
+        static_assert(static_cast<int>(Entry::Int) == THALWEG_SAME_INT &&
+                      static_cast<int>(Entry::Word) == THALWEG_SAME_WORD &&
+                      static_cast<int>(Entry::Length) == THALWEG_SAME_LENGTH);
+        Value* const rows = room(sizeof(thalweg_rows) + (levels.size() * sizeof(thalweg_level)));
+        b_.CreateMemSet(rows, b_.getInt8(0), sizeof(thalweg_rows), llvm::Align(alignof(thalweg_rows)));
+        b_.CreateStore(entry_->getArg(lifted_.function.scalars.size() + root),
+                       at(b_, rows, offsetof(thalweg_rows, root)));
+        b_.CreateStore(at(b_, rows, sizeof(thalweg_rows)), at(b_, rows, offsetof(thalweg_rows, levels)));
+        fill(rows, {{offsetof(thalweg_rows, depth), std::ssize(levels)}, {offsetof(thalweg_rows, use), use}});
+        for (size_t i = 0; i < levels.size(); i++) {
+            fill(at(b_, rows, sizeof(thalweg_rows) + (i * sizeof(thalweg_level))),
+                 {{offsetof(thalweg_level, begin), levels[i].begin},
+                  {offsetof(thalweg_level, step), levels[i].step},
+                  {offsetof(thalweg_level, count), levels[i].count},
+                  {offsetof(thalweg_level, known_begin), levels[i].known_begin},
+                  {offsetof(thalweg_level, known_end), levels[i].known_end}});
+        }
+        Value* const none = llvm::ConstantPointerNull::get(b_.getPtrTy());
+        add_span({none, none, none, none}, is_written, 0, rows);
+        return rows;
+    }
+
+    void pass_rows(const Placement& placement, const ArrayParameter& array, Value* table_cell) {
+        Value* const rows = add_tables(placement.root, placement.levels, THALWEG_ROW, array.writable);
+        fill(rows, {{offsetof(thalweg_rows, begin), placement.begin},
+                    {offsetof(thalweg_rows, end), placement.end},
+                    {offsetof(thalweg_rows, known_begin), placement.known_begin},
+                    {offsetof(thalweg_rows, known_end), placement.known_end},
+                    {offsetof(thalweg_rows, element_bytes), size_of(array.container.type.scalar)}});
+        b_.CreateStore(next_cell(), at(b_, rows, offsetof(thalweg_rows, data)));
+        if (table_cell != nullptr) b_.CreateStore(table_cell, at(b_, rows, offsetof(thalweg_rows, offsets)));
+    }
+
+    void fill(Value* record, std::initializer_list<std::pair<size_t, Expr>> fields) {
+        for (const auto& [offset, value] : fields) b_.CreateStore(evaluate_(value), at(b_, record, offset));
     }
 
     void watch(Value* address, uint64_t bytes, bool is_written) {
         Value* const end = at(b_, address, bytes);
-        add_span({address, end, address, end}, is_written, replacement_.lifting.roots.size() + span_count_);
+        // The groups of arrays count up from 0.
+        add_span({address, end, address, end}, is_written, SIZE_MAX - span_count_);
     }
 
-    void add_span(const std::array<Value*, 4>& ends, bool is_written, size_t group) {
+    void add_span(const std::array<Value*, 4>& ends, bool is_written, size_t group, Value* rows = nullptr) {
         Value* const span = at(b_, spans_, span_count_++ * sizeof(thalweg_span));
         b_.CreateStore(ends[0], at(b_, span, offsetof(thalweg_span, begin)));
         b_.CreateStore(ends[1], at(b_, span, offsetof(thalweg_span, end)));
@@ -225,6 +283,8 @@ private:
         b_.CreateStore(ends[3], at(b_, span, offsetof(thalweg_span, known_end)));
         b_.CreateStore(b_.getInt64(is_written ? 1 : 0), at(b_, span, offsetof(thalweg_span, written)));
         b_.CreateStore(b_.getInt64(group), at(b_, span, offsetof(thalweg_span, group)));
+        b_.CreateStore(rows != nullptr ? rows : llvm::ConstantPointerNull::get(b_.getPtrTy()),
+                       at(b_, span, offsetof(thalweg_span, rows)));
     }
 
     void take_results(Value* error_number) {
@@ -299,6 +359,23 @@ void test_work(const Replacement& replacement, llvm::Instruction& call) {
     decline_unless(outline, pays_to_start(work, *place), *place);
 }
 
+// Turns positions into what they stand for, and stores the cells.
+void finish_swaps(llvm::IRBuilder<>& b, const Outline& outline, Value* room) {
+    for (size_t i = 0; i < outline.outputs.size() + outline.cells.size(); i++) {
+        Value* const place = at(b, room, i * output_bytes);
+        if (const std::vector<Value*> values = outline.choices.lookup(i); !values.empty()) {
+            Value* const position = b.CreateLoad(b.getInt64Ty(), place);
+            Value* chosen = values[0];
+            for (size_t k = 1; k < values.size(); k++)
+                chosen = b.CreateSelect(b.CreateICmpEQ(position, b.getInt64(k)), values[k], chosen);
+            b.CreateStore(chosen, place);
+        }
+        if (i < outline.outputs.size()) continue;
+        const Outline::Cell& cell = outline.cells[i - outline.outputs.size()];
+        b.CreateAlignedStore(b.CreateLoad(cell.type, place), cell.address, llvm::Align(1));
+    }
+}
+
 // Puts the test of the work and the call of the entry in place of the outline's loops.
 void make_gate(Replacement& replacement, llvm::Function& host, const Machine& machine) {
     const Outline& outline = replacement.outline;
@@ -311,6 +388,7 @@ void make_gate(Replacement& replacement, llvm::Function& host, const Machine& ma
     std::vector<Value*> arguments = lifting.scalars;
     arguments.insert(arguments.end(), lifting.roots.begin(), lifting.roots.end());
     for (llvm::LoadInst* load : outline.hoisted) arguments.push_back(load->getPointerOperand());
+    for (const Outline::Cell& cell : outline.cells) arguments.push_back(cell.address);
     // They may be poison where the loops would not have used them.
     for (Value*& argument : arguments) argument = b.CreateFreeze(argument);
     Value* const room = gate.getArg(gate.arg_size() - 1);
@@ -326,6 +404,7 @@ void make_gate(Replacement& replacement, llvm::Function& host, const Machine& ma
         b.CreateStore(result ? b.CreatePtrAdd(invariant, b.CreateLoad(b.getInt64Ty(), place)) : invariant,
                       place);
     }
+    finish_swaps(b, outline, room);
     b.CreateRet(b.getTrue());
     llvm::EliminateUnreachableBlocks(gate);
     if (replacement.least_work > 0) test_work(replacement, *call);
@@ -347,8 +426,8 @@ Detour add_detour(const Replacement& replacement, llvm::Function& host) {
     const Outline& outline = replacement.outline;
     llvm::IRBuilder<> b(&*host.getEntryBlock().getFirstInsertionPt());
     Value* room = llvm::ConstantPointerNull::get(b.getPtrTy());
-    if (!outline.outputs.empty())
-        room = b.CreateAlloca(llvm::ArrayType::get(b.getInt64Ty(), outline.outputs.size()));
+    if (const size_t count = replacement.lifting.outputs.size(); count > 0)
+        room = b.CreateAlloca(llvm::ArrayType::get(b.getInt64Ty(), count));
 
     BasicBlock* const as_written = region.entry->splitBasicBlock(region.entry->getTerminator());
     region.entry->getTerminator()->eraseFromParent();

@@ -117,8 +117,12 @@ Expr unknown_value(Context& context, Value* source) {
     if (source->getType()->isIntegerTy(1)) return select(context.value(source), 1, 0);
     if (context.outline.is_invariant(source)) return context.scalar(source);
     auto& made = llvm::cast<Instruction>(*source);
-    if (context.open_operations < most_open_operations && is_index_operation(made) &&
-        follows_indices(context, source)) {
+    // Whichever of two subscripts the data choose, both have bounds.
+    const bool chooses_indices = llvm::isa<llvm::SelectInst>(made) &&
+                                 follows_indices(context, made.getOperand(1)) &&
+                                 follows_indices(context, made.getOperand(2));
+    if (context.open_operations < most_open_operations &&
+        (chooses_indices || (is_index_operation(made) && follows_indices(context, source)))) {
         const llvm::SaveAndRestore deeper(context.open_operations, context.open_operations + 1);
         if (const Expr found = index_operation(context, made)) return found;
     }
@@ -296,16 +300,6 @@ Expr compare_indices(Context& context, llvm::ICmpInst& comparison) {
                                                                                    : below(op, b, a);
     }
     return found ? context.assumptions.facts.simplify(found) : found;
-}
-
-Address address_of(Context& context, Value* pointer) {
-    const SCEV* const place = evolution_of(context, pointer);
-    const auto* base = llvm::dyn_cast<llvm::SCEVUnknown>(context.evolution.getPointerBase(place));
-    if (base == nullptr || !context.outline.is_invariant(base->getValue()))
-        context.refuse("it follows a pointer that changes in ways that are not known before it runs");
-    const Expr bytes = congruent(context, context.evolution.removePointerBase(place));
-    if (!bytes) context.refuse("a subscript is too intricate");
-    return {context.root(base->getValue()), bytes};
 }
 
 }  // namespace thalweg::c

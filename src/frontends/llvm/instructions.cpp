@@ -125,8 +125,9 @@ Expr convert(Context& context, const Instruction& made) {
         case Instruction::FPToUI:
         case Instruction::FPToSI: {
             if (type == Scalar::Bool) context.refuse("it does arithmetic on single bits");
-            if (size_of(type) < 4 || (size_of(type) == 4 && made.getOpcode() == Instruction::FPToSI)) return cast(type, apply(Op::ToI32, {source}));
-const Scalar whole = integer_type(8 * size_of(type), made.getOpcode() == Instruction::FPToSI);
+            if (size_of(type) < 4 || (size_of(type) == 4 && made.getOpcode() == Instruction::FPToSI))
+                return cast(type, apply(Op::ToI32, {source}));
+            const Scalar whole = integer_type(8 * size_of(type), made.getOpcode() == Instruction::FPToSI);
             return cast(type, cast(whole, source));
         }
         case Instruction::BitCast: return apply(Op::Bitcast, {source}, type);
@@ -143,38 +144,38 @@ Expr choose(Context& context, const Instruction& made) {
     return is_true(then) ? condition | otherwise : select(condition, then, otherwise);
 }
 
-template <class T>
-Expr place_of(Context& context, T& access, const llvm::Type* type) {
-    if (access.isVolatile()) context.refuse("it uses volatile memory");
-    if (access.isAtomic()) context.refuse("it uses atomic memory");
-    const Scalar element = context.type_of(type);
-    if (element != Scalar::Bool && access.getAlign() < size_of(element))
+// The type of the element that a load or store reaches.
+Scalar element_of(const Context& context, const Instruction& access) {
+    const Scalar element = context.type_of(llvm::getLoadStoreType(&access));
+    if (element != Scalar::Bool && llvm::getLoadStoreAlignment(&access) < size_of(element))
         context.refuse("it uses packed or unaligned memory");
-    return context.access(address_of(context, access.getPointerOperand()), element,
-                          std::is_same_v<T, llvm::StoreInst>);
+    return element;
 }
 
 // Whether its flags allow what Function::fastmath does to it. Only extremes are regrouped in spite of NaNs.
 bool is_fast(const Instruction& made) {
-using namespace llvm::PatternMatch;
-const bool compares = llvm::isa<llvm::FCmpInst>(made) || match(&made, m_CombineOr(m_FMinNum(m_Value(), m_Value()), m_FMaxNum(m_Value(), m_Value())));
-return made.hasAllowReassoc() && made.hasAllowContract() && made.hasNoSignedZeros() && (!compares || made.hasNoNaNs());
+    using namespace llvm::PatternMatch;
+    const bool compares =
+        llvm::isa<llvm::FCmpInst>(made) ||
+        match(&made, m_CombineOr(m_FMinNum(m_Value(), m_Value()), m_FMaxNum(m_Value(), m_Value())));
+    return made.hasAllowReassoc() && made.hasAllowContract() && made.hasNoSignedZeros() &&
+           (!compares || made.hasNoNaNs());
 }
 
 // Null if there is none.
 Expr value_of(Context& context, Instruction& made) {
     if (auto* call = llvm::dyn_cast<llvm::CallInst>(&made)) return lift_call(context, *call);
+    if (made.isVolatile()) context.refuse("it uses volatile memory");
+    if (made.isAtomic()) context.refuse("it uses atomic memory");
     if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&made)) {
-        const Expr place = place_of(context, *store, store->getValueOperand()->getType());
-        context.b.store(place, context.value(store->getValueOperand()));
+        element_of(context, made);
+        write_through(context, store->getPointerOperand(), context.value(store->getValueOperand()));
         return {};
     }
-    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&made)) {
-        if (made.getType()->isPointerTy())
-            context.refuse("it follows a pointer that changes in ways that are not known before it runs");
-        return place_of(context, *load, made.getType());
-    }
-    if (made.isAtomic()) context.refuse("it uses atomic memory");
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&made))
+        return lift_table_load(context, *load)
+                   ? Expr()
+                   : read_through(context, load->getPointerOperand(), element_of(context, made));
     if (llvm::isa<llvm::AllocaInst>(made)) context.refuse("it has an array of variable length");
     // Addresses are lifted where they are used.
     if (made.getType()->isPointerTy() && !made.mayHaveSideEffects()) return {};

@@ -19,7 +19,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 
-#include "frontends/llvm/outline.h"
+#include "frontends/llvm/reshape.h"
 #include "ir/error.h"
 
 namespace thalweg::c {
@@ -101,7 +101,7 @@ public:
             const llvm::ReversePostOrderTraversal<BasicBlock*> order(outline_.body);
             blocks_.assign(order.begin(), order.end());
             // What is only read may look written until the pointers have settled.
-            if (!hoist(Wanted::Shaping) && !assume_something() && !hoist(Wanted::Unwritten) &&
+            if (!hoist(Wanted::Shaping) && !assume_something() && !hoist(Wanted::Unwritten) && !reshape() &&
                 !hoist(Wanted::Doubtful))
                 return;
             tidy();
@@ -109,6 +109,41 @@ public:
     }
 
 private:
+    bool runs_first(const Instruction& instruction) const {
+        const BasicBlock* const own = instruction.getParent();
+        for (const llvm::Loop* loop = loops_.getLoopFor(own); loop != nullptr; loop = loop->getParentLoop()) {
+            if (loop->getLoopLatch() == nullptr || !dominators_.dominates(own, loop->getLoopLatch()))
+                return false;
+        }
+        // What a store will overwrite is there, unless a failing check ends the program first.
+        const bool minds_checks =
+            !llvm::isa<llvm::StoreInst>(instruction) ||
+            !llvm::isDereferenceablePointer(instruction.getOperand(1), llvm::getLoadStoreType(&instruction),
+                                            function_.getDataLayout());
+        Overwritten overwritten;
+        for (const BasicBlock* block : blocks_) {
+            for (const Instruction& earlier : *block) {
+                if (&earlier == &instruction)
+                    return post_dominators_.dominates(own, outline_.body) &&
+                           (!minds_checks ||
+                            (!may_be_misled_ && !overwritten.may_feed(instruction, outline_.hoisted)));
+                if (minds_checks && required_condition(earlier) != nullptr) return false;
+                overwritten.note(earlier);
+            }
+        }
+        return false;
+    }
+
+    bool reshape() {
+        survey();
+        const Survey known{
+            outline_, dominators_, loops_, blocks_, shaping_, ending_, [&](const Instruction& made) {
+                return runs_first(made);
+            }};
+        return keep_swapped_in_registers(known) || number_turns(known) || separate_joined_accesses(known) ||
+               assume_equal_sizes(known);
+    }
+
     bool has_invariant_operands(const Instruction& instruction) const {
         return llvm::all_of(instruction.operands(),
                             [&](const Value* value) { return outline_.is_invariant(value); });
@@ -164,10 +199,7 @@ private:
     }
 
     std::pair<const Value*, int64_t> place_of(const Value* address) const {
-        int64_t offset = 0;
-        const Value* const base =
-            llvm::GetPointerBaseWithConstantOffset(address, offset, function_.getDataLayout());
-        return {base, offset};
+        return c::place_of(outline_, address);
     }
 
     bool is_field(const Value* address) const {
@@ -204,21 +236,8 @@ private:
             outline_.doubtful.push_back(&load);
         }
         outline_.hoisted.push_back(&load);
-        move_to_prologue(load);
+        outline_.adopt(load);
         return true;
-    }
-
-    void move_to_prologue(Instruction& instruction) const {
-        instruction.dropUBImplyingAttrsAndUnknownMetadata();
-        for (Instruction& earlier : llvm::instructions(function_)) {
-            if (llvm::isa<llvm::LoadInst>(instruction)) break;
-            if (!outline_.is_invariant(&earlier) || !earlier.isIdenticalToWhenDefined(&instruction)) continue;
-            earlier.andIRFlags(&instruction);
-            instruction.replaceAllUsesWith(&earlier);
-            instruction.eraseFromParent();
-            return;
-        }
-        instruction.moveBefore(outline_.prologue_end->getTerminator()->getIterator());
     }
 
     // Gives a load the value that its place had before the region, which the gate reads once more to be sure.
@@ -234,9 +253,10 @@ private:
             return true;
         }
         outline_.hoisted.push_back(&load);
-        move_to_prologue(load);
-        test(llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateICmpEQ(&load, earlier->value),
-             true);
+        outline_.adopt(load);
+        outline_.test(
+            llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateICmpEQ(&load, earlier->value),
+            true);
         return true;
     }
 
@@ -245,7 +265,7 @@ private:
     bool test_for_null(llvm::LoadInst& load) {
         Value* const object = llvm::getUnderlyingObject(load.getPointerOperand());
         if (llvm::isa<llvm::Constant>(object) || !not_null_.insert(object).second) return false;
-        test(llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateIsNull(object), false);
+        outline_.test(llvm::IRBuilder<>(outline_.prologue_end->getTerminator()).CreateIsNull(object), false);
         return true;
     }
 
@@ -275,7 +295,7 @@ private:
                     if (!hoist(*load, is_safe, wanted == Wanted::Doubtful && !ending_.contains(load)))
                         continue;
                 } else if (can_move(instruction, is_sure && !is_after_check)) {
-                    move_to_prologue(instruction);
+                    outline_.adopt(instruction);
                 } else {
                     continue;
                 }
@@ -292,21 +312,9 @@ private:
         return llvm::isSafeToSpeculativelyExecute(&instruction) || (is_sure && instruction.isIntDivRem());
     }
 
-    void test(Value* condition, bool holds) {
-        BasicBlock* const next = BasicBlock::Create(function_.getContext(), "", &function_);
-        outline_.prologue_end->getTerminator()->eraseFromParent();
-        llvm::IRBuilder<> builder(outline_.prologue_end);
-        BasicBlock* const declined = outline_.declined();
-        builder.CreateCondBr(builder.CreateFreeze(condition), holds ? next : declined,
-                             holds ? declined : next);
-        llvm::IRBuilder<>(next).CreateBr(outline_.body);
-        outline_.prologue.insert(next);
-        outline_.prologue_end = next;
-    }
-
     void assume(Value* condition, bool holds) {
         outline_.assumed.push_back({condition, holds});
-        test(condition, holds);
+        outline_.test(condition, holds);
         condition->replaceUsesWithIf(
             llvm::ConstantInt::getBool(function_.getContext(), holds),
             [&](const llvm::Use& use) { return !outline_.is_invariant(use.getUser()); });
@@ -395,8 +403,22 @@ private:
 
 }  // namespace
 
+std::pair<const Value*, int64_t> place_of(const Outline& outline, const Value* address) {
+    int64_t offset = 0;
+    const Value* const base =
+        llvm::GetPointerBaseWithConstantOffset(address, offset, outline.function->getDataLayout());
+    return {base, offset};
+}
+
+Value* entering_value(const llvm::PHINode& phi, const llvm::Loop& loop) {
+    const BasicBlock* const before = loop.getLoopPredecessor();
+    return before != nullptr ? phi.getIncomingValueForBlock(before) : nullptr;
+}
+
 void settle_invariants(Outline& outline) {
+    split_wide_values(outline);
     Settler(outline).run();
+    number_choices(outline);
 }
 
 }  // namespace thalweg::c

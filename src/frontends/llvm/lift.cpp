@@ -1,7 +1,6 @@
 #include "frontends/llvm/lift.h"
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
-#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Operator.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
@@ -10,21 +9,19 @@
 #include <limits>
 
 #include "frontends/llvm/context.h"
+#include "frontends/llvm/names.h"
+#include "frontends/llvm/reshape.h"
+#include "frontends/loops/arrays.h"
 #include "frontends/loops/counters.h"
+#include "frontends/loops/flat_loops.h"
 #include "ir/error.h"
 #include "passes/passes.h"
+#include "passes/row_tables.h"
 
 namespace thalweg::c {
 namespace {
 
 using llvm::Value;
-
-// The user's name for it, if that survives.
-std::string name_of(const Context& context, const Value* source, const char* otherwise) {
-    const auto* argument = llvm::dyn_cast<llvm::Argument>(source);
-    if (argument != nullptr) source = context.outline.inputs[argument->getArgNo()];
-    return source->hasName() ? source->getName().str() : otherwise;
-}
 
 Expr lift_constant(const Context& context, const llvm::Constant& source) {
     const Scalar type = context.type_of(source.getType());
@@ -39,7 +36,11 @@ Expr lift_constant(const Context& context, const llvm::Constant& source) {
 Lifting::Output lift_output(Context& context, Value* source) {
     if (context.outline.is_invariant(source)) return {source};
     const bool is_pointer = source->getType()->isPointerTy();
-    const Address address = is_pointer ? address_of(context, source) : Address{0, context.value(source)};
+    const Choices choices =
+        is_pointer ? choices_of(context, source) : Choices{{{}, {0, context.value(source), {}}}};
+    const Address& address = choices[0].address;
+    if (choices.size() > 1 || !address.path.empty())
+        context.refuse("a pointer that it loads or chooses is used afterwards");
     std::vector<Container>& results = context.result.lifted.function.results;
     results.push_back({context.names.fresh("result"), address.bytes.type(), {}, {}, Space::Register});
     context.b.store(results.back()(), address.bytes);
@@ -59,6 +60,7 @@ Context::Context(Outline& lifted, const Host& user)
     for (llvm::Loop* each : outermost)
         llvm::simplifyLoop(each, &dominators, &loops, nullptr, nullptr, nullptr, false);
     for (llvm::Loop* each : loops) llvm::formLCSSARecursively(*each, dominators, &loops, nullptr);
+    close_counters(lifted, loops, evolution);
     result.lifted.work = 0;
 }
 
@@ -97,7 +99,7 @@ Expr Context::scalar(Value* source) {
     const auto known = std::ranges::find(result.scalars, source);
     if (known != result.scalars.end()) return assumptions.scalars()[known - result.scalars.begin()];
     const Scalar type = type_of(source->getType());
-    const Expr named = variable(names.fresh(name_of(*this, source, is_integer(type) ? "n" : "x")),
+    const Expr named = variable(names.fresh(name_of(outline, source, is_integer(type) ? "n" : "x")),
                                 is_integer(type) ? Scalar::I64 : type);
     result.scalars.push_back(source);
     assumptions.add_scalar(named);
@@ -109,33 +111,25 @@ Expr Context::scalar(Value* source) {
     return named;
 }
 
-size_t Context::root(Value* pointer) {
-    if (pointer->getType()->getPointerAddressSpace() != 0) refuse("it uses another address space");
-    const size_t position = std::ranges::find(result.roots, pointer) - result.roots.begin();
-    if (position == result.roots.size()) {
-        result.roots.push_back(pointer);
-        root_names.push_back(name_of(*this, pointer, "array"));
-    }
-    return position;
-}
-
 Expr Context::access(const Address& address, Scalar type, bool writes) {
     if (type == Scalar::Bool) refuse("it keeps single bits in memory");
     count(1);
-    accesses.push_back(
-        {load(names.fresh("place"), type), address.root, address.bytes, writes, domain, b.location});
-    return accesses.back().place;
+    memory.accesses.push_back({load(names.fresh("place"), type), address, writes, domain, b.location});
+    return memory.accesses.back().place;
 }
 
 void Context::count(int64_t operations) {
-// An operation takes several times longer where Clang cannot put it in a vector.
-constexpr int64_t without_vectors = 4;
-const auto is_chain = [](const llvm::PHINode& phi) {
-return phi.getType()->isFloatingPointTy() && llvm::none_of(phi.incoming_values(), [](const Value* next) {
-return llvm::isa<llvm::Instruction>(next) && llvm::isa<llvm::FPMathOperator>(next) && llvm::cast<llvm::Instruction>(next)->hasAllowReassoc();
-});
-};
-if (loop != nullptr && (!iterations.contains(loop) || llvm::any_of(loop->getHeader()->phis(), is_chain))) operations *= without_vectors;
+    // An operation takes several times longer where Clang cannot put it in a vector.
+    constexpr int64_t without_vectors = 4;
+    const auto is_chain = [](const llvm::PHINode& phi) {
+        return phi.getType()->isFloatingPointTy() &&
+               llvm::none_of(phi.incoming_values(), [](const Value* next) {
+                   return llvm::isa<llvm::Instruction>(next) && llvm::isa<llvm::FPMathOperator>(next) &&
+                          llvm::cast<llvm::Instruction>(next)->hasAllowReassoc();
+               });
+    };
+    if (loop != nullptr && (!iterations.contains(loop) || llvm::any_of(loop->getHeader()->phis(), is_chain)))
+        operations *= without_vectors;
     result.lifted.work = Linear::of(result.lifted.work + domain.volume() * operations).expr();
 }
 
@@ -169,16 +163,24 @@ Lifting lift(Outline& outline, const Host& host, Location location) {
                 context.result.outputs.push_back(lift_output(context, holder.getOperand(0)));
         }
     });
-    lifted.function.body = context.b.finish();
-    recover_arrays(lifted, context.accesses, context.root_names, context.assumptions, context.names);
+    lifted.function.body =
+        split_flat_loops(context.b.finish(), context.memory, context.assumptions, context.names);
+    recover_arrays(lifted, context.memory, context.assumptions, context.names);
     context.math_errors.finish(lifted, context.assumptions, context.names);
     lifted.function.scalars = context.assumptions.scalars();
+    const auto is_scattered = [](const ArrayParameter& array) { return has_scattered_rows(array.container); };
+    if (std::ranges::any_of(lifted.function.arrays, is_scattered)) {
+        lifted.function.scalars.push_back(row_gap());
+        context.result.scalars.push_back(
+            llvm::ConstantInt::get(llvm::Type::getInt64Ty(outline.function->getContext()), 0));
+    }
     lifted.function.guards = context.assumptions.guards();
     lifted.function.fastmath = !context.rounds_strictly;
     lifted.tests = context.assumptions.tests();
     // Addresses were lifted from their closed forms, which leaves their instructions unused.
     PassContext passes;
     lifted.function = remove_dead_code(lifted.function, passes);
+    lifted.function = unroll_turns(lifted.function, context.memory, context.names);
     lifted.function.body = restore_counters(lifted.function.body);
     return std::move(context.result);
 }

@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/CFG.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
@@ -52,6 +53,7 @@ public:
         find_outputs();
         find_inputs();
         const std::vector<llvm::LoadInst*> earlier = find_earlier_loads();
+        const std::vector<llvm::LoadInst*> rows = find_loaded_pointers();
         make_function();
         for (const Instruction* made : traced_) {
             Instruction* const copy = made->clone();
@@ -67,6 +69,8 @@ public:
         hold_outputs();
         for (llvm::LoadInst* load : earlier)
             result_.earlier_loads.push_back({copy_of(load), copy_of(load->getPointerOperand())});
+        for (llvm::LoadInst* load : rows)
+            result_.origins.push_back({copy_of(load), copy_of(load->getPointerOperand())});
         drop_freezes();
         return std::move(result_);
     }
@@ -133,6 +137,30 @@ private:
                 continue;
             take(load->getPointerOperand(), 0);
             sources.insert(load->getPointerOperand());
+            found.push_back(load);
+        }
+        return found;
+    }
+
+    // The inputs that came from memory, if the loops load pointers too. Their addresses become inputs as
+    // well.
+    std::vector<llvm::LoadInst*> find_loaded_pointers() {
+        constexpr size_t most = 32;
+        const auto loads_pointer = [](const Value& value) {
+            return llvm::isa<llvm::LoadInst>(value) && value.getType()->isPointerTy();
+        };
+        std::vector<llvm::LoadInst*> found;
+        if (llvm::none_of(region_.blocks,
+                          [&](const BasicBlock* block) { return llvm::any_of(*block, loads_pointer); }))
+            return found;
+        for (size_t i = 0; i < result_.inputs.size() && found.size() < most; i++) {
+            if (!loads_pointer(*result_.inputs[i])) continue;
+            auto* const load = llvm::cast<llvm::LoadInst>(result_.inputs[i]);
+            if (!load->isSimple() || replaced_.contains(load->getParent()) ||
+                llvm::isa<llvm::FreezeInst>(load->getPointerOperand()) ||
+                is_inside(load->getPointerOperand()))
+                continue;
+            take(load->getPointerOperand(), 0);
             found.push_back(load);
         }
         return found;
@@ -262,6 +290,33 @@ llvm::BasicBlock* Outline::declined() const {
     BasicBlock* const block = BasicBlock::Create(function->getContext(), "", function.get());
     llvm::IRBuilder<>(block).CreateRet(llvm::ConstantInt::getFalse(block->getContext()));
     return block;
+}
+
+void Outline::test(Value* condition, bool holds) {
+    BasicBlock* const next = BasicBlock::Create(function->getContext(), "", function.get());
+    prologue_end->getTerminator()->eraseFromParent();
+    llvm::IRBuilder<> builder(prologue_end);
+    BasicBlock* const out = declined();
+    builder.CreateCondBr(builder.CreateFreeze(condition), holds ? next : out, holds ? out : next);
+    llvm::IRBuilder<>(next).CreateBr(body);
+    prologue.insert(next);
+    prologue_end = next;
+}
+
+Value* Outline::adopt(Instruction& instruction) const {
+    instruction.dropUBImplyingAttrsAndUnknownMetadata();
+    for (Instruction& earlier : llvm::instructions(*function)) {
+        if (llvm::isa<llvm::LoadInst>(instruction)) break;
+        if (&earlier == &instruction || !is_invariant(&earlier) ||
+            !earlier.isIdenticalToWhenDefined(&instruction))
+            continue;
+        earlier.andIRFlags(&instruction);
+        instruction.replaceAllUsesWith(&earlier);
+        instruction.eraseFromParent();
+        return &earlier;
+    }
+    instruction.moveBefore(prologue_end->getTerminator()->getIterator());
+    return &instruction;
 }
 
 Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced) {

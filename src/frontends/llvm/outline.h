@@ -10,6 +10,7 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/IR/Function.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/ValueHandle.h>
 
 #include <memory>
 #include <vector>
@@ -32,6 +33,18 @@ struct Outline {
         llvm::Value* address;
     };
 
+    // A load that gives `value` wherever it runs, or the start of a vector of that many bytes.
+    struct Uniform {
+        llvm::WeakVH load;
+        llvm::Value* value;
+        bool is_length;
+    };
+    // A place whose value the loops keep in a register. That is an output after the others, and is stored.
+    struct Cell {
+        llvm::Value* address;
+        llvm::Type* type;
+    };
+
     // Takes the inputs and a pointer to room for the outputs, 8 bytes each. Returns whether it did the work.
     std::unique_ptr<llvm::Function, Erase> function;
     llvm::BasicBlock* prologue_end = nullptr;
@@ -46,10 +59,20 @@ struct Outline {
 
     // Inputs that the loops start with and may then read again, in case a store has changed them.
     std::vector<EarlierLoad> earlier_loads;
+    std::vector<EarlierLoad> origins;  // of the inputs that may be rows of a table
     std::vector<Assumed> assumed;
     std::vector<llvm::LoadInst*> hoisted;   // the loops must not write what these read
     std::vector<llvm::LoadInst*> doubtful;  // those of them whose memory may not exist, and needs a probe
 
+    std::vector<Uniform> uniform;
+    std::vector<Cell> cells;
+    // For outputs that are positions in a list of invariants, that list.
+    llvm::DenseMap<size_t, std::vector<llvm::Value*>> choices;
+
+    // Declines, at the end of the prologue, unless the condition has this value.
+    void test(llvm::Value* condition, bool holds);
+    // Moves it to the end of the prologue, or replaces it by one like it there, which it returns.
+    llvm::Value* adopt(llvm::Instruction& instruction) const;
     // A new block that returns false.
     llvm::BasicBlock* declined() const;
     bool is_invariant(const llvm::Value* value) const {

@@ -5,16 +5,21 @@
 #include <numeric>
 
 #include "frontends/loops/axes.h"
+#include "frontends/loops/members.h"
+#include "frontends/loops/tables.h"
+#include "ir/builder.h"
 #include "ir/error.h"
 
 namespace thalweg::c {
 namespace {
 
 constexpr size_t most_doubtful_samples = 4;
+constexpr int64_t largest_stack_array = 4096;  // in bytes
 
 struct Member {
     const MemoryAccess* access;
-    Interval bytes;  // that it may touch, both ends included
+    Interval bytes;            // that it may touch, both ends included
+    bool is_anywhere = false;  // in its variable, for all that is known
 };
 
 // Accesses that become one parameter.
@@ -24,12 +29,17 @@ int element_bytes(const MemoryAccess& access) {
     return size_of(access.place.scalar());
 }
 
+Exprs joined(Exprs first, const Exprs& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
 int64_t modulo(int64_t a, int64_t b) {
     return ((a % b) + b) % b;
 }
 
 int64_t phase_of(const MemoryAccess& access) {
-    return modulo(Linear::of(access.bytes).offset, element_bytes(access));
+    return modulo(Linear::of(access.address.bytes).offset, element_bytes(access));
 }
 
 bool is_written(const Cluster& cluster) {
@@ -39,8 +49,8 @@ bool is_written(const Cluster& cluster) {
 // By their ranges, or as different fields of one kind of record.
 bool are_apart(const Member& a, const Member& b) {
     if (a.bytes.high < b.bytes.low || b.bytes.high < a.bytes.low) return true;
-    const Linear first = Linear::of(a.access->bytes);
-    const Linear second = Linear::of(b.access->bytes);
+    const Linear first = Linear::of(a.access->address.bytes);
+    const Linear second = Linear::of(b.access->address.bytes);
     int64_t record = 0;
     for (const Linear* form : {&first, &second}) {
         for (const Linear::Term& term : form->terms) record = std::gcd(record, term.coefficient);
@@ -52,41 +62,144 @@ bool are_apart(const Member& a, const Member& b) {
 
 class Recovery {
 public:
-    Recovery(Lifted& lifted, const std::vector<std::string>& roots, Assumptions& assumptions,
-             NameSource& names)
+    Recovery(Lifted& lifted, const Memory& memory, Assumptions& assumptions, NameSource& names)
         : lifted_(lifted),
-          roots_(roots),
+          memory_(memory),
           assumptions_(assumptions),
           facts_(assumptions.facts),
           names_(names) {}
 
-    void run(const std::vector<MemoryAccess>& accesses) {
-        std::map<std::tuple<size_t, int, int64_t>, Cluster> kinds;
-        for (const MemoryAccess& access : accesses)
-            kinds[{access.root, element_bytes(access), phase_of(access)}].push_back(
-                {&access, range_of(access)});
-        std::vector<Cluster> clusters;
-        for (auto& [kind, members] : kinds) split_at_gaps(std::move(members), clusters);
-        for (size_t i = 0; i < clusters.size(); i++) {
-            for (size_t k = 0; k < i; k++) require_apart(clusters[k], clusters[i]);
-            add_parameter(clusters[i]);
+    void run() {
+        std::map<std::pair<size_t, size_t>, Accesses> by_root;
+        for (const MemoryAccess& access : memory_.accesses)
+            by_root[{access.address.root, access.address.path.size()}].push_back(&access);
+        for (const auto& [key, accesses] : by_root) {
+            if (key.second > 0) {
+                add_rows(accesses);
+            } else if (memory_.roots[key.first].birth) {
+                add_arrays(accesses);
+            } else {
+                for (const Accesses& member : guess_members(accesses, assumptions_)) add_arrays(member);
+            }
         }
-        lifted_.function.body =
-            rewrite(lifted_.function.body, [&](const Stmt& stmt) { return Block{placed(stmt)}; });
+        for (const TableClaim& claim : memory_.claims) add_test(claim);
+        lifted_.function.body = rewrite(lifted_.function.body, [&](const Stmt& stmt) {
+            const auto born = declarations_.find(stmt->label);
+            return born != declarations_.end() ? born->second : Block{placed(stmt)};
+        });
     }
 
 private:
+    const Root& root_of(const MemoryAccess& access) const { return memory_.roots[access.address.root]; }
+    const std::string& name_of(const MemoryAccess& access) const { return root_of(access).name; }
+
     [[noreturn]] void refuse_unbounded(const MemoryAccess& access) const {
-        throw UserError("the elements of " + roots_[access.root] +
+        throw UserError("the elements of " + name_of(access) +
                             " that it reaches are not known before it runs, so overlap cannot be ruled out",
                         access.location);
     }
 
-    Interval range_of(const MemoryAccess& access) const {
-        const Expr least = access.domain.bound(access.bytes, End::Low);
-        const Expr greatest = access.domain.bound(access.bytes, End::High);
-        if (!least || !greatest) refuse_unbounded(access);
-        return {facts_.range(least).low, facts_.range(greatest + (element_bytes(access) - 1)).high};
+    bool depends_on_data(const MemoryAccess& access) const {
+        const auto& loops = access.domain.loops();
+        return contains(access.address.bytes, [&](Expr part) {
+            return part.is(ExprKind::Variable) && !assumptions_.is_fixed(part) &&
+                   std::ranges::count(loops, part, &Domain::Counter::index) == 0;
+        });
+    }
+
+    Member member_for(const MemoryAccess& access) const {
+        const int64_t object = access.address.path.empty() ? root_of(access).object_bytes : 0;
+        const Member anywhere{&access, {0, object - 1}, true};
+        const Expr least = access.domain.bound(access.address.bytes, End::Low);
+        const Expr greatest = access.domain.bound(access.address.bytes, End::High);
+        if ((!least || !greatest) && object == 0) refuse_unbounded(access);
+        if (!least || !greatest) return anywhere;
+        const Interval bytes{facts_.range(least).low,
+                             facts_.range(greatest + (element_bytes(access) - 1)).high};
+        const bool may_stray =
+            object > 0 && (bytes.low < 0 || bytes.high >= object) && depends_on_data(access);
+        return may_stray ? anywhere : Member{&access, bytes};
+    }
+
+    void add_arrays(const Accesses& accesses) {
+        std::map<std::pair<int, int64_t>, Accesses> kinds;
+        for (const MemoryAccess* access : accesses)
+            kinds[{element_bytes(*access), phase_of(*access)}].push_back(access);
+        std::vector<Cluster> clusters;
+        for (const auto& [kind, alike] : kinds) {
+            const auto is_anywhere = [&](const MemoryAccess* access) {
+                return member_for(*access).is_anywhere;
+            };
+            const bool is_whole = std::ranges::any_of(alike, is_anywhere);
+            for (const Accesses& part :
+                 is_whole ? std::vector<Accesses>{alike} : find_parts(alike, assumptions_)) {
+                Cluster members;
+                for (const MemoryAccess* access : part) members.push_back(member_for(*access));
+                split_at_gaps(std::move(members), clusters);
+            }
+        }
+        for (size_t i = 0; i < clusters.size(); i++) {
+            for (size_t k = 0; k < i; k++) require_apart(clusters[k], clusters[i]);
+            add_array(clusters[i]);
+        }
+        group_++;
+    }
+
+    // Reading the tables costs about as much for each row as so many operations do.
+    void charge(const Tables& tables) {
+        constexpr int64_t work_per_row = 60;
+        lifted_.work = Linear::of(lifted_.work - (product(tables.shape) * work_per_row)).expr();
+    }
+
+    std::vector<Tables> tables_for(const std::vector<Route>& routes, size_t root, Location location) {
+        const std::string& name = memory_.roots[root].name;
+        if (memory_.roots[root].birth) throw UserError("it keeps pointers in " + name, location);
+        if (routes[0].path.size() > most_table_levels)
+            throw UserError("it follows too many pointers from " + name, location);
+        const std::optional<std::vector<Tables>> found = recover_tables(routes, assumptions_);
+        if (!found)
+            throw UserError("the rows of " + name + " that it reaches are not known before it runs",
+                            location);
+        for (const Tables& tables : *found) charge(tables);
+        return *found;
+    }
+
+    void add_rows(const Accesses& accesses) {
+        std::vector<Route> routes;
+        for (const MemoryAccess* access : accesses) routes.push_back({access->address.path, &access->domain});
+        for (Tables& tables : tables_for(routes, accesses[0]->address.root, accesses[0]->location)) {
+            Cluster cluster;
+            for (const size_t member : tables.members) cluster.push_back(member_for(*accesses[member]));
+            const MemoryAccess& first = *cluster[0].access;
+            for (const Member& member : cluster) {
+                if (element_bytes(*member.access) != element_bytes(first) ||
+                    phase_of(*member.access) != phase_of(first))
+                    throw UserError("the rows of " + name_of(first) + " have types of different sizes",
+                                    member.access->location);
+            }
+            // The entry has less to probe if some access is known to cross all its rows.
+            Cluster sure;
+            for (size_t i = 0; i < cluster.size(); i++) {
+                Tables trial = tables;
+                if (!trial.trust(i, routes[tables.members[i]], cluster[i].access->address.bytes)) continue;
+                if (sure.empty()) tables = trial;
+                const auto ends = [](const TableLevel& level) {
+                    return std::pair(level.known_begin, level.known_end);
+                };
+                if (std::ranges::equal(trial.levels, tables.levels, {}, ends, ends))
+                    sure.push_back(cluster[i]);
+            }
+            add_array(cluster, tables, sure);
+            group_++;
+        }
+    }
+
+    void add_test(const TableClaim& claim) {
+        Route route{claim.address.path, &claim.domain};
+        route.path.push_back(claim.address.bytes);
+        Tables tables = tables_for({route}, claim.address.root, claim.location)[0];
+        tables.trust(0, route, 0);
+        lifted_.table_tests.push_back({claim.address.root, tables.levels, claim.entry, claim.expected});
     }
 
     // The members of a struct are different arrays behind one pointer.
@@ -129,13 +242,15 @@ private:
     }
 
     void require_apart(const Cluster& first, const Cluster& second) {
-        const size_t root = first[0].access->root;
-        if (root != second[0].access->root) return;
+        const auto kind = [](const Cluster& cluster) {
+            return std::pair(element_bytes(*cluster[0].access), phase_of(*cluster[0].access));
+        };
+        if (kind(first) == kind(second)) return;
         for (const Member& a : first) {
             for (const Member& b : second) {
                 if ((a.access->writes || b.access->writes) && !are_apart(a, b))
                     throw UserError(
-                        "it uses the same memory of " + roots_[root] + " as types of different sizes",
+                        "it uses the same memory of " + name_of(*a.access) + " as types of different sizes",
                         b.access->location);
             }
         }
@@ -144,7 +259,7 @@ private:
     // A pitch in bytes must be a whole number of elements.
     Expr in_elements(const MemoryAccess& access) const {
         const int size = element_bytes(access);
-        const Linear form = Linear::of(access.bytes);
+        const Linear form = Linear::of(access.address.bytes);
         Expr total = (form.offset - phase_of(access)) / size;
         for (const Linear::Term& term : form.terms) {
             const int64_t common = std::gcd<int64_t>(term.coefficient, size);
@@ -153,7 +268,7 @@ private:
                 const auto fixed =
                     std::ranges::find_if(factors, [&](Expr part) { return assumptions_.is_fixed(part); });
                 if (fixed == factors.end() || !assumptions_.assume(eq(*fixed % (size / common), 0)))
-                    throw UserError("the elements of " + roots_[access.root] + " are not aligned",
+                    throw UserError("the elements of " + name_of(access) + " are not aligned",
                                     access.location);
                 *fixed = *fixed / (size / common);
             }
@@ -162,29 +277,63 @@ private:
         return Linear::of(total).expr();
     }
 
-    void add_parameter(const Cluster& cluster) {
+    // A subscript that comes from data may be that of any element of its variable.
+    Axes whole_object(const Cluster& cluster) const {
         const MemoryAccess& first = *cluster[0].access;
+        const int64_t count = (root_of(first).object_bytes - phase_of(first)) / element_bytes(first);
+        Axes axes{0, {count}, {1}, {}, boolean(true)};
+        for (const Offset& offset : offsets_of(cluster)) axes.subscripts.push_back({offset.elements});
+        return axes;
+    }
+
+    Axes axes_of(const Cluster& cluster, const Tables& tables) const {
+        const MemoryAccess& first = *cluster[0].access;
+        const bool writes = is_written(cluster);
+        const std::optional<Axes> axes =
+            std::ranges::any_of(cluster, &Member::is_anywhere)
+                ? whole_object(cluster)
+                : recover_axes(offsets_of(cluster), writes, assumptions_, !tables.levels.empty());
+        if (!axes) refuse_unbounded(first);
+        Expr is_sound = le(product(tables.shape) * product(axes->shape), max_extent);
+        for (const Expr extent : axes->shape) is_sound = le(1, extent) & is_sound;
+        if (!assumptions_.assume(writes ? is_sound & axes->rows_are_apart : is_sound))
+            throw UserError("the rows of " + name_of(first) + " run into each other", first.location);
+        return *axes;
+    }
+
+    // `sure` has the members that are known to run in each row that the tables say is reached.
+    void add_array(const Cluster& cluster, const Tables& tables = {}, const Cluster& sure = {}) {
+        const MemoryAccess& first = *cluster[0].access;
+        const Root& root = root_of(first);
         Scalar type = first.place.scalar();
         for (const Member& member : cluster) {
             if (is_float(member.access->place.scalar())) type = member.access->place.scalar();
         }
-        const bool writes = is_written(cluster);
-        const std::optional<Axes> axes = recover_axes(offsets_of(cluster), writes, assumptions_);
-        if (!axes) refuse_unbounded(first);
-        Expr is_sound = le(product(axes->shape), max_extent);
-        for (const Expr extent : axes->shape) is_sound = le(1, extent) & is_sound;
-        if (!assumptions_.assume(writes ? is_sound & axes->rows_are_apart : is_sound))
-            throw UserError("the rows of " + roots_[first.root] + " run into each other", first.location);
-
-        const Container array{names_.fresh(roots_[first.root]), type, axes->shape, axes->strides};
-        std::vector<ArrayParameter>& parameters = lifted_.function.arrays;
-        parameters.push_back({array, writes, static_cast<int>(parameters.size())});
+        const Axes axes = axes_of(cluster, tables);
+        Container array{names_.fresh(root.name), type, joined(tables.shape, axes.shape),
+                        joined(tables.strides, axes.strides)};
+        const bool is_flat = tables.levels.empty();
         for (size_t i = 0; i < cluster.size(); i++)
-            elements_[cluster[i].access->place] = array(axes->subscripts[i]);
-        const Expr begin = facts_.simplify(axes->origin * size_of(type) + phase_of(first));
-        const Expr end = facts_.simplify(begin + axes->reach() * size_of(type));
-        lifted_.placements.push_back({first.root, begin, end, known_end(cluster, End::Low, end),
-                                      known_end(cluster, End::High, begin), first.root});
+            elements_[cluster[i].access->place] =
+                array(joined(is_flat ? Exprs() : tables.subscripts[i], axes.subscripts[i]));
+        if (root.birth) {
+            array.strides = dense_strides(array.shape);
+            if (as_integer(product(array.shape)).value_or(max_extent) * size_of(type) <= largest_stack_array)
+                array.space = Space::Stack;
+            declarations_[root.birth].emplace_back(
+                StmtNode{Declare{array}, first.location, names_.fresh("s")});
+            return;
+        }
+        std::vector<ArrayParameter>& parameters = lifted_.function.arrays;
+        parameters.push_back({array, is_written(cluster), static_cast<int>(parameters.size())});
+        const Expr begin = facts_.simplify(axes.origin * size_of(type) + phase_of(first));
+        const Expr end = facts_.simplify(begin + axes.reach() * size_of(type));
+        Placement placement{first.address.root, begin, end, 0, root.object_bytes, group_, tables.levels};
+        if (!is_flat || root.object_bytes == 0) {
+            placement.known_begin = known_end(is_flat ? cluster : sure, End::Low, end);
+            placement.known_end = known_end(is_flat ? cluster : sure, End::High, begin);
+        }
+        lifted_.placements.push_back(placement);
     }
 
     // The furthest that the loops surely reach toward `end`, or `otherwise`.
@@ -195,7 +344,8 @@ private:
         Expr sure;
         Exprs doubtful;
         for (const Member& member : cluster) {
-            for (const Domain::Sample& sample : member.access->domain.samples(member.access->bytes, end)) {
+            for (const Domain::Sample& sample :
+                 member.access->domain.samples(member.access->address.bytes, end)) {
                 const Expr reached = sample.value + (end == End::High ? element_bytes(*member.access) : 0);
                 if (is_true(sample.is_reached)) {
                     sure = sure ? further(sure, reached) : reached;
@@ -218,18 +368,19 @@ private:
     }
 
     Lifted& lifted_;
-    const std::vector<std::string>& roots_;
+    const Memory& memory_;
     Assumptions& assumptions_;
     const Facts& facts_;
     NameSource& names_;
     ExprMap elements_;
+    std::unordered_map<Name, Block> declarations_;  // by Root::birth
+    size_t group_ = 0;
 };
 
 }  // namespace
 
-void recover_arrays(Lifted& lifted, const std::vector<MemoryAccess>& accesses,
-                    const std::vector<std::string>& roots, Assumptions& assumptions, NameSource& names) {
-    Recovery(lifted, roots, assumptions, names).run(accesses);
+void recover_arrays(Lifted& lifted, const Memory& memory, Assumptions& assumptions, NameSource& names) {
+    Recovery(lifted, memory, assumptions, names).run();
 }
 
 }  // namespace thalweg::c

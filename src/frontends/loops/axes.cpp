@@ -240,7 +240,7 @@ Expr Axes::reach() const {
 }
 
 std::optional<Axes> recover_axes(const std::vector<Offset>& offsets, bool is_written,
-                                 Assumptions& assumptions) {
+                                 Assumptions& assumptions, bool is_tight) {
     std::optional<Axes> best;
     const auto merit = [](const Axes& axes) {
         return std::pair(axes.shape.size(), is_true(axes.rows_are_apart));
@@ -249,6 +249,7 @@ std::optional<Axes> recover_axes(const std::vector<Offset>& offsets, bool is_wri
         std::vector<Offset> moved = offsets;
         for (Offset& offset : moved) offset.elements = Linear::of(offset.elements - origin).expr();
         for (const bool keeps_borders : {true, false}) {
+            if (keeps_borders && is_tight) continue;
             std::optional<Axes> found = Recovery(is_written, keeps_borders, assumptions).axes(moved);
             if (!found) return best;
             found->origin = found->origin + origin;

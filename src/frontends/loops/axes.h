@@ -29,8 +29,8 @@ struct Axes {
     Expr reach() const;
 };
 
-// Nothing if an offset has no bounds.
+// Nothing if an offset has no bounds. Unless it `is_tight`, the box may start a little before the accesses.
 std::optional<Axes> recover_axes(const std::vector<Offset>& offsets, bool is_written,
-                                 Assumptions& assumptions);
+                                 Assumptions& assumptions, bool is_tight = false);
 
 }  // namespace thalweg::c

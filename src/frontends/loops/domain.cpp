@@ -136,21 +136,22 @@ private:
         } else if (atom.is(Op::Abs) && side == End::High) {
             consider(outermost(bound_with(sum, atom.operand(0)), bound_with(sum, -atom.operand(0)), sum.end));
         } else {
-consider(bound_with(sum, by_operation(atom, side)));
-consider(without_quotient(sum, atom, side));
-}
+            consider(bound_with(sum, by_operation(atom, side)));
+            consider(without_quotient(sum, atom, side));
+        }
         return tightest;
     }
 
     // 2 * (x / 2) is nearly x, which may cancel with the rest, as in a loop with a step.
-Expr without_quotient(const Sum& sum, Expr atom, End side) {
-const int64_t divisor = atom.is(Op::FloorDiv) ? as_integer(atom.operand(1)).value_or(0) : 0;
-const auto factor = as_integer(sum.factor);
-if (divisor <= 0 || !factor || *factor % divisor != 0) return {};
-return bound_with({sum.rest, *factor / divisor, sum.end}, atom.operand(0) - (side == End::High ? 0 : divisor - 1));
-}
+    Expr without_quotient(const Sum& sum, Expr atom, End side) {
+        const int64_t divisor = atom.is(Op::FloorDiv) ? as_integer(atom.operand(1)).value_or(0) : 0;
+        const auto factor = as_integer(sum.factor);
+        if (divisor <= 0 || !factor || *factor % divisor != 0) return {};
+        return bound_with({sum.rest, *factor / divisor, sum.end},
+                          atom.operand(0) - (side == End::High ? 0 : divisor - 1));
+    }
 
-// The bound that a limit puts on its latest atom, or null.
+    // The bound that a limit puts on its latest atom, or null.
     Expr solve(const Linear& limit, Expr atom, End side) const {
         const int64_t coefficient = limit.coefficient(atom);
         if (coefficient == 0 || (coefficient < 0) != (side == End::High) || latest(limit) != atom) return {};
@@ -201,6 +202,13 @@ Domain Domain::uncertain() const {
     Domain same = *this;
     same.is_certain_ = false;
     return same;
+}
+
+bool Domain::is_box() const {
+    return is_certain_ && conditions_.empty() && std::ranges::all_of(loops_, [&](const Counter& loop) {
+               return assumptions_->is_fixed(loop.begin) && assumptions_->is_fixed(loop.end) &&
+                      assumptions_->facts.proves(lt(loop.begin, loop.end));
+           });
 }
 
 void Domain::learn(Expr given) {

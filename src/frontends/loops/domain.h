@@ -36,6 +36,8 @@ public:
     Domain uncertain() const;
 
     const std::vector<Counter>& loops() const { return loops_; }
+    // Whether the statement surely runs for every combination of indices between fixed bounds.
+    bool is_box() const;
     // Roughly how many iterations there are, as a fixed expression.
     Expr volume() const { return volume_; }
 

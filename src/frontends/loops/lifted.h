@@ -8,6 +8,18 @@
 
 namespace thalweg::c {
 
+constexpr size_t most_table_levels = 3;
+
+// The entries that are used of a table of pointers. The expressions are fixed.
+struct TableLevel {
+    Expr begin;  // in bytes from the pointer to the table
+    int64_t step = 0;
+    Expr count;
+    // The loops as written reach the entries from the one position up to the other.
+    Expr known_begin = 0;
+    Expr known_end = 0;
+};
+
 // Where an array parameter lies, in bytes from one of the region's pointers. The expressions are fixed.
 struct Placement {
     size_t root = 0;
@@ -17,14 +29,27 @@ struct Placement {
     Expr known_begin;
     Expr known_end;
     size_t group = 0;  // arrays of one group are known to share no element
+    // If the root leads to tables, the ends are those of each row, from the pointer to that.
+    std::vector<TableLevel> levels;
+};
+
+// What the entries of some tables must all hold: an integer, a pointer, or two that lie so many bytes apart.
+enum class Entry : uint8_t { Int, Word, Length };
+
+struct TableTest {
+    size_t root = 0;
+    std::vector<TableLevel> levels;
+    Entry entry = Entry::Word;
+    Expr expected;  // a scalar
 };
 
 struct Lifted {
     Function function;
     std::vector<Placement> placements;  // for each array parameter
     Exprs tests;                        // on the scalars, over the true integers
-    Expr work;                          // roughly how long Clang's code takes, in operations on one lane of a vector
-    Expr error_number;                  // over the last results: what errno becomes, or 0; may be null
+    std::vector<TableTest> table_tests;
+    Expr work;          // roughly how long Clang's code takes, in operations on one lane of a vector
+    Expr error_number;  // over the last results: what errno becomes, or 0; may be null
 };
 
 }  // namespace thalweg::c

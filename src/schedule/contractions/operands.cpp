@@ -5,6 +5,7 @@
 
 #include "analysis/linear.h"
 #include "analysis/nests.h"
+#include "passes/row_tables.h"
 
 namespace thalweg::schedule {
 namespace {
@@ -66,7 +67,9 @@ bool Operands::may_stream() const {
 }
 
 std::optional<Operands::Window> Operands::window_for(Expr element) const {
-    if (element->operands.empty() || !has_plain_subscripts(element)) return std::nullopt;
+    if (element->operands.empty() || !has_plain_subscripts(element) ||
+        has_scattered_rows(aliases_.container(element->name)))
+        return std::nullopt;
     Axes axes = contraction_.depth;
     axes.push_back(contraction_.row);
     Window window{element};

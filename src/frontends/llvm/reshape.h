@@ -1,0 +1,54 @@
+// Rewrites of an outline that leave its memory in a form that can be lifted. None changes a result.
+#pragma once
+
+#include <llvm/ADT/SmallPtrSet.h>
+
+#include "frontends/llvm/outline.h"
+
+namespace llvm {
+class ScalarEvolution;
+}
+
+namespace thalweg::c {
+
+// What is known of an outline until its blocks change.
+struct Survey {
+    Outline& outline;
+    llvm::DominatorTree& dominators;
+    const llvm::LoopInfo& loops;
+    const std::vector<llvm::BasicBlock*>& blocks;  // of the body, each after those that dominate it
+    const llvm::SmallPtrSetImpl<const llvm::Value*>&
+        shaping;  // what addresses and the ends of loops come from
+    const llvm::SmallPtrSetImpl<const llvm::Value*>& ending;  // what the ends of loops come from
+    // Whether the loops as written surely run it, in the first iteration of each loop around it.
+    std::function<bool(const llvm::Instruction&)> runs_first;
+};
+
+// A pointer and a constant number of bytes from it.
+std::pair<const llvm::Value*, int64_t> place_of(const Outline& outline, const llvm::Value* address);
+// The value that a header's phi has when its loop starts, or null if there are several.
+llvm::Value* entering_value(const llvm::PHINode& phi, const llvm::Loop& loop);
+
+// A value that goes through some invariants, one in each iteration of a loop.
+struct Turns {
+    llvm::Value* turn = nullptr;  // the position of the present one
+    std::vector<llvm::Value*> values;
+};
+
+// swaps.cpp
+std::optional<Turns> turns_of(const Outline& outline, llvm::Value* value);
+// These return whether they changed something.
+bool keep_swapped_in_registers(const Survey& survey);
+bool number_turns(const Survey& survey);
+// Makes each output that is one of several invariants the position of that one.
+void number_choices(Outline& outline);
+
+// sizes.cpp
+bool assume_equal_sizes(const Survey& survey);
+
+// pieces.cpp
+void split_wide_values(Outline& outline);
+bool separate_joined_accesses(const Survey& survey);
+void close_counters(Outline& outline, const llvm::LoopInfo& loops, llvm::ScalarEvolution& evolution);
+
+}  // namespace thalweg::c

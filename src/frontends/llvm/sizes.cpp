@@ -1,0 +1,238 @@
+// Assumes that arrays which the loops treat alike have one size, and has the entry test that:
+//
+//     for (i...) for (j = 0; j < a[i].size(); j++)    =>    m = a[0].size(); for (i...) for (j = 0; j < m;
+//     j++)
+//
+// This is for the rows of a matrix, and for arrays that change places. A list of lengths, as in len[i], is
+// taken to be there because they differ.
+#include <llvm/Analysis/InstructionSimplify.h>
+#include <llvm/Analysis/Loads.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/PatternMatch.h>
+
+#include "frontends/llvm/reshape.h"
+
+namespace thalweg::c {
+namespace {
+
+using llvm::Instruction;
+using llvm::LoadInst;
+using llvm::Value;
+
+constexpr int deepest_value = 12;
+constexpr int64_t pointer_bytes = 8;
+
+class Equaliser {
+public:
+    explicit Equaliser(const Survey& survey) : survey_(survey), outline_(survey.outline) {}
+
+    bool run() {
+        for (llvm::BasicBlock* block : survey_.blocks) {
+            for (Instruction& instruction : *block) {
+                auto* const load = llvm::dyn_cast<LoadInst>(&instruction);
+                if (instruction.use_empty() ||
+                    (load != nullptr &&
+                     (!load->isSimple() || outline_.is_invariant(load->getPointerOperand()))))
+                    continue;
+                if (load == nullptr                  ? equal_in_turns(instruction)
+                    : load->getType()->isPointerTy() ? equal_lengths(*load)
+                                                     : equal_fields(*load))
+                    return true;
+            }
+        }
+        return false;
+    }
+
+private:
+    Value* add(Instruction* made) const {
+        made->insertBefore(outline_.prologue_end->getTerminator()->getIterator());
+        Value* const simple = llvm::simplifyInstruction(made, {outline_.function->getDataLayout()});
+        if (simple == nullptr) return outline_.adopt(*made);
+        made->eraseFromParent();
+        return simple;
+    }
+
+    Value* distance(Value* begin, Value* end) const {
+        llvm::Type* const word = llvm::Type::getInt64Ty(begin->getContext());
+        Value* const high = add(new llvm::PtrToIntInst(end, word));
+        return add(llvm::BinaryOperator::CreateSub(high, add(new llvm::PtrToIntInst(begin, word))));
+    }
+
+    Value* read_first(LoadInst& load, bool may_probe, int depth) const {
+        Value* const address =
+            load.isSimple() ? first_value(load.getPointerOperand(), may_probe, depth + 1) : nullptr;
+        if (address == nullptr) return nullptr;
+        for (Instruction& other : llvm::instructions(*outline_.function)) {
+            if (llvm::isa<LoadInst>(other) && outline_.is_invariant(&other) &&
+                other.getType() == load.getType() &&
+                place_of(outline_, other.getOperand(0)) == place_of(outline_, address))
+                return &other;
+        }
+        const bool is_sure = survey_.runs_first(load);
+        if (!is_sure && (!may_probe || load.getAlign() < outline_.function->getDataLayout().getTypeStoreSize(
+                                                             load.getType())))
+            return nullptr;
+        LoadInst* const made = llvm::IRBuilder<>(outline_.prologue_end->getTerminator())
+                                   .CreateAlignedLoad(load.getType(), address, load.getAlign());
+        if (!is_sure) outline_.doubtful.push_back(made);
+        return made;
+    }
+
+    // Computes in the prologue what the value is in the first iteration of each loop. Null if it cannot.
+    Value* first_value(Value* value, bool may_probe, int depth = 0) const {
+        if (outline_.is_invariant(value)) return value;
+        auto& made = llvm::cast<Instruction>(*value);
+        if (depth > deepest_value || !made.getType()->isIntOrPtrTy()) return nullptr;
+        if (auto* load = llvm::dyn_cast<LoadInst>(value))
+            return depth == 0 || load->getType()->isPointerTy() ? read_first(*load, may_probe, depth)
+                                                                : nullptr;
+        if (auto* phi = llvm::dyn_cast<llvm::PHINode>(value)) {
+            if (!survey_.loops.isLoopHeader(phi->getParent())) return nullptr;
+            Value* const entering = entering_value(*phi, *survey_.loops.getLoopFor(phi->getParent()));
+            return entering != nullptr ? first_value(entering, may_probe, depth + 1) : nullptr;
+        }
+        if (!llvm::isSafeToSpeculativelyExecute(&made)) return nullptr;
+        std::vector<Value*> operands;
+        for (Value* operand : made.operands()) {
+            operands.push_back(first_value(operand, may_probe, depth + 1));
+            if (operands.back() == nullptr) return nullptr;
+        }
+        Instruction* const copy = made.clone();
+        for (size_t i = 0; i < operands.size(); i++) copy->setOperand(i, operands[i]);
+        return add(copy);
+    }
+
+    // The load, in the same block, of the pointer that lies just before.
+    LoadInst* predecessor_of(LoadInst& load) const {
+        const auto [base, offset] = place_of(outline_, load.getPointerOperand());
+        for (Instruction& other : *load.getParent()) {
+            auto* const sibling = llvm::dyn_cast<LoadInst>(&other);
+            if (sibling == nullptr || !sibling->isSimple() || !sibling->getType()->isPointerTy()) continue;
+            const auto place = place_of(outline_, sibling->getPointerOperand());
+            if (place == std::pair(base, offset - pointer_bytes)) return sibling;
+        }
+        return nullptr;
+    }
+
+    // The end of a vector, which is compared with pointers or subtracted from but never followed.
+    bool equal_lengths(LoadInst& end) const {
+        using namespace llvm::PatternMatch;
+        LoadInst* const begin = predecessor_of(end);
+        if (begin == nullptr || !llvm::all_of(end.users(), llvm::IsaPred<llvm::PtrToIntInst, llvm::ICmpInst>))
+            return false;
+        // A probe is too slow to come before the test of the work.
+        const bool may_probe = !survey_.ending.contains(&end);
+        Value* const first = first_value(begin, may_probe);
+        Value* const last = first != nullptr ? first_value(&end, may_probe) : nullptr;
+        if (last == nullptr) return false;
+        Value* const length = distance(first, last);
+        outline_.uniform.push_back({begin, length, true});
+        for (llvm::BasicBlock* block : survey_.blocks) {
+            for (Instruction& user : llvm::make_early_inc_range(*block)) {
+                Value* same = nullptr;
+                if (match(&user, m_Sub(m_PtrToInt(m_Specific(&end)), m_PtrToInt(m_Specific(begin)))) &&
+                    user.getType() == length->getType())
+                    same = length;
+                if (llvm::CmpPredicate test;
+                    match(&user, m_c_ICmp(test, m_Specific(begin), m_Specific(&end))) &&
+                    llvm::ICmpInst::isEquality(test))
+                    same =
+                        add(new llvm::ICmpInst(test, length, llvm::ConstantInt::get(length->getType(), 0)));
+                if (same != nullptr) replace(user, same);
+            }
+        }
+        if (end.comesBefore(begin)) {
+            begin->moveBefore(end.getIterator());
+            llvm::IRBuilder<> b(begin);
+            begin->setOperand(0, b.CreatePtrAdd(end.getPointerOperand(), b.getInt64(-pointer_bytes)));
+        }
+        end.replaceAllUsesWith(llvm::IRBuilder<>(&end).CreatePtrAdd(begin, length));
+        end.eraseFromParent();
+        return true;
+    }
+
+    // With the conversions that only it used, which could not be lifted.
+    static void replace(Instruction& instruction, Value* same) {
+        instruction.replaceAllUsesWith(same);
+        const llvm::SmallSetVector<Value*, 4> operands(instruction.value_op_begin(),
+                                                       instruction.value_op_end());
+        instruction.eraseFromParent();
+        for (Value* operand : operands) {
+            auto* const cast = llvm::dyn_cast<llvm::PtrToIntInst>(operand);
+            if (cast != nullptr && cast->use_empty()) cast->eraseFromParent();
+        }
+    }
+
+    // u->nx where u takes turns, or rows[i].length beside rows[i].data.
+    bool equal_fields(LoadInst& load) const {
+        if (!load.getType()->isIntegerTy(32) && !load.getType()->isIntegerTy(64)) return false;
+        const Value* const object = place_of(outline_, load.getPointerOperand()).first;
+        const auto is_row = [&](const Instruction& other) {
+            return llvm::isa<LoadInst>(other) && other.getType()->isPointerTy() &&
+                   place_of(outline_, other.getOperand(0)).first == object;
+        };
+        const bool is_size = turns_of(outline_, const_cast<Value*>(object))
+                                 ? survey_.shaping.contains(&load)
+                                 : survey_.ending.contains(&load) &&
+                                       llvm::any_of(llvm::instructions(*outline_.function), is_row);
+        Value* const first = is_size ? first_value(&load, !survey_.ending.contains(&load)) : nullptr;
+        if (first == nullptr) return false;
+        outline_.uniform.push_back({&load, first, false});
+        load.replaceAllUsesWith(first);
+        return true;
+    }
+
+    // What a size of arrays that take turns is in each turn, or nothing.
+    std::vector<Value*> sizes_in_turns(Instruction& size) const {
+        using namespace llvm::PatternMatch;
+        if (const auto own = turns_of(outline_, &size); own && size.getType()->isIntegerTy()) {
+            const bool is_flag = llvm::any_of(own->values, [&](const Value* value) {
+                return llvm::isa<llvm::Constant>(value) ||
+                       (llvm::isa<llvm::User>(value) &&
+                        llvm::is_contained(llvm::cast<llvm::User>(value)->operand_values(), own->values[0]));
+            });
+            return survey_.ending.contains(&size) && !is_flag ? own->values : std::vector<Value*>();
+        }
+        Value* end = nullptr;
+        Value* begin = nullptr;
+        const auto* test = llvm::dyn_cast<llvm::ICmpInst>(&size);
+        const bool compares = test != nullptr && test->isEquality() &&
+                              match(&size, m_ICmp(m_Value(end), m_Value(begin))) &&
+                              end->getType()->isPointerTy();
+        if (!compares && !(size.getType()->isIntegerTy(64) &&
+                           match(&size, m_Sub(m_PtrToInt(m_Value(end)), m_PtrToInt(m_Value(begin))))))
+            return {};
+        const std::optional<Turns> ends = turns_of(outline_, end);
+        const std::optional<Turns> begins = turns_of(outline_, begin);
+        std::vector<Value*> sizes;
+        for (size_t i = 0; ends && begins && ends->turn == begins->turn && i < ends->values.size(); i++) {
+            sizes.push_back(
+                compares ? add(new llvm::ICmpInst(test->getPredicate(), ends->values[i], begins->values[i]))
+                         : distance(begins->values[i], ends->values[i]));
+        }
+        return sizes;
+    }
+
+    bool equal_in_turns(Instruction& size) const {
+        const std::vector<Value*> sizes = sizes_in_turns(size);
+        if (sizes.empty()) return false;
+        for (Value* other : llvm::drop_begin(sizes))
+            outline_.test(add(new llvm::ICmpInst(llvm::CmpInst::ICMP_EQ, sizes[0], other)), true);
+        replace(size, sizes[0]);
+        return true;
+    }
+
+    const Survey& survey_;
+    Outline& outline_;
+};
+
+}  // namespace
+
+bool assume_equal_sizes(const Survey& survey) {
+    return Equaliser(survey).run();
+}
+
+}  // namespace thalweg::c

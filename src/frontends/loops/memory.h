@@ -1,0 +1,53 @@
+// What a region of loops does with memory, in terms of the pointers that it starts with.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "frontends/loops/domain.h"
+#include "frontends/loops/lifted.h"
+
+namespace thalweg::c {
+
+// A pointer that the loops do not change.
+struct Root {
+    std::string name;
+    int64_t object_bytes = 0;  // if it is the start of a variable of known size
+    Name birth;                // for a variable of the loops' own, labels the empty Sequence that declares it
+};
+
+struct Address {
+    size_t root = 0;
+    Expr bytes;
+    // Where pointers are loaded on the way, each in bytes from the one before. `bytes` is from the last.
+    Exprs path;
+
+    bool operator==(const Address&) const = default;
+};
+
+struct MemoryAccess {
+    Expr place;  // a Load of a name of its own, which is a Let's whole value or a Tasklet's only target
+    Address address;
+    bool writes = false;
+    Domain domain;
+    Location location;
+};
+
+// That every entry of a table which the address reaches holds one value.
+struct TableClaim {
+    Address address;
+    Domain domain;
+    Entry entry = Entry::Word;
+    Expr expected;
+    Location location;
+};
+
+struct Memory {
+    std::vector<Root> roots;
+    std::vector<MemoryAccess> accesses;
+    std::vector<TableClaim> claims;
+    // The indices of loops in which arrays take turns, and after how many iterations they come round.
+    std::unordered_map<Expr, int> periods;
+};
+
+}  // namespace thalweg::c

@@ -1,0 +1,106 @@
+#include "frontends/loops/turns.h"
+
+#include <numeric>
+
+#include "passes/passes.h"
+#include "passes/time_steps.h"
+
+namespace thalweg::c {
+namespace {
+
+constexpr int64_t longest_period = 4;
+
+// The divisor, if `part` is a remainder that is known in each iteration of the loop; else 0.
+int64_t period_of(Expr part, const Domain::Counter& loop) {
+    if (!part.is(Op::Mod) || part.scalar() != Scalar::I64) return 0;
+    const int64_t divisor = as_integer(part.operand(1)).value_or(0);
+    const Expr rise = slope(part.operand(0), loop.index);
+    const Expr first = Linear::of(substitute(part.operand(0), {{loop.index, loop.begin}})).expr();
+    const bool is_known = rise && as_integer(rise).value_or(0) != 0 && as_integer(first);
+    return is_known && divisor > 1 && divisor <= longest_period ? divisor : 0;
+}
+
+Expr in_turn(Expr remainder, const Domain::Counter& loop, int64_t turn) {
+    return Linear::of(substitute(remainder.operand(0), {{loop.index, loop.begin + turn}})).expr() %
+           remainder.operand(1);
+}
+
+// With each such remainder replaced by `change` of it.
+Expr at_remainders(Expr expr, const Domain::Counter& loop, const std::function<Expr(Expr)>& change) {
+    return transform(expr, [&](Expr part) { return period_of(part, loop) > 0 ? change(part) : part; });
+}
+
+Choice map_choice(Choice choice, const std::function<Expr(Expr)>& change) {
+    choice.condition = change(choice.condition);
+    choice.address.bytes = change(choice.address.bytes);
+    for (Expr& step : choice.address.path) step = change(step);
+    return choice;
+}
+
+}  // namespace
+
+std::optional<Choices> by_turns(const Choices& choices, const Domain& domain, const Facts& facts,
+                                Memory& memory) {
+    if (domain.loops().empty() || !domain.loops()[0].index) return std::nullopt;
+    const Domain::Counter& loop = domain.loops()[0];
+    int64_t period = 1;
+    for (const Choice& choice : choices) {
+        map_choice(choice, [&](Expr expr) {
+            return at_remainders(expr, loop, [&](Expr part) {
+                period = std::lcm(period, period_of(part, loop));
+                return part;
+            });
+        });
+    }
+    // A small table of weights, as in w[i % 2], is no reason to unroll.
+    const auto is_walked = [&](const Domain::Counter& inner) {
+        return inner.index && contains(choices[0].address.bytes, inner.index);
+    };
+    const auto known = memory.periods.find(loop.index);
+    const int64_t whole = std::lcm(period, known != memory.periods.end() ? known->second : 1);
+    const bool is_array = choices.size() > 1 || !choices[0].address.path.empty() ||
+                          known != memory.periods.end() ||
+                          std::any_of(domain.loops().begin() + 1, domain.loops().end(), is_walked);
+    if (period == 1 || whole > longest_period || !is_array) return std::nullopt;
+    memory.periods[loop.index] = static_cast<int>(whole);
+    Choices found;
+    for (int64_t turn = 0; turn < period; turn++) {
+        const auto decide = [&](Expr expr) {
+            return facts.simplify(
+                at_remainders(expr, loop, [&](Expr part) { return in_turn(part, loop, turn); }));
+        };
+        for (const Choice& choice : choices) {
+            Choice own = map_choice(choice, decide);
+            if (is_false(own.condition)) continue;
+            own.condition = eq(Linear::of(loop.index - loop.begin).expr() % period, turn) & own.condition;
+            found.push_back(own);
+        }
+    }
+    return found;
+}
+
+Function unroll_turns(const Function& function, const Memory& memory, NameSource& names) {
+    if (memory.periods.empty()) return function;
+    Function result = function;
+    result.body = rewrite(function.body, [&](const Stmt& stmt) {
+        const auto* loop = stmt.as<Loop>();
+        if (loop == nullptr || !memory.periods.contains(loop->index)) return Block{stmt};
+        Builder b(names, stmt->location);
+        const Domain::Counter counter{loop->index, loop->begin, loop->end};
+        const int period = memory.periods.at(loop->index);
+        unroll_in_turns(b, stmt, period, [&](int turn, const Block& /*mark*/) {
+            const auto decide = [&](Expr part) {
+                return period % period_of(part, counter) == 0 ? in_turn(part, counter, turn) : part;
+            };
+            return rewrite(loop->body, [&](const Stmt& inner) {
+                return Block{
+                    map_exprs(inner, [&](Expr expr) { return at_remainders(expr, counter, decide); })};
+            });
+        });
+        return b.finish();
+    });
+    PassContext context;
+    return simplify(result, context);
+}
+
+}  // namespace thalweg::c
