@@ -164,7 +164,7 @@ class Program:
         if len(shape) > 1 and not self.is_in_struct:
             layouts += ["nested"] * 4
         if len(shape) == 2:
-            layouts += ["pitched", "pitched", "bytes", "rows"]
+            layouts += ["pitched", "pitched", "bytes", "rows", "rows", "rows"]
         layout = self.pick(layouts)
         for size in shape[1:] if layout == "nested" else ():
             self.need(size, least=1)
@@ -173,6 +173,12 @@ class Program:
             Array(self.fresh("a"), element, shape, layout, self.pick(FIELDS), self.size_type.name)
         )
         return self.arrays[-1]
+
+    def twins_of(self, array: Array) -> list[Array]:
+        """The arrays whose pointers may stand for its own, itself too."""
+        kind = (array.type, array.shape, array.layout)
+        alike = [other for other in self.arrays if (other.type, other.shape, other.layout) == kind]
+        return [array] if array.has_pitch else alike
 
     def twin(self, array: Array) -> Array:
         self.arrays.append(replace(array, name=self.fresh("a")))

@@ -2,8 +2,20 @@
 
 from dataclasses import replace
 
-from .model import INT, LONG, SIZE, SIZES, UNSIGNED, Index, Program, Statement, block
-from .values import Scope, any_type, condition, converted, literal, place, shifted, subscript, value
+from .model import INT, LONG, SIZE, SIZES, UNSIGNED, Array, Index, Program, Statement, block
+from .values import (
+    Scope,
+    any_type,
+    array_for,
+    condition,
+    converted,
+    element_of,
+    literal,
+    place,
+    shifted,
+    subscript,
+    value,
+)
 
 JUMPS = ["continue"] * 3 + ["break", "break", "goto done"]
 
@@ -187,9 +199,32 @@ def branch(scope: Scope) -> Statement:
     return then
 
 
+def transfer(scope: Scope) -> Statement:
+    """Copies a record, or moves or fills most of a row."""
+    program = scope.program
+    target = array_for(scope, is_written=True)
+    source = program.pick(program.twins_of(target))
+    if target.layout == "records":
+        return Statement(f"{element_of(scope, target)[:-2]} = {element_of(scope, source)[:-2]};")
+    if target.layout == "strided" or target.type.kind == "b":
+        return assignment(scope)
+    *outer, size = target.shape
+    program.need(size, least=2)
+    program.depth = max(program.depth, len(scope.indices) + 1)
+    to, start = (
+        f"&{a.at(*(subscript(scope, s, []) for s in outer), program.pick('01'))}" for a in (target, source)
+    )
+    name, middle = program.pick(
+        [("memmove", start), ("memmove", start), ("memset", program.pick(["0", "60"]))]
+    )
+    return Statement(f"__builtin_{name}({to}, {middle}, ({size} - 1) * sizeof({target.type.name}));")
+
+
 def statement(scope: Scope) -> Statement:
     program = scope.program
     roll = program.random.random()
+    if roll > 0.97 and len(scope.indices) < 3:
+        return transfer(scope)
     if roll < 0.17:
         return branch(scope)
     if roll < 0.32:
@@ -213,12 +248,61 @@ def statements(scope: Scope, depth: int, least: int = 1) -> list[Statement]:
         target, element = place(scope, is_written=True)
         last = Statement(f"{target} = {converted(scope, t, scope.usual, element)};")
         return [Statement(head, [loop(inner, depth), last], "}")]
+    if program.chance(0.08):
+        size = program.pick(["3", "20", *SIZES[:2]])
+        program.need(size, most=90)
+        own = Array(program.fresh("own"), scope.usual, (size,), "flat", "x", "int")
+        head = f"{{ {own.type.name} {own.name}[{90 if size in SIZES else size}] = {{{program.pick('01')}}};"
+        inner = replace(scope, own_arrays=(*scope.own_arrays, own))
+        after = loop(inner, 1) if program.chance(0.5) else assignment(inner)
+        return [Statement(head, [loop(inner, depth), after], "}")]
     before, after = ([statement(scope)] * program.chance(0.15) for _ in range(2))
     return [*before, *(loop(scope, depth) for _ in range(program.pick([1, 1, 1, 1, 2]))), *after]
 
 
+def exchange(scope: Scope, arrays: list[Array]) -> Statement:
+    """Each pointer takes the next one's value."""
+    program = scope.program
+    program.is_restricted = False
+    names = [array.name for array in arrays]
+    program.declarations.append(f"void *at_first = {names[0]};")
+    program.keep(f"at_first == {program.pick(names)}")
+    moves = " ".join(f"{name} = {other};" for name, other in zip(names, [*names[1:], "held"]))
+    test = program.pick(["", "", "", "", "if (steps > 2) ", "if (n & 1) "])
+    return Statement(f"{test}{{ void *held = {names[0]}; {moves} }}")
+
+
+def write_turns(scope: Scope) -> None:
+    """Pointers change places, after each step or after each row."""
+    program = scope.program
+    shape = program.pick(["n", "m", "nm", "nn"])
+    first = program.array(scope.usual, *shape)
+    if first.has_pitch:
+        first = program.arrays[0] = replace(first, layout="flat")
+    arrays = [first, *(program.twin(first) for _ in range(program.pick([1, 1, 2])))]
+    inner = scope.with_index(Index("i", shape[0]))
+    if len(shape) > 1:
+        inner = inner.with_index(Index("j", shape[1]))
+    target = element_of(inner, arrays[0])
+    step = Statement(f"{target} = {element_of(inner, arrays[-1])} / 2 + {element_of(inner, arrays[1])} / 4;")
+    sweep = [step, *statements(inner, 0, least=0)]
+    for index in reversed(inner.indices):
+        sweep = [block(f"for (int {index.text} = 0; {index.text} < {index.size}; {index.text}++)", *sweep)]
+    body = [*sweep, exchange(scope, arrays)]
+    if program.chance(0.3):
+        body.append(loop(scope, 1))
+    program.random.shuffle(body)
+    count = program.pick(["steps", "steps", "5", "p"])
+    program.depth = max(program.depth, len(shape)) + (count == "p")
+    program.body = [block(f"for (int t = 0; t < {count}; t++)", *body)]
+    if program.chance(0.3):
+        program.body.append(loop(scope, 1))
+
+
 def write_nests(program: Program) -> None:
     scope = Scope(program, any_type(program))
+    if program.chance(0.12):
+        return write_turns(scope)
     if program.chance(0.2):
         scope = scope.with_place(program.variable(scope.usual, "1"), scope.usual)
     depth = program.pick([1, 1, 2, 2, 2, 2, 3])

@@ -22,6 +22,7 @@ class Scope:
     usual: Type  # of most arrays
     indices: tuple[Index, ...] = ()
     places: tuple[tuple[str, Type], ...] = ()  # variables, and elements behind pointers that walk
+    own_arrays: tuple[Array, ...] = ()  # that the loops declare
 
     def with_index(self, index: Index) -> "Scope":
         return replace(self, indices=(*(i for i in self.indices if i.text != index.text), index))
@@ -97,7 +98,14 @@ def place(scope: Scope, is_written: bool = False) -> tuple[str, Type]:
         datum = converted(scope, *place(scope), INTEGERS[2])
         table = program.array(scope.usual, "256")
         return table.at(datum), table.type
+    if scope.own_arrays and program.chance(0.4):
+        array = program.pick(scope.own_arrays)
+        return element_of(scope, array), array.type
     array = array_for(scope, is_written)
+    twins = program.twins_of(array)
+    if len(twins) > 1 and program.chance(0.1):
+        test = program.pick([condition(scope, 0)] + [f"{index.text} & 1" for index in scope.indices])
+        array = replace(array, name=f"({test} ? {array.name} : {program.pick(twins).name})")
     return element_of(scope, array), array.type
 
 
