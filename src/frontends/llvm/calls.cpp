@@ -4,10 +4,12 @@
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/GlobalVariable.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
 
 #include <cmath>
 
 #include "frontends/llvm/context.h"
+#include "frontends/loops/formulas.h"
 
 namespace thalweg::c {
 namespace {
@@ -114,8 +116,11 @@ Expr on_integers(intrinsics::ID id, const Exprs& x) {
         case intrinsics::abs: return as_type(type, apply(Op::Abs, {as(true, 0)}));
         case intrinsics::usub_sat: return as_type(type, max(as(false, 0), as(false, 1)) - as(false, 1));
         case intrinsics::uadd_sat: return as_type(type, min(as(false, 0), ~as(false, 1)) + as(false, 1));
-        case intrinsics::fshl:
-        case intrinsics::fshr: {
+        case intrinsics::ctpop: return as_type(type, count_ones(as(false, 0)));
+case intrinsics::ctlz: return as_type(type, count_leading_zeros(as(false, 0)));
+case intrinsics::cttz: return as_type(type, count_trailing_zeros(as(false, 0)));
+case intrinsics::bswap: return as_type(type, swap_bytes(as(false, 0)));
+case intrinsics::fshl: case intrinsics::fshr: {
             const Expr width = integer(as(false, 2).type(), bits);
             const Expr count = as(false, 2) & integer(width.type(), bits - 1);
             const Expr left = id == intrinsics::fshl ? count : width - count;
@@ -134,12 +139,8 @@ Expr on_floats(Context& context, const llvm::CallInst& call, const Exprs& x) {
         case intrinsics::nearbyint: return apply(Op::Rint, x);
         case intrinsics::minnum: return extreme_number(call, Op::Min, x[0], x[1]);
         case intrinsics::maxnum: return extreme_number(call, Op::Max, x[0], x[1]);
-        case intrinsics::round: {
-            // Halves go away from zero, in any rounding mode.
-            const Expr whole = context.b.let(apply(Op::Trunc, x));
-            const Expr is_far = le(number(whole.type(), 0.5), apply(Op::Abs, {x[0] - whole}));
-            return select(is_far, whole + apply(Op::CopySign, {number(whole.type(), 1), x[0]}), whole);
-        }
+        case intrinsics::round: return round_half_away(x[0]);
+case intrinsics::roundeven: return apply(Op::Rint, x);
         default: return {};
     }
 }
@@ -155,14 +156,31 @@ bool is_library_function(const Context& context, const llvm::CallInst& call) {
            callee.getName() == (call.getType()->isFloatTy() ? "erfcf" : "erfc");
 }
 
-// The operation that has the function's name, as in exp, expf or llvm.exp.
-std::optional<Op> library_operation(const Context& context, const llvm::CallInst& call) {
-    llvm::StringRef name;
-    if (call.getIntrinsicID() != intrinsics::not_intrinsic) {
-        name = intrinsics::getBaseName(call.getIntrinsicID()).drop_front(sizeof "llvm");
-    } else if (is_library_function(context, call)) {
-        name = call.getCalledFunction()->getName().drop_back(call.getType()->isFloatTy() ? 1 : 0);
-    }
+// Such as "exp" for exp, expf or llvm.exp. It is empty for the user's own functions.
+llvm::StringRef library_name(const Context& context, const llvm::CallInst& call) {
+if (call.getIntrinsicID() != intrinsics::not_intrinsic) return intrinsics::getBaseName(call.getIntrinsicID()).drop_front(sizeof "llvm");
+if (call.arg_empty() || !is_library_function(context, call)) return {};
+return call.getCalledFunction()->getName().drop_back(call.getArgOperand(0)->getType()->isFloatTy() ? 1 : 0);
+}
+
+// glibc's leave errno alone.
+Expr to_nearest_integer(Context& context, const llvm::CallInst& call, llvm::StringRef name) {
+if (!llvm::is_contained({"lround", "llround", "lrint", "llrint"}, name)) return {};
+const Expr x = context.value(call.getArgOperand(0));
+return cast(context.type_of(call.getType()), name.ends_with("round") ? round_half_away(x) : apply(Op::Rint, {x}));
+}
+
+// Clang multiplies complex numbers itself, and calls these if both parts come out as NaN. Elsewhere than on
+// x86, they fuse their own products.
+Expr complex_product(Context& context, const llvm::CallInst& call) {
+const llvm::Function& callee = *call.getCalledFunction();
+if (!llvm::is_contained({"__muldc3", "__mulsc3"}, callee.getName()) || call.arg_size() != 4 || !callee.getParent()->getTargetTriple().isX86()) return {};
+const auto part = [&](unsigned position) { return context.value(call.getArgOperand(position)); };
+const Exprs x{part(0), part(1), part(2), part(3)};
+return careful_complex_product(x[0], x[1], x[2], x[3]);
+}
+
+std::optional<Op> library_operation(llvm::StringRef name) {
     if (name == "fmod") return Op::Rem;
     const std::optional<Op> op = parse_op(name);
     return op && *op >= Op::Sqrt && *op <= Op::Erfc && *op != Op::NextAfter ? op : std::nullopt;
@@ -202,7 +220,10 @@ Expr lift_call(Context& context, llvm::CallInst& call) {
     if (call.getCalledFunction() == nullptr)
         context.refuse(call.isInlineAsm() ? "it has inline assembly"
                                           : "it calls a function through a pointer");
-    const std::optional<Op> op = library_operation(context, call);
+    const llvm::StringRef name = library_name(context, call);
+if (const Expr nearest = to_nearest_integer(context, call, name)) return nearest;
+if (const Expr product = complex_product(context, call)) return product;
+const std::optional<Op> op = library_operation(name);
     const auto is_number = [](const Value* value) {
         return value->getType()->isFloatingPointTy() || value->getType()->isIntegerTy();
     };

@@ -162,6 +162,17 @@ bool is_fast(const Instruction& made) {
            (!compares || made.hasNoNaNs());
 }
 
+// A call returns the two in a struct or a vector.
+Expr part_of_complex(const Context& context, const Instruction& made) {
+using namespace llvm::PatternMatch;
+if (!llvm::isa<llvm::ExtractValueInst, llvm::ExtractElementInst>(made)) return {};
+const Expr whole = context.values.lookup(made.getOperand(0));
+if (!whole || !is_complex(whole.scalar())) return {};
+const bool is_real = match(&made, m_CombineOr(m_ExtractValue<0>(m_Value()), m_ExtractElt(m_Value(), m_Zero())));
+const bool is_imaginary = match(&made, m_CombineOr(m_ExtractValue<1>(m_Value()), m_ExtractElt(m_Value(), m_One())));
+return is_real || is_imaginary ? apply(is_real ? Op::Real : Op::Imag, {whole}) : Expr();
+}
+
 // Null if there is none.
 Expr value_of(Context& context, Instruction& made) {
     if (auto* call = llvm::dyn_cast<llvm::CallInst>(&made)) return lift_call(context, *call);
@@ -186,7 +197,8 @@ Expr value_of(Context& context, Instruction& made) {
         return compare_floats(is_ordered ? comparison->getOrderedPredicate() : comparison->getPredicate(),
                               context.value(made.getOperand(0)), context.value(made.getOperand(1)));
     }
-    if (llvm::isa<llvm::SelectInst>(made)) return choose(context, made);
+    if (const Expr part = part_of_complex(context, made)) return part;
+if (llvm::isa<llvm::SelectInst>(made)) return choose(context, made);
     if (made.getOpcode() == Instruction::FNeg) return -context.value(made.getOperand(0));
     if (made.isBinaryOp()) return binary(context, made);
     if (made.isCast()) return convert(context, made);

@@ -73,7 +73,10 @@ int64_t least_work(const Lifted& lifted, const Translation& code) {
     });
     const bool has_vectors = has_expr(lowered, [](Expr part) { return part.type().lanes > 1; });
     const bool is_nest = has_nest(lifted.function.body);
-    if (has_threads || (is_nest && has_vectors)) return is_nest ? work_for_nests : work_for_threads;
+    // Clang vectorises a plain inner loop as well.
+const Function& source = lifted.function;
+const bool is_plain = code.schedule.find('(') == std::string::npos && !has<Branch>(source.body) && !has<While>(source.body) && source.results.empty();
+if (has_threads || (is_nest && has_vectors && !is_plain)) return is_nest ? work_for_nests : work_for_threads;
     const auto is_obstacle = [](const Remark& remark) { return remark.message.starts_with("not "); };
 const auto obstacle = std::ranges::find_if(code.remarks, is_obstacle);
 if (obstacle == code.remarks.end()) refuse(lifted, "there is nothing to gain over Clang's own code");
