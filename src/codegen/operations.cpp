@@ -181,7 +181,8 @@ std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
             if (is_half(from)) return helper(from_half(prelude, from));
             return is_half(result) ? helper(to_half(prelude, result)) : format("(({}){})", type, x[0]);
         case Op::ToI32: return format("(({}){})", type, x[0]);
-case Op::Bitcast: return format("((union {{ {} from; {} to; }}){{{}}}).to", prelude.type(from), type, x[0]);
+        case Op::Bitcast:
+            return format("((union {{ {} from; {} to; }}){{{}}}).to", prelude.type(from), type, x[0]);
         case Op::FloorDiv:
         case Op::Mod:
         case Op::Quot:
@@ -256,6 +257,11 @@ std::string shortcut(Prelude& prelude, Expr expr) {
 std::string by_lane(Prelude& prelude, Expr expr, const Texts& x) {
     const Type from = expr.operand(0).type();
     const std::string intrinsic = shortcut(prelude, expr);
+    // Clang would otherwise save and rebuild the whole vector around each call.
+    const auto lane_of = [&](Type type, const std::string& name) {
+        return info(expr->op).elementary ? format("(({}*)&{})[l]", prelude.type(type.scalar), name)
+                                         : name + "[l]";
+    };
     const auto body = [&] {
         Exprs operands;
         Texts lanes;
@@ -264,14 +270,14 @@ std::string by_lane(Prelude& prelude, Expr expr, const Texts& x) {
             operands.push_back(variable(Name(name), from.scalar));
             lanes.push_back(is_complex(from.scalar)
                                 ? format("(({0}){{{1}.re[l], {1}.im[l]}})", prelude.type(from.scalar), name)
-                                : name + "[l]");
+                                : lane_of(from, name));
         }
         const std::string lane = scalar_operation(prelude, apply(expr->op, operands, expr.scalar()), lanes);
         const bool tests = expr.scalar() == Scalar::Bool;
         const Type kept = tests ? prelude.mask_type(from.lanes) : expr.type();
-        const std::string_view keep = is_complex(expr.scalar()) ? "r.re[l] = v.re, r.im[l] = v.im"
-                                      : tests                   ? "r[l] = -v"
-                                                                : "r[l] = v";
+        const std::string keep = is_complex(expr.scalar()) ? "r.re[l] = v.re, r.im[l] = v.im"
+                                 : tests                   ? "r[l] = -v"
+                                                           : lane_of(kept, "r") + " = v";
         return format("{}{} r = {{0}}; for (int l = 0; l < {}; l++) {{ const {} v = {}; {}; }} return {};",
                       intrinsic, prelude.type(kept), from.lanes, prelude.type(expr.scalar()), lane, keep,
                       tests ? spell_mask(prelude, kept, "r") : "r");
@@ -317,7 +323,7 @@ std::string vector_operation(Prelude& prelude, Expr expr, const Texts& x) {
         case Op::Min:
         case Op::Max: return call(prelude, expr, x, [&] { return extreme(prelude, expr); });
         case Op::ToI32: return format("__builtin_convertvector({}, {})", x[0], type);
-case Op::Bitcast: return format("(({}){})", type, x[0]);
+        case Op::Bitcast: return format("(({}){})", type, x[0]);
         case Op::Shl:
             return format("(({0})(({1}){2} << ({1}){3}))", type,
                           prelude.type({unsigned_of(result.scalar), result.lanes}), x[0], x[1]);

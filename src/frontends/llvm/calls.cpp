@@ -117,10 +117,11 @@ Expr on_integers(intrinsics::ID id, const Exprs& x) {
         case intrinsics::usub_sat: return as_type(type, max(as(false, 0), as(false, 1)) - as(false, 1));
         case intrinsics::uadd_sat: return as_type(type, min(as(false, 0), ~as(false, 1)) + as(false, 1));
         case intrinsics::ctpop: return as_type(type, count_ones(as(false, 0)));
-case intrinsics::ctlz: return as_type(type, count_leading_zeros(as(false, 0)));
-case intrinsics::cttz: return as_type(type, count_trailing_zeros(as(false, 0)));
-case intrinsics::bswap: return as_type(type, swap_bytes(as(false, 0)));
-case intrinsics::fshl: case intrinsics::fshr: {
+        case intrinsics::ctlz: return as_type(type, count_leading_zeros(as(false, 0)));
+        case intrinsics::cttz: return as_type(type, count_trailing_zeros(as(false, 0)));
+        case intrinsics::bswap: return as_type(type, swap_bytes(as(false, 0)));
+        case intrinsics::fshl:
+        case intrinsics::fshr: {
             const Expr width = integer(as(false, 2).type(), bits);
             const Expr count = as(false, 2) & integer(width.type(), bits - 1);
             const Expr left = id == intrinsics::fshl ? count : width - count;
@@ -140,44 +141,56 @@ Expr on_floats(Context& context, const llvm::CallInst& call, const Exprs& x) {
         case intrinsics::minnum: return extreme_number(call, Op::Min, x[0], x[1]);
         case intrinsics::maxnum: return extreme_number(call, Op::Max, x[0], x[1]);
         case intrinsics::round: return round_half_away(x[0]);
-case intrinsics::roundeven: return apply(Op::Rint, x);
+        case intrinsics::roundeven: return apply(Op::Rint, x);
         default: return {};
     }
 }
 
-// LLVM's list of them lacks erfc.
+bool rounds_to_integer(llvm::StringRef name) {
+    return llvm::is_contained({"lround", "llround", "lrint", "llrint"}, name);
+}
+
+// LLVM's list of them lacks a few.
 bool is_library_function(const Context& context, const llvm::CallInst& call) {
     const llvm::Function& callee = *call.getCalledFunction();
     if (!callee.isDeclaration() || call.isNoBuiltin()) return false;
     if (llvm::LibFunc known{}; context.host.library.getLibFunc(call, known))
         return context.host.library.has(known);
-    const bool is_typed = call.arg_size() == 1 && call.getArgOperand(0)->getType() == call.getType();
-    return is_typed && call.doesNotThrow() &&
-           callee.getName() == (call.getType()->isFloatTy() ? "erfcf" : "erfc");
+    if (call.arg_size() != 1 || !call.doesNotThrow()) return false;
+    const llvm::Type* const given = call.getArgOperand(0)->getType();
+    llvm::StringRef name = callee.getName();
+    if (!given->isDoubleTy() && !(given->isFloatTy() && name.consume_back("f"))) return false;
+    return name == "erfc" ? call.getType() == given
+                          : rounds_to_integer(name) && call.getType()->isIntegerTy(64);
 }
 
 // Such as "exp" for exp, expf or llvm.exp. It is empty for the user's own functions.
 llvm::StringRef library_name(const Context& context, const llvm::CallInst& call) {
-if (call.getIntrinsicID() != intrinsics::not_intrinsic) return intrinsics::getBaseName(call.getIntrinsicID()).drop_front(sizeof "llvm");
-if (call.arg_empty() || !is_library_function(context, call)) return {};
-return call.getCalledFunction()->getName().drop_back(call.getArgOperand(0)->getType()->isFloatTy() ? 1 : 0);
+    if (call.getIntrinsicID() != intrinsics::not_intrinsic)
+        return intrinsics::getBaseName(call.getIntrinsicID()).drop_front(sizeof "llvm");
+    if (call.arg_empty() || !is_library_function(context, call)) return {};
+    return call.getCalledFunction()->getName().drop_back(call.getArgOperand(0)->getType()->isFloatTy() ? 1
+                                                                                                       : 0);
 }
 
 // glibc's leave errno alone.
 Expr to_nearest_integer(Context& context, const llvm::CallInst& call, llvm::StringRef name) {
-if (!llvm::is_contained({"lround", "llround", "lrint", "llrint"}, name)) return {};
-const Expr x = context.value(call.getArgOperand(0));
-return cast(context.type_of(call.getType()), name.ends_with("round") ? round_half_away(x) : apply(Op::Rint, {x}));
+    if (!rounds_to_integer(name)) return {};
+    const Expr x = context.value(call.getArgOperand(0));
+    return cast(context.type_of(call.getType()),
+                name.ends_with("round") ? round_half_away(x) : apply(Op::Rint, {x}));
 }
 
 // Clang multiplies complex numbers itself, and calls these if both parts come out as NaN. Elsewhere than on
 // x86, they fuse their own products.
 Expr complex_product(Context& context, const llvm::CallInst& call) {
-const llvm::Function& callee = *call.getCalledFunction();
-if (!llvm::is_contained({"__muldc3", "__mulsc3"}, callee.getName()) || call.arg_size() != 4 || !callee.getParent()->getTargetTriple().isX86()) return {};
-const auto part = [&](unsigned position) { return context.value(call.getArgOperand(position)); };
-const Exprs x{part(0), part(1), part(2), part(3)};
-return careful_complex_product(x[0], x[1], x[2], x[3]);
+    const llvm::Function& callee = *call.getCalledFunction();
+    if (!llvm::is_contained({"__muldc3", "__mulsc3"}, callee.getName()) || call.arg_size() != 4 ||
+        !callee.getParent()->getTargetTriple().isX86())
+        return {};
+    const auto part = [&](unsigned position) { return context.value(call.getArgOperand(position)); };
+    const Exprs x{part(0), part(1), part(2), part(3)};
+    return careful_complex_product(x[0], x[1], x[2], x[3]);
 }
 
 std::optional<Op> library_operation(llvm::StringRef name) {
@@ -221,9 +234,9 @@ Expr lift_call(Context& context, llvm::CallInst& call) {
         context.refuse(call.isInlineAsm() ? "it has inline assembly"
                                           : "it calls a function through a pointer");
     const llvm::StringRef name = library_name(context, call);
-if (const Expr nearest = to_nearest_integer(context, call, name)) return nearest;
-if (const Expr product = complex_product(context, call)) return product;
-const std::optional<Op> op = library_operation(name);
+    if (const Expr nearest = to_nearest_integer(context, call, name)) return nearest;
+    if (const Expr product = complex_product(context, call)) return product;
+    const std::optional<Op> op = library_operation(name);
     const auto is_number = [](const Value* value) {
         return value->getType()->isFloatingPointTy() || value->getType()->isIntegerTy();
     };

@@ -17,26 +17,28 @@ constexpr int64_t work_for_threads = 1'000'000;
 
 // The C library does these as fast as anything.
 bool is_bulk(const Loop& loop) {
-const auto runs_along = [&](Expr element) {
-return element.is(ExprKind::Load) && !element->operands.empty() && slope(element->operands.back(), loop.index) == Expr(1);
-};
-return std::ranges::all_of(loop.body, [&](const Stmt& stmt) {
-if (const auto* let = stmt.as<Let>()) return runs_along(let->value);
-const auto* store = stmt.as<Tasklet>();
-return store != nullptr && runs_along(store->targets[0]) && !contains(store->values[0], loop.index);
-});
+    const auto runs_along = [&](Expr element) {
+        return element.is(ExprKind::Load) && !element->operands.empty() &&
+               slope(element->operands.back(), loop.index) == Expr(1);
+    };
+    return std::ranges::all_of(loop.body, [&](const Stmt& stmt) {
+        if (const auto* let = stmt.as<Let>()) return runs_along(let->value);
+        const auto* store = stmt.as<Tasklet>();
+        return store != nullptr && runs_along(store->targets[0]) && !contains(store->values[0], loop.index);
+    });
 }
 
 bool repeats(const Stmt& stmt) {
-return stmt.as<While>() != nullptr || (stmt.as<Loop>() != nullptr && !is_bulk(*stmt.as<Loop>()));
+    return stmt.as<While>() != nullptr || (stmt.as<Loop>() != nullptr && !is_bulk(*stmt.as<Loop>()));
 }
 
 bool has_nest(const Block& body) {
-return has_statement(body, [](const Stmt& stmt) {
-bool found = false;
-if (repeats(stmt)) for_each_block(stmt, [&](const Block& inner) { found = has_statement(inner, repeats); });
-return found;
-});
+    return has_statement(body, [](const Stmt& stmt) {
+        bool found = false;
+        if (repeats(stmt))
+            for_each_block(stmt, [&](const Block& inner) { found = has_statement(inner, repeats); });
+        return found;
+    });
 }
 
 bool has_expr(const Block& body, const std::function<bool(Expr)>& predicate) {
@@ -45,6 +47,28 @@ bool has_expr(const Block& body, const std::function<bool(Expr)>& predicate) {
         for_each_expr(stmt, [&](Expr expr) { found = found || contains(expr, predicate); });
         return found;
     });
+}
+
+int depth_of(const Stmt& stmt) {
+    int inside = 0;
+    for_each_block(stmt, [&](const Block& block) {
+        for (const Stmt& each : block) inside = std::max(inside, depth_of(each));
+    });
+    return inside + (stmt.as<Loop>() != nullptr || stmt.as<While>() != nullptr ? 1 : 0);
+}
+
+// Threads for a loop that only prepares the way for a deeper nest gain nothing.
+bool threads_deepest_nest(const Block& lowered) {
+    const auto is_threaded = [](const Stmt& stmt) {
+        return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->level == Level::Thread;
+    };
+    int with = 0;
+    int without = 0;
+    for (const Stmt& stmt : lowered) {
+        int& deepest = has_statement({stmt}, is_threaded) ? with : without;
+        deepest = std::max(deepest, depth_of(stmt));
+    }
+    return with > without;
 }
 
 [[noreturn]] void refuse(const Lifted& lifted, const std::string& reason) {
@@ -68,21 +92,25 @@ void require_promise(const Lifted& lifted) {
 
 int64_t least_work(const Lifted& lifted, const Translation& code) {
     const Block& lowered = code.lowered.functions.at(0).body;
-    const bool has_threads = has_statement(lowered, [](const Stmt& stmt) {
-        return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->level == Level::Thread;
-    });
+    const bool has_threads = threads_deepest_nest(lowered);
     const bool has_vectors = has_expr(lowered, [](Expr part) { return part.type().lanes > 1; });
     const bool is_nest = has_nest(lifted.function.body);
     // Clang vectorises a plain inner loop as well.
-const Function& source = lifted.function;
-const bool is_plain = code.schedule.find('(') == std::string::npos && !has<Branch>(source.body) && !has<While>(source.body) && source.results.empty();
-if (has_threads || (is_nest && has_vectors && !is_plain)) return is_nest ? work_for_nests : work_for_threads;
+    const Function& source = lifted.function;
+    const bool is_plain = code.schedule.find('(') == std::string::npos && !has<Branch>(source.body) &&
+                          !has<While>(source.body) && source.results.empty();
+    if (has_threads || (is_nest && has_vectors && !is_plain))
+        return is_nest ? work_for_nests : work_for_threads;
     const auto is_obstacle = [](const Remark& remark) { return remark.message.starts_with("not "); };
-const auto obstacle = std::ranges::find_if(code.remarks, is_obstacle);
-if (obstacle == code.remarks.end()) refuse(lifted, "there is nothing to gain over Clang's own code");
-const auto adds_up = [](const Stmt& stmt) { return stmt.as<Declare>() != nullptr && is_float(bound_container(stmt)->type.scalar); };
-const bool may_be_sum = !lifted.function.fastmath && has_statement(lifted.function.body, adds_up);
-throw UserError("it is " + obstacle->message + (may_be_sum ? "; if that is a sum, -ffast-math would let it be regrouped" : ""), obstacle->location);
+    const auto obstacle = std::ranges::find_if(code.remarks, is_obstacle);
+    if (obstacle == code.remarks.end()) refuse(lifted, "there is nothing to gain over Clang's own code");
+    const auto adds_up = [](const Stmt& stmt) {
+        return stmt.as<Declare>() != nullptr && is_float(bound_container(stmt)->type.scalar);
+    };
+    const bool may_be_sum = !lifted.function.fastmath && has_statement(lifted.function.body, adds_up);
+    throw UserError("it is " + obstacle->message +
+                        (may_be_sum ? "; if that is a sum, -ffast-math would let it be regrouped" : ""),
+                    obstacle->location);
 }
 
 }  // namespace thalweg::c
