@@ -81,6 +81,18 @@ Expr term_of(const Contribution& found) {
                : x;
 }
 
+// (a * b) * c  =>  (a * c) * b, for a factor c without loads, which a kernel then applies once to each a
+Expr with_scale_inside(Expr term) {
+    if (term.is(Op::Neg)) return -with_scale_inside(term.operand(0));
+    if (!term.is(Op::Mul)) return term;
+    const size_t side = term.operand(0).is(Op::Mul) ? 0 : 1;
+    const Expr inner = term.operand(side);
+    const Expr scale = term.operand(1 - side);
+    if (!inner.is(Op::Mul) || scale->loads || !inner.operand(0)->loads || !inner.operand(1)->loads)
+        return term;
+    return (inner.operand(0) * scale) * inner.operand(1);
+}
+
 // Whether it is -1, 0 or 1.
 bool is_unit(Expr value, int depth = 0) {
     if (value.is(Op::Select))
@@ -278,8 +290,11 @@ std::optional<Bracketed> Reductions::as_updates(const Bracketed& work, const Con
             const bool only_counts = found->op == Op::Add && counts.contains(container.name);
             if (type > Scalar::U64 && !fastmath_ && !only_counts) return std::nullopt;
             // The source is one chain, so a sum need not be pairwise.
-const bool sums = found->op == Op::Add && type > Scalar::U64;
-return Tasklet{{target}, {term_of(*found)}, sums ? product_sum(type) : combiner_of(found->op, type)};
+            if (found->op == Op::Add && type > Scalar::U64)
+                return Tasklet{{target},
+                               {fastmath_ ? with_scale_inside(found->operand) : found->operand},
+                               product_sum(type)};
+            return Tasklet{{target}, {term_of(*found)}, combiner_of(found->op, type)};
         });
     if (!loop) return std::nullopt;
     return Bracketed{work.before, *loop, work.after};

@@ -97,6 +97,25 @@ Block definitions_for(const Block& back, const Block& front, const Effects& loop
     return repeated;
 }
 
+// let v = x; uses v  =>  declare r; r = x; uses r. Returns the register's name.
+Expr let_as_register(Block& body, Block::iterator position, NameSource& names) {
+    const Let let = *position->as<Let>();
+    need(is_float(let.variable.scalar()), "it is not a real number");
+    Builder b(names, (*position)->location);
+    b.append({body.begin(), position});
+    const Expr held = b.declare_register(let.variable.type(), source_name(let.variable->name));
+    b.store(held, let.value);
+    const Block rest = substitute({position + 1, body.end()}, {{let.variable, held}});
+    walk(rest, [&](const Stmt& user) {
+        if (user.as<Tasklet>() != nullptr || user.as<Let>() != nullptr || user.as<Branch>() != nullptr)
+            return;
+        for_each_expr(user, [&](Expr expr) { need(!contains(expr, held), "a size depends on it"); });
+    });
+    b.append(rest);
+    body = b.finish();
+    return variable(held->name);
+}
+
 }  // namespace
 
 // for i { f(i) }; for k { g(k) }  =>  for i over both ranges { f(i) if in range; g(i) if in range }
@@ -131,7 +150,11 @@ Exprs distribute(Site& site, const Exprs& arguments) {
 Exprs expand(Site& site, const Exprs& arguments) {
     Loop loop = site.loop();
     need_regular(loop, site.around.facts);
-    const auto found = std::ranges::find(loop.body, arguments[0], name_of);
+    const auto let = std::ranges::find_if(loop.body, [&](const Stmt& stmt) {
+        return stmt.as<Let>() != nullptr && stmt.as<Let>()->variable->name == arguments[0]->name;
+    });
+    const Expr name = let != loop.body.end() ? let_as_register(loop.body, let, site.names) : arguments[0];
+    const auto found = std::ranges::find(loop.body, name, name_of);
     need(found != loop.body.end() && found->as<Declare>() != nullptr, "the loop's body does not declare it");
     const Container old = found->as<Declare>()->container;
     loop.body.erase(found);

@@ -39,6 +39,14 @@ Exprs make_map(Site& site, const Exprs& /*arguments*/) {
     return set_level(site, Level::Map);
 }
 
+Exprs serialise(Site& site, const Exprs& /*arguments*/) {
+    Loop loop = site.loop();
+    need_short_sums(site.stmt(), site.around.facts);
+    loop.level = Level::Serial;
+    site.replace({site.stmt().with(loop)});
+    return {};
+}
+
 Exprs parallelise(Site& site, const Exprs& /*arguments*/) {
     need(!any_at(site.enclosing, Level::Thread, false) && !any_at(site.loop().body, Level::Thread, true),
          "a loop around it or inside it has the threads");

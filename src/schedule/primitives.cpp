@@ -45,6 +45,7 @@ const std::vector<Primitive>& primitives() {
         {"unroll_and_jam", 2, 3, unroll_and_jam},
 
         {"map", 1, 1, make_map},
+        {"serialise", 1, 1, serialise},
         {"parallelise", 1, 1, parallelise},
         {"vectorise", 1, 1, vectorise},
 
@@ -83,6 +84,10 @@ const std::vector<Primitive>& primitives() {
         {"tile_intervals", 5, 5, tile_intervals},
         {"fill_by_lengths", 1, 1, fill_by_lengths},
         {"pipeline_sweeps", 5, 5, pipeline_sweeps},
+        {"sum_rows", 4, 4, sum_rows},
+        {"stagger", 4, 4, stagger},
+        {"rotate", 2, 2, rotate},
+        {"privatise_until_last", 3, many, privatise_until_last},
         {"tabulate_bits", 2, 2, tabulate_bits},
     };
     return table;

@@ -30,7 +30,7 @@ Edit fuse, distribute, expand;
 // unroll.cpp
 Edit unroll, jam, unroll_and_jam;
 // levels.cpp
-Edit make_map, parallelise, vectorise;
+Edit make_map, serialise, parallelise, vectorise;
 // ahead.cpp
 Edit run_ahead;
 // staging.cpp
@@ -49,6 +49,10 @@ Edit roll_diagonally;
 Edit start_sums, turn_rows;
 // tables/
 Edit tile_pivots, tile_intervals, fill_by_lengths, pipeline_sweeps;
+// row_sums.cpp and stagger.cpp
+Edit sum_rows, stagger;
+// peeling.cpp
+Edit rotate, privatise_until_last;
 // bit_tables.cpp
 Edit tabulate_bits;
 

@@ -11,6 +11,7 @@
 #include "analysis/nests.h"
 #include "analysis/overwrites.h"
 #include "schedule/diagonals.h"
+#include "schedule/lanes.h"
 #include "schedule/primitives.h"
 
 namespace thalweg::schedule {
@@ -18,6 +19,8 @@ namespace {
 
 constexpr int64_t most_lanes = 64;
 constexpr int64_t most_copies = 16;
+// How many terms ahead the operands that lie across the rows are prefetched.
+constexpr int64_t terms_ahead = 16;
 
 struct Tile {
     int64_t lanes;
@@ -71,7 +74,8 @@ public:
         need_reorderable(site.stmt());
         need(largest_value(rows_.end - rows_.begin, facts_) <= tile.rows(),
              "the loop may have more rows than the tile");
-        effects_ = effects_of(site.stmt());
+        wrap_lone_sum(depth);
+        effects_ = effects_of(site.stmt().with(rows_));
         find_sum(depth);
         check_bounds();
         check_terms();
@@ -112,6 +116,17 @@ public:
     }
 
 private:
+    // A sum that belongs to a whole row is that of a single column.
+    void wrap_lone_sum(Expr depth) {
+        Block& body = rows_.body;
+        const auto sum = std::ranges::find(body, depth, name_of);
+        if (sum == body.end()) return;
+        const auto first = sum != body.begin() && (sum - 1)->as<Tasklet>() != nullptr ? sum - 1 : sum;
+        const Stmt once({Loop{variable(b_.names.fresh("j")), 0, 1, {first, sum + 1}}, (*sum)->location,
+                         b_.names.fresh("s")});
+        body.insert(body.erase(first, sum + 1), once);
+    }
+
     void find_sum(Expr depth) {
         for (outer_ = 0; outer_ < rows_.body.size(); outer_++) {
             const auto* loop = rows_.body[outer_].as<Loop>();
@@ -224,7 +239,8 @@ private:
     }
 
     // Adds the early terms to `sums`, by way of registers. `next` gives the nth register's next value.
-    void accumulate(const Exprs& sums, const std::function<Expr(size_t, Expr, Expr)>& next) {
+    void accumulate(const Exprs& sums, const std::function<Expr(size_t, Expr, Expr)>& next,
+                    const Exprs& columns = {}) {
         const bool in_pieces = combiner_ && combiner_->pairwise;
         const auto piece = [&](Expr begin, Expr end) {
             Exprs registers;
@@ -233,6 +249,7 @@ private:
                 b_.store(registers.back(), in_pieces ? start_ : sum);
             }
             b_.loop(begin, end, [&](Expr depth) {
+                if (!columns.empty()) prefetch_operands(columns, depth);
                 for (size_t i = 0; i < sums.size(); i++) b_.store(registers[i], next(i, registers[i], depth));
             });
             for (size_t i = 0; i < sums.size(); i++)
@@ -246,6 +263,19 @@ private:
         b_.loop(
             depth_.begin, point_, [&](Expr begin) { piece(begin, min(begin + longest_chain, point_)); },
             Level::Serial, longest_chain);
+    }
+
+    // The processor does not foresee a walk down the columns of a matrix.
+    void prefetch_operands(const Exprs& columns, Expr depth) {
+        for (const Expr element : loads_of(next_)) {
+            if (!contains(element, depth_.index) || !contains(element, columns_.index)) continue;
+            const Container& matrix = site_.around.aliases.container(element->name);
+            if (stride_along(element, matrix, columns_.index) != Expr(1)) continue;
+            for (const Expr column : {columns.front(), columns.back()})
+                prefetch(
+                    b_, matrix,
+                    substitute(element, {{columns_.index, column}, {depth_.index, depth + terms_ahead}}));
+        }
     }
 
     void emit_plain() {
@@ -305,12 +335,15 @@ private:
                 for (int64_t i = 0; i < tile_.columns * tile_.vectors; i++)
                     sums.push_back(sums_({(tile * tile_.columns) + (i / tile_.vectors),
                                           lane + (i % tile_.vectors * tile_.lanes)}));
-                accumulate(sums, [&](size_t i, Expr sum, Expr depth) {
-                    return substitute(terms, {{target_, sum},
-                                              {rows_.index, rows_.begin + sums[i].operand(1)},
-                                              {columns_.index, columns[i / tile_.vectors]},
-                                              {depth_.index, depth}});
-                });
+                accumulate(
+                    sums,
+                    [&](size_t i, Expr sum, Expr depth) {
+                        return substitute(terms, {{target_, sum},
+                                                  {rows_.index, rows_.begin + sums[i].operand(1)},
+                                                  {columns_.index, columns[i / tile_.vectors]},
+                                                  {depth_.index, depth}});
+                    },
+                    columns);
             };
             b_.loop(0, tile_.lanes, lane_of, Level::Vector);
         };

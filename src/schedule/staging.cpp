@@ -77,6 +77,14 @@ public:
         return !has<Exit>(loop_.body) && !effects_.may_fail && std::ranges::all_of(uses_, sweeps);
     }
 
+    bool writes_whole_box() const {
+        const auto sweeps = [&](const Memlet& use) {
+            const Expr condition = use.writes() ? sweeps_box(use, effects_, original_, box_, facts_) : Expr();
+            return condition && facts_.proves(condition);
+        };
+        return !has<Exit>(loop_.body) && !effects_.may_fail && std::ranges::any_of(uses_, sweeps);
+    }
+
     // The combiner through which all uses update the array in any order, if there is one.
     std::shared_ptr<const Combiner> only_combiner() const {
         const auto combiner_in = [](const Memlet& use) {
@@ -215,8 +223,8 @@ Exprs buffer(Site& site, const Exprs& arguments) {
     need(!stage.may_race() || (stage.is_exact() && (combiner || !stage.has_update())), might_race);
     const bool merges = combiner && stage.is_exact();
     stage.declare({arguments.begin() + 1, arguments.end()});
-    const bool only_changes =
-        !stage.is_exact() && site.around.aliases.may_be_parameter(stage.original().name);
+    const bool only_changes = !stage.is_exact() && !stage.writes_whole_box() &&
+                              site.around.aliases.may_be_parameter(stage.original().name);
     const Container first = only_changes ? stage.declare_another() : Container();
     stage.sweep(false, [&](Builder& b, Expr local, Expr original) {
         b.store(local, merges ? combiner->identity[0] : original);

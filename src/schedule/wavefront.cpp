@@ -12,8 +12,8 @@
 #include "analysis/linear.h"
 #include "analysis/nests.h"
 #include "analysis/overwrites.h"
-#include "schedule/contractions/operands.h"
 #include "schedule/diagonals.h"
+#include "schedule/lanes.h"
 #include "schedule/primitives.h"
 
 namespace thalweg::schedule {

@@ -5,6 +5,7 @@
 #include "analysis/nests.h"
 #include "ir/complex.h"
 #include "library/nodes.h"
+#include "schedule/lanes.h"
 
 namespace thalweg::schedule {
 namespace {
@@ -104,15 +105,8 @@ Arithmetic Arithmetic::of(const Contraction& contraction, bool fuses, NameSource
 }
 
 Exprs Arithmetic::on_vectors(ExprMap known, int lanes) const {
-    const std::function<Expr(Expr)> widen = [&](Expr part) {
-        if (const auto found = known.find(part); found != known.end()) return broadcast(found->second, lanes);
-        if (!part.is(ExprKind::Apply)) return broadcast(part, lanes);
-        Exprs operands = part->operands;
-        for (Expr& operand : operands) operand = widen(operand);
-        return known[part] = apply(part->op, operands, {part.scalar(), lanes});
-    };
     Exprs wide = steps;
-    for (Expr& step : wide) step = widen(step);
+    for (Expr& step : wide) step = on_lanes(step, known, lanes);
     return wide;
 }
 

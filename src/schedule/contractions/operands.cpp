@@ -26,17 +26,6 @@ bool has_plain_subscripts(Expr element) {
     return std::ranges::none_of(element->operands, [](Expr subscript) { return subscript->loads; });
 }
 
-Expr offset_of(Expr element, const Container& container) {
-    Expr offset = 0;
-    for (size_t axis = 0; axis < container.strides.size(); axis++)
-        offset = offset + (element.operand(axis) * container.strides[axis]);
-    return offset;
-}
-
-Expr lanes_from(Expr first, Expr step, int lanes) {
-    return apply(Op::Ramp, {first, step}, {Scalar::I64, lanes});
-}
-
 }  // namespace
 
 Expr Operands::Window::reach(const Axes& depth, Op side) const {
@@ -193,12 +182,6 @@ Container Operands::view_columns(Expr operand, const Container& panel) {
     return view;
 }
 
-void prefetch(Builder& b, const Container& container, Expr element, bool to_write) {
-    Exprs arguments{offset_of(element, container)};
-    if (to_write) arguments.push_back(boolean(true));
-    b.emit(Library{Name("prefetch"), arguments, {container.name}});
-}
-
 void Operands::start_block(const Span& depth) {
     first_place_ = depth.begin;
     const Expr earlier = depth.begin - contraction_.depth[0].span.begin;
@@ -279,8 +262,7 @@ void Operands::clear_last_vector(Expr width, Expr count) {
     const int lanes = blocking_.lanes;
     b_.branch(ne(width % lanes, 0), [&] {
         const Expr tile = b_.let(quotient(width, tile_width_), "tile");
-        const Expr last =
-            lanes_from(b_.let((width - (tile * tile_width_)) / lanes * lanes, "last"), 1, lanes);
+        const Expr last = lanes_from(b_.let((width - (tile * tile_width_)) / lanes * lanes, "last"), lanes);
         b_.loop(0, count, [&](Expr place) {
             for (const Container& panel : panels_) {
                 const Type type(panel.type.scalar, lanes);
@@ -392,7 +374,7 @@ ExprMap Operands::of_vector(Expr position, Expr place) const {
     for (size_t i = 0; i < sources_.size(); i++)
         values[arithmetic_.column_operands[i]] =
             load(sources_[i].name, {sources_[i].type.scalar, lanes},
-                 {place + streamed_places_, lanes_from(position, 1, lanes)});
+                 {place + streamed_places_, lanes_from(position, lanes)});
     return values;
 }
 

@@ -5,10 +5,9 @@
 
 #include "schedule/contractions/arithmetic.h"
 #include "schedule/contractions/plan.h"
+#include "schedule/lanes.h"
 
 namespace thalweg::schedule {
-
-void prefetch(Builder& b, const Container& container, Expr element, bool to_write = false);
 
 // Places of the depth are counted from the start of the present block, and so are tiles.
 class Operands {

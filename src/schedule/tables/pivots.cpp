@@ -11,8 +11,8 @@
 #include <algorithm>
 
 #include "analysis/nests.h"
-#include "schedule/contractions/operands.h"
 #include "schedule/diagonals.h"
+#include "schedule/lanes.h"
 #include "schedule/primitives.h"
 #include "schedule/tables/registers.h"
 

@@ -11,7 +11,7 @@
 #include "analysis/bounds.h"
 #include "analysis/linear.h"
 #include "library/library.h"
-#include "schedule/contractions/operands.h"
+#include "schedule/lanes.h"
 #include "targets/cpu/maps.h"
 
 namespace thalweg::cpu {

@@ -167,7 +167,9 @@ private:
     // The lanes of a strip, however often the loops inside turn, or a short map with no loops.
     bool is_few_vectors() const {
         const int64_t most = largest_value(trip_count(loop_), lowering_.around.facts);
-        if (loop_.level == Level::Vector) return most <= lowering_.machine.vector_bytes;
+        const int lanes = lowering_.machine.vector_bytes;
+        if (loop_.level == Level::Vector)
+            return most <= lanes || lowering_.around.facts.proves(le(loop_.end, loop_.begin + lanes));
         return !has_loop(loop_.body) && most < threshold_ / std::max(total_cost(loop_.body), 1);
     }
 

@@ -10,6 +10,7 @@
 #include "analysis/bounds.h"
 #include "analysis/linear.h"
 #include "schedule/diagonals.h"
+#include "schedule/lanes.h"
 #include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
 #include "targets/cpu/streams.h"
@@ -97,9 +98,7 @@ Container view_tile(Builder& b, const Transposition& copy, const Side& along, co
     };
     const Expr start =
         substitute(along.element, {{along.index, first(along)}, {across.index, first(across)}});
-    Expr offset = 0;
-    for (size_t axis = 0; axis < start->operands.size(); axis++)
-        offset = offset + (start.operand(axis) * along.container.strides[axis]);
+
     const Expr pitch =
         Linear::of(stride_along(along.element, along.container, across.index) * across.direction).expr();
     const Container tile{b.names.fresh("tile"),
@@ -107,7 +106,7 @@ Container view_tile(Builder& b, const Transposition& copy, const Side& along, co
                          {copy.lanes, copy.lanes},
                          {pitch, 1},
                          along.container.space};
-    b.emit(View{tile, along.container.name, offset});
+    b.emit(View{tile, along.container.name, schedule::offset_of(start, along.container)});
     // The hardware does not foresee the jump to the next band of a large array's rows.
     for (int line = 0; line < copy.lanes && across.index == copy.outer.index && !as_integer(pitch); line++)
         b.emit(Library{
@@ -125,15 +124,7 @@ void emit_tile(Builder& b, const Transposition& copy, const ExprMap& corner) {
     };
     Exprs vectors;
     for (int number = 0; number < lanes; number++) vectors.push_back(b.let(line(from, number)));
-    for (int group = 1; group < lanes; group *= 2) {
-        for (int low = 0; low < lanes; low++) {
-            if ((low & group) != 0) continue;
-            const Expr first = vectors[low];
-            const Expr second = vectors[low + group];
-            vectors[low] = b.let(apply(Op::Zip, {first, second, group}));
-            vectors[low + group] = b.let(apply(Op::Zip, {first, second, -group}));
-        }
-    }
+    vectors = schedule::transposed(b, vectors);
     for (int number = 0; number < lanes; number++) b.store(line(to, number), vectors[number]);
 }
 

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "schedule/lanes.h"
 #include "targets/cpu/lane_errors.h"
 #include "targets/cpu/maps.h"
 #include "targets/cpu/wide_values.h"
@@ -474,6 +475,18 @@ private:
         in_region(whole, true, [&] { block(body, false); });
         const Expr failed = b_.let(both(request_.active, ~whole.live), "failed");
         b_.branch(any_lane(failed), [&] { errors_->raise(failed); });
+    }
+
+    // One hint serves all the lanes.
+    void emit(const Library& node, const Stmt& stmt) {
+        const Expr offset = schedule::is_prefetch(stmt) ? value(node.arguments[0]) : Expr();
+        if (!offset || varies(offset) || values_.arrays.contains(node.containers[0])) {
+            values_.refuse("an iteration works on whole arrays");
+            return;
+        }
+        Library hint = node;
+        hint.arguments[0] = offset;
+        b_.emit(hint);
     }
 
     void emit(const auto& /*other*/, const Stmt& /*stmt*/) {

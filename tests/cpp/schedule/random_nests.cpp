@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/nests.h"
+#include "schedule/random_algebra.h"
 #include "schedule/random_passes.h"
 #include "schedule/random_recurrences.h"
 #include "schedule/random_tables.h"
@@ -39,6 +40,7 @@ private:
     string nest() {
         if (dice_.percent(10)) return random_pass(dice_, type_, count_);
         if (dice_.percent(8)) return random_table(dice_, type_, count_);
+        if (dice_.percent(12)) return random_algebra(dice_, type_, count_);
         switch (dice_.between(0, 9)) {
             case 0:
             case 1: return dice_.percent(50) ? product() : contraction();
@@ -352,6 +354,10 @@ void random_step(schedule::Draft& draft, Dice& dice) {
     }
     if (dice.percent(10)) {
         random_pass_step(draft, dice, index);
+        return;
+    }
+    if (dice.percent(15)) {
+        random_algebra_step(draft, dice, index);
         return;
     }
     if (dice.percent(6)) {

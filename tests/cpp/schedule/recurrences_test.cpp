@@ -3,6 +3,7 @@
 #include "ir/error.h"
 #include "ir/text.h"
 #include "passes/optimised.h"
+#include "schedule/replayed.h"
 #include "schedule/schedule.h"
 #include "targets/platforms.h"
 
@@ -16,20 +17,8 @@ Program program_of(std::string_view body, std::string_view type = "f64") {
         body, type));
 }
 
-// "" if the steps are accepted and keep the program's meaning, and otherwise why not.
 std::string outcome(std::string_view body, std::string_view steps) {
-    const Program before = program_of(body);
-    try {
-        const Program after = schedule::replay(
-            before, schedule::parse(fmt::format("thalweg schedule 1\nfunction f {{\n{}\n}}", steps)));
-        for (const int n : {0, 1, 4, 9, 14}) {
-            const auto same = agree(before, after, {.count = 1, .scalars = {{"n", n}}});
-            if (!same) return same.message();
-        }
-    } catch (const UserError& error) {
-        return error.what();
-    }
-    return "";
+    return replayed(program_of(body), steps, {{{"n", 0}}, {{"n", 1}}, {{"n", 4}}, {{"n", 9}}, {{"n", 14}}});
 }
 
 #define EXPECT_REFUSED(body, steps, reason) \

@@ -90,46 +90,83 @@ class Factoriser {
 public:
     Factoriser(Draft& draft, int lanes, const Machine& machine)
         : draft_(draft),
+          machine_(machine),
           lanes_(lanes),
+          vectors_(machine.vector_registers >= 32 ? 3 : 2),
           columns_(machine.vector_registers / 4),
           cached_elements_(machine.cache_bytes[1] / 2 / machine.vector_bytes * lanes) {}
 
-    // The sums of a tile take half of the registers.
-    static constexpr int vectors = 2;
     static constexpr int most_tiles = 256;
+    // One thread does what a band of strips owes to itself, so a band is a small part of the rows.
+    static constexpr int fewest_bands = 6;
+
+    int64_t height() const { return int64_t{lanes_} * vectors_; }
 
     void run(Expr rows) {
-        const Expr strips = draft_.apply("split", {rows, lanes_ * vectors, loop(rows).end})[0];
-        const Expr first = loop(rows).begin;
-        const Stmt front = loop(rows).body[0];
-        if (sum_in(front, rows) != nullptr && !front.as<Loop>()->is_map()) {
-            draft_.apply("cut", {name_of(front), first});
-            const Expr later = draft_.apply("distribute", {rows, 1})[0];
-            solve_together(rows, name_of(front));
-            rows = later;
-        }
-        for (const Stmt& columns : loop(rows).body) {
-            const Loop* sum = sum_in(columns, rows);
-            if (sum == nullptr) continue;
-            const Expr tiles =
-                draft_.apply("start_sums", {rows, sum->index, first, lanes_, vectors, columns_})[0];
-            // The steps around run on one thread, so others help only with more than its cache holds.
-            const Expr piece =
-                min(max(cached_elements_ / max((first - sum->begin) * columns_, 1), 1), most_tiles);
-            if (columns.as<Loop>()->is_map())
-                draft_.attempt("", [&] { draft_.apply("split", {tiles, piece}); });
-            if (columns.as<Loop>()->is_map() &&
-                scatter_penalty(effects_of(sum->body), name_of(columns), draft_.around()) == 0)
-                draft_.apply("vectorise", {name_of(columns)});
-        }
+        const Loop all = loop(rows);
+        const Expr strips = draft_.apply("split", {rows, height(), loop(rows).end})[0];
         draft_.settle(strips);
+        draft_.attempt("", [&] { rows = solve_bands(strips, rows, all); });
+        run_strip(rows);
     }
 
 private:
     Loop loop(Expr index) const { return *draft_.find(index).as<Loop>(); }
 
-    // Left of the strip its rows are independent, and share the lanes.
-    void solve_together(Expr rows, Expr columns) {
+    bool starts_with_solve(Expr rows) const {
+        const Stmt front = loop(rows).body[0];
+        return sum_in(front, rows) != nullptr && !front.as<Loop>()->is_map();
+    }
+
+    // Left of a band its strips are independent, and share the threads. Returns the loop over the rows that
+    // has the other columns.
+    Expr solve_bands(Expr strips, Expr rows, const Loop& all) {
+        need(machine_.threads > 1 && !draft_.around().is_in_map() && starts_with_solve(rows),
+             "threads would not help");
+        const Expr size = max(min(threads_on(machine_), trip_count(all) / (fewest_bands * height())), 1);
+        const Expr bands = draft_.apply("split", {strips, draft_.around().facts.simplify(size), 0})[0];
+        const Expr columns = name_of(loop(rows).body[0]);
+        draft_.apply("cut", {columns, all.end + (loop(strips).begin * height())});
+        draft_.apply("distribute", {rows, 1});
+        const Expr later = draft_.apply("distribute", {strips, 1})[0];
+        solve_together(rows, columns, strips);
+        draft_.settle(bands);
+        return name_of(loop(later).body[0]);
+    }
+
+    void run_strip(Expr rows) {
+        const Expr first = loop(rows).begin;
+        if (starts_with_solve(rows)) {
+            const Expr columns = name_of(loop(rows).body[0]);
+            draft_.apply("cut", {columns, first});
+            const Expr later = draft_.apply("distribute", {rows, 1})[0];
+            solve_together(rows, columns, {});
+            rows = later;
+        }
+        for (const Stmt& columns : loop(rows).body) {
+            if (const Loop* sum = sum_in(columns, rows)) {
+                start_sums(rows, *columns.as<Loop>(), *sum, first);
+            } else if (const Loop* lone = growing_sum({columns}, {rows});
+                       lone != nullptr && !lone->is_map()) {
+                draft_.attempt(
+                    "", [&] { draft_.apply("start_sums", {rows, lone->index, first, lanes_, vectors_, 1}); });
+            }
+        }
+    }
+
+    void start_sums(Expr rows, const Loop& columns, const Loop& sum, Expr first) {
+        const Expr tiles =
+            draft_.apply("start_sums", {rows, sum.index, first, lanes_, vectors_, columns_})[0];
+        if (!columns.is_map()) return;
+        // The steps around run on one thread, so others help only with more than its cache holds.
+        const Expr piece = min(max(cached_elements_ / max((first - sum.begin) * columns_, 1), 1), most_tiles);
+        draft_.attempt("", [&] { draft_.apply("split", {tiles, piece}); });
+        if (scatter_penalty(effects_of(sum.body), columns.index, draft_.around()) == 0)
+            draft_.apply("vectorise", {columns.index});
+    }
+
+    // Left of the strip its rows are independent, and share the lanes. So are the strips of a band, if given.
+    void solve_together(Expr rows, Expr columns, Expr strips) {
         draft_.apply("map", {rows});
         const std::vector<Memlet> memlets = effects_of(draft_.find(rows)).memlets;
         const auto write = std::ranges::find_if(memlets, &Memlet::writes);
@@ -138,16 +175,19 @@ private:
             stride_along(write->element, draft_.around().aliases.container(write->container), rows) !=
                 Expr(1))
             draft_.apply("turn_rows", {rows, variable(write->container)});
+        if (strips) draft_.apply("parallelise", {strips});
         const Stmt whole = draft_.find(columns);
         const Loop* sum = sum_in(whole, rows);
         need(sum != nullptr, "its sums do not grow");
         draft_.apply("interchange", {rows, draft_.apply("split", {columns, columns_})[0]});
-        draft_.apply("start_sums", {rows, sum->index, loop(columns).begin, lanes_, vectors, columns_});
+        draft_.apply("start_sums", {rows, sum->index, loop(columns).begin, lanes_, vectors_, columns_});
         draft_.apply("vectorise", {rows});
     }
 
     Draft& draft_;
+    const Machine& machine_;
     int lanes_;
+    int vectors_;
     int columns_;
     Expr cached_elements_;
 };
@@ -163,9 +203,8 @@ void block_factorisations(Draft& draft, const Machine& machine) {
                contains(part.as<Loop>()->end - part.as<Loop>()->begin, rows->index);
     };
     if (std::ranges::none_of(rows->body, has_sums)) return;
-    const int lanes = lanes_for(rows->body, machine);
-    const Expr worth =
-        draft.around().facts.simplify(lt(lanes * Factoriser::vectors, rows->end - rows->begin));
+    Factoriser factoriser(draft, lanes_for(rows->body, machine), machine);
+    const Expr worth = draft.around().facts.simplify(lt(factoriser.height(), rows->end - rows->begin));
     if (is_false(worth)) return;
     draft.attempt("blocked as a factorisation", [&] {
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
@@ -173,7 +212,7 @@ void block_factorisations(Draft& draft, const Machine& machine) {
             if (const Loop* columns = exchanged_columns(part, rows->index))
                 draft.apply("interchange", {name_of(part), columns->index});
         }
-        Factoriser(draft, lanes, machine).run(rows->index);
+        factoriser.run(rows->index);
     });
 }
 

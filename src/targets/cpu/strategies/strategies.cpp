@@ -1,5 +1,6 @@
 #include "targets/cpu/strategies/strategies.h"
 
+#include "targets/cpu/strategies/algebra.h"
 #include "targets/cpu/strategies/recurrences.h"
 
 namespace thalweg::cpu {
@@ -11,8 +12,12 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         fill_intervals,
         pipeline_sweeps,
 
-        // Before contractions, which would take its sums one row at a time
+        peel_first_rows,
+        privatise_parameters,
+
+        // Before contractions, which would take their sums one row at a time
         block_factorisations,
+        block_panels,
 
         // Contractions
         contractions,
@@ -41,6 +46,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         roll_diagonally,
         run_in_batches,
         tabulate_bit_loops,
+        run_ordered_sums,
         // Makes maps, whose rows the next may run together
         run_work_ahead,
 
@@ -48,7 +54,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
 
         // Passes over memory
         total_side_by_side,
-jam_rows,
+        jam_rows,
     };
     std::vector<schedule::Strategy> bound;
     bound.reserve(in_order.size());
