@@ -40,9 +40,11 @@ def flags_for(seed: int) -> list[str]:
     source = random.Random(f"flags {seed // BATCH}")
     flags = [source.choice(["-O2", "-O2", "-O3"])]
     flags += source.choice([[], ["-march=native"], ["-march=native"], ["-mavx2", "-mfma"] * has_fma()])
+    flags += ["-mno-avx2"] * (has_fma() and source.random() < 0.1)
     chances = {
         "-fno-math-errno": 0.25,
         "-fwrapv": 0.15,
+        "-g": 0.15,
         "-fno-strict-aliasing": 0.15,
     }
     flags += [flag for flag, chance in chances.items() if source.random() < chance]
@@ -93,6 +95,7 @@ class Bench:
             *REMARKS,
             "-fno-caret-diagnostics",
             "-fno-crash-diagnostics",
+            "-fverify-intermediate-code",
         ]
         done = self.workspace.run(command("thalweg-cc"), *flags, *words, status=None)
         if done.returncode != 0:

@@ -10,6 +10,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
 
 #include "frontends/llvm/dumps.h"
 #include "frontends/llvm/entry.h"
@@ -89,6 +90,9 @@ public:
         }
         plan(loops_.getTopLevelLoops());
         install(chosen_, function_, machine_);
+        // Releases of Clang do not check, and later passes may hide the damage.
+        if (!chosen_.empty() && verifies() && llvm::verifyFunction(function_, &llvm::errs()))
+            llvm::reportFatalInternalError("Thalweg left a function that is not well formed");
         return !chosen_.empty();
     }
 
