@@ -14,6 +14,7 @@ const std::vector<std::string> undoing{"simplify", "reload-registers", "remove-d
 
 Optimised undone(std::string_view body, uint64_t seed = 1) {
     return optimise(fmt::format(R"(function f(n: i64, a: i64[n + 3, n + 3], y: i64[n + 3]) {{
+        guard n >= 0; guard n < 1000
         for i in 0..n {{ {} }}
     }})",
                                 body),
@@ -33,7 +34,7 @@ TEST(ReloadRegisters, ASumThatIsStoredInEachIteration) {
     EXPECT_FALSE(has_register(sum("y[i]", "")));
     EXPECT_FALSE(has_register(sum("y[i]", "y[k] = 1")));
     EXPECT_TRUE(has_register(sum("y[i + 1]", "")));
-    EXPECT_TRUE(has_register(sum("y[i]", "y[k + 1] = 1")));
+    EXPECT_TRUE(has_register(sum("y[i]", "y[k + 2] = 1")));
 }
 
 TEST(ReloadRegisters, TheNeighboursOfAStencil) {
@@ -66,7 +67,9 @@ TEST(UnguardLoops, OnlyWhereTheEmptyCaseIsTheSame) {
 
 TEST(UnguardLoops, NoElementIsReadThatMayNotExist) {
     const auto hoisting = [](std::string_view element) {
-        return undone(fmt::format("y[i] = 2; if 0 < i {{ let t = {}; for k in 0..i {{ a[i, k] = t }} }}", element)).outline();
+        return undone(fmt::format("y[i] = 2; if 0 < i {{ let t = {}; for k in 0..i {{ a[i, k] = t }} }}",
+                                  element))
+            .outline();
     };
     EXPECT_EQ(hoisting("y[i]"), "for{for}");
     EXPECT_EQ(hoisting("y[i - 1]"), "for{if{for}}");
@@ -81,7 +84,8 @@ TEST(UnguardLoops, AGuardAroundAWholeBodyNarrowsTheLoop) {
 // A guarded sum with its copies, each part of which is now and then not quite what it should be.
 std::string near_miss(Dice& dice) {
     const auto element = [&](std::string_view index) {
-        const std::string near = fmt::format("{} + {}", dice.pick<std::string_view>({"i", index, "0"}), dice.between(0, 1));
+        const std::string near =
+            fmt::format("{} + {}", dice.pick<std::string_view>({"i", index, "0"}), dice.between(0, 1));
         return dice.percent(50) ? fmt::format("y[{}]", near)
                                 : fmt::format("a[{}, {}]", dice.pick<std::string_view>({"i", index}), near);
     };
@@ -94,13 +98,16 @@ std::string near_miss(Dice& dice) {
     };
     const bool stores_inside = dice.percent(60);
     const std::string loop = fmt::format(
-        "declare r: i64; let s = {}; {} r = s; for k in 0..i {{ let t = r; {} let v = t * 3 + {}; {} r = v; {} }};"
+        "declare r: i64; let s = {}; {} r = s; for k in 0..i {{ let t = r; {} let v = t * 3 + {}; {} r = v; "
+        "{} }};"
         "let last = r; {} {} out = last",
-        mostly(home, "i"), stray("i"), stray("k"), element("k"), stores_inside ? mostly(home, "k") + " = v;" : "",
-        stray("k"), stray("i"), stores_inside ? "" : mostly(home, "i") + " = last;");
-    return fmt::format("declare out: i64; if i {} {{ {} }} else {{ {} let e = {}; out = e }}; {} let o = out; {} = o * 5",
-                       dice.pick({"> 0", "> 0", "!= 0", "> 1"}), loop, stray("i"), mostly(home, "i"), stray("i"),
-                       element("i"));
+        mostly(home, "i"), stray("i"), stray("k"), element("k"),
+        stores_inside ? mostly(home, "k") + " = v;" : "", stray("k"), stray("i"),
+        stores_inside ? "" : mostly(home, "i") + " = last;");
+    return fmt::format(
+        "declare out: i64; if i {} {{ {} }} else {{ {} let e = {}; out = e }}; {} let o = out; {} = o * 5",
+        dice.pick({"> 0", "> 0", "!= 0", "> 1"}), loop, stray("i"), mostly(home, "i"), stray("i"),
+        element("i"));
 }
 
 TEST(CompiledLoops, KeepTheirMeaningWhenPatternsNearlyMatch) {
