@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <mutex>
 #include <unordered_set>
 
@@ -100,7 +101,9 @@ Expr fold(Op op, const Exprs& x, Type type) {
     if (info(op).evaluate != nullptr && std::ranges::all_of(x, is_constant)) {
         std::array<Constant, 3> values;
         for (size_t i = 0; i < x.size(); i++) values[i] = x[i]->constant;
-        return constant(info(op).evaluate(values.data(), type.scalar));
+        const Constant result = info(op).evaluate(values.data(), type.scalar);
+        // A constant does not keep every bit of a NaN, and these may be an integer's, on its way to memory.
+        if (op != Op::Bitcast || !std::isnan(result.real)) return constant(result);
     }
     switch (op) {
         case Op::Cast:

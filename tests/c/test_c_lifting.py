@@ -86,6 +86,13 @@ CASES = {
         }""",
         "f(N, cells, cells + 5, NULL, cells + 100), f(N, cells, cells + 60, cells + 61, cells + 100);",
     ),
+    "an integer beside a float has the bits of a signalling NaN": (
+        """struct point { float x; int id; };
+        KERNEL void f(int n, struct point *points) {
+            for (int i = 0; i < n; i++) points[i].x += 1, points[i].id = -5000000;
+        }""",
+        "struct point points[N] = {0}; f(N, points), show(points, sizeof points);",
+    ),
     "a guard's arms differ by a term that folds away": (
         """KERNEL void f(int n, unsigned *c, const unsigned *x) {
             for (int i = 0; i < n; i++)
