@@ -143,34 +143,4 @@ bool writes_before_reading(const Block& block, Name array, Facts& facts) {
     return !has<Exit>(block) && Coverage(array, facts).holds(block, {});
 }
 
-bool is_overwritten_by_each(const Loop& loop, Name array, Surroundings& around) {
-    const Effects effects = effects_of(loop.body);
-    if (!effects.writes(array) || around.aliases.container(array).shape.empty()) return false;
-    std::unordered_set<Expr> varying = effects.locals;
-    varying.insert(loop.index);
-    walk(loop.body, [&](const Stmt& stmt) {
-        if (const auto* inner = stmt.as<Loop>()) varying.erase(inner->index);
-    });
-    const auto repeats = [&](Expr expr) {
-        return !expr || (!expr->loads && !contains(expr, [&](Expr part) { return varying.contains(part); }));
-    };
-    for (const Memlet& memlet : effects.memlets) {
-        if (!around.aliases.may_overlap(memlet.container, array)) continue;
-        if (memlet.container != array || !memlet.element || memlet.element->mask) return false;
-        if (!memlet.writes()) continue;
-        if (!std::ranges::all_of(memlet.element->operands, repeats)) return false;
-        for (const Enclosure* inner = memlet.enclosure.get(); inner != nullptr; inner = inner->outer.get()) {
-            if (inner->is_while() || !repeats(inner->begin) || !repeats(inner->end) ||
-                !repeats(inner->condition))
-                return false;
-        }
-    }
-    const auto tests_overlap = [](const Stmt& stmt) {
-        return stmt.as<Branch>() != nullptr && !stmt.as<Branch>()->disjoint.empty();
-    };
-    const Facts::Scope scope(around.facts);
-    around.facts.enter_loop(loop.index, loop.begin, loop.end);
-    return !has_statement(loop.body, tests_overlap) && writes_before_reading(loop.body, array, around.facts);
-}
-
 }  // namespace thalweg

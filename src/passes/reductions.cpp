@@ -37,6 +37,21 @@ std::optional<Contribution> as_extreme(Expr value, Expr target) {
     return Contribution{rises == takes_if_true ? Op::Max : Op::Min, other, !is_loose, is_loose};
 }
 
+// C's fmax(a, b) is select(a < b | a != a, b, a), and fmin is alike. Either operand may be the target.
+std::optional<Contribution> as_extreme_number(Expr value, Expr target) {
+    if (!value.is(Op::Select) || !value.operand(0).is(Op::Or)) return std::nullopt;
+    const Expr a = value.operand(2);
+    const Expr b = value.operand(1);
+    const Expr other = a == target ? b : a;
+    if ((a != target && b != target) || contains(other, target)) return std::nullopt;
+    for (const Op op : {Op::Max, Op::Min}) {
+        if (std::ranges::is_permutation(value.operand(0)->operands,
+                                        Exprs{op == Op::Max ? lt(a, b) : lt(b, a), ne(a, a)}))
+            return Contribution{op, other, true};
+    }
+    return std::nullopt;
+}
+
 std::optional<Contribution> contribution(Expr value, Expr target, int depth = 0);
 
 // An arm that is the target itself contributes the identity.
@@ -232,6 +247,14 @@ std::optional<Tagged> as_tagged(const Stmt& first, const Stmt& second) {
     return Tagged{first, tag, best, extreme->op == Op::Max, when(true, tag), otherwise};
 }
 
+ExprMap lets_in(const Stmt& loop) {
+    ExprMap lets;
+    walk({loop}, [&](const Stmt& stmt) {
+        if (const auto* let = stmt.as<Let>()) lets.emplace(let->variable, let->value);
+    });
+    return lets;
+}
+
 // Whether the value is anything but -0.0, given the definitions of variables.
 bool lacks_negative_zero(Expr value, const ExprMap& lets, const std::unordered_set<Expr>& known,
                          int depth = 0) {
@@ -273,6 +296,7 @@ std::optional<Bracketed> Reductions::recognise(const Bracketed& work, const Cont
     if (container.space != Space::Register || container.type.lanes > 1) return std::nullopt;
     auto result = as_flag(work, container);
     if (!result && is_float(container.type.scalar)) result = as_float_extreme(work, container);
+    if (!result && is_float(container.type.scalar)) result = as_extreme_of_numbers(work, container);
     // The register is set only after the loop, so nothing inside may look at it.
     return result && !effects_of(result->loop).free.contains(container.name) ? result : std::nullopt;
 }
@@ -369,10 +393,7 @@ std::optional<Bracketed> Reductions::as_flag(const Bracketed& work, const Contai
 // extreme is the same in any order, and it meets the register's first value once, after the loop.
 std::optional<Bracketed> Reductions::as_float_extreme(const Bracketed& work, const Container& container) {
     const Scalar type = container.type.scalar;
-    ExprMap lets;
-    walk({work.loop}, [&](const Stmt& stmt) {
-        if (const auto* let = stmt.as<Let>()) lets.emplace(let->variable, let->value);
-    });
+    const ExprMap lets = lets_in(work.loop);
     const Name name = names_.fresh(container.name.text());
     std::optional<Contribution> kind;
     const auto loop =
@@ -398,6 +419,38 @@ std::optional<Bracketed> Reductions::as_float_extreme(const Bracketed& work, con
     add_epilogue(
         result, names_, first,
         kind->keeps_target_on_tie ? select(improves, extreme, first) : apply(kind->op, {first, extreme}));
+    return result;
+}
+
+// The same for fmin and fmax, where even a first value that is NaN gives way, if any operand is a number.
+std::optional<Bracketed> Reductions::as_extreme_of_numbers(const Bracketed& work,
+                                                           const Container& container) {
+    const Scalar type = container.type.scalar;
+    const Expr first = container();
+    const ExprMap lets = lets_in(work.loop);
+    Block stores;
+    walk({work.loop}, [&](const Stmt& stmt) {
+        if (stmt.as<Tasklet>() != nullptr && stmt.as<Tasklet>()->targets == Exprs{first})
+            stores.push_back(stmt);
+    });
+    if (stores.size() != 1 || stores[0].as<Tasklet>()->combiner) return std::nullopt;
+    const Expr value = stores[0].as<Tasklet>()->values[0];
+    const auto found = as_extreme_number(value, first);
+    if (!found || !lacks_negative_zero(found->operand, lets, without_negative_zero_)) return std::nullopt;
+    Bracketed result = work;
+    const Expr extreme =
+        add_accumulator(result, names_, names_.fresh(container.name.text()), identity(found->op, type));
+    const Expr has_number = add_accumulator(result, names_, names_.fresh("seen"), boolean(false));
+    result.loop = rewrite({work.loop}, [&](const Stmt& stmt) {
+        if (stmt != stores[0]) return Block{stmt};
+        return Block{
+            stmt.with(Tasklet{{extreme}, {term_of(*found)}, combiner_of(found->op, type)}),
+            stmt.with(Tasklet{
+                {has_number}, {eq(found->operand, found->operand)}, combiner_of(Op::Or, Scalar::Bool)})};
+    })[0];
+    without_negative_zero_.insert(extreme);
+    add_epilogue(result, names_, first,
+                 select(has_number, substitute(value, {{found->operand, extreme}}), first));
     return result;
 }
 

@@ -35,6 +35,7 @@ private:
     std::optional<Bracketed> as_updates(const Bracketed& work, const Container& container) const;
     std::optional<Bracketed> without_tag(const Bracketed& work, const Container& container);
     std::optional<Bracketed> as_flag(const Bracketed& work, const Container& container);
+    std::optional<Bracketed> as_extreme_of_numbers(const Bracketed& work, const Container& container);
     std::optional<Bracketed> as_float_extreme(const Bracketed& work, const Container& container);
 
     NameSource& names_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/bounds.h"
+#include "analysis/linear.h"
 #include "analysis/nests.h"
 #include "schedule/diagonals.h"
 #include "schedule/primitives.h"
@@ -11,6 +12,7 @@ namespace thalweg::schedule {
 namespace {
 
 constexpr size_t most_recorded = 4;
+constexpr int64_t most_delayed = 512;
 
 bool mentions(Expr expr, const std::unordered_set<Name>& names) {
     return contains(expr, [&](Expr part) { return names.contains(part->name); });
@@ -73,6 +75,82 @@ Exprs check_first(Site& site, const Exprs& /*arguments*/) {
         {loop}, [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block{} : Block{stmt}; })[0]);
     site.replace(result);
     return {name_of(result[0])};
+}
+
+// map j { if p(j) { a[j] = f(j) } }  =>  map j { if p(j) { t[j] = f(j) } }; map j { if p(j) { a[j] = t[j] } }
+Exprs store_later(Site& site, const Exprs& /*arguments*/) {
+    Loop map = site.loop();
+    need(map.is_map() && is_straight(map.body), "it is not a map without loops, arrays, errors or exits");
+    need_regular(map, site.around.facts);
+    const int64_t most = largest_value(map.end - map.begin, site.around.facts);
+    need(0 < most && most <= most_delayed, "it is not known to be short; split it first");
+    map.body = with_plain_subscripts(map.body);
+    const Effects effects = effects_of(map.body);
+    const auto write = std::ranges::find_if(effects.memlets, &Memlet::writes);
+    const auto is_later = [&](const Memlet& use) { return use.writes() || use.ordinal > write->ordinal; };
+    need(write != effects.memlets.end() && write->access == Access::Write && !write->element->mask &&
+             write->stmt.as<Tasklet>()->targets.size() == 1 &&
+             std::ranges::count_if(effects.memlets, is_later) == 1,
+         "an iteration does not end with its only store");
+    Expr happens = boolean(true);
+    for (const Enclosure* arm = write->enclosure.get(); arm != nullptr; arm = arm->outer.get())
+        happens = arm->condition & happens;
+    const auto is_known = [&](Expr expr) { return is_invariant(expr, effects); };
+    need(is_known(happens) && std::ranges::all_of(write->element->operands, is_known),
+         "where it stores depends on data");
+    Builder b(site.names, site.stmt()->location);
+    const Container values{b.names.fresh("values"), write->element.type(), {most}, {1}, Space::Stack};
+    const Expr value = canonical_load(values({map.index - map.begin}));
+    b.emit(Declare{values});
+    map.body = rewrite(map.body, [&](const Stmt& stmt) {
+        return Block{stmt == write->stmt ? stmt.with(Tasklet{{value}, stmt.as<Tasklet>()->values}) : stmt};
+    });
+    b.append({site.stmt().with(map)});
+    map.body = b.collect([&] { b.branch(happens, [&] { b.store(write->element, value); }); });
+    const Block later = site.copy({site.stmt().with(map)});
+    b.append(later);
+    site.replace(b.finish());
+    return {name_of(later[0])};
+}
+
+// for i { a[i, 0] = 1; for j in 1..m { s } }  =>  for i { for j in 0..m { if j == 0 { a[i, j] = 1 } else { s
+// } } } Subscripts there follow `j` where those of `s` do, so that they name neighbours like any others.
+Exprs absorb_first(Site& site, const Exprs& /*arguments*/) {
+    Loop rows = site.loop();
+    need(rows.body.size() > 1 && rows.body.back().as<Loop>() != nullptr, "it does not end with a loop");
+    const Block body = with_plain_subscripts(rows.body);
+    const Block before(body.begin(), body.end() - 1);
+    Loop columns = *body.back().as<Loop>();
+    const Effects earlier = effects_of(before);
+    const Effects cells = effects_of(body.back());
+    need(is_straight(before) && is_straight(columns.body) && !columns.is_map(),
+         "the body has loops, arrays, errors or exits");
+    need(std::ranges::none_of(cells.free, [&](Name name) { return earlier.bound.contains(name); }),
+         "the loop uses what is defined before it");
+    Facts& facts = site.around.facts;
+    const Facts::Scope scope(facts);
+    facts.enter_loop(rows.index, rows.begin, rows.end);
+    need_regular(columns, facts);
+    const Expr first = Linear::of(columns.begin - 1).expr();
+    const auto following = [&](Expr part) {
+        const auto model = std::ranges::find(cells.memlets, part->name, &Memlet::container);
+        if (!part.is(ExprKind::Load) || model == cells.memlets.end()) return part;
+        Exprs subscripts = part->operands;
+        for (size_t axis = 0; axis < subscripts.size(); axis++) {
+            const int64_t step = Linear::of(model->element.operand(axis)).coefficient(columns.index);
+            subscripts[axis] = subscripts[axis] + ((columns.index - first) * step);
+        }
+        return canonical_load(load(part->name, part.type(), subscripts, part->mask));
+    };
+    const Block moved = rewrite(before, [&](const Stmt& stmt) {
+        return Block{map_exprs(stmt, [&](Expr expr) { return transform(expr, following); })};
+    });
+    Builder b(site.names, body.back()->location);
+    b.emit(Branch{eq(columns.index, first), moved, columns.body});
+    rows.body = {body.back().with(
+        Loop{columns.index, first, facts.simplify(max(columns.end, columns.begin)), b.finish()})};
+    site.replace({site.stmt().with(rows)});
+    return {};
 }
 
 // Removes the branches and selections in a loop that the bounds decide, as after a cut.

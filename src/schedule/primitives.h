@@ -38,9 +38,9 @@ Edit pack, buffer, compute_at;
 // contractions/
 Edit contract, precompute, tabulate;
 // rows.cpp
-Edit divert_scratch, privatise, spread, accumulate;
+Edit privatise, spread, accumulate;
 // cells.cpp
-Edit check_first, prune, watch_later;
+Edit absorb_first, check_first, prune, store_later, watch_later;
 // wavefront.cpp
 Edit wavefront;
 // rolling_rows.cpp

@@ -12,6 +12,7 @@
 #include "analysis/nests.h"
 #include "schedule/diagonals.h"
 #include "schedule/primitives.h"
+#include "schedule/turns.h"
 
 namespace thalweg::schedule {
 namespace {
@@ -36,6 +37,14 @@ struct Row {
     std::vector<Container> fresh;
 };
 
+// Whether the statement only hands a value on to the next row, and could as well come before the cells.
+bool is_handover(const Stmt& stmt, const Loop& columns) {
+    const auto* store = stmt.as<Tasklet>();
+    return store != nullptr && store->targets.size() == 1 && store->targets[0]->operands.empty() &&
+           !store->targets[0]->mask && !store->values[0]->loads &&
+           !effects_of(columns.body).free.contains(store->targets[0]->name);
+}
+
 Row parts_of(Block body) {
     Row row;
     while (!body.empty() && body[0].as<View>() != nullptr) {
@@ -54,7 +63,9 @@ Row parts_of(Block body) {
         } else if (!row.columns.index && stmt.as<Loop>() != nullptr && !stmt.as<Loop>()->is_map()) {
             row.columns = *stmt.as<Loop>();
         } else {
-            (row.columns.index ? row.epilogue : row.prologue).push_back(stmt);
+            const bool is_early =
+                !row.columns.index || (row.epilogue.empty() && is_handover(stmt, row.columns));
+            (is_early ? row.prologue : row.epilogue).push_back(stmt);
         }
     }
     need(row.columns.index && is_straight(row.columns.body), not_rolling);
@@ -66,12 +77,13 @@ public:
     Roller(Site& site, int64_t height)
         : site_(site),
           facts_(site.around.facts),
-          rows_(site.loop()),
+          turns_(turns_of(site.loop(), facts_)),
+          rows_(turns_ ? turns_->loop : site.loop()),
           row_(parts_of(rows_.body)),
           effects_(effects_of(site.stmt())),
           height_(height),
           b_(site.names, site.stmt()->location) {
-        need_regular(rows_, facts_);
+        need_regular(site.loop(), facts_);
         need_reorderable(site.stmt());
         need(is_invariant(row_.columns.begin, effects_) && is_invariant(row_.columns.end, effects_),
              "the rows differ in length");
@@ -106,8 +118,9 @@ public:
             });
             b_.append(site_.copy(inside));
         });
-        rows_.begin = rows_.begin + b_.let(min(max(done, 0), count), "skipped");
-        b_.append({site_.stmt().with(rows_)});
+        Loop rest = site_.loop();
+        rest.begin = rest.begin + (b_.let(min(max(done, 0), count), "skipped") / (turns_ ? 2 : 1));
+        b_.append({site_.stmt().with(rest)});
         return b_.finish();
     }
 
@@ -166,6 +179,12 @@ private:
     }
 
     void find_turn() {
+        if (turns_) {
+            need(now_.name == turns_->written && last_.name == turns_->other && row_.epilogue.empty(),
+                 not_rolling);
+            turn_ = Turn::Swap;
+            return;
+        }
         std::unordered_set<Name> current{now_.name};  // the arrays that hold the finished row
         std::unordered_map<Name, Name> held;
         for (const Stmt& stmt : row_.epilogue) {
@@ -221,7 +240,7 @@ private:
         need(is_straight(row_.prologue), not_rolling);
         for (const Memlet& use : effects_of(row_.prologue).memlets) {
             need(use.element == now_({edge_}) || (use.element == last_({edge_}) && !use.writes()) ||
-                     is_input(use),
+                     is_input(use) || site_.around.aliases.container(use.container).space == Space::Register,
                  "a row starts by using more than its first element");
         }
     }
@@ -350,6 +369,7 @@ private:
 
     Site& site_;
     Facts& facts_;
+    std::optional<Turns> turns_;
     Loop rows_;
     Row row_;
     Effects effects_;

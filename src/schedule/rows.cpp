@@ -194,34 +194,6 @@ private:
 
 }  // namespace
 
-// for i in 0..n { uses p }  =>  declare t; for i in 0..n - 1 { uses t }; the last iteration uses p
-// It returns the arrays.
-Exprs divert_scratch(Site& site, const Exprs& arguments) {
-    Loop loop = site.loop();
-    need_regular(loop, site.around.facts);
-    need_reorderable(site.stmt());
-    need(!loop.is_map(), "it is a map");
-    for (const Expr array : arguments) {
-        need(array.is(ExprKind::Variable) && is_overwritten_by_each(loop, array->name, site.around),
-             "the iterations do not all write the same elements of it before they read them");
-    }
-    const Block last = substitute(site.copy(loop.body), {{loop.index, loop.end - 1}});
-    Builder b(site.names, site.stmt()->location);
-    Exprs made;
-    b.branch(lt(loop.begin, loop.end), [&] {
-        for (const Expr array : arguments) {
-            const Container shared = site.around.aliases.container(array->name);
-            const Container own = b.declare(shared.type.scalar, shared.shape, {}, source_name(shared.name));
-            loop.body = rename(loop.body, {{shared.name, own.name}});
-            made.push_back(variable(own.name));
-        }
-        b.append({site.stmt().with(Loop{loop.index, loop.begin, loop.end - 1, loop.body})});
-        b.append(last);
-    });
-    site.replace(b.finish());
-    return made;
-}
-
 // privatise(t, loops...):  declare t[n, m]; for i { uses t[i, j] }  =>  for i { declare t[m]; uses t[j] }
 // The old declaration stays, until it is found to be dead.
 Exprs privatise(Site& site, const Exprs& arguments) {

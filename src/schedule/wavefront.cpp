@@ -168,10 +168,23 @@ private:
         return across != Expr(1) && across != Expr(-1);
     }
 
+    bool is_in_other_plane(const Memlet& memlet, const Table& table) const {
+        const Expr base = table.uses[0].base;
+        for (size_t axis = 0;
+             memlet.element && memlet.container == base->name && axis < base->operands.size(); axis++) {
+            const Expr own = base.operand(axis);
+            if (is_fixed(own) &&
+                as_integer(Linear::of(own - memlet.element.operand(axis)).expr()).value_or(0) != 0)
+                return true;
+        }
+        return false;
+    }
+
     bool may_buffer(const Table& table) const {
         const Container& container = container_of(table);
         const auto is_apart = [&](const Memlet& memlet) {
             return !site_.around.aliases.may_overlap(memlet.container, container.name) ||
+                   is_in_other_plane(memlet, table) ||
                    (use_of(memlet) && std::ranges::count(table.uses, memlet.element, &Use::element) > 0);
         };
         if (site_.around.disturbs(effects_, container.name) &&

@@ -19,14 +19,23 @@ bool is_beyond_compiler(const Stmt& stmt) {
                            (info(part->op).elementary || (part.is(Op::Rem) && is_float(part.scalar())));
                 });
     });
-    return calls || (stmt.as<Let>() == nullptr && stmt.as<Tasklet>() == nullptr && stmt.as<Branch>() == nullptr);
+    return calls ||
+           (stmt.as<Let>() == nullptr && stmt.as<Tasklet>() == nullptr && stmt.as<Branch>() == nullptr);
 }
 
 // A sum of any numbers, or any total of integers.
 bool is_plain(const Accumulator& accumulator) {
     const Combiner& combiner = *accumulator.combiner;
-    return accumulator.targets.size() == 1 &&
-           (combiner.left[0].scalar() <= Scalar::U64 || combiner.result[0] == combiner.left[0] + combiner.right[0]);
+    return accumulator.targets.size() == 1 && (combiner.left[0].scalar() <= Scalar::U64 ||
+                                               combiner.result[0] == combiner.left[0] + combiner.right[0]);
+}
+
+// As a red-black sweep does, for which the compiler would gather and scatter.
+bool reads_other_rows(const Memlet& write, const Effects& effects) {
+    return std::ranges::any_of(effects.memlets, [&](const Memlet& read) {
+        return !read.writes() && read.container == write.container && read.element &&
+               read.element->operands.size() > 1 && read.element.operand(0) != write.element.operand(0);
+    });
 }
 
 }  // namespace
@@ -37,16 +46,26 @@ bool suits_compiler(const Loop& loop, const Effects& effects, const std::vector<
         !std::ranges::all_of(accumulators, is_plain)) {
         return false;
     }
-    bool gains = false;
+    const auto stride_of = [&](const Memlet& memlet) {
+        const Expr stride = stride_along(memlet.element, aliases.container(memlet.container), loop.index);
+        return stride ? std::abs(as_integer(stride).value_or(0)) : 0;
+    };
+    bool is_interleaved = false;
+    bool is_narrow = false;
+    bool stores_wide = false;
     for (const Memlet& memlet : effects.memlets) {
         if (!memlet.element) return false;
         // Lanes could meet in any other update.
         if (memlet.access == Access::Update && !find_update(accumulators, memlet.stmt)) return false;
-        const Expr stride = stride_along(memlet.element, aliases.container(memlet.container), loop.index);
-        const int64_t step = stride ? std::abs(as_integer(stride).value_or(0)) : 0;
-        gains = gains || (step > 1 && step <= most_interleaved) || (step == 1 && size_of(memlet.element.scalar()) < 4);
+        const int64_t step = stride_of(memlet);
+        if (step > 1 && memlet.writes() && reads_other_rows(memlet, effects)) return false;
+        const bool is_small = size_of(memlet.element.scalar()) < 4;
+        is_interleaved = is_interleaved || (step > 1 && step <= most_interleaved);
+        is_narrow = is_narrow || (step == 1 && is_small);
+        stores_wide = stores_wide || (step == 1 && !is_small && memlet.writes());
     }
-    return gains;
+    // Arithmetic that ends in wide elements cannot be narrowed.
+    return is_interleaved || (is_narrow && !stores_wide);
 }
 
 }  // namespace thalweg::cpu

@@ -9,6 +9,7 @@
 
 #include "analysis/bounds.h"
 #include "analysis/linear.h"
+#include "passes/row_tables.h"
 #include "schedule/diagonals.h"
 #include "schedule/lanes.h"
 #include "targets/cpu/maps.h"
@@ -131,7 +132,8 @@ void emit_tile(Builder& b, const Transposition& copy, const ExprMap& corner) {
 // How many columns before `begin` the tiles would have to start for their stores to be aligned.
 Expr misalignment(Builder& b, const Transposition& copy, Expr row, const Span& columns) {
     const Side& to = copy.to;
-    if (to.index != copy.inner.index || to.container.space != Space::Heap) return 0;
+    if (to.index != copy.inner.index || to.container.space != Space::Heap || has_scattered_rows(to.container))
+        return 0;
     const Expr pitch = stride_along(to.element, to.container, copy.outer.index);
     const Expr helps =
         eq(pitch % copy.lanes, 0) & le(fewest_aligned_tiles * copy.lanes, columns.end - columns.begin);

@@ -144,7 +144,7 @@ private:
                   format("{0}{1} = {2}\n", first, s, damped(s + " + " + own))});
         const string before = fresh("j");
         const string prologue =
-            pick({"", "", format("a[{} + 1, 0] = x[{}]\n", i_, i_),
+            pick({"", "", format("a[{} + 1, 0] = x[{}]\n", i_, i_), format("a[{0} + 1, 0] = a[{0}, 2]\n", i_),
                   loop(before, pick({"0..m", "0..k"}),
                        format("c[{0} + 1, {1} + 1] = a[{0}, {1} + 2] + 1\n", i_, before))});
         return format("declare {0}: {1}\n{0} = 0\n", s, type_) +

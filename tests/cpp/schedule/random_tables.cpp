@@ -184,8 +184,8 @@ void random_table_step(schedule::Draft& draft, Dice& dice, Expr index) {
     };
     schedule::need(tried("tile_pivots", tiles) || (dice.percent(70) && tried("tile_intervals", tiles)) ||
                        tried("fill_by_lengths", {index}) || tried("pipeline_sweeps", pipeline) ||
-                       tried("divert_scratch", {index, variable(Name("y"))}) ||
-                       tried("divert_scratch", {index, variable(Name("c"))}),
+                       tried("privatise_until_last", {index, index, variable(Name("y"))}) ||
+                       tried("privatise_until_last", {index, index, variable(Name("c"))}),
                    "it is no table");
 }
 

@@ -77,15 +77,73 @@ TEST(PipelineSweeps, WritesOnlyTheCellsThatTheSweepsDo) {
     EXPECT_REFUSED(sweeps("a[j, i]"), "pipeline_sweeps(t, 2, 2, 3, 4)", "not used as neighbours");
 }
 
-TEST(DivertScratch, NeedsTheLastIterationToWriteWhatTheOthersDo) {
-    const auto rows = [](std::string_view length) {
-        return fmt::format(
-            "for i in 0..n {{ y[0] = x[i]\nfor j in 0..{} {{ y[j + 1] = y[j] + b[i, j]\n"
-            "a[i, j] = y[j + 1] }} }}",
-            length);
+TEST(StoreLater, NeedsToKnowWhereItStoresWithoutTheData) {
+    const auto sweep = [](std::string_view condition) {
+        return fmt::format("map j in 0..n {{ if {} {{ x[j + 1] = y[j] + y[j + 2] }} }}", condition);
     };
-    EXPECT_EQ(outcome(rows("m"), "divert_scratch(i, y) -> t\nprivatise(t, i)\nmap(i)"), "");
-    EXPECT_REFUSED(rows("n - i"), "divert_scratch(i, y)", "the same elements");
+    EXPECT_EQ(outcome(sweep("j % 2 == 0"), "split(j, 4)\nstore_later(j)"), "");
+    EXPECT_REFUSED(sweep("x[j + 1] < 0"), "split(j, 4)\nstore_later(j)", "depends on data");
+}
+
+TEST(RollDiagonally, SeesRowsThatTakeTurnsInPairs) {
+    const auto rows = [](int weight) {
+        return fmt::format(
+            "for i in 0..(n + 1) // 2 {{ x[0] = a[0, i * 2]\n"
+            "for j in 1..m {{ x[j] = min(x[j - 1], y[j]) + y[j - 1] * 3 + b[i * 2, j] }}\n"
+            "if i * 2 + 1 < n {{ y[0] = a[0, i * 2 + 1]\n"
+            "for p in 1..m {{ y[p] = min(y[p - 1], x[p]) + x[p - 1] * {} + b[i * 2 + 1, p] }} }} }}",
+            weight);
+    };
+    EXPECT_EQ(outcome(rows(3), "roll_diagonally(i, 4)"), "");
+    EXPECT_REFUSED(rows(5), "roll_diagonally(i, 4)", "from the row before");
+}
+
+TEST(RollDiagonally, LetsARowHandAValueToTheNext) {
+    const auto rows = [](std::string_view handed) {
+        return fmt::format(
+            "declare r: i32; r = 7\nfor i in 0..n {{ let v = y[i]; x[0] = v; declare d: i32; d = r\n"
+            "for j in 1..m {{ let u = x[j]; x[j] = min(u, x[j - 1]) + d * 3; d = u }}\nr = {} }}\nc[0, 0] = "
+            "r",
+            handed);
+    };
+    EXPECT_EQ(outcome(rows("v"), "roll_diagonally(i, 4)"), "");
+    EXPECT_REFUSED(rows("d"), "roll_diagonally(i, 4)", "from the row before");
+}
+
+TEST(AbsorbFirst, LetsAPeeledColumnJoinAWavefront) {
+    const auto rows = [](std::string_view added) {
+        return fmt::format(
+            "for i in 0..n {{ let v = a[i, 1]; a[i + 1, 0] = v * 3\n"
+            "for j in 1..m {{ a[i + 1, j] = a[i + 1, j - 1] - a[i, j + 1] + {} }} }}",
+            added);
+    };
+    EXPECT_EQ(outcome(rows("1"), "absorb_first(i)\nwavefront(i, i, 2, 4, 4) -> buffer"), "");
+    EXPECT_REFUSED(rows("v"), "absorb_first(i)", "defined before it");
+}
+
+TEST(Wavefront, TakesOnePlaneOfAVolume) {
+    EXPECT_EQ(
+        outcome("declare v: i32[3, size, size]\n"
+                "map p in 0..3 { map q in 0..size { map r in 0..size { v[p, q, r] = b[q, r] + i32(p) } } }\n"
+                "for i in 0..n { for j in 0..m { v[1, i + 1, j + 1] = v[1, i + 1, j] + v[1, i, j + 1] - v[0, "
+                "i, j] } }\n"
+                "map s in 0..size { map t in 0..size { a[s, t] = v[1, s, t] } }",
+                "wavefront(i, i, 1, 4, 4) -> own, below"),
+        "");
+}
+
+TEST(Extremes, OfNumbersSkipNaNsInAnyOrder) {
+    for (const char* step : {"r = select(r < v | r != r, v, r)", "r = select(r < v | v != v, r, v)"}) {
+        const Program program =
+            parse(fmt::format("function f(n: i64, first: f64, a: f64[n]) -> (r: f64) {{ r = sqrt(first)\n"
+                              "for j in 0..n {{ let v = abs(sqrt(a[j])); {} }} }}",
+                              step));
+        PassContext context{.verify = true};
+        const Program result = run_passes(program, optimisation_pipeline(), context);
+        EXPECT_NE(to_text(result).find("map j"), std::string::npos) << step;
+        EXPECT_TRUE(agree(program, result, {.count = 24}));
+        EXPECT_TRUE(agree(program, result, {.count = 24, .scalars = {{"n", 1}}}));
+    }
 }
 
 // Returns the steps.
@@ -129,7 +187,7 @@ TEST(RandomTables, AgreeUnderRandomAndAutomaticSchedules) {
     std::string all;
     for (const uint64_t seed : seeds(36)) EXPECT_NO_THROW(all += check_table(seed)) << "seed " << seed;
     for (const char* name :
-         {"tile_pivots", "tile_intervals", "fill_by_lengths", "pipeline_sweeps", "divert_scratch"})
+         {"tile_pivots", "tile_intervals", "fill_by_lengths", "pipeline_sweeps", "privatise_until_last"})
         EXPECT_NE(all.find(name), std::string::npos) << name;
 }
 

@@ -128,6 +128,14 @@ void run_work_ahead(Draft& draft, const Machine& machine) {
     if (loop == nullptr || loop->is_map() || std::ranges::any_of(draft.site().enclosing, is_map) ||
         (!has_loop(loop->body) && total_cost(loop->body) < costly) || has_statement(loop->body, is_scheduled))
         return;
+    // A wavefront has the lanes and the threads, and its bounds are slow to analyse.
+    const auto is_inside = [&, bound = effects_of(stmt).bound](Expr made) {
+        return bound.contains(made->name);
+    };
+    if (std::ranges::any_of(draft.steps(), [&](const schedule::Step& step) {
+            return step.primitive.text() == "wavefront" && std::ranges::any_of(step.results, is_inside);
+        }))
+        return;
     const auto attempt = [&](int64_t count) {
         return draft.attempt("", [&] {
             NameSource names = draft.site().names;

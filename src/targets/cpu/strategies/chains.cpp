@@ -101,6 +101,38 @@ void run_in_batches(Draft& draft, const Machine& machine) {
     });
 }
 
+// In a red-black sweep, a vector's loads overlap the lanes that the last one stored, and would wait for them
+// to reach the cache.
+void delay_stores_of(Draft& draft, const Stmt& stmt, const Machine& machine) {
+    const Loop* map = plain_map(stmt);
+    if (map == nullptr || !schedule::is_straight(map->body)) return;
+    const Effects effects = effects_of(map->body);
+    const auto write = std::ranges::find_if(effects.memlets, &Memlet::writes);
+    if (write == effects.memlets.end() || !write->element) return;
+    const Container& array = draft.around().aliases.container(write->container);
+    if (stride_along(write->element, array, map->index) != Expr(1)) return;
+    std::unordered_set<Expr> distances;
+    for (const Memlet& read : effects.memlets) {
+        if (read.container != array.name || !read.element) continue;
+        Expr distance = 0;
+        for (size_t axis = 0; axis < array.strides.size(); axis++)
+            distance = distance +
+                       ((read.element.operand(axis) - write->element.operand(axis)) * array.strides[axis]);
+        distances.insert(Linear::of(distance).expr());
+    }
+    if (!distances.contains(-1) || !distances.contains(1)) return;
+    draft.attempt("", [&] {
+        constexpr int64_t vectors = 32;
+        const Expr pieces = draft.apply("split", {map->index, vectors * lanes_for(map->body, machine)})[0];
+        draft.apply("store_later", {map->index});
+        draft.settle(pieces);
+    });
+}
+
+void delay_stores(Draft& draft, const Machine& machine) {
+    delay_stores_of(draft, draft.stmt(), machine);
+}
+
 // Checksums and shift registers, written a bit at a time.
 void tabulate_bit_loops(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();

@@ -8,14 +8,16 @@ namespace thalweg::cpu {
 // sweeps.cpp
 Strategy join_sweeps, divert_scratch, privatise_scratch, run_rows_together;
 // wavefronts.cpp
-Strategy peel_first_cells, run_wavefronts, roll_diagonally;
+Strategy peel_first_cells, peel_last_row, run_wavefronts, roll_diagonally;
 
 // solves.cpp
 Strategy block_factorisations, block_solves, block_pivots;
 // tables.cpp
 Strategy tile_pivots, fill_intervals, pipeline_sweeps;
 // chains.cpp
-Strategy cut_around_pivots, run_in_batches, tabulate_bit_loops;
+Strategy cut_around_pivots, delay_stores, run_in_batches, tabulate_bit_loops;
+// The same for a statement inside the one at hand.
+void delay_stores_of(schedule::Draft& draft, const Stmt& stmt, const Machine& machine);
 
 // The lanes of a vector of the widest elements that the statements touch.
 int lanes_for(const Block& body, const Machine& machine);

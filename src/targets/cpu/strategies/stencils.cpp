@@ -7,7 +7,7 @@
 #include "analysis/linear.h"
 #include "analysis/nests.h"
 #include "targets/cpu/maps.h"
-#include "targets/cpu/strategies/strategies.h"
+#include "targets/cpu/strategies/recurrences.h"
 #include "targets/cpu/work.h"
 
 namespace thalweg::cpu {
@@ -37,8 +37,9 @@ constexpr size_t most_paired_stages = 3;
 bool has_neighbours(const Effects& effects, const std::function<bool(Name)>& counts) {
     std::unordered_map<Name, Exprs> first_offsets;
     for (const Memlet& memlet : effects.memlets) {
-        if (!memlet.element || !memlet.enclosure || !memlet.enclosure->index || !counts(memlet.container))
-            continue;
+        const Enclosure* loop = memlet.enclosure.get();
+        while (loop != nullptr && loop->condition) loop = loop->outer.get();
+        if (!memlet.element || loop == nullptr || !loop->index || !counts(memlet.container)) continue;
         Exprs offsets = memlet.element->operands;
         for (Expr& offset : offsets) {
             const Linear subscript = Linear::of(interior_subscript(offset));
@@ -199,6 +200,7 @@ void tile_steps(Draft& draft, const Machine& machine) {
         draft.settle(draft.apply("specialise", {index, sizes.has_enough_rows})[0]);
     const Exprs loops = draft.apply("tile_in_time", {index, sizes.bands, sizes.steps, sizes.rows});
     pair_rows(draft, sizes.paired);
+    walk({draft.find(loops[0])}, [&](const Stmt& stmt) { delay_stores_of(draft, stmt, machine); });
     draft.attempt("", [&] { draft.apply("parallelise", {loops[1]}); });
     draft.settle(loops[0]);
 }

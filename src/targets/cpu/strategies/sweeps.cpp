@@ -347,38 +347,31 @@ void join_sweeps(Draft& draft, const Machine& /*machine*/) {
     }
 }
 
-// An argument that serves as scratch must end as the last iteration leaves it. The others may have their own.
+// An argument that the rows of each step use as scratch must end as the last step leaves it. In the others,
+// each row may have its own.
 void divert_scratch(Draft& draft, const Machine& /*machine*/) {
     const Stmt stmt = draft.stmt();
     const auto* loop = stmt.as<Loop>();
-    if (loop == nullptr || loop->is_map() || !has_loop(loop->body) || count_statements({stmt}) > most_copied)
+    if (loop == nullptr || loop->is_map() || !has_serial_loop(loop->body) ||
+        count_statements({stmt}) > most_copied)
         return;
-    Surroundings& around = draft.around();
     const auto is_map = [](const Stmt& owner) { return owner.as<Loop>()->is_map(); };
-    Exprs of_maps{loop->index};
-    Exprs of_loop{loop->index};
+    const Effects effects = effects_of(stmt);
+    Exprs arguments{loop->index, loop->index};
     std::unordered_set<Name> seen;
-    for (const Memlet& memlet : effects_of(stmt).memlets) {
+    for (const Memlet& memlet : effects.memlets) {
         const Name array = memlet.container;
-        if (memlet.access != Access::Read || !around.aliases.may_be_parameter(array) ||
-            !seen.insert(array).second || !is_overwritten_by_each(*loop, array, around))
-            continue;
-        // A serial loop further in has less to set apart.
         Block owners;
-        if (!find_owners({stmt}, array, around, owners)) continue;
-        if (std::ranges::all_of(owners, is_map)) of_maps.push_back(variable(array));
-        if (owners == Block{stmt}) of_loop.push_back(variable(array));
+        if (memlet.access == Access::Read && draft.around().aliases.may_be_parameter(array) &&
+            seen.insert(array).second && effects.writes(array) &&
+            find_owners({stmt}, array, draft.around(), owners) && std::ranges::all_of(owners, is_map))
+            arguments.push_back(variable(array));
     }
-    const auto divert = [&](const Exprs& arguments) {
-        return arguments.size() > 1 && draft.attempt("", [&] {
-            Exprs readers;
-            for (const Expr array : draft.apply("divert_scratch", arguments))
-                std::ranges::copy(privatise(draft, array), std::back_inserter(readers));
-            for (const Expr reader : readers) draft.apply("map", {reader});
-        });
+    const auto divert = [&] {
+        for (const Expr array : draft.apply("privatise_until_last", arguments)) privatise(draft, array);
     };
-    if (divert(of_maps) || divert(of_loop))
-        draft.remark(stmt->location, "all iterations but the last have scratch arrays of their own");
+    if (arguments.size() > 2 && draft.attempt("", divert))
+        draft.remark(stmt->location, "in all steps but the last, each row has scratch memory of its own");
 }
 
 void privatise_scratch(Draft& draft, const Machine& /*machine*/) {

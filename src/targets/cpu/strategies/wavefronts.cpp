@@ -101,7 +101,10 @@ Expr isolate_columns(Draft& draft, Expr rows) {
     if (columns + 1 != body.end()) draft.apply("distribute", {rows, columns + 1 - body.begin()});
     if (std::all_of(body.begin(), columns, [](const Stmt& stmt) { return stmt.as<Let>() != nullptr; }))
         return rows;
-    return draft.apply("distribute", {rows, columns - body.begin()})[0];
+    Expr rest = rows;
+    if (!draft.attempt("", [&] { rest = draft.apply("distribute", {rows, columns - body.begin()})[0]; }))
+        draft.apply("absorb_first", {rows});
+    return rest;
 }
 
 bool carries_variable(const Stmt& nest) {
@@ -149,6 +152,16 @@ bool tests_for_start(const Block& block, const Loop& loop, Facts& facts) {
     const Facts::Scope scope(facts);
     facts.enter_loop(loop.index, loop.begin + 1, loop.end);
     return std::ranges::any_of(tests, [&](Expr test) { return facts.simplify(test).is(ExprKind::Constant); });
+}
+
+// Whether a cell needs another, and is not just in order for the sake of a total.
+bool has_neighbours(const Effects& effects) {
+    return std::ranges::any_of(effects.memlets, [&](const Memlet& write) {
+        const auto is_other = [&](const Memlet& use) {
+            return use.container == write.container && use.element != write.element;
+        };
+        return write.writes() && std::ranges::any_of(effects.memlets, is_other);
+    });
 }
 
 const Loop* filler_of(const Stmt& stmt) {
@@ -248,10 +261,27 @@ void peel_first_cells(Draft& draft, const Machine& /*machine*/) {
     });
 }
 
+// A C compiler gives the last row a loop of its own, where cells test for a row below them.
+void peel_last_row(Draft& draft, const Machine& /*machine*/) {
+    const Stmt stmt = draft.stmt();
+    const auto* rows = stmt.as<Loop>();
+    const auto* choice =
+        rows != nullptr && !rows->is_map() && rows->body.size() == 1 ? rows->body[0].as<Branch>() : nullptr;
+    const auto fills = [&](const Stmt& part) { return fills_row(part, rows->index); };
+    if (choice == nullptr || std::ranges::none_of(choice->then, fills) ||
+        std::ranges::none_of(choice->otherwise, fills))
+        return;
+    draft.attempt("", [&] {
+        draft.settle(draft.apply("cut", {rows->index, rows->end - 1})[0]);
+        draft.apply("prune", {rows->index});
+        need(filler_of(draft.find(rows->index)) != nullptr, "the test is not for the last row");
+    });
+}
+
 void run_wavefronts(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     const Loop* columns = filler_of(stmt);
-    if (columns == nullptr) return;
+    if (columns == nullptr || !has_neighbours(effects_of(stmt))) return;
     const Loop& rows = *stmt.as<Loop>();
     const Expr same = same_lengths(rows, *columns);
     if (!same) return;
