@@ -126,11 +126,30 @@ def walk(scope: Scope, size: str, depth: int) -> Statement:
     return block(head, assignment(inner, (f"{w}[0]", array.type)), *statements(inner, depth - 1, least=0))
 
 
+def flat_loop(scope: Scope, depth: int) -> Statement:
+    """One counter goes over rows and columns."""
+    program = scope.program
+    k, i, j = (program.fresh("i") for _ in range(3))
+    rows, columns = program.pick(["nm", "nm", "mn", "nn"])
+    program.need(rows)
+    program.need(columns)
+    program.depth = max(program.depth, len(scope.indices) + 2)
+    name = program.pick([program.size_type] * 3 + [INT, UNSIGNED, SIZE]).name
+    head = f"for ({name} {k} = {program.pick(['0', '0', '0', 'first'])}; {k} < {rows} * {columns}; {k}++) {{"
+    column = program.pick([f"{k} % {columns}", f"{k} - {i} * {columns}"])
+    inner = scope.with_index(Index(i, rows)).with_index(Index(j, columns))
+    return Statement(
+        f"{head} {name} {i} = {k} / {columns}, {j} = {column};", statements(inner, depth - 2), "}"
+    )
+
+
 def loop(scope: Scope, depth: int) -> Statement:
     program = scope.program
     size = program.pick(SIZES[: len(scope.indices) + 1])
     program.depth = max(program.depth, len(scope.indices) + 1)
     roll = program.random.random()
+    if roll > 0.9 and depth > 1:
+        return flat_loop(scope, depth)
     if roll < 0.08:
         return walk(scope, size, depth)
     if roll < 0.14:

@@ -117,11 +117,15 @@ def factorisation(program: Program, element: Type) -> list[Statement]:
     element = element if element.kind == "f" else DOUBLE
     program.depth = 3
     a = matrix(program, element, "n", "n")
-    # The pivot is kept large, so that results stay finite.
-    divide = f"{a('i', 'j')} /= {a('j', 'j')} + 40;"
+    # A large pivot keeps the results finite.
+    boost = program.pick(["", " + 40"])
+    divide = f"{a('i', 'j')} /= {a('j', 'j')}{boost};"
 
     def subtract(end: str, right: str) -> Statement:
-        return up("k", "0", end, f"{a('i', 'j')} -= {a('i', 'k')} * {right};")
+        if program.chance(0.7):
+            return up("k", "0", end, f"{a('i', 'j')} -= {a('i', 'k')} * {right};")
+        terms = up("k", "0", end, f"s -= {a('i', 'k')} * {right};")
+        return fixed(f"{element.name} s = {a('i', 'j')};", terms, f"{a('i', 'j')} = s;")
 
     kind = program.pick(["lu", "cholesky", "eliminate", "solve"])
     if kind == "lu":
@@ -138,7 +142,37 @@ def factorisation(program: Program, element: Type) -> list[Statement]:
     x = program.array(element, "n").at
     loop, known = program.pick([(up, ("0", "i")), (down, ("i + 1", "n"))])
     update = up("j", *known, f"{x('i')} -= {a('i', 'j')} * {x('j')};")
-    return [loop("i", "0", "n", update, f"{x('i')} /= {a('i', 'i')} + 40;", *noise(program, element, i="n"))]
+    return [
+        loop("i", "0", "n", update, f"{x('i')} /= {a('i', 'i')}{boost};", *noise(program, element, i="n"))
+    ]
+
+
+def in_place_product(program: Program, element: Type) -> list[Statement]:
+    """With a triangle, a symmetric matrix, or the columns that came before."""
+    program.depth = 3
+    a, b, c = (
+        matrix(program, element, "n", "n"),
+        matrix(program, element, "n", "m"),
+        matrix(program, element, "n", "m"),
+    )
+    others = program.pick([("0", "i"), ("i + 1", "n")])
+    kind = program.pick(["triangle", "symmetric", "orthogonal"])
+    if kind == "orthogonal":
+        dot = up("j", "0", "m", f"{a('i', 'k')} += {c('i', 'j')} * {b('k', 'j')};")
+        rest = up("j", "0", "m", f"{b('k', 'j')} -= {c('i', 'j')} * {a('i', 'k')};")
+        scale = up("j", "0", "m", f"{c('i', 'j')} = {b('i', 'j')} / 9;")
+        return [up("i", "0", "n", scale, up("k", "i + 1", "n", f"{a('i', 'k')} = 0;", dot, rest))]
+    if kind == "triangle":
+        terms = up("k", *others, f"{b('i', 'j')} += {a('k', 'i')} * {b('k', 'j')};")
+        return [either_way(program)("i", "0", "n", up("j", "0", "m", terms, f"{b('i', 'j')} /= 3;"))]
+    both = up(
+        "k",
+        *others,
+        f"{c('k', 'j')} += {b('i', 'j')} * {a('i', 'k')};",
+        f"s += {b('k', 'j')} * {a('i', 'k')};",
+    )
+    last = f"{c('i', 'j')} = {c('i', 'j')} * 3 + {b('i', 'j')} * {a('i', 'i')} + s;"
+    return [up("i", "0", "n", up("j", "0", "m", fixed(f"{element.name} s = 0;", both, last)))]
 
 
 def table(program: Program, element: Type) -> list[Statement]:
@@ -208,6 +242,7 @@ def copies(program: Program, element: Type) -> list[Statement]:
 SHAPES = [
     product,
     product,
+    in_place_product,
     matrix_vector,
     stencil,
     stencil,

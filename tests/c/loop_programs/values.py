@@ -116,7 +116,9 @@ def converted(scope: Scope, text: str, source: Type, target: Type) -> str:
         high = 2.0 ** (8 * target.size - (target.kind == "i")) * 0.99
         scaled = f"{text} * {scope.program.pick([100.0, high])!r}"
         low = -high if target.kind == "i" else -0.9
-        return f"({{ double v = {scaled}; ({target.name})(v > {low!r} && v < {high!r} ? v : 1); }})"
+        rounding = scope.program.pick([""] * 6 + ["__builtin_lrint", "__builtin_lround"] * (target.size < 8))
+        fitted = f"(v > {low!r} && v < {high!r} ? v : 1)"
+        return f"({{ double v = {scaled}; ({target.name}){rounding}{fitted}; }})"
     return f"({target.name}){text}"
 
 
@@ -189,6 +191,7 @@ def whole(scope: Scope, element: Type, depth: int) -> str:
     sign = program.pick("++-*")
     divisor = program.pick(["3", "8", "10", "-7", f"(({b} & 63) + 1)", f"(-2 - ({b} & 63))"])
     count = program.pick(["1", "3", str(bits - 1), f"({b} & {bits - 1})"])
+    bit_count = program.pick(["popcount", "clz", "ctz"]) + "l" * (bits == 64)
     u, w = program.fresh("u"), program.fresh("u")
     both = f"{element.name} {u} = {a}, {w} = {b};"
     options = [f"{wide}{a} {sign} {wide}{b}"] * 5 + [
@@ -202,6 +205,8 @@ def whole(scope: Scope, element: Type, depth: int) -> str:
         f"({{ {both} {u} > {w} ? {wide}{u} - {w} : {program.pick(['0', f'{wide}{w} - {u}'])}; }})",
         f"({{ {both} {u} < 0 ? -{wide}{u} : {u}; }})",
         f"__builtin_rotate{program.pick(['left', 'right'])}{bits}({a}, {count})",
+        f"__builtin_{bit_count}({a} | {program.pick('18')})",
+        f"__builtin_bswap{max(16, bits)}({a})",
     ]
     return f"({element.name})({program.pick(options)})"
 
