@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from support import REMARKS, THREADS, command, llvm_tool, read_remarks
 
 PROGRAMS = Path(__file__).parent / "memory"
@@ -28,10 +29,19 @@ DECLINED = {
         "empty row",
         "unequal rods",
         "part of a row",
+        "unlike grids",
     },
-    "objects.cpp": {"never chosen", "both", "moved backward", "together", "gathered"},
+    "objects.cpp": {
+        "never chosen",
+        "both",
+        "moved backward",
+        "together",
+        "gathered from itself",
+        "into the next row",
+        "chased",
+    },
 }
-TILED = {"rows.c": 1, "turns.c": 5, "vectors.cpp": 4, "objects.cpp": 0}
+TILED = {"rows.c": 1, "turns.c": 5, "vectors.cpp": 5, "objects.cpp": 0}
 
 
 def lines_marked(source, mark):
@@ -87,16 +97,16 @@ NAMED = """
 struct Solver {
     int n;
     double* pressure;
-    const long* order;
+    long* order;
     void gather(double* result);
 };
 void Solver::gather(double* result) {
     for (int i = 0; i < n; i++)
-        for (int j = 0; j < n; j++) result[i * n + j] = pressure[order[i] * order[j]];
+        for (int j = 0; j < n; j++) result[i * n + j] = pressure[order[j]++];
 }
-void scatter(int n, const long* order, double* target) {
+void scatter(int n, long* order, double* target) {
     for (int i = 0; i < n; i++)
-        for (int j = 0; j < n; j++) target[order[i] * order[j]] += j;
+        for (int j = 0; j < n; j++) target[order[j]++] += j;
 }
 """
 

@@ -15,6 +15,7 @@
 
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
+#include "frontends/llvm/scan.h"
 #include "ir/error.h"
 #include "passes/row_tables.h"
 #include "runtime/guest/guest.h"
@@ -145,7 +146,7 @@ public:
         Value* const error_number =
             b_.CreateCall(host_.getParent()->getOrInsertFunction("__errno_location", b_.getPtrTy()));
 
-        pass_scalars();
+        pass_scalars(declined);
         Value* holds = pass_arrays();
         for (const TableTest& test : lifted_.table_tests) {
             Value* const rows = add_tables(test.root, test.levels, static_cast<int>(test.entry), false);
@@ -184,19 +185,29 @@ private:
     }
 
     Value* room(size_t bytes) {
-        llvm::AllocaInst* const made = b_.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), bytes));
+        llvm::IRBuilder<> b(&entry_->getEntryBlock(), entry_->getEntryBlock().begin());
+        llvm::AllocaInst* const made = b.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), bytes));
         made->setAlignment(llvm::Align(alignof(thalweg_cell)));
         return made;
     }
 
     Value* next_cell() { return at(b_, cells_, cell_count_++ * sizeof(thalweg_cell)); }
 
-    void pass_scalars() {
+    void pass_scalars(BasicBlock* declined) {
         const Exprs& scalars = lifted_.function.scalars;
-        for (size_t i = 0; i < scalars.size(); i++) {
-            Value* const value = widened(b_, entry_->getArg(i));
-            evaluate_.define(scalars[i], value);
-            b_.CreateStore(scalars[i].scalar() == Scalar::Bool ? b_.CreateZExt(value, b_.getInt8Ty()) : value,
+        for (size_t i = 0; i < scalars.size(); i++)
+            evaluate_.define(scalars[i], widened(b_, entry_->getArg(i)));
+        for (const Scan& each : lifted_.scans) {
+            Value* const root = entry_->getArg(scalars.size() + each.root);
+            Value* const first = b_.CreatePtrAdd(root, evaluate_(each.first));
+            const Extremes found =
+                scan(b_, first, b_.CreatePtrAdd(root, evaluate_(each.last)), each.step, each.bytes, declined);
+            evaluate_.define(each.least, found.least);
+            evaluate_.define(each.greatest, found.greatest);
+        }
+        for (const Expr scalar : scalars) {
+            Value* const value = evaluate_(scalar);
+            b_.CreateStore(scalar.scalar() == Scalar::Bool ? b_.CreateZExt(value, b_.getInt8Ty()) : value,
                            next_cell());
         }
     }

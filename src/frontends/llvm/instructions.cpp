@@ -16,6 +16,12 @@ Expr with_sign(Expr value, bool is_signed) {
     return as_type(integer_type(8 * size_of(value.scalar()), is_signed), value);
 }
 
+// It is best left as subscripts have it, so that conditions on it can bound them.
+bool is_widened_variable(Expr value) {
+    return value.is(Op::Cast) && value.scalar() == Scalar::I64 && value.operand(0).scalar() == Scalar::I32 &&
+           value.operand(0).is(ExprKind::Variable);
+}
+
 Expr compare_floats(llvm::CmpInst::Predicate predicate, Expr a, Expr b) {
     switch (predicate) {
         case llvm::CmpInst::FCMP_FALSE: return boolean(false);
@@ -64,8 +70,9 @@ Expr compare_integers(Context& context, llvm::ICmpInst& comparison) {
     const auto side = [&](unsigned position) {
         const Expr own = context.value(comparison.getOperand(position));
         const Expr signed_as_compared = comparison.isEquality() ? own : with_sign(own, comparison.isSigned());
-        return signed_as_compared.scalar() == Scalar::I64 ? context.b.let(signed_as_compared)
-                                                          : signed_as_compared;
+        return signed_as_compared.scalar() == Scalar::I64 && !is_widened_variable(signed_as_compared)
+                   ? context.b.let(signed_as_compared)
+                   : signed_as_compared;
     };
     Expr a = side(0);
     Expr b = side(1);
@@ -164,13 +171,15 @@ bool is_fast(const Instruction& made) {
 
 // A call returns the two in a struct or a vector.
 Expr part_of_complex(const Context& context, const Instruction& made) {
-using namespace llvm::PatternMatch;
-if (!llvm::isa<llvm::ExtractValueInst, llvm::ExtractElementInst>(made)) return {};
-const Expr whole = context.values.lookup(made.getOperand(0));
-if (!whole || !is_complex(whole.scalar())) return {};
-const bool is_real = match(&made, m_CombineOr(m_ExtractValue<0>(m_Value()), m_ExtractElt(m_Value(), m_Zero())));
-const bool is_imaginary = match(&made, m_CombineOr(m_ExtractValue<1>(m_Value()), m_ExtractElt(m_Value(), m_One())));
-return is_real || is_imaginary ? apply(is_real ? Op::Real : Op::Imag, {whole}) : Expr();
+    using namespace llvm::PatternMatch;
+    if (!llvm::isa<llvm::ExtractValueInst, llvm::ExtractElementInst>(made)) return {};
+    const Expr whole = context.values.lookup(made.getOperand(0));
+    if (!whole || !is_complex(whole.scalar())) return {};
+    const bool is_real =
+        match(&made, m_CombineOr(m_ExtractValue<0>(m_Value()), m_ExtractElt(m_Value(), m_Zero())));
+    const bool is_imaginary =
+        match(&made, m_CombineOr(m_ExtractValue<1>(m_Value()), m_ExtractElt(m_Value(), m_One())));
+    return is_real || is_imaginary ? apply(is_real ? Op::Real : Op::Imag, {whole}) : Expr();
 }
 
 // Null if there is none.
@@ -198,7 +207,7 @@ Expr value_of(Context& context, Instruction& made) {
                               context.value(made.getOperand(0)), context.value(made.getOperand(1)));
     }
     if (const Expr part = part_of_complex(context, made)) return part;
-if (llvm::isa<llvm::SelectInst>(made)) return choose(context, made);
+    if (llvm::isa<llvm::SelectInst>(made)) return choose(context, made);
     if (made.getOpcode() == Instruction::FNeg) return -context.value(made.getOperand(0));
     if (made.isBinaryOp()) return binary(context, made);
     if (made.isCast()) return convert(context, made);
@@ -226,7 +235,7 @@ void lift_instruction(Context& context, Instruction& instruction) {
     constexpr int largest_open_condition = 200;
     const bool stays_open = value.scalar() == Scalar::Bool && value->size <= largest_open_condition &&
                             (!is_data || !llvm::isa<llvm::FCmpInst, llvm::CallInst>(instruction));
-    context.values[&instruction] = stays_open ? value : context.b.let(value);
+    context.values[&instruction] = stays_open || is_widened_variable(value) ? value : context.b.let(value);
 }
 
 Expr lift_invariant_condition(Context& context, Value* condition) {

@@ -209,11 +209,16 @@ private:
     bool is_worth_hoisting(const llvm::LoadInst& load, bool takes_all) const {
         const Value* const address = load.getPointerOperand();
         if (!load.isSimple() || !load.getType()->isIntOrPtrTy()) return false;
+        const Value* const object = llvm::getUnderlyingObject(address, 0);
+        const auto marks_life = [](const llvm::User* user) {
+            return llvm::isa<llvm::LifetimeIntrinsic>(user);
+        };
+        if (llvm::isa<llvm::Argument>(object) && llvm::any_of(object->users(), marks_life)) return false;
         if (llvm::any_of(stores_,
                          [&](const Value* written) { return place_of(written) == place_of(address); }))
             return false;
         const auto shares_object = [&](const Value* written) {
-            return llvm::getUnderlyingObject(written, 0) == llvm::getUnderlyingObject(address, 0);
+            return llvm::getUnderlyingObject(written, 0) == object;
         };
         return shaping_.contains(&load) || (takes_all && llvm::none_of(stores_, shares_object));
     }
@@ -416,6 +421,7 @@ Value* entering_value(const llvm::PHINode& phi, const llvm::Loop& loop) {
 }
 
 void settle_invariants(Outline& outline) {
+    assume_equal_inputs(outline);
     split_wide_values(outline);
     Settler(outline).run();
     number_choices(outline);

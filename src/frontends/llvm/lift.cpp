@@ -169,11 +169,12 @@ Lifting lift(Outline& outline, const Host& host, Location location) {
     context.math_errors.finish(lifted, context.assumptions, context.names);
     lifted.function.scalars = context.assumptions.scalars();
     const auto is_scattered = [](const ArrayParameter& array) { return has_scattered_rows(array.container); };
-    if (std::ranges::any_of(lifted.function.arrays, is_scattered)) {
+    if (std::ranges::any_of(lifted.function.arrays, is_scattered))
         lifted.function.scalars.push_back(row_gap());
-        context.result.scalars.push_back(
-            llvm::ConstantInt::get(llvm::Type::getInt64Ty(outline.function->getContext()), 0));
-    }
+    // The gate has no values for that, nor for the results of scans.
+    context.result.scalars.resize(
+        lifted.function.scalars.size(),
+        llvm::ConstantInt::get(llvm::Type::getInt64Ty(outline.function->getContext()), 0));
     lifted.function.guards = context.assumptions.guards();
     lifted.function.fastmath = !context.rounds_strictly;
     lifted.tests = context.assumptions.tests();

@@ -69,8 +69,11 @@ public:
         hold_outputs();
         for (llvm::LoadInst* load : earlier)
             result_.earlier_loads.push_back({copy_of(load), copy_of(load->getPointerOperand())});
-        for (llvm::LoadInst* load : rows)
+        for (llvm::LoadInst* load : rows) {
             result_.origins.push_back({copy_of(load), copy_of(load->getPointerOperand())});
+            if (is_recent(*load) && !llvm::is_contained(earlier, load))
+                result_.earlier_loads.push_back(result_.origins.back());
+        }
         drop_freezes();
         return std::move(result_);
     }
@@ -142,21 +145,37 @@ private:
         return found;
     }
 
-    // The inputs that came from memory, if the loops load pointers too. Their addresses become inputs as
-    // well.
+    // Whether nothing that is likely to change the pointer comes between its load and the region.
+    bool is_recent(const llvm::LoadInst& load) const {
+        constexpr size_t most_blocks = 64;
+        const auto may_change = [](const Instruction& made) {
+            const auto* store = llvm::dyn_cast<llvm::StoreInst>(&made);
+            return store != nullptr
+                       ? store->getValueOperand()->getType()->isPointerTy()
+                       : llvm::isa<llvm::CallBase>(made) && !llvm::isa<llvm::IntrinsicInst>(made) &&
+                             !llvm::cast<llvm::CallBase>(made).onlyReadsMemory() &&
+                             !made.getType()->isFloatingPointTy();
+        };
+        llvm::SmallSetVector<const BasicBlock*, 8> between;
+        between.insert(region_.entry);
+        for (size_t i = 0; i < between.size(); i++) {
+            const bool is_first = between[i] == load.getParent();
+            if (i == most_blocks || std::any_of(is_first ? load.getIterator() : between[i]->begin(),
+                                                between[i]->end(), may_change))
+                return false;
+            if (!is_first) between.insert_range(predecessors(between[i]));
+        }
+        return true;
+    }
+
+    // The pointers among the inputs that came from memory. Their addresses become inputs too.
     std::vector<llvm::LoadInst*> find_loaded_pointers() {
         constexpr size_t most = 32;
-        const auto loads_pointer = [](const Value& value) {
-            return llvm::isa<llvm::LoadInst>(value) && value.getType()->isPointerTy();
-        };
         std::vector<llvm::LoadInst*> found;
-        if (llvm::none_of(region_.blocks,
-                          [&](const BasicBlock* block) { return llvm::any_of(*block, loads_pointer); }))
-            return found;
         for (size_t i = 0; i < result_.inputs.size() && found.size() < most; i++) {
-            if (!loads_pointer(*result_.inputs[i])) continue;
-            auto* const load = llvm::cast<llvm::LoadInst>(result_.inputs[i]);
-            if (!load->isSimple() || replaced_.contains(load->getParent()) ||
+            auto* const load = llvm::dyn_cast<llvm::LoadInst>(result_.inputs[i]);
+            if (load == nullptr || !load->getType()->isPointerTy() || !load->isSimple() ||
+                replaced_.contains(load->getParent()) ||
                 llvm::isa<llvm::FreezeInst>(load->getPointerOperand()) ||
                 is_inside(load->getPointerOperand()))
                 continue;

@@ -7,7 +7,9 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PassInstrumentation.h>
+#include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Scalar/Scalarizer.h>
 #include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 #include <llvm/Transforms/Utils/ValueMapper.h>
@@ -44,13 +46,16 @@ void split_pairs(Outline& outline) {
     llvm::ScalarizerPass(options).run(*outline.function, analyses);
 }
 
-// A store of an integer that is constant, or that is loaded only for this.
+// A store of an integer that is constant, or that is loaded only for this and for its first part.
 bool is_copy(const Instruction& instruction) {
     const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
     if (store == nullptr || !store->isSimple() || !store->getValueOperand()->getType()->isIntegerTy())
         return false;
     const auto* load = llvm::dyn_cast<llvm::LoadInst>(store->getValueOperand());
-    return load != nullptr ? load->isSimple() && load->hasOneUse()
+    const auto is_part = [&](const llvm::User* user) {
+        return user == store || llvm::isa<llvm::TruncInst>(user);
+    };
+    return load != nullptr ? load->isSimple() && llvm::all_of(load->users(), is_part)
                            : llvm::isa<llvm::ConstantInt>(store->getValueOperand());
 }
 
@@ -66,11 +71,18 @@ void split_copy(llvm::StoreInst& store, unsigned bytes) {
                 : reader.CreateAlignedLoad(
                       type, reader.CreatePtrAdd(load->getPointerOperand(), reader.getInt64(at)),
                       llvm::commonAlignment(load->getAlign(), at));
+        if (load != nullptr && at == 0) {
+            for (llvm::User* user : llvm::to_vector(load->users())) {
+                if (user->getType() != type) continue;
+                user->replaceAllUsesWith(piece);
+                llvm::cast<Instruction>(user)->eraseFromParent();
+            }
+        }
         writer.CreateAlignedStore(piece, writer.CreatePtrAdd(store.getPointerOperand(), writer.getInt64(at)),
                                   llvm::commonAlignment(store.getAlign(), at));
     }
     store.eraseFromParent();
-    if (load != nullptr) load->eraseFromParent();
+    if (load != nullptr && load->use_empty()) load->eraseFromParent();
 }
 
 // A struct of two floats is copied as one i64, but an array has elements of one size.
@@ -82,21 +94,61 @@ void split_copies(Outline& outline) {
     };
     std::vector<llvm::StoreInst*> copies;
     llvm::DenseMap<const Value*, unsigned> widest;
+    llvm::DenseSet<std::pair<const Value*, int64_t>> ints;  // the places of those of 32 bits
     for (Instruction& access : llvm::instructions(*outline.function)) {
         if (is_copy(access)) {
             copies.push_back(llvm::cast<llvm::StoreInst>(&access));
-        } else if (object_of(&access) != nullptr && !(access.hasOneUse() && is_copy(*access.user_back()))) {
+        } else if (object_of(&access) != nullptr && llvm::none_of(access.users(), [](const llvm::User* user) {
+                       return is_copy(*llvm::cast<Instruction>(user));
+                   })) {
+            if (llvm::getLoadStoreType(&access)->isIntegerTy(32))
+                ints.insert(place_of(outline, llvm::getLoadStorePointerOperand(&access)));
             unsigned& bytes = widest[object_of(&access)];
             bytes = std::max<unsigned>(bytes, layout.getTypeStoreSize(llvm::getLoadStoreType(&access)));
         }
     }
+    const auto holds_int = [&](const Value* access) {
+        if (object_of(access) == nullptr) return false;
+        const auto [base, offset] = place_of(outline, llvm::getLoadStorePointerOperand(access));
+        return ints.contains({base, offset}) || ints.contains({base, offset + 4});
+    };
     for (llvm::StoreInst* store : copies) {
         const unsigned whole = store->getValueOperand()->getType()->getIntegerBitWidth();
         unsigned bytes =
             std::max(widest.lookup(object_of(store)), widest.lookup(object_of(store->getValueOperand())));
+        if (holds_int(store) || holds_int(store->getValueOperand())) bytes = 4;
         const bool is_loose = store->getAlign().value() * 8 < whole;
         if (bytes == 0 && is_loose) bytes = store->getAlign().value();
         if (bytes > 0 && 8 * bytes < whole && whole % (8 * bytes) == 0) split_copy(*store, bytes);
+    }
+}
+
+// A vector that is moved from is cleared by one memset, and then set again pointer by pointer.
+void split_clears(Outline& outline) {
+    constexpr uint64_t word = 8;
+    constexpr uint64_t most_bytes = 8 * word;
+    llvm::DenseSet<std::pair<const Value*, int64_t>> pointers;
+    std::vector<llvm::MemSetInst*> clears;
+    for (Instruction& made : llvm::instructions(*outline.function)) {
+        if (auto* clear = llvm::dyn_cast<llvm::MemSetInst>(&made)) clears.push_back(clear);
+        const auto* store = llvm::dyn_cast<llvm::StoreInst>(&made);
+        if (store != nullptr && store->getValueOperand()->getType()->isPointerTy())
+            pointers.insert(place_of(outline, store->getPointerOperand()));
+    }
+    for (llvm::MemSetInst* clear : clears) {
+        using namespace llvm::PatternMatch;
+        uint64_t bytes = 0;
+        if (clear->isVolatile() || !match(clear->getValue(), m_Zero()) ||
+            !match(clear->getLength(), m_ConstantInt(bytes)) || bytes > most_bytes || bytes % word != 0 ||
+            !pointers.contains(place_of(outline, clear->getDest())))
+            continue;
+        llvm::IRBuilder<> b(clear);
+        for (uint64_t at = 0; at < bytes; at += word) {
+            b.CreateAlignedStore(llvm::ConstantPointerNull::get(b.getPtrTy()),
+                                 b.CreatePtrAdd(clear->getDest(), b.getInt64(at)),
+                                 llvm::commonAlignment(clear->getDestAlign().valueOrOne(), at));
+        }
+        clear->eraseFromParent();
     }
 }
 
@@ -178,6 +230,7 @@ bool separate_accesses(PHINode& phi) {
 void split_wide_values(Outline& outline) {
     split_pairs(outline);
     split_copies(outline);
+    split_clears(outline);
 }
 
 // if (c) p = &a[i]; else p = &b[i];  *p = x;    =>    if (c) a[i] = x; else b[i] = x;

@@ -1,5 +1,6 @@
 // Where pointers point: at an offset from an invariant pointer or from a row that a table leads to, or at
 // one of several such places.
+#include <llvm/Analysis/CaptureTracking.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -221,6 +222,38 @@ private:
     int depth_ = 0;
 };
 
+// A variable of the loops' own has no span, so the entry would not see what else leads to it.
+bool has_other_ways_in(const Outline& outline, const Value* variable) {
+    const auto leads_to = [](const Value* pointer, const Value* object) {
+        llvm::SmallVector<const Value*> objects;
+        if (pointer->getType()->isPointerTy()) llvm::getUnderlyingObjects(pointer, objects, nullptr, 0);
+        return llvm::is_contained(objects, object);
+    };
+    const auto* argument = llvm::dyn_cast<llvm::Argument>(variable);
+    const Value* const own = argument != nullptr ? outline.inputs[argument->getArgNo()] : nullptr;
+    const auto is_early = [&](const llvm::Instruction& made) {
+        const bool passes_it_on =
+            llvm::isa<llvm::LoadInst, llvm::SelectInst>(made) && outline.is_invariant(&made);
+        return passes_it_on && llvm::any_of(made.operand_values(), [&](const Value* operand) {
+                   return leads_to(operand, variable);
+               });
+    };
+    return own == nullptr || llvm::PointerMayBeCaptured(own, true) ||
+           llvm::any_of(llvm::instructions(*outline.function), is_early) ||
+           llvm::any_of(outline.inputs,
+                        [&](const Value* input) { return input != own && leads_to(input, own); });
+}
+
+// Whether the first step of a time loop takes this choice, and reaches all that any other step would.
+bool is_first_turn(const Context& context, const Choice& choice) {
+    if (!context.domain.is_box() || context.domain.loops().empty()) return false;
+    const Domain::Counter& time = context.domain.loops()[0];
+    const auto moves = [&](Expr part) { return contains(part, time.index); };
+    return !moves(choice.address.bytes) && llvm::none_of(choice.address.path, moves) &&
+           is_true(
+               context.assumptions.facts.simplify(substitute(choice.condition, {{time.index, time.begin}})));
+}
+
 // The last one needs no test, unless that says where it can be.
 void branch_over(Context& context, std::span<const Choice> choices,
                  const std::function<void(const Address&)>& emit) {
@@ -231,7 +264,7 @@ void branch_over(Context& context, std::span<const Choice> choices,
         const Domain outer = context.domain;
         const Facts::Scope scope(facts);
         if (!condition.is(ExprKind::Constant)) {
-            context.domain = outer.where(condition);
+            if (!is_first_turn(context, choices[0])) context.domain = outer.where(condition);
             facts.assume(condition);
         }
         emit(choices[0].address);
@@ -301,6 +334,8 @@ void lift_lifetime(Context& context, llvm::CallInst& mark) {
     }
     if (starts > 1 || !ends || llvm::is_contained(context.result.roots, variable))
         context.refuse("it declares an array or a struct whose life does not simply end with its block");
+    if (has_other_ways_in(context.outline, variable))
+        context.refuse("it declares an array or a struct whose address is kept elsewhere");
     const size_t root = root_for(context, variable);
     context.memory.roots[root].birth = context.names.fresh("birth");
     context.b.emit(Sequence{}, context.memory.roots[root].birth);

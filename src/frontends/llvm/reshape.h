@@ -45,6 +45,8 @@ void number_choices(Outline& outline);
 
 // sizes.cpp
 bool assume_equal_sizes(const Survey& survey);
+// Of the inputs that were loaded from one place, keeps one. Two would seem to be arrays that overlap.
+void assume_equal_inputs(Outline& outline);
 
 // pieces.cpp
 void split_wide_values(Outline& outline);

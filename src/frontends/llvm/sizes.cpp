@@ -185,6 +185,13 @@ private:
         return true;
     }
 
+    static bool is_factor(const Value& value) {
+        return llvm::any_of(value.users(), [](const llvm::User* user) {
+            return llvm::isa<llvm::MulOperator>(user) ||
+                   (llvm::isa<llvm::CastInst>(user) && is_factor(*user));
+        });
+    }
+
     // What a size of arrays that take turns is in each turn, or nothing.
     std::vector<Value*> sizes_in_turns(Instruction& size) const {
         using namespace llvm::PatternMatch;
@@ -194,7 +201,10 @@ private:
                        (llvm::isa<llvm::User>(value) &&
                         llvm::is_contained(llvm::cast<llvm::User>(value)->operand_values(), own->values[0]));
             });
-            return survey_.ending.contains(&size) && !is_flag ? own->values : std::vector<Value*>();
+            const bool is_size =
+                survey_.ending.contains(&size) || (survey_.shaping.contains(&size) && is_factor(size));
+            return (is_size && !is_flag) || llvm::all_equal(own->values) ? own->values
+                                                                         : std::vector<Value*>();
         }
         Value* end = nullptr;
         Value* begin = nullptr;
@@ -219,8 +229,13 @@ private:
     bool equal_in_turns(Instruction& size) const {
         const std::vector<Value*> sizes = sizes_in_turns(size);
         if (sizes.empty()) return false;
-        for (Value* other : llvm::drop_begin(sizes))
+        for (Value* other : llvm::drop_begin(sizes)) {
+            if (other == sizes[0]) continue;
             outline_.test(add(new llvm::ICmpInst(llvm::CmpInst::ICMP_EQ, sizes[0], other)), true);
+            if (!llvm::isa<llvm::Constant>(other))
+                other->replaceUsesWithIf(
+                    sizes[0], [&](const llvm::Use& use) { return !outline_.is_invariant(use.getUser()); });
+        }
         replace(size, sizes[0]);
         return true;
     }
@@ -230,6 +245,31 @@ private:
 };
 
 }  // namespace
+
+void assume_equal_inputs(Outline& outline) {
+    std::vector<Outline::EarlierLoad>& loads = outline.earlier_loads;
+    for (size_t i = 0; i < loads.size(); i++) {
+        const auto is_same = [&](const Outline::EarlierLoad& other) {
+            return other.value->getType() == loads[i].value->getType() &&
+                   place_of(outline, other.address) == place_of(outline, loads[i].address);
+        };
+        Value* const kept = llvm::find_if(loads, is_same)->value;
+        Value* const dropped = loads[i].value;
+        if (kept == dropped || !kept->getType()->isPointerTy()) continue;
+        dropped->replaceUsesWithIf(kept, [&](const llvm::Use& use) {
+            return !llvm::isa<llvm::ICmpInst>(use.getUser()) || !outline.is_invariant(use.getUser());
+        });
+        outline.test(llvm::IRBuilder<>(outline.prologue_end->getTerminator()).CreateICmpEQ(kept, dropped),
+                     true);
+        loads.erase(loads.begin() + static_cast<ptrdiff_t>(i));
+        for (auto* list : {&loads, &outline.origins}) {
+            for (Outline::EarlierLoad& load : *list)
+                load.address = load.address == dropped ? kept : load.address;
+        }
+        // What was loaded through them may be the same now too.
+        i = 0;
+    }
+}
 
 bool assume_equal_sizes(const Survey& survey) {
     return Equaliser(survey).run();

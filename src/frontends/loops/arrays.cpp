@@ -6,6 +6,7 @@
 
 #include "frontends/loops/axes.h"
 #include "frontends/loops/members.h"
+#include "frontends/loops/scans.h"
 #include "frontends/loops/tables.h"
 #include "ir/builder.h"
 #include "ir/error.h"
@@ -147,8 +148,16 @@ private:
 
     // Reading the tables costs about as much for each row as so many operations do.
     void charge(const Tables& tables) {
-        constexpr int64_t work_per_row = 60;
-        lifted_.work = Linear::of(lifted_.work - (product(tables.shape) * work_per_row)).expr();
+        constexpr int64_t work_per_row = 120;
+        const Expr cost = product(tables.shape) * work_per_row;
+        if (!needs_scan(lifted_, cost)) lifted_.work = Linear::of(lifted_.work - cost).expr();
+        require_dense(cost);
+    }
+
+    // A few scattered subscripts must not make the entry look over a vast array.
+    void require_dense(Expr cost) const {
+        constexpr int64_t slack = 1 << 16;
+        if (needs_scan(lifted_, cost)) assumptions_.assume(le(cost, work_ + slack));
     }
 
     std::vector<Tables> tables_for(const std::vector<Route>& routes, size_t root, Location location) {
@@ -310,6 +319,7 @@ private:
             if (is_float(member.access->place.scalar())) type = member.access->place.scalar();
         }
         const Axes axes = axes_of(cluster, tables);
+        require_dense(axes.reach());
         Container array{names_.fresh(root.name), type, joined(tables.shape, axes.shape),
                         joined(tables.strides, axes.strides)};
         const bool is_flat = tables.levels.empty();
@@ -375,12 +385,15 @@ private:
     ExprMap elements_;
     std::unordered_map<Name, Block> declarations_;  // by Root::birth
     size_t group_ = 0;
+    Expr work_ = lifted_.work;  // before the entry's own is taken off
 };
 
 }  // namespace
 
-void recover_arrays(Lifted& lifted, const Memory& memory, Assumptions& assumptions, NameSource& names) {
-    Recovery(lifted, memory, assumptions, names).run();
+void recover_arrays(Lifted& lifted, Memory& memory, Assumptions& assumptions, NameSource& names) {
+    Recovery recovery(lifted, memory, assumptions, names);
+    bound_by_scans(lifted, memory, assumptions, names);
+    recovery.run();
 }
 
 }  // namespace thalweg::c

@@ -57,6 +57,11 @@ Exprs Assumptions::guards() const {
     return linear;
 }
 
+std::pair<Expr, Expr> Assumptions::limits(Expr value) const {
+    const auto known = limits_.find(value);
+    return known != limits_.end() ? known->second : std::pair<Expr, Expr>();
+}
+
 Interval Assumptions::range(Expr value) const {
     const auto known = ranges_.find(value);
     return known != ranges_.end() ? known->second : facts.range(value);

@@ -30,12 +30,18 @@ public:
     // What is known of a value that the loops compute from data.
     void set_range(Expr value, Interval range) { ranges_.emplace(value, range); }
     Interval range(Expr value) const;
+    // The same by fixed expressions, which are null if there are none.
+    void set_limits(Expr value, Expr least, Expr greatest) {
+        limits_.emplace(value, std::pair(least, greatest));
+    }
+    std::pair<Expr, Expr> limits(Expr value) const;
 
 private:
     Exprs scalars_;
     std::unordered_set<Expr> is_scalar_;
     Exprs tests_;
     std::unordered_map<Expr, Interval> ranges_;
+    std::unordered_map<Expr, std::pair<Expr, Expr>> limits_;
 };
 
 }  // namespace thalweg::c

@@ -172,7 +172,26 @@ private:
         if (std::ranges::find(domain_.loops_, atom, &Counter::index) != domain_.loops_.end()) return {};
         const Interval range = assumptions_.range(atom);
         const int64_t limit = side == End::High ? range.high : range.low;
-        return limit >= -widest_datum && limit <= widest_datum ? Expr(limit) : Expr();
+        return limit >= -widest_datum && limit <= widest_datum ? Expr(limit) : by_limits(atom, side);
+    }
+
+    // Of data that the entry scans, and of casts that it can show to change nothing.
+    Expr by_limits(Expr value, End side) {
+        const auto [least, greatest] = assumptions_.limits(value);
+        if (least) return side == End::High ? greatest : least;
+        if (!value.is(Op::Cast) || !is_integer(value.operand(0).scalar()) ||
+            !contains(value, [&](Expr part) { return static_cast<bool>(assumptions_.limits(part).first); }))
+            return {};
+        const Expr inner = value.operand(0);
+        const auto end_of = [&](End end) {
+            return inner.scalar() == Scalar::I64 ? bound(inner, end) : by_limits(inner, end);
+        };
+        const Expr low = end_of(End::Low);
+        const Expr high = low ? end_of(End::High) : Expr();
+        if (!high) return {};
+        const int64_t half = int64_t{1} << (std::min(8 * size_of(value.scalar()), 62) - 1);
+        if (!assumptions_.assume(le(is_signed(value.scalar()) ? -half : 0, low) & lt(high, half))) return {};
+        return side == End::High ? high : low;
     }
 
     const Domain& domain_;

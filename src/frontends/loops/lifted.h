@@ -43,11 +43,23 @@ struct TableTest {
     Expr expected;  // a scalar
 };
 
+// Integers that the entry reads, from `first` to `last` bytes after a root, to give two scalars their values.
+struct Scan {
+    size_t root = 0;
+    Expr first;
+    Expr last;
+    int64_t step = 0;
+    int bytes = 0;
+    Expr least;
+    Expr greatest;
+};
+
 struct Lifted {
     Function function;
     std::vector<Placement> placements;  // for each array parameter
     Exprs tests;                        // on the scalars, over the true integers
     std::vector<TableTest> table_tests;
+    std::vector<Scan> scans;
     Expr work;          // roughly how long Clang's code takes, in operations on one lane of a vector
     Expr error_number;  // over the last results: what errno becomes, or 0; may be null
 };

@@ -59,6 +59,7 @@ KERNEL void scratch(int n, int m, double* out, const double* a) {
         for (int j = 0; j < n; j++) counts[(int)(a[i * n + j] * 9 + 4)]++;
         for (int j = 0; j < n; j++)
             for (int k = 0; k < m; k++) out[i * n + j] += powers[m - 1 - k] * a[j + k] + counts[k & 15];
+        out[i * n] += a[counts[3] & 31];
     }
 }
 
@@ -87,8 +88,19 @@ KERNEL void looked_up(int n, double* c, const int* keys, const unsigned char* sm
     }
 }
 
-KERNEL void gathered(int n, double* c, const double* from, const long* places) {
-    GRID c[i * n + j] = from[places[j] * places[i]];  // LEFT
+KERNEL void gathered(int n, double* c, const double* from, const long* rows, const unsigned* columns) {
+    GRID c[i * n + j] = from[rows[i] * n + columns[j]] + 1;  // TAKEN
+}
+
+KERNEL void packed(int n, int room, const int* weights, double** best) {
+    for (int i = 1; i < n; i++)  // TAKEN
+        for (int j = 0; j < room; j++)
+            best[i][j] =
+                weights[i] <= j ? std::max(best[i - 1][j], best[i - 1][j - weights[i]] + i) : best[i - 1][j];
+}
+
+KERNEL void chased(int n, double* c, const double* from, long* places) {
+    GRID c[i * n + j] = from[places[j] = places[places[j]]];  // LEFT
 }
 
 int main() {
@@ -119,5 +131,13 @@ int main() {
     for (int i = 0; i < n * n; i++)
         keys[i] = (int)(a[i] * 999 + 400), small[i % n] = i % 5, places[i % n] = i % 7;
     looked_up(n, c, keys, small), show("looked up", c, bytes), print(histogram, sizeof histogram);
-    gathered(n, c, a, places), show("gathered", c, bytes);
+    unsigned columns[190];
+    double* rows[190];
+    for (int i = 0; i < n; i++) columns[i] = i * 7 % n, rows[i] = c + i * n, keys[i] %= 40;
+    gathered(n, c, a, places, columns), show("gathered", c, bytes);
+    places[n - 1] = -3, gathered(n, c + n, c + 2 * n, places, columns),
+               show("gathered from itself", c, bytes);
+    packed(n, n - 9, keys, rows), show("packed", c, bytes);
+    keys[5] = -20, packed(n, n - 9, keys, rows), show("into the next row", c, bytes);
+    places[n - 1] = 0, chased(n, c, a, places), show("chased", c, bytes);
 }

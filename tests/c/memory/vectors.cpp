@@ -50,6 +50,28 @@ struct Wave {
     }
 };
 
+struct Grid {
+    int rows, columns;
+    Vector cells;
+
+    double& operator()(int i, int j) { return cells[i * columns + j]; }
+};
+
+KERNEL void spread(int steps, Grid& u, Grid& v) {
+    for (int t = 0; t < steps; t++) {  // TAKEN
+        for (int i = 1; i < u.rows - 1; i++)
+            for (int j = 1; j < u.columns - 1; j++) v(i, j) = 0.4 * (u(i - 1, j) + u(i + 1, j + 1));
+        std::swap(u, v);
+    }
+}
+
+KERNEL int common(int n, const char* a, const char* b, std::vector<std::vector<int>>& d) {
+    for (int i = 1; i < n; i++)  // TAKEN
+        for (int j = 1; j < n; j++)
+            d[i][j] = a[i] == b[j] ? d[i - 1][j - 1] + 1 : std::max(d[i - 1][j], d[i][j - 1]);
+    return d[n - 1][n - 1];
+}
+
 KERNEL void relax(int steps, int n, Vector& u, Vector& old) {
     for (int t = 0; t < steps; t++) {  // TAKEN
         std::copy(u.begin(), u.end(), old.begin());
@@ -99,4 +121,12 @@ int main() {
     relax(7, n, wave.now, wave.next), show("copied", {wave.now, wave.next});
     wave.now.push_back(1), wave.next.push_back(2);
     relax(7, n, wave.now, wave.next), show("part of a row", {wave.now, wave.next});
+
+    Grid first{n, n - 4, vector(n * n)}, second{n, n - 4, vector(n * n)};
+    spread(9, first, second), show("grids", {first.cells, second.cells});
+    second.columns++, spread(5, first, second), show("unlike grids", {first.cells, second.cells});
+    printf("%d %d\n", first.columns, second.columns);
+    std::vector<std::vector<int>> table(n, std::vector<int>(n));
+    printf("%d\n", common(n, (char*)u.data(), (char*)v.data(), table)),
+        show("table", table[n - 1].data(), 4 * n);
 }
