@@ -66,6 +66,10 @@ private:
         return value.is(ExprKind::Load) && around_.aliases.container(value->name).space == Space::Register;
     }
 
+    bool reads_memory(Expr value) const {
+        return contains(value, [&](Expr part) { return part.is(ExprKind::Load) && !is_register(part); });
+    }
+
     bool is_element(Expr value) const {
         return value.is(ExprKind::Load) && !is_register(value) && !value->mask && value.type().lanes == 1 &&
                std::ranges::none_of(value->operands, [](Expr subscript) { return subscript->loads; });
@@ -264,7 +268,8 @@ private:
             const auto* store = input[later].as<Tasklet>();
             if (store == nullptr || store->combiner || store->targets.size() != 1) return;
             const Expr element = store->targets[0];
-            if (is_register(element) && !effects.writes(element->name)) continue;
+            if (is_register(element) && !effects.writes(element->name) && !reads_memory(store->values[0]))
+                continue;
             const auto source = sources.find(store->values[0]);
             if (source == sources.end() || !is_element(element)) return;
             const auto copy = std::ranges::find_if(known.copies, [&](const Copy& each) {

@@ -52,6 +52,14 @@ TEST(ReloadRegisters, AStoreReturnsToALoopBehindAGuard) {
     EXPECT_FALSE(has_register(result));
 }
 
+TEST(ReloadRegisters, AStoreDoesNotPassAReadOfItsElement) {
+    EXPECT_TRUE(has_register(undone(R"(declare old: i64; old = 0
+        if 0 < i { declare r: i64; let s = y[i]; r = s
+            for k in 0..i { let t = r; let v = t * 3 + a[i, k]; r = v }
+            let last = r; old = y[i]; y[i] = last }
+        a[i, n] = old)")));
+}
+
 TEST(UnguardLoops, OnlyWhereTheEmptyCaseIsTheSame) {
     const auto guarded = [](std::string_view empty) {
         return undone(fmt::format(R"(a[i, n] = 1
