@@ -127,8 +127,13 @@ private:
             const Expr of_row = canonical_load(substitute(place, {{columns_.index, pivots_.index}}));
             const Expr of_column = canonical_load(substitute(place, {{rows_.index, pivots_.index}}));
             std::unordered_set<Expr> used;
-            for (const Memlet& memlet : effects_.memlets) {
-                if (memlet.container == place->name && memlet.element != place) used.insert(memlet.element);
+            const auto write = std::ranges::find_if(
+                effects_.memlets, [&](const Memlet& use) { return use.writes() && use.element == place; });
+            for (const Memlet& use : effects_.memlets) {
+                if (use.container != place->name || use.element == place) continue;
+                // In the pivot's own row or column, that write changes the operand but not its record.
+                need(use.ordinal <= write->ordinal, "a cell reads the table again after it has written it");
+                used.insert(use.element);
             }
             if (used.erase(of_row) > 0) of_rows_.push_back({of_row});
             if (used.erase(of_column) > 0) of_columns_.push_back({of_column});

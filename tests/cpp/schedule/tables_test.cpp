@@ -53,6 +53,15 @@ TEST(TilePivots, IsExactWhenAPivotsOwnRowChanges) {
     EXPECT_REFUSED(paths("a[i, p] + a[p, j] + a[j, i]"), step, "more than the pivot's row and column");
 }
 
+TEST(TilePivots, RefusesAnOperandThatItsCellMayHaveJustWritten) {
+    const auto paths = [](std::string_view cell) {
+        return fmt::format("for p in 0..n {{ for i in 0..n {{ for j in 0..n {{ {} }} }} }}", cell);
+    };
+    const char* const step = "tile_pivots(p, 4, 2, 3, 2)";
+    EXPECT_EQ(outcome(paths("b[i, j] = b[i, p] + a[p, j]; a[i, j] = a[i, p] - a[p, j] + 1"), step), "");
+    EXPECT_REFUSED(paths("a[i, j] = a[i, p] - a[p, j] + 1; b[i, j] = b[i, p] + a[p, j]"), step, "again");
+}
+
 TEST(TileIntervals, NeedsATotalThatIsTheSameInAnyOrder) {
     const auto table = [](std::string_view step) {
         return fmt::format(
