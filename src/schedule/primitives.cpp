@@ -70,6 +70,7 @@ const std::vector<Primitive>& primitives() {
         {"tile_in_time", 4, 4, tile_in_time},
         {"slide", 3, 4, slide},
         {"privatise", 2, many, privatise},
+        {"compute_once", 2, 2, compute_once},
         {"spread", 1, 1, spread},
         {"accumulate", 1, 1, accumulate},
         {"check_first", 1, 1, check_first},

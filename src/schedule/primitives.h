@@ -38,7 +38,7 @@ Edit pack, buffer, compute_at;
 // contractions/
 Edit contract, precompute, tabulate;
 // rows.cpp
-Edit privatise, spread, accumulate;
+Edit privatise, compute_once, spread, accumulate;
 // cells.cpp
 Edit absorb_first, check_first, prune, store_later, watch_later;
 // wavefront.cpp

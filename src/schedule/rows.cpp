@@ -1,5 +1,6 @@
 // Primitives that make the rows of a computation independent, and then run a few of them side by side.
 #include <algorithm>
+#include <ranges>
 
 #include "analysis/bounds.h"
 #include "analysis/coverage.h"
@@ -55,6 +56,46 @@ Expr privatise_in(Site& site, const Container& shared) {
     loop.body = b.finish();
     site.replace({site.stmt().with(loop)});
     return variable(own.name);
+}
+
+bool sets(const Stmt& stmt, Name array) {
+    return stmt.as<Tasklet>() != nullptr && stmt.as<Tasklet>()->targets[0]->name == array;
+}
+
+// The stores to the array, with the loops around them and the Lets that they need.
+Block slice_for(const Block& block, Name array) {
+    Block kept;
+    std::unordered_set<Name> needed;
+    for (Stmt stmt : std::views::reverse(block)) {
+        const auto* let = stmt.as<Let>();
+        if (stmt.as<Loop>() != nullptr && effects_of(stmt).writes(array)) {
+            stmt = map_blocks(stmt, [&](const Block& inner) { return slice_for(inner, array); });
+        } else if (let != nullptr ? !needed.contains(let->variable->name) : !sets(stmt, array)) {
+            continue;
+        }
+        needed.merge(effects_of(stmt).free);
+        kept.insert(kept.begin(), stmt);
+    }
+    return kept;
+}
+
+// Whether only loops are around the stores to the array, and no element gets two.
+bool is_set_once(const Effects& effects, Name array, Surroundings& around) {
+    return std::ranges::all_of(effects.memlets, [&](const Memlet& write) {
+        if (write.container != array) return true;
+        if (!write.element || !write.writes()) return static_cast<bool>(write.element);
+        const auto meets = [&](const Memlet& other, const std::vector<Order>& orders) {
+            return conflict({write, effects.locals}, {other, effects.locals}, around, orders) !=
+                   Conflict::None;
+        };
+        for (const Enclosure* loop = write.enclosure.get(); loop != nullptr; loop = loop->outer.get()) {
+            if (!loop->index || meets(write, {{loop->index, loop->index}})) return false;
+        }
+        return write.access == Access::Write && write.stmt.as<Tasklet>()->targets.size() == 1 &&
+               std::ranges::none_of(effects.memlets, [&](const Memlet& other) {
+                   return &other != &write && other.container == array && other.writes() && meets(other, {});
+               });
+    });
 }
 
 // Writes a map's body with the map innermost everywhere.
@@ -208,6 +249,42 @@ Exprs privatise(Site& site, const Exprs& arguments) {
     need(!effects_of(without_release(later, shared.name)).free.contains(shared.name),
          "it is used outside those loops");
     return made;
+}
+
+// map i { declare t; for j { t[j] = f(t[j - 1]); s(i, j) } }
+//     =>  declare t; for j { t[j] = f(t[j - 1]) }; map i { for j { s(i, j) } }
+Exprs compute_once(Site& site, const Exprs& arguments) {
+    Loop map = site.loop();
+    const Name array = arguments[0]->name;
+    const auto own = std::ranges::find(map.body, arguments[0], name_of);
+    need(own != map.body.end() && own->as<Declare>() != nullptr && site.around.aliases.is_private(array) &&
+             bound_container(*own)->space > Space::Slot,
+         "the loop's body does not declare such an array");
+    need_reorderable(site.stmt());
+    need(!has<Exit>(map.body) && !has<Sequence>(map.body), "a block may be left early");
+    const Stmt declaration = *own;
+    map.body.erase(own);
+    map.body = without_release(map.body, array);
+    Block once = slice_for(map.body, array);
+    once.insert(once.begin(), declaration);
+    const Effects all = effects_of(site.stmt());
+    for (const Name name : effects_of(once).free)
+        need(!all.bound.contains(name), "its elements differ between iterations");
+    for (const Memlet& read : effects_of(once).memlets)
+        need(!site.around.disturbs(all, read.container), "its elements differ between iterations");
+    need(is_set_once(effects_of(map.body), array, site.around), "an element may be set twice, or not at all");
+    map.body = rewrite(map.body, [&](const Stmt& stmt) {
+        const bool is_emptied = stmt.as<Loop>() != nullptr && stmt.as<Loop>()->body.empty();
+        return sets(stmt, array) || is_emptied ? Block{} : Block{stmt};
+    });
+    Builder b(site.names, site.stmt()->location);
+    b.branch(lt(map.begin, map.end), [&] {
+        b.append({declaration});
+        b.append(site.copy({once.begin() + 1, once.end()}));
+        b.append({site.stmt().with(map)});
+    });
+    site.replace(b.finish());
+    return {};
 }
 
 // map j { s = 0; for k { s = s + a[k, j] } }  =>  map j { s[j] = 0 }; for k { map j { s[j] = s[j] + a[k, j] }

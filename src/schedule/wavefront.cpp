@@ -397,7 +397,7 @@ private:
     }
 
     // The copies would wait for memory, while the steps leave it idle. So each step asks for its share of the
-    // tile that is copied next.
+    // tile that is copied next. Short rows follow each other closely enough for the hardware.
     void prefetch_some(const Table& table, Expr step, int64_t width) {
         const Container& array = container_of(table);
         const int64_t line = line_bytes / size_of(array.type.scalar);
@@ -411,7 +411,8 @@ private:
                                      apply(Op::Quot, {line_number, lines_in_row}));
             prefetch(b_, array, substitute(table.uses[0].element, at), !writes(table).empty());
         };
-        const Expr is_far = lt(far_bytes / size_of(array.type.scalar), product(array.shape));
+        const Expr is_far =
+            lt(far_bytes / size_of(array.type.scalar), product(array.shape)) & lt(2 * width, strip_.columns);
         b_.branch(facts_.simplify(is_far), [&] { b_.loop(0, share, ask); });
     }
 

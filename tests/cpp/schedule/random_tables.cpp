@@ -149,9 +149,12 @@ private:
         };
         const string back = fresh("j");
         const string length = dice_.percent(85) ? "m" : is_repeated ? k_ : i_;
-        const string start = format("{} = x[{}]\n", scratch(std::to_string(rarely(0, {1}))), i_);
-        const string forward = format("{} = {}\n", scratch(j_ + " + 1"),
-                                      damped(format("{} - {}", scratch(j_), at("a", i_, j_))));
+        const bool is_alike = dice_.percent(40);
+        const string start =
+            format("{} = x[{}]\n", scratch(std::to_string(rarely(0, {1}))), is_alike ? "0" : i_);
+        const string forward =
+            format("{} = {}\n", scratch(j_ + " + 1"),
+                   damped(format("{} - {}", scratch(j_), at(is_alike ? "b" : "a", is_alike ? "1" : i_, j_))));
         const string backward =
             format("{} = {}\n", at("a", i_, back), scratch(format("{} - {}", length, back)));
         const string rows = loop(

@@ -119,6 +119,19 @@ TEST(RollDiagonally, LetsARowHandAValueToTheNext) {
     EXPECT_REFUSED(rows("d"), "roll_diagonally(i, 4)", "from the row before");
 }
 
+TEST(ComputeOnce, NeedsTheSameValuesInEveryIterationAndNoneReplaced) {
+    const auto rows = [](std::string_view added, std::string_view later) {
+        return fmt::format(
+            "map i in 0..n {{ declare t: i32[size]; t[0] = 5\n"
+            "for j in 0..m {{ let v = t[j] * 3 + {}; t[j + 1] = v; a[i, j] = v - b[i, j] }}\n"
+            "{}\nc[i, 0] = t[m] }}",
+            added, later);
+    };
+    EXPECT_EQ(outcome(rows("x[j]", ""), "compute_once(i, t)"), "");
+    EXPECT_REFUSED(rows("x[i]", ""), "compute_once(i, t)", "differ between iterations");
+    EXPECT_REFUSED(rows("x[j]", "t[1] = 0"), "compute_once(i, t)", "set twice");
+}
+
 TEST(AbsorbFirst, LetsAPeeledColumnJoinAWavefront) {
     const auto rows = [](std::string_view added) {
         return fmt::format(

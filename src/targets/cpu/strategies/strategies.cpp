@@ -38,6 +38,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         join_sweeps,
         divert_scratch,
         privatise_scratch,
+        share_scratch,
         block_solves,
         block_pivots,
         peel_first_cells,

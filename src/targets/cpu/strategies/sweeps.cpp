@@ -391,6 +391,19 @@ void privatise_scratch(Draft& draft, const Machine& /*machine*/) {
     });
 }
 
+// With constant coefficients, half of a tridiagonal solve is the same in every row.
+void share_scratch(Draft& draft, const Machine& /*machine*/) {
+    const Stmt stmt = draft.stmt();
+    const Loop* map = plain_map(stmt);
+    if (map == nullptr || !has_serial_loop(map->body) || count_statements(map->body) > most_copied) return;
+    for (const Stmt& part : map->body) {
+        if (part.as<Declare>() == nullptr || bound_container(part)->space != Space::Heap) continue;
+        if (draft.attempt("", [&] { draft.apply("compute_once", {map->index, schedule::name_of(part)}); }))
+            draft.remark(stmt->location, source_name(bound_container(part)->name) +
+                                             " is the same in every row, and is computed once");
+    }
+}
+
 void run_rows_together(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     const Loop* map = plain_map(stmt);
@@ -417,7 +430,8 @@ void run_rows_together(Draft& draft, const Machine& machine) {
         for (const Loop& loop : survey.ragged)
             draft.apply("cut", {loop.index, least(loop.end, rows.index, {rows.begin, rows.end})});
         for (const Expr inner : draft.apply("spread", {map->index})) {
-            const Expr lanes = schedule::name_of(draft.find(inner).as<Loop>()->body.back());
+            const Block body = draft.find(inner).as<Loop>()->body;
+            const Expr lanes = body.empty() ? Expr() : schedule::name_of(body.back());
             if (!lanes) continue;
             if (std::ranges::count(survey.transposed, inner, &Loop::index) > 0) {
                 draft.apply("wavefront", {inner, lanes, 0,
