@@ -42,6 +42,21 @@ def is_taken_over(built, kernels):
 
 # The kernels, and the calls of them.
 CASES = {
+    "the first iteration has a counter of its own": (
+        """KERNEL void f(int n, double *l, double *u) { for (int i = 0; i < n; i++) {
+            for (int k = i; k < n; k++) {
+                double s = 0;
+                for (int j = 0; j < i; j++) s += l[i * n + j] * u[j * n + k];
+                u[i * n + k] = 30 - s;
+            }
+            for (int k = i + 1; k < n; k++) {
+                double s = 0;
+                for (int j = 0; j < i; j++) s += l[k * n + j] * u[j * n + i];
+                l[k * n + i] = (1 - s) / u[i * n + i];
+            }
+        } }""",
+        "f(N, a, b);",
+    ),
     "a value moves before anything is assumed": (
         """KERNEL void f(int *n, double *x) {
             int i = 0;

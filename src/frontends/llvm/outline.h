@@ -90,6 +90,8 @@ void settle_invariants(Outline& outline);
 
 // Leaves no loop with loads or arithmetic after its last test.
 void end_loops_with_tests(Outline& outline);
+// Leaves no phi that is one operation on the same values, whichever way control came.
+void recompute_merged_values(Outline& outline);
 
 // The condition, if the instruction stands for a way out to a dead end.
 llvm::Value* required_condition(const llvm::Instruction& instruction);

@@ -123,6 +123,7 @@ private:
         }
         Replacement made{region, outline(region, replaced_)};
         settle_invariants(made.outline);
+        recompute_merged_values(made.outline);
         end_loops_with_tests(made.outline);
         made.lifting = lift(made.outline, host_, location);
         return made;
