@@ -173,7 +173,7 @@ private:
 
     // Nothing if it is dropped.
     std::optional<Stmt> follow(const Stmt& given) {
-        const Stmt stmt = map_exprs(given, [&](Expr expr) { return follow(expr); });
+        Stmt stmt = map_exprs(given, [&](Expr expr) { return follow(expr); });
         std::vector<Name> named = named_containers(stmt);
         if (const auto* let = stmt.as<Let>()) {
             depths_[let->variable] = frames_.size() - 1;

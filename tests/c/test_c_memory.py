@@ -41,7 +41,7 @@ DECLINED = {
         "chased",
     },
 }
-TILED = {"rows.c": 1, "turns.c": 5, "vectors.cpp": 5, "objects.cpp": 0}
+TILED = {"rows.c": 1, "turns.c": 6, "vectors.cpp": 5, "objects.cpp": 0}
 
 
 def lines_marked(source, mark):

@@ -123,6 +123,11 @@ Expr convert(Context& context, const Instruction& made) {
     };
     switch (made.getOpcode()) {
         case Instruction::Trunc:
+            // Whether an index is odd may say which array's turn it is.
+            if (type == Scalar::Bool && follows_indices(context, made.getOperand(0))) {
+                if (const Expr index = congruent(context, evolution_of(context, made.getOperand(0))))
+                    return ne(index % 2, 0);
+            }
             return type == Scalar::Bool ? ne(source & integer(source.type(), 1), integer(source.type(), 0))
                                         : as_type(type, source);
         case Instruction::ZExt:

@@ -146,17 +146,18 @@ private:
         group_++;
     }
 
-    // Reading the tables costs about as much for each row as so many operations do.
+    // Reading and probing the tables takes about as long as so many operations do.
     void charge(const Tables& tables) {
         constexpr int64_t work_per_row = 120;
-        const Expr cost = product(tables.shape) * work_per_row;
+        constexpr int64_t work_per_table = 20'000;
+        const Expr cost = (product(tables.shape) * work_per_row) + work_per_table;
         if (!needs_scan(lifted_, cost)) lifted_.work = Linear::of(lifted_.work - cost).expr();
         require_dense(cost);
     }
 
     // A few scattered subscripts must not make the entry look over a vast array.
     void require_dense(Expr cost) const {
-        constexpr int64_t slack = 1 << 16;
+        constexpr int64_t slack = 1 << 17;
         if (needs_scan(lifted_, cost)) assumptions_.assume(le(cost, work_ + slack));
     }
 

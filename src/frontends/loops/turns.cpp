@@ -27,7 +27,11 @@ Expr in_turn(Expr remainder, const Domain::Counter& loop, int64_t turn) {
 
 // With each such remainder replaced by `change` of it.
 Expr at_remainders(Expr expr, const Domain::Counter& loop, const std::function<Expr(Expr)>& change) {
-    return transform(expr, [&](Expr part) { return period_of(part, loop) > 0 ? change(part) : part; });
+    return transform(expr, [&](Expr part) {
+        const bool is_parity = part.is(Op::And) && part.operand(1) == Expr(1);
+        const Expr remainder = is_parity ? part.operand(0) % 2 : part;
+        return period_of(remainder, loop) > 0 ? change(remainder) : part;
+    });
 }
 
 Choice map_choice(Choice choice, const std::function<Expr(Expr)>& change) {

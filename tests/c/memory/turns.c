@@ -38,6 +38,10 @@ KERNEL int halves(int steps, int n, double* both) {
     return now;
 }
 
+KERNEL void odd_and_even(int steps, int n, double* u, double* v) {
+    for (int t = 0; t < steps; t++) STEP(t & 1 ? u : v, t & 1 ? v : u); /* TAKEN */
+}
+
 struct grid {
     int n;
     double* cells;
@@ -89,6 +93,7 @@ int main(void) {
         printf("%d\n", halves(steps, n, u)), show("halves", u, bytes);
         grids(steps, &(struct grid){n, u}, &(struct grid){n, v}), show("grids", u, bytes);
         grids(steps % 5 + 2, &(struct grid){n, u}, &(struct grid){n - 1, v}), show("unlike grids", u, bytes);
+        odd_and_even(steps, n, u, v), show("odd and even", u, bytes);
         copied(steps, n, u, v), show("copied", u, bytes);
     }
     int* rows = calloc(2002, sizeof(int));
