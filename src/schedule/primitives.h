@@ -70,6 +70,8 @@ Edit isolate, compensate, bin;
 Block with_compensation(const Site& site, Expr piece, const std::function<Block(const Loop&)>& rearrange);
 // The one loop in the body of `outer`, with the Lets before it put in where they are used.
 Stmt only_loop_in(const Stmt& outer, const Surroundings& around);
+// The effects as they are once updates no longer commute.
+Effects with_updates_as_writes(Effects effects);
 // The loop as a map if it can be one, and otherwise as a serial loop.
 Stmt map_if_possible(const Stmt& loop, Surroundings& around);
 

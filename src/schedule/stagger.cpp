@@ -44,10 +44,7 @@ Stage read_stage(const Stmt& stmt, Surroundings& around) {
     need_short_sums(inside, around.facts);
     rows.body = {inside};
     // Updates that one part makes while another does would have to be merged.
-    Effects effects = effects_of(stmt.with(rows));
-    for (Memlet& memlet : effects.memlets) {
-        if (memlet.access == Access::Update) memlet.access = Access::Write;
-    }
+    const Effects effects = with_updates_as_writes(effects_of(stmt.with(rows)));
     need_no(why_not_commute(
         effects, effects, around,
         {{rows.index, rows.index, Relation::Less}, {columns.index, columns.index, Relation::Greater}}));
@@ -65,10 +62,7 @@ std::vector<Stage> read_stages(const Site& site, size_t count) {
         const auto* rows = stmt.as<Loop>();
         need(rows != nullptr && rows->begin == first.begin && rows->end == first.end && rows->step == 1,
              "the loops are not over the same rows");
-        Effects own = effects_of(stmt);
-        for (Memlet& memlet : own.memlets) {
-            if (memlet.access == Access::Update) memlet.access = Access::Write;
-        }
+        const Effects own = with_updates_as_writes(effects_of(stmt));
         for (const Stage& earlier : stages) {
             need_no(why_not_commute(effects_of(earlier.rows), own, site.around,
                                     {{name_of(earlier.rows), rows->index, Relation::Greater}}));
@@ -101,6 +95,13 @@ void emit_stage(Builder& b, const Stage& stage, Expr step, Expr part, Expr heigh
 }
 
 }  // namespace
+
+Effects with_updates_as_writes(Effects effects) {
+    for (Memlet& memlet : effects.memlets) {
+        if (memlet.access == Access::Update) memlet.access = Access::Write;
+    }
+    return effects;
+}
 
 Exprs stagger(Site& site, const Exprs& arguments) {
     const auto count = static_cast<size_t>(constant_between(arguments[0], 1, most_stages, "the count"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "analysis/linear.h"
 #include "analysis/nests.h"
@@ -366,6 +367,23 @@ void Operands::prefetch_beyond(Expr position, Expr place) {
     if (!may_stream()) return;
     for (const Container& source : sources_)
         prefetch(b_, source, source({place + streamed_places_, position + (tiles_ahead * tile_width_)}));
+}
+
+void Operands::prefetch_next_strip(Expr place) {
+    if (!tables_.empty()) return;
+    const Expr row = contraction_.row.index;
+    const int height = blocking_.tile_rows;
+    ExprMap indices = indices_at(place);
+    for (const Expr element : loads_of(contraction_.step)) {
+        if (!contains(element, row) || !contains(element, contraction_.depth[0].index) ||
+            !has_plain_subscripts(element))
+            continue;
+        const Container& container = aliases_.container(element->name);
+        const bool is_across = stride_along(element, container, row) == Expr(1);
+        const auto turn = static_cast<int>(std::bit_ceil(static_cast<unsigned>(height))) - 1;
+        indices[row] = strip_[0] + height + (is_across ? Expr(height - 1) : place & Expr(turn));
+        prefetch(b_, container, substitute(element, indices));
+    }
 }
 
 ExprMap Operands::of_vector(Expr position, Expr place) const {

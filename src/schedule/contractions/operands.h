@@ -34,6 +34,8 @@ public:
     ExprMap of_vector(Expr position, Expr place) const;
     // Asks for what a later tile will read.
     void prefetch_beyond(Expr position, Expr place);
+    // Asks for a part of what the next strip will read, so that all places together ask for the whole.
+    void prefetch_next_strip(Expr place);
     // A last vector that streams starts this many columns early, so that it ends with the last column.
     Expr overlap() const { return overlap_; }
 

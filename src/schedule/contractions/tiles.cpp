@@ -136,6 +136,7 @@ private:
     }
 
     void emit_steps(const Tile& tile, Expr place, const Exprs& registers) {
+        if (tile.is_whole) operands.prefetch_next_strip(place);
         std::vector<ExprMap> columns;
         for (const Expr position : tile.positions) {
             if (tile.is_whole) operands.prefetch_beyond(position, place);

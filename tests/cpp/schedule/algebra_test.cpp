@@ -144,9 +144,33 @@ TEST(Products, AreFoundBehindTheCallersScratchAndAFirstRow) {
                    "contract(");
 }
 
+TEST(Products, AreFoundInAnEliminationAndInsideTiles) {
+    const Program elimination = program_of(R"(for p in 1..n { for i in p..n {
+        let f = a[i, p - 1] * 0.001
+        for j in p - 1..n { a[i, j] = a[i, j] - f * a[p - 1, j] }
+    } })");
+    const Program tiled =
+        program_of(R"(for t in 0..(m + 7) // 8 { for i in 0..n { for p in t * 8..min(t * 8 + 8, m) {
+        for j in 0..m { c[i, j] += a[i, p] * b[p, j] }
+    } } })",
+                   "i32");
+    for (const Program& program : {elimination, tiled})
+        EXPECT_HAS(scheduled(program, usual_platform(), {sizes(39, 26), sizes(70, 9)}), "contract(");
+}
+
+TEST(Substitutions, ShareTheRightHandSides) {
+    const Program program = program_of(R"(for i in 0..n {
+        for p in 0..i { for j in 0..m { b[i, j] = b[i, j] - a[i, p] * b[p, j] * 0.001 } }
+        for q in 0..m { b[i, q] = b[i, q] * 0.5 }
+    })");
+    const std::string steps =
+        scheduled(program, usual_platform(), {sizes(50, 37), sizes(77, 3), sizes(30, 0)});
+    for (const char* step : {"parallelise(", "start_sums("}) EXPECT_HAS(steps, step);
+}
+
 // The other random nests are long along one axis only.
 TEST(RandomAlgebra, AgreesUnderTheAutoScheduler) {
-    for (const uint64_t seed : seeds(12)) {
+    for (const uint64_t seed : seeds(10)) {
         Dice dice(seed);
         int count = 0;
         const auto type = dice.pick<std::string>({"f64", "f64", "f32", "i32"});

@@ -16,7 +16,9 @@ public:
         : dice_(dice), type_(type), count_(count), small_(type[0] == 'f' ? "0.0009765625" : "3") {}
 
     string nest() {
-        switch (dice_.between(0, 5)) {
+        switch (dice_.between(0, 7)) {
+            case 3: return elimination();
+            case 4: return substitution();
             case 0: return orthogonalisation();
             case 1: return shared_scratch();
             case 2: return factorisation();
@@ -125,6 +127,37 @@ private:
         const string left = loop(j, "0.." + i, sum(j, j, is_symmetric));
         return loop(i, "0..n",
                     left + (is_symmetric ? sum(i, i, true) : loop(q, i + "..n", sum(q, i, false))));
+    }
+
+    // The multiplier is kept in the matrix or in a variable.
+    string elimination() {
+        const string p = fresh("p");
+        const string i = fresh("i");
+        const string j = fresh("j");
+        const string f = fresh("f");
+        const string ratio = format("min(max(a[{}, {}], -9), 9) * {}", i, p, small_);
+        const bool is_kept = dice_.percent(50);
+        const string factor = is_kept ? format("a[{}, {}]", i, p) : f;
+        string body = format("{}{} = {}\n", is_kept ? "" : "let ", factor, ratio);
+        body += loop(j, format("{} + {}..m", p, is_kept ? 1 : 0),
+                     format("a[{0}, {1}] = a[{0}, {1}] - {2} * a[{3}, {4}]\n", i, j, factor, p, stray(j)));
+        if (dice_.percent(30)) body += format("y[{0}] = y[{0}] - {1} * y[{2}]\n", i, factor, p);
+        return loop(p, "0..n", loop(i, p + " + 1..n", body));
+    }
+
+    // With many right-hand sides.
+    string substitution() {
+        const string i = fresh("i");
+        const string j = fresh("j");
+        const string p = fresh("p");
+        const string q = fresh("q");
+        const string step = format("b[{0}, {1}] = b[{0}, {1}] - a[{0}, {2}] * b[{3}, {4}] * {5}\n", i, j, p,
+                                   stray(p), stray(j), small_);
+        const auto finish = [&](const string& column) {
+            return format("b[{0}, {1}] = b[{0}, {1}] + x[{0}]\n", i, column);
+        };
+        if (dice_.percent(50)) return loop(i, "0..n", loop(j, "0..m", loop(p, "0.." + i, step) + finish(j)));
+        return loop(i, "0..n", loop(p, "0.." + i, loop(j, "0..m", step)) + loop(q, "0..m", finish(q)));
     }
 
     Dice& dice_;

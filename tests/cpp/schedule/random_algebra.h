@@ -1,4 +1,4 @@
-// Random passes over a matrix, orthogonalisations and nests that share scratch, often spoilt by a stray
+// Random passes over a matrix, factorisations, solves and nests that share scratch, often spoilt by a stray
 // access.
 #pragma once
 

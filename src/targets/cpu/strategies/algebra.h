@@ -7,6 +7,8 @@ namespace thalweg::cpu {
 
 // preparation.cpp
 Strategy peel_first_rows, privatise_parameters;
+// solves.cpp
+Strategy block_substitutions;
 // panels.cpp
 Strategy block_panels;
 // ordered_sums.cpp

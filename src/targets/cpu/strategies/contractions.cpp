@@ -8,6 +8,7 @@
 #include "analysis/nests.h"
 #include "schedule/contractions/arithmetic.h"
 #include "schedule/contractions/precompute.h"
+#include "schedule/primitives.h"
 #include "targets/cpu/strategies/strategies.h"
 
 namespace thalweg::cpu {
@@ -223,6 +224,14 @@ bool is_deep(const Stmt& stmt, int loops) {
                                }));
 }
 
+// Whether it is a map whose iterations update the same elements.
+bool shares_totals(const Stmt& stmt, Surroundings& around) {
+    const auto* map = stmt.as<Loop>();
+    if (map == nullptr || !map->is_map()) return false;
+    const Effects effects = schedule::with_updates_as_writes(effects_of(stmt));
+    return why_not_commute(effects, effects, around, {{map->index, map->index}}).has_value();
+}
+
 }  // namespace
 
 bool schedule_contraction(Draft& draft, Expr loop, const Machine& machine) {
@@ -247,7 +256,20 @@ bool schedule_contraction(Draft& draft, Expr loop, const Machine& machine) {
 }
 
 void contractions(Draft& draft, const Machine& machine) {
-    schedule_contraction(draft, schedule::name_of(draft.stmt()), machine);
+    const Stmt stmt = draft.stmt();
+    const Expr name = schedule::name_of(stmt);
+    if (schedule_contraction(draft, name, machine) || !is_deep(stmt, 4) ||
+        !shares_totals(stmt, draft.around()))
+        return;
+    // A product that is written in tiles has a loop over the tiles of the depth, which must run in order.
+    draft.attempt("", [&] {
+        draft.apply("serialise", {name});
+        const std::vector<Stmt> loops = Nest::of(stmt).loops;
+        const auto contracts = [&](const Stmt& inner) {
+            return schedule_contraction(draft, schedule::name_of(inner), machine);
+        };
+        need(std::any_of(loops.begin() + 1, loops.end(), contracts), "it has no product");
+    });
 }
 
 }  // namespace thalweg::cpu

@@ -21,7 +21,7 @@ using schedule::need;
 
 // With fewer rows in flight, memory is read more slowly.
 constexpr int streams = 16;
-constexpr int lines_ahead = 4;
+constexpr int lines_ahead = 8;
 // What a part must have, to pay for the barrier at each block.
 constexpr int64_t least_part_bytes = 2048;
 constexpr int64_t least_part_rows = 128;

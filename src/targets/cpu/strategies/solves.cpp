@@ -4,6 +4,7 @@
 
 #include "analysis/linear.h"
 #include "targets/cpu/maps.h"
+#include "targets/cpu/strategies/algebra.h"
 #include "targets/cpu/strategies/recurrences.h"
 
 namespace thalweg::cpu {
@@ -45,22 +46,50 @@ const Loop* exchanged_columns(const Stmt& stmt, Expr row) {
     return as_sum(stmt.with(sum)) != nullptr ? nest.loops[1].as<Loop>() : nullptr;
 }
 
-// If the rows write a matrix along its last axis and the loop reads the pivot's row of it, how far the number
-// of a row is ahead of the rows' index.
-Expr pivot_row_offset(const Loop& pivots, const Loop& rows) {
+// How far the numbers of a row and of the pivot's row are ahead of their loops' indices.
+struct RowOffsets {
+    Expr row;
+    Expr pivot;
+};
+
+// Nothing unless the rows write a matrix along its last axis, and the loop reads the pivot's row of it.
+std::optional<RowOffsets> row_offsets(const Loop& pivots, const Loop& rows) {
     const std::vector<Memlet> all = effects_of(pivots.body).memlets;
     for (const Memlet& write : effects_of(rows.body).memlets) {
         if (!write.writes() || !write.element || write.element->operands.size() != 2 || !write.enclosure ||
             slope(write.element.operand(0), rows.index) != Expr(1))
             continue;
-        const auto reads_pivot = [&](const Memlet& read) {
-            return read.container == write.container && read.element &&
-                   read.element.operand(0) == pivots.index;
-        };
-        if (std::ranges::any_of(all, reads_pivot))
-            return Linear::of(write.element.operand(0) - rows.index).expr();
+        for (const Memlet& read : all) {
+            if (read.container != write.container || !read.element) continue;
+            const Expr pivot = Linear::of(read.element.operand(0) - pivots.index).expr();
+            if (as_integer(pivot))
+                return RowOffsets{Linear::of(write.element.operand(0) - rows.index).expr(), pivot};
+        }
     }
-    return {};
+    return std::nullopt;
+}
+
+// In an elimination, what lies below a block of pivots and to its right is a product.
+void contract_trailing_part(Draft& draft, Expr pivots, Expr rows, const Machine& machine) {
+    const auto loop = [&](Expr index) { return *draft.find(index).as<Loop>(); };
+    const Block body = loop(rows).body;
+    const auto columns = std::ranges::find_if(body, plain_map);
+    need(columns != body.end() && contains(columns->as<Loop>()->begin, pivots), "its rows do not shrink");
+    const Expr corner = substitute(columns->as<Loop>()->begin, {{pivots, loop(pivots).end}});
+    draft.apply("cut", {name_of(*columns), corner});
+    const auto part = [&](Expr outer, Expr last) {
+        for (;;) {
+            const Block inside = loop(outer).body;
+            const auto count = std::ranges::find(inside, last, name_of) - inside.begin() + 1;
+            if (!expand_shared(draft, outer, count)) return draft.apply("distribute", {outer, count})[0];
+        }
+    };
+    part(rows, name_of(*columns));
+    const Expr product = part(pivots, rows);
+    draft.apply("interchange", {pivots, rows});
+    need(loop(rows).is_map(), "its rows meet");
+    draft.settle(rows);
+    need(schedule_contraction(draft, product, machine), "it is no product");
 }
 
 // Joins to the rows what the step does for each of them beforehand, such as copying the pivot's column, and
@@ -84,6 +113,31 @@ Expr gather_row_work(Draft& draft, const Loop& pivots, const Loop& rows) {
     }
     need(name_of(draft.find(pivots.index).as<Loop>()->body.back()) == joined, "something follows the rows");
     return joined;
+}
+
+void bring_sums_inside(Draft& draft, const Loop& rows) {
+    for (const Stmt& part : rows.body) {
+        if (const Loop* columns = exchanged_columns(part, rows.index))
+            draft.apply("interchange", {name_of(part), columns->index});
+    }
+}
+
+// Narrow shares stay in the cache, but each copies the triangle's rows for itself.
+void share_right_hand_sides(Draft& draft, Expr rows, int64_t lanes, const Machine& machine) {
+    const Block body = draft.find(rows).as<Loop>()->body;
+    need(std::ranges::all_of(body, plain_map), "it does more than run along the rows");
+    const Expr columns = name_of(body[0]);
+    for (size_t i = 1; i < body.size(); i++) draft.apply("fuse", {columns, name_of(body[i])});
+    const Loop all = *draft.find(columns).as<Loop>();
+    need(all.is_map() && !contains(all.begin, rows) && !contains(all.end, rows), "its columns vary");
+    const Expr each = (max(trip_count(all) - 1, 0) / (lanes * threads_on(machine))) + 1;
+    const Expr size = draft.around().facts.simplify(min(max(each, 4), 16) * lanes);
+    // They are divided while outermost, where the analysis can see that they are independent.
+    draft.apply("interchange", {rows, columns});
+    const Expr shares = draft.apply("split", {columns, size})[0];
+    draft.apply("interchange", {columns, rows});
+    draft.apply(machine.threads > 1 && !draft.around().is_in_map() ? "parallelise" : "map", {shares});
+    draft.settle(shares);
 }
 
 class Factoriser {
@@ -167,6 +221,7 @@ private:
 
     // Left of the strip its rows are independent, and share the lanes. So are the strips of a band, if given.
     void solve_together(Expr rows, Expr columns, Expr strips) {
+        if (has<Branch>(loop(rows).body)) draft_.apply("prune", {rows});
         draft_.apply("map", {rows});
         const std::vector<Memlet> memlets = effects_of(draft_.find(rows)).memlets;
         const auto write = std::ranges::find_if(memlets, &Memlet::writes);
@@ -208,10 +263,29 @@ void block_factorisations(Draft& draft, const Machine& machine) {
     if (is_false(worth)) return;
     draft.attempt("blocked as a factorisation", [&] {
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
-        for (const Stmt& part : rows->body) {
-            if (const Loop* columns = exchanged_columns(part, rows->index))
-                draft.apply("interchange", {name_of(part), columns->index});
-        }
+        bring_sums_inside(draft, *rows);
+        factoriser.run(rows->index);
+    });
+}
+
+// A solve with many right-hand sides. Each thread takes some of them through all the rows.
+void block_substitutions(Draft& draft, const Machine& machine) {
+    const Stmt stmt = draft.stmt();
+    const auto* rows = stmt.as<Loop>();
+    if (rows == nullptr || rows->is_map()) return;
+    const auto has_sums = [&](const Stmt& part) {
+        return exchanged_columns(part, rows->index) != nullptr ||
+               (plain_map(part) != nullptr && growing_sum(part.as<Loop>()->body, {rows->index}) != nullptr);
+    };
+    if (std::ranges::none_of(rows->body, has_sums)) return;
+    const int lanes = lanes_for(rows->body, machine);
+    Factoriser factoriser(draft, lanes, machine);
+    draft.attempt("solved for a strip of rows at once", [&] {
+        const Expr worth = draft.around().facts.simplify(lt(factoriser.height(), trip_count(*rows)));
+        need(!is_false(worth), "it is too small");
+        if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
+        bring_sums_inside(draft, *rows);
+        draft.attempt("", [&] { share_right_hand_sides(draft, rows->index, lanes, machine); });
         factoriser.run(rows->index);
     });
 }
@@ -225,29 +299,39 @@ void block_pivots(Draft& draft, const Machine& machine) {
                            ? plain_map(pivots->body.back())
                            : nullptr;
     if (rows == nullptr || !has_loop(rows->body)) return;
-    const Expr amount = pivot_row_offset(*pivots, *rows);
-    if (!amount) return;
+    const std::optional<RowOffsets> offsets = row_offsets(*pivots, *rows);
+    if (!offsets) return;
     // The pivots' rows share the nearest cache, if they have a few hundred elements.
     const int64_t block = std::clamp<int64_t>(machine.cache_bytes[0] / (3 << 10), 4, 32);
     const Expr worth = draft.around().facts.simplify(lt(4 * block, pivots->end - pivots->begin));
     if (is_false(worth)) return;
-    draft.attempt("applied for a block of pivots at once", [&] {
+    const auto steps = [&](bool has_product) {
         if (!is_true(worth)) draft.settle(draft.apply("specialise", {pivots->index, worth})[0]);
-        draft.apply("split", {pivots->index, block});
-        const Expr others = gather_row_work(draft, *pivots, *rows);
-        if (amount != Expr(0)) draft.apply("shift", {others, amount});
-        const Loop steps = *draft.find(pivots->index).as<Loop>();
-        const bool shrinks = contains(draft.find(others).as<Loop>()->begin, pivots->index);
-        shrinks ? draft.apply("cut", {others, steps.end})
-                : draft.apply("carve", {others, steps.begin, steps.end});
-        const Expr later = draft.apply(
-            "distribute", {pivots->index, std::ssize(draft.find(pivots->index).as<Loop>()->body) - 1})[0];
-        const Expr copy = name_of(draft.find(later).as<Loop>()->body.back());
-        draft.apply("interchange", {later, copy});
-        need(draft.find(copy).as<Loop>()->is_map(), "its rows meet");
+        if (offsets->pivot != Expr(0)) draft.apply("shift", {pivots->index, offsets->pivot});
+        draft.apply("split", {pivots->index, has_product ? 3 * block : block});
+        const auto loop = [&](Expr index) { return *draft.find(index).as<Loop>(); };
+        const Expr others = gather_row_work(draft, loop(pivots->index), loop(rows->index));
+        if (offsets->row != Expr(0)) draft.apply("shift", {others, offsets->row});
+        const Loop own = loop(pivots->index);
+        contains(loop(others).begin, pivots->index) ? draft.apply("cut", {others, own.end})
+                                                    : draft.apply("carve", {others, own.begin, own.end});
+        const Expr later =
+            draft.apply("distribute", {pivots->index, std::ssize(loop(pivots->index).body) - 1})[0];
+        const Expr copy = name_of(loop(later).body.back());
         draft.settle(pivots->index);
+        if (has_product) {
+            contract_trailing_part(draft, later, copy, machine);
+            return;
+        }
+        draft.apply("interchange", {later, copy});
+        need(loop(copy).is_map(), "its rows meet");
         draft.settle(copy);
-    });
+    };
+    if (draft.attempt("", [&] { steps(true); })) {
+        draft.remark(stmt->location, "applied for a block of pivots at once");
+    } else {
+        draft.attempt("applied for a block of pivots at once", [&] { steps(false); });
+    }
 }
 
 void block_solves(Draft& draft, const Machine& machine) {

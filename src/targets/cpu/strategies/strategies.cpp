@@ -19,8 +19,9 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         block_factorisations,
         block_panels,
 
-        // Contractions
+        // Contractions, and then what only looks like one
         contractions,
+        block_substitutions,
 
         // Loops around passes over memory, which the strategies below would take for their own
         step_in_registers,
