@@ -45,6 +45,12 @@ std::shared_ptr<const Combiner> product_sum(Scalar type) {
     return std::make_shared<const Combiner>(std::move(sum));
 }
 
+std::shared_ptr<const Combiner> loose_sum(Scalar type) {
+    Combiner sum = *product_sum(type);
+    sum.name = Name("loose_" + std::string(to_string(type)));
+    return std::make_shared<const Combiner>(std::move(sum));
+}
+
 std::shared_ptr<const Combiner> widened_sum() {
     Combiner sum = *combiner_of(Op::Add, Scalar::F64);
     sum.name = Name("add_widened_f32");

@@ -24,6 +24,8 @@ std::vector<LibraryNode> sorting_nodes();
 // One term of a matrix product, and the combiner that sums them, for any type that matmul takes.
 Expr product_term(Expr left, Expr right);
 std::shared_ptr<const Combiner> product_sum(Scalar type);
+// A sum under fast-math whose terms are sums of products, each of which may be added by itself.
+std::shared_ptr<const Combiner> loose_sum(Scalar type);
 // A sum in f64 that stands for one in f32, and so need be no more accurate than that.
 std::shared_ptr<const Combiner> widened_sum();
 

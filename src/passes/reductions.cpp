@@ -96,16 +96,32 @@ Expr term_of(const Contribution& found) {
                : x;
 }
 
+bool is_product_of_data(Expr term) {
+    return term.is(Op::Mul) && term.operand(0)->loads && term.operand(1)->loads;
+}
+
+bool is_sum_of_products(Expr term) {
+    return (term.is(Op::Add) || term.is(Op::Sub)) && std::ranges::all_of(term->operands, is_product_of_data);
+}
+
 // (a * b) * c  =>  (a * c) * b, for a factor c without loads, which a kernel then applies once to each a
 Expr with_scale_inside(Expr term) {
     if (term.is(Op::Neg)) return -with_scale_inside(term.operand(0));
     if (!term.is(Op::Mul)) return term;
-    const size_t side = term.operand(0).is(Op::Mul) ? 0 : 1;
+    const size_t side = term.operand(0)->loads ? 0 : 1;
     const Expr inner = term.operand(side);
     const Expr scale = term.operand(1 - side);
-    if (!inner.is(Op::Mul) || scale->loads || !inner.operand(0)->loads || !inner.operand(1)->loads)
-        return term;
-    return (inner.operand(0) * scale) * inner.operand(1);
+    const auto scaled = [&](Expr both) { return (both.operand(0) * scale) * both.operand(1); };
+    if (scale->loads) return term;
+    if (is_sum_of_products(inner)) return map_operands(inner, scaled);
+    return is_product_of_data(inner) ? scaled(inner) : term;
+}
+
+// The source is one chain, so the sum need not be pairwise.
+Tasklet float_sum(Expr target, Expr term, bool fastmath) {
+    if (fastmath) term = with_scale_inside(term);
+    const bool is_loose = fastmath && is_sum_of_products(term);
+    return {{target}, {term}, is_loose ? loose_sum(target.scalar()) : product_sum(target.scalar())};
 }
 
 // Whether it is -1, 0 or 1.
@@ -313,11 +329,8 @@ std::optional<Bracketed> Reductions::as_updates(const Bracketed& work, const Con
             if (!found) return std::nullopt;
             const bool only_counts = found->op == Op::Add && counts.contains(container.name);
             if (type > Scalar::U64 && !fastmath_ && !only_counts) return std::nullopt;
-            // The source is one chain, so a sum need not be pairwise.
             if (found->op == Op::Add && type > Scalar::U64)
-                return Tasklet{{target},
-                               {fastmath_ ? with_scale_inside(found->operand) : found->operand},
-                               product_sum(type)};
+                return float_sum(target, found->operand, fastmath_);
             return Tasklet{{target}, {term_of(*found)}, combiner_of(found->op, type)};
         });
     if (!loop) return std::nullopt;

@@ -172,11 +172,13 @@ private:
         need(uses_only(moving == columns_.end ? columns_.begin : columns_.end, {}) &&
                  uses_only(moving, {rows_.index}) && slope(moving, rows_.index),
              "both ends of a row move");
+        const auto fits = [&](Expr length) {
+            return largest_value(length, facts_) <= max_extent || facts_.proves(le(length, max_extent));
+        };
         const Span all{rows_.begin, rows_.end};
         hull_ = {least(columns_.begin, rows_.index, all), greatest(columns_.end, rows_.index, all)};
         need(hull_.begin && hull_.end && is_modest(hull_.begin, facts_) && is_modest(hull_.end, facts_) &&
-                 largest_value(hull_.end - hull_.begin, facts_) <= max_extent &&
-                 largest_value(point_ - depth_.begin, facts_) <= max_extent,
+                 fits(hull_.end - hull_.begin) && fits(point_ - depth_.begin),
              "the loops may be longer than any array");
         const Facts::Scope scope(facts_);
         facts_.enter_loop(rows_.index, rows_.begin, rows_.end);

@@ -27,7 +27,8 @@ Axes rows_of(const Contraction& contraction) {
     return rows;
 }
 
-// Only the two products of a complex one are added apart. Any other difference may be meant to cancel.
+// Only the products of a complex one or of a loose sum are added apart. Any other difference may be meant to
+// cancel.
 Expr add_fused(Expr sum, Expr term, bool splits) {
     if (term.is(Op::Mul)) return apply(Op::Fma, {term.operand(0), term.operand(1), sum});
     if (term.is(Op::Neg) && term.operand(0).is(Op::Mul))
@@ -93,9 +94,10 @@ Arithmetic Arithmetic::of(const Contraction& contraction, bool fuses, NameSource
     result.result = is_pair ? make_complex(result.totals[0], result.totals[1])
                             : cast(contraction.total.scalar(), result.totals[0]);
     if (result.restarts) {
+        const bool splits = is_pair || *contraction.combiner == *loose_sum(contraction.total.scalar());
         const Exprs terms = parts_of(narrows ? contraction.term.operand(0) : contraction.term);
         for (size_t i = 0; i < terms.size(); i++)
-            result.steps.push_back(fuses ? add_fused(result.totals[i], terms[i], is_pair)
+            result.steps.push_back(fuses ? add_fused(result.totals[i], terms[i], splits)
                                          : result.totals[i] + terms[i]);
     } else {
         result.steps = parts_of(thalweg::substitute(contraction.step, {{contraction.total, result.result}}));

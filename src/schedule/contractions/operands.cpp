@@ -370,7 +370,8 @@ void Operands::prefetch_beyond(Expr position, Expr place) {
 }
 
 void Operands::prefetch_next_strip(Expr place) {
-    if (!tables_.empty()) return;
+    // The rows of a second operand leave no registers for the addresses.
+    if (!tables_.empty() || rows_.size() > 1) return;
     const Expr row = contraction_.row.index;
     const int height = blocking_.tile_rows;
     ExprMap indices = indices_at(place);

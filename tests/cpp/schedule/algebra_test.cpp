@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "analysis/nests.h"
 #include "ir/text.h"
 #include "passes/passes.h"
 #include "schedule/random_algebra.h"
@@ -129,6 +130,14 @@ TEST(Factorisations, ShareTheStripsOfABand) {
                "parallelise(");
 }
 
+TEST(Factorisations, AreBlockedWhenOnlyTheShapeBoundsTheirSize) {
+    const Program program = parse(R"(function f(n: i64, a: f64[n, n]) { for i in 1..n {
+        for j in 0..i { for p in 0..j { a[i, j] = a[i, j] - a[i, p] * a[j, p] * 0.0001 } }
+        for q in 0..i { a[i, i] = a[i, i] - a[i, q] * a[i, q] }
+    } })");
+    EXPECT_HAS(scheduled(program, usual_platform(), {{{"n", 53}}}), "start_sums(");
+}
+
 TEST(Products, AreFoundBehindTheCallersScratchAndAFirstRow) {
     const Program scratch = program_of(R"(for i in 0..n {
         for j in 0..m { z[j] = 0
@@ -156,6 +165,24 @@ TEST(Products, AreFoundInAnEliminationAndInsideTiles) {
                    "i32");
     for (const Program& program : {elimination, tiled})
         EXPECT_HAS(scheduled(program, usual_platform(), {sizes(39, 26), sizes(70, 9)}), "contract(");
+}
+
+TEST(Products, TakeEachProductOfAScaledSumInOneStepUnderFastMath) {
+    Program program = program_of(R"(for i in 0..n { for j in 0..m { for p in 0..m {
+        c[i, j] = c[i, j] + (a[i, p] * b[j, p] + b[i, p] * a[j, p]) * 2
+    } } })");
+    const auto optimised = [&] {
+        PassContext context{.verify = true};
+        const Pass scheduling = scheduling_pass(find_target("openmp"), machine_with(InstructionSet::Avx2));
+        return run_passes(program, optimisation_pipeline({scheduling}), context);
+    };
+    const auto fuses_twice = [](const Stmt& stmt) {
+        const auto* step = stmt.as<Tasklet>();
+        return step != nullptr && step->values[0].is(Op::Fma) && step->values[0].operand(2).is(Op::Fma);
+    };
+    EXPECT_FALSE(has_statement(optimised().functions[0].body, fuses_twice));
+    program.functions[0].fastmath = true;
+    EXPECT_TRUE(has_statement(optimised().functions[0].body, fuses_twice));
 }
 
 TEST(Substitutions, ShareTheRightHandSides) {

@@ -1,6 +1,7 @@
 // Factorisations and triangular solves, in which row i has sums over what the rows before it computed.
 // A strip of rows takes all the terms from earlier strips at once.
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/linear.h"
 #include "targets/cpu/maps.h"
@@ -142,15 +143,20 @@ void share_right_hand_sides(Draft& draft, Expr rows, int64_t lanes, const Machin
 
 class Factoriser {
 public:
-    Factoriser(Draft& draft, int lanes, const Machine& machine)
+    Factoriser(Draft& draft, const Loop& rows, const Machine& machine)
         : draft_(draft),
           machine_(machine),
-          lanes_(lanes),
-          vectors_(machine.vector_registers >= 32 ? 3 : 2),
+          lanes_(lanes_for(rows.body, machine)),
+          vectors_(machine.vector_registers >= 32 &&
+                           draft.around().facts.proves(le(many_rows, trip_count(rows)))
+                       ? 3
+                       : 2),
           columns_(machine.vector_registers / 4),
-          cached_elements_(machine.cache_bytes[1] / 2 / machine.vector_bytes * lanes) {}
+          cached_elements_(machine.cache_bytes[1] / 2 / machine.vector_bytes * lanes_) {}
 
     static constexpr int most_tiles = 256;
+    // Taller strips read the matrix less often, but leave more to do near the diagonal.
+    static constexpr int many_rows = 1024;
     // One thread does what a band of strips owes to itself, so a band is a small part of the rows.
     static constexpr int fewest_bands = 6;
 
@@ -160,8 +166,7 @@ public:
         const Loop all = loop(rows);
         const Expr strips = draft_.apply("split", {rows, height(), loop(rows).end})[0];
         draft_.settle(strips);
-        draft_.attempt("", [&] { rows = solve_bands(strips, rows, all); });
-        run_strip(rows);
+        if (!draft_.attempt("", [&] { run_strip(solve_bands(strips, rows, all)); })) run_strip(rows);
     }
 
 private:
@@ -175,9 +180,15 @@ private:
     // Left of a band its strips are independent, and share the threads. Returns the loop over the rows that
     // has the other columns.
     Expr solve_bands(Expr strips, Expr rows, const Loop& all) {
-        need(machine_.threads > 1 && !draft_.around().is_in_map() && starts_with_solve(rows),
+        // Bands double the code, which few threads repay only on a large matrix.
+        const bool is_large = draft_.around().facts.proves(le(many_rows, trip_count(all)));
+        need(machine_.threads > (is_large ? 1 : few_threads) && !draft_.around().is_in_map() &&
+                 starts_with_solve(rows),
              "threads would not help");
-        const Expr size = max(min(threads_on(machine_), trip_count(all) / (fewest_bands * height())), 1);
+        // While the matrix fits one core's cache, moving it costs what another thread gains.
+        const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(cached_elements_)));
+        const Expr size =
+            max(min(threads_on(machine_), trip_count(all) / std::max(fewest_bands * height(), side)), 1);
         const Expr bands = draft_.apply("split", {strips, draft_.around().facts.simplify(size), 0})[0];
         const Expr columns = name_of(loop(rows).body[0]);
         draft_.apply("cut", {columns, all.end + (loop(strips).begin * height())});
@@ -213,7 +224,8 @@ private:
             draft_.apply("start_sums", {rows, sum.index, first, lanes_, vectors_, columns_})[0];
         if (!columns.is_map()) return;
         // The steps around run on one thread, so others help only with more than its cache holds.
-        const Expr piece = min(max(cached_elements_ / max((first - sum.begin) * columns_, 1), 1), most_tiles);
+        const Expr piece =
+            min(max(Expr(cached_elements_) / max((first - sum.begin) * columns_, 1), 1), most_tiles);
         draft_.attempt("", [&] { draft_.apply("split", {tiles, piece}); });
         if (scatter_penalty(effects_of(sum.body), columns.index, draft_.around()) == 0)
             draft_.apply("vectorise", {columns.index});
@@ -244,7 +256,7 @@ private:
     int lanes_;
     int vectors_;
     int columns_;
-    Expr cached_elements_;
+    int64_t cached_elements_;
 };
 
 }  // namespace
@@ -258,7 +270,7 @@ void block_factorisations(Draft& draft, const Machine& machine) {
                contains(part.as<Loop>()->end - part.as<Loop>()->begin, rows->index);
     };
     if (std::ranges::none_of(rows->body, has_sums)) return;
-    Factoriser factoriser(draft, lanes_for(rows->body, machine), machine);
+    Factoriser factoriser(draft, *rows, machine);
     const Expr worth = draft.around().facts.simplify(lt(factoriser.height(), rows->end - rows->begin));
     if (is_false(worth)) return;
     draft.attempt("blocked as a factorisation", [&] {
@@ -279,7 +291,7 @@ void block_substitutions(Draft& draft, const Machine& machine) {
     };
     if (std::ranges::none_of(rows->body, has_sums)) return;
     const int lanes = lanes_for(rows->body, machine);
-    Factoriser factoriser(draft, lanes, machine);
+    Factoriser factoriser(draft, *rows, machine);
     draft.attempt("solved for a strip of rows at once", [&] {
         const Expr worth = draft.around().facts.simplify(lt(factoriser.height(), trip_count(*rows)));
         need(!is_false(worth), "it is too small");
