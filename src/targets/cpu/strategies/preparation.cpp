@@ -10,7 +10,6 @@ namespace {
 
 using schedule::Draft;
 using schedule::name_of;
-using schedule::need;
 
 bool has_nest(const Block& block) {
     return has_statement(block,
