@@ -1,6 +1,6 @@
-# The runtime of C programs, as one file of bitcode with one external function.
+# The runtime of C programs, as one file of bitcode whose external functions are those of guest.h.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(APPEND sources ../clear.cpp ../pages.cpp ../threads.cpp)
+list(APPEND sources ../clear.cpp ../pages.cpp ../race.cpp ../threads.cpp)
 set(tools ${LLVM_TOOLS_BINARY_DIR})
 # Binding a function lazily would take kilobytes of a stack that may be small.
 set(flags -std=gnu++20 -O2 -fPIC -fno-plt -fno-exceptions -fno-rtti -fno-vectorize -fno-unroll-loops -Wall -Wextra
@@ -17,7 +17,7 @@ endforeach()
 add_custom_command(OUTPUT runtime.bc DEPENDS ${pieces}
                    COMMAND ${tools}/llvm-link ${pieces} -o linked.bc
                    COMMAND ${tools}/opt -passes=internalize,globaldce,default<O2> -vectorize-loops=false
-                           -disable-loop-unrolling -internalize-public-api-list=thalweg_guest_run,thalweg_guest_can_read linked.bc -o runtime.bc
+                           -disable-loop-unrolling -internalize-public-api-list=thalweg_guest_* linked.bc -o runtime.bc
                    VERBATIM)
 add_custom_command(OUTPUT bitcode.cpp DEPENDS runtime.bc embed.cmake
                    COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake VERBATIM)

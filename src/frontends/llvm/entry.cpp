@@ -349,6 +349,15 @@ bool raise(Value* value, llvm::Instruction& place, const llvm::DominatorTree& do
     return true;
 }
 
+// Timing must not decide between two ways that may round differently.
+bool is_raced(const Replacement& replacement) {
+return replacement.least_work > 0 && replacement.lifting.lifted.is_exact;
+}
+
+Value* lap_in(llvm::IRBuilder<>& b, const Replacement& replacement, Value* room) {
+return at(b, room, replacement.lifting.outputs.size() * output_bytes);
+}
+
 // It comes before the probes if it can, as they are system calls.
 void test_work(const Replacement& replacement, llvm::Instruction& call) {
     const Outline& outline = replacement.outline;
@@ -368,6 +377,19 @@ void test_work(const Replacement& replacement, llvm::Instruction& call) {
     Value* const work = evaluate(lifting.lifted.work);
     decline_unless(outline, evaluate(is_enough), *place);
     decline_unless(outline, pays_to_start(work, *place), *place);
+if (!is_raced(replacement)) return;
+b.SetInsertPoint(place);
+// Sizes are alike if they have as many bits.
+Value* kind = b.getInt64(0);
+for (const auto& [name, size] : sizes) {
+Value* const zeros = b.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, b.CreateZExt(evaluate(name), b.getInt64Ty()), b.getFalse());
+kind = b.CreateAdd(b.CreateMul(kind, b.getInt64(67)), zeros);
+}
+llvm::Function& gate = *outline.function;
+llvm::Type* const type = llvm::ArrayType::get(b.getInt64Ty(), THALWEG_RACE_BYTES / sizeof(int64_t));
+Value* const races = new llvm::GlobalVariable(*gate.getParent(), type, false, llvm::GlobalValue::InternalLinkage, llvm::Constant::getNullValue(type), "thalweg.races");
+Value* const lap = lap_in(b, replacement, gate.getArg(gate.arg_size() - 1));
+decline_unless(outline, call_runtime(b, "thalweg_guest_start", b.getInt32Ty(), {races, kind, work, lap}), *place);
 }
 
 // Turns positions into what they stand for, and stores the cells.
@@ -421,7 +443,7 @@ void make_gate(Replacement& replacement, llvm::Function& host, const Machine& ma
     if (replacement.least_work > 0) test_work(replacement, *call);
     for (llvm::LoadInst* load : outline.doubtful) {
         b.SetInsertPoint(load);
-        decline_unless(outline, can_read(b, b.CreateFreeze(load->getPointerOperand())), *load);
+        decline_unless(outline, call_runtime(b, "thalweg_guest_can_read", b.getInt32Ty(), b.CreateFreeze(load->getPointerOperand())), *load);
     }
     llvm::stripDebugInfo(gate);
 }
@@ -437,8 +459,12 @@ Detour add_detour(const Replacement& replacement, llvm::Function& host) {
     const Outline& outline = replacement.outline;
     llvm::IRBuilder<> b(&*host.getEntryBlock().getFirstInsertionPt());
     Value* room = llvm::ConstantPointerNull::get(b.getPtrTy());
-    if (const size_t count = replacement.lifting.outputs.size(); count > 0)
-        room = b.CreateAlloca(llvm::ArrayType::get(b.getInt64Ty(), count));
+    const size_t count = replacement.lifting.outputs.size() + (is_raced(replacement) ? sizeof(thalweg_lap) / output_bytes : 0);
+if (count > 0) room = b.CreateAlloca(llvm::ArrayType::get(b.getInt64Ty(), count));
+if (is_raced(replacement)) {
+b.SetInsertPoint(host.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+b.CreateStore(llvm::ConstantPointerNull::get(b.getPtrTy()), lap_in(b, replacement, room));
+}
 
     BasicBlock* const as_written = region.entry->splitBasicBlock(region.entry->getTerminator());
     region.entry->getTerminator()->eraseFromParent();
@@ -458,6 +484,16 @@ Detour add_detour(const Replacement& replacement, llvm::Function& host) {
     }
     b.CreateBr(region.exit);
     return detour;
+}
+
+void finish_lap(const Replacement& replacement, const Detour& detour) {
+const BasicBlock::iterator first = replacement.region.exit->getFirstInsertionPt();
+llvm::IRBuilder<> b(&*first);
+b.SetCurrentDebugLocation(detour.call->getDebugLoc());
+Value* const lap = lap_in(b, replacement, detour.call->getArgOperand(detour.call->arg_size() - 1));
+Value* const is_timed = b.CreateIsNotNull(b.CreateLoad(b.getPtrTy(), lap));
+b.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(is_timed, first, false));
+call_runtime(b, "thalweg_guest_finish", b.getVoidTy(), lap);
 }
 
 // Uses after the region now have two sources.
@@ -489,6 +525,9 @@ void install(std::vector<Replacement>& replacements, llvm::Function& host, const
         detours.push_back(add_detour(replacement, host));
     }
     for (size_t i = 0; i < detours.size(); i++) merge_outputs(replacements[i], detours[i]);
+for (size_t i = 0; i < detours.size(); i++) {
+if (is_raced(replacements[i])) finish_lap(replacements[i], detours[i]);
+}
     for (const Detour& detour : detours) {
         llvm::InlineFunctionInfo unused;
         require(llvm::InlineFunction(*detour.call, unused).isSuccess(), "a gate could not be inlined");

@@ -23,10 +23,9 @@ constexpr const char* source_attribute = "thalweg-source";
 constexpr const char* flags_attribute = "thalweg-flags";
 
 // Objects from different builds of Thalweg each keep their own runtime.
-const std::string& runtime_name() {
-    static const std::string name =
-        fmt::format("thalweg_guest_run.{:016x}", llvm::xxh3_64bits(llvm::StringRef(runtime::guest_bitcode)));
-    return name;
+const std::string& runtime_suffix() {
+static const std::string suffix = fmt::format(".{:016x}", llvm::xxh3_64bits(llvm::StringRef(runtime::guest_bitcode)));
+return suffix;
 }
 
 struct Footprint {
@@ -132,9 +131,10 @@ void define_as_declining(llvm::Function& kernel, const std::string& reason) {
     builder.CreateRet(builder.getInt32(THALWEG_DECLINED));
 }
 
-bool lacks(const llvm::Module& module, const std::string& name) {
-    const llvm::Function* const function = module.getFunction(name);
-    return function != nullptr && function->isDeclarationForLinker() && !function->use_empty();
+bool lacks_runtime(const llvm::Module& module) {
+return llvm::any_of(module, [](const llvm::Function& function) {
+return function.getName().ends_with(runtime_suffix()) && function.isDeclarationForLinker() && !function.use_empty();
+});
 }
 
 void define(llvm::Function& kernel, const Compiled& compiled) try {
@@ -172,23 +172,16 @@ llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host
     const Footprint footprint = footprint_of(code.lowered);
     const int needs = (must_test_processor(host, machine) ? THALWEG_NEEDS_AVX2 : 0) |
                       (footprint.allocates ? THALWEG_NEEDS_SCRATCH : 0);
-    llvm::Type* const pointer = builder.getPtrTy();
-    const llvm::FunctionCallee run =
-        module.getOrInsertFunction(runtime_name(), builder.getInt32Ty(), pointer, pointer, pointer,
-                                   builder.getInt64Ty(), builder.getInt64Ty(), builder.getInt32Ty());
-    llvm::CallInst* const ran = builder.CreateCall(
-        run, {declare_kernel(module, host, machine, code), cells, spans, builder.getInt64(span_count),
-              builder.getInt64(footprint.stack_bytes), builder.getInt32(needs)});
-    ran->setDoesNotThrow();
-    return builder.CreateIsNotNull(ran);
+return call_runtime(builder, "thalweg_guest_run", builder.getInt32Ty(), {declare_kernel(module, host, machine, code), cells, spans, builder.getInt64(span_count), builder.getInt64(footprint.stack_bytes), builder.getInt32(needs)});
 }
 
-llvm::Value* can_read(llvm::IRBuilderBase& builder, llvm::Value* address) {
-    const llvm::FunctionCallee probe = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
-        runtime_name() + probe_suffix, builder.getInt32Ty(), builder.getPtrTy());
-    llvm::CallInst* const can = builder.CreateCall(probe, address);
-    can->setDoesNotThrow();
-    return builder.CreateIsNotNull(can);
+llvm::Value* call_runtime(llvm::IRBuilderBase& builder, const char* name, llvm::Type* result, llvm::ArrayRef<llvm::Value*> arguments) {
+std::vector<llvm::Type*> types;
+for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
+const llvm::FunctionCallee function = builder.GetInsertBlock()->getModule()->getOrInsertFunction(name + runtime_suffix(), llvm::FunctionType::get(result, types, false));
+llvm::CallInst* const call = builder.CreateCall(function, arguments);
+call->setDoesNotThrow();
+return result->isVoidTy() ? nullptr : builder.CreateIsNotNull(call);
 }
 
 bool define_kernels(llvm::Module& module) {
@@ -211,8 +204,8 @@ bool define_kernels(llvm::Module& module) {
     std::vector<Compiled> compiled(kernels.size());
     toolchain::at_once(kernels.size(), [&](size_t i) { compiled[i] = compile(jobs[i]); });
     for (size_t i = 0; i < kernels.size(); i++) define(*kernels[i], compiled[i]);
-    if (lacks(module, runtime_name()) || lacks(module, runtime_name() + probe_suffix))
-        link_runtime(module, parse(runtime::guest_bitcode, module.getContext()), runtime_name());
+    if (lacks_runtime(module))
+        link_runtime(module, parse(runtime::guest_bitcode, module.getContext()), runtime_suffix());
     return true;
 }
 

@@ -2,6 +2,8 @@
 // that all of a module's kernels are compiled at once.
 #pragma once
 
+#include <llvm/ADT/ArrayRef.h>
+
 #include <optional>
 
 #include "driver/driver.h"
@@ -11,6 +13,7 @@ class Function;
 class IRBuilderBase;
 class Instruction;
 class Module;
+class Type;
 class Value;
 }  // namespace llvm
 
@@ -34,8 +37,8 @@ llvm::Value* pays_to_start(llvm::Value* work, llvm::Instruction& before);
 llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
                         const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count);
 
-// Emits the i1 that says whether a load from the address would succeed.
-llvm::Value* can_read(llvm::IRBuilderBase& builder, llvm::Value* address);
+// Calls a function of runtime/guest/guest.h. If it has a result, returns the i1 that says whether that is nonzero.
+llvm::Value* call_runtime(llvm::IRBuilderBase& builder, const char* name, llvm::Type* result, llvm::ArrayRef<llvm::Value*> arguments);
 
 // Kernels and the runtime have this function attribute. Their loops are not to be lifted again.
 constexpr const char* generated_attribute = "thalweg-generated";

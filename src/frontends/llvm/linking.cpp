@@ -132,18 +132,17 @@ void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code
     if (sources != nullptr) give_lines(module, lines, *sources);
 }
 
-void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& name) {
-    fit(*runtime, module);
-    const std::array<std::string, 2> names{name, name + probe_suffix};
-    runtime->getFunction("thalweg_guest_run")->setName(names[0]);
-    runtime->getFunction("thalweg_guest_can_read")->setName(names[1]);
-    for (const std::string& exported : names) {
-        llvm::Function* const function = runtime->getFunction(exported);
-        function->setLinkage(llvm::Function::WeakODRLinkage);
-        function->setVisibility(llvm::Function::HiddenVisibility);
-        function->addFnAttr(llvm::Attribute::NoInline);
-    }
-    llvm::Comdat* const group = runtime->getOrInsertComdat(name);
+void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& suffix) {
+fit(*runtime, module);
+std::vector<std::string> names;
+for (llvm::Function& function : *runtime) {
+if (function.isDeclaration() || !function.hasExternalLinkage()) continue;
+function.setName(names.emplace_back(function.getName().str() + suffix));
+function.setLinkage(llvm::Function::WeakODRLinkage);
+function.setVisibility(llvm::Function::HiddenVisibility);
+function.addFnAttr(llvm::Attribute::NoInline);
+}
+llvm::Comdat* const group = runtime->getOrInsertComdat("thalweg_guest_run" + suffix);
     for (llvm::GlobalObject& object : runtime->global_objects()) {
         if (object.isDeclaration()) continue;
         // The user's equal constants are merged with these, and must outlive the group.
@@ -152,8 +151,8 @@ void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, c
             object.setComdat(group);
     }
     link(module, std::move(runtime));
-    // Kernels that are made at link time must find it with its parameters unchanged.
-    llvm::appendToCompilerUsed(module, {module.getFunction(names[0]), module.getFunction(names[1])});
+    // Kernels that are made at link time must find them with their parameters unchanged.
+    for (const std::string& name : names) llvm::appendToCompilerUsed(module, {module.getFunction(name)});
 }
 
 }  // namespace thalweg::c

@@ -12,14 +12,13 @@ class Module;
 
 namespace thalweg::c {
 
-// Added to the name of thalweg_guest_run, it gives that of thalweg_guest_can_read.
-constexpr const char* probe_suffix = ".can_read";
+
 
 // Replaces the declaration by an internal function, the entry of `code`. Throws UserError, having changed
 // nothing, if the program might then fail to link.
 void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code);
 
-// Adds the runtime as one hidden comdat, whose only symbol is `name`.
-void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& name);
+// Adds the runtime as one hidden comdat. `suffix` goes after the name of each of its external functions.
+void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& suffix);
 
 }  // namespace thalweg::c

@@ -32,7 +32,7 @@ Extremes scan(llvm::IRBuilder<>& b, llvm::Value* first, llvm::Value* last, int64
     b.CreateCondBr(b.CreateICmpEQ(page, known_page), read, probe);
 
     b.SetInsertPoint(probe);
-    b.CreateCondBr(can_read(b, place), read, declined);
+    b.CreateCondBr(call_runtime(b, "thalweg_guest_can_read", b.getInt32Ty(), place), read, declined);
 
     b.SetInsertPoint(read);
     Value* const value =

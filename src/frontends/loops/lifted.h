@@ -62,6 +62,7 @@ struct Lifted {
     std::vector<Scan> scans;
     Expr work;          // roughly how long Clang's code takes, in operations on one lane of a vector
     Expr error_number;  // over the last results: what errno becomes, or 0; may be null
+bool is_exact = true; // whether no flag lets Clang's code and the function round differently
 };
 
 }  // namespace thalweg::c
