@@ -5,6 +5,7 @@
 #include <link.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -154,6 +155,17 @@ size_t thread_local_bytes() {
     return bytes;
 }
 
+// A new thread may otherwise wait behind its creator for milliseconds before the system moves it.
+void move_off_this_core(pthread_t thread) {
+    cpu_set_t allowed;
+    const int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    cpu_set_t others = allowed;
+    CPU_CLR(here, &others);
+    if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+        pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+}
+
 [[gnu::cold, gnu::noinline]] void start_workers(int count) {
     if (is_in_signal_handler()) return;
     constexpr size_t spare_bytes = 64 << 10;
@@ -169,7 +181,9 @@ size_t thread_local_bytes() {
     while (started < count && can_start_more) {
         Worker& worker = *new (workers + started) Worker;
         can_start_more = pthread_create(&worker.thread, &attributes, work, &worker) == 0;
-        if (can_start_more) started++;
+        if (!can_start_more) break;
+        move_off_this_core(worker.thread);
+        started++;
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     pthread_attr_destroy(&attributes);
