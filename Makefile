@@ -16,6 +16,8 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 # Keeping the build tree makes the next build incremental.
 PIP_BUILD := --no-build-isolation --no-deps --config-settings=build-dir=build/release
 CXX_FILES = $(shell find src runtime tests/cpp -name '*.cpp' -o -name '*.c' -o -name '*.h' | sort)
+# Programs for Thalweg to compile, which are formatted but are not in the build that clang-tidy reads.
+PROGRAM_FILES = $(shell find bench examples tests/c -name '*.cpp' -o -name '*.c' -o -name '*.h' | sort)
 
 BLAS_PATH := import scipy_openblas32 as blas; print(blas.get_lib_dir() + "/libscipy_openblas.so")
 
@@ -53,7 +55,7 @@ test: lint-format lint-python test-cpp test-python lint-cpp
 lint: lint-format lint-python lint-cpp
 
 lint-format: test-packages
-	@clang-format-22 --dry-run --Werror $(CXX_FILES)
+	@clang-format-22 --dry-run --Werror $(CXX_FILES) $(PROGRAM_FILES)
 
 lint-python: .venv/build.txt .venv/test.txt
 	$(BIN)/ruff format --check
@@ -72,7 +74,7 @@ test-python: build test-packages .venv/test.txt
 	PATH="$$PWD/$(BIN):$$PATH" pytest
 
 format: test-packages .venv/test.txt
-	@clang-format-22 -i $(CXX_FILES)
+	@clang-format-22 -i $(CXX_FILES) $(PROGRAM_FILES)
 	$(BIN)/ruff format
 
 clean:

@@ -63,16 +63,17 @@ int thalweg_guest_can_read(const void* address) noexcept;
 
 // A call that is being timed for a race between a kernel and its loops. `race` is null while there is none.
 struct thalweg_lap {
-void* race;
-long long start;
-unsigned long long work;
-long long turn;
+    void* race;
+    long long start;
+    unsigned long long work;
+    long long turn;
 };
 
 enum { THALWEG_RACE_BYTES = 384 /* of zeros, for each region */ };
 
 // Whether to try the kernel. Calls that have the same `sizes` are taken to be alike.
-int thalweg_guest_start(void* races, unsigned long long sizes, unsigned long long work, thalweg_lap* lap) noexcept;
+int thalweg_guest_start(void* races, unsigned long long sizes, unsigned long long work,
+                        thalweg_lap* lap) noexcept;
 // Follows the region, whichever way it ran, if a lap has begun.
 void thalweg_guest_finish(thalweg_lap* lap) noexcept;
 }

@@ -20,7 +20,8 @@ int64_t nanoseconds(clockid_t clock) {
 }  // namespace
 }  // namespace thalweg::runtime
 
-int thalweg_guest_start(void* races, unsigned long long sizes, unsigned long long work, thalweg_lap* lap) noexcept {
+int thalweg_guest_start(void* races, unsigned long long sizes, unsigned long long work,
+                        thalweg_lap* lap) noexcept {
     using namespace thalweg::runtime;
     using Turn = Race::Turn;
     Races& all = *static_cast<Races*>(races);
@@ -34,6 +35,7 @@ int thalweg_guest_start(void* races, unsigned long long sizes, unsigned long lon
 void thalweg_guest_finish(thalweg_lap* lap) noexcept {
     using namespace thalweg::runtime;
     const int64_t now = nanoseconds(CLOCK_MONOTONIC);
-    static_cast<Race*>(lap->race)->record(static_cast<Race::Turn>(lap->turn), lap->work, now - lap->start, now);
+    static_cast<Race*>(lap->race)->record(static_cast<Race::Turn>(lap->turn), lap->work, now - lap->start,
+                                          now);
     lap->race = nullptr;
 }

@@ -44,8 +44,8 @@ struct Dialect {
     std::string exported = "__attribute__((visibility(\"default\")))";
     std::string unaliased = "__restrict";
     // The line before a loop at Level::Vector, which lowering has left to the C compiler.
-std::string vector_pragma;
-std::string math_prefix = "__builtin_";
+    std::string vector_pragma;
+    std::string math_prefix = "__builtin_";
     // Elementary functions are plain calls of the C library, of which the compiler must know nothing. The
     // printer sets this for a program that has an exactmath function.
     bool calls_math = false;

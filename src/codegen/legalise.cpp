@@ -136,10 +136,10 @@ Expr operation(Expr expr, const Exprs& x) {
     switch (op) {
         case Op::Cast: return convert(x[0], expr.scalar());
         case Op::ToI32: {
-const Expr limit = number(x[0].type(), 0x1p31);
-return apply(op, {select(lt(apply(Op::Abs, x), limit), x[0], number(x[0].type(), -0x1p31))});
-}
-case Op::Select: return choose(x[0], x[1], x[2]);
+            const Expr limit = number(x[0].type(), 0x1p31);
+            return apply(op, {select(lt(apply(Op::Abs, x), limit), x[0], number(x[0].type(), -0x1p31))});
+        }
+        case Op::Select: return choose(x[0], x[1], x[2]);
         case Op::Shl:
         case Op::Shr: return shift(op, x[0], x[1]);
         case Op::Min:

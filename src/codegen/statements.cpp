@@ -362,8 +362,8 @@ private:
         }
         const std::string declarator = declare(type(Scalar::I64), loop.index->name);
         const std::string index = text(loop.index);
-if (loop.level == Level::Vector) out().line(unit_.prelude.dialect.vector_pragma);
-if (loop.step == 1) {
+        if (loop.level == Level::Vector) out().line(unit_.prelude.dialect.vector_pragma);
+        if (loop.step == 1) {
             out().open(format("for ({0} = {1}; {2} < {3}; {2}++)", declarator, begin, index, end));
         } else {
             // The iterations are counted, because the last step might wrap around.

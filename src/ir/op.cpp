@@ -122,7 +122,7 @@ Constant cast(Operands x, Scalar type) {
 }
 
 Constant to_i32(Operands x, Scalar type) {
-return wrap(type, static_cast<int32_t>(std::fabs(x[0].real) < 0x1p31 ? x[0].real : -0x1p31));
+    return wrap(type, static_cast<int32_t>(std::fabs(x[0].real) < 0x1p31 ? x[0].real : -0x1p31));
 }
 
 Constant reinterpret(Operands x, Scalar type) {
@@ -210,7 +210,7 @@ const std::array<OpInfo, op_count> table{{
     {Op::Select, "select", 3, anything, Yields::Selected, 1, false, choose},
     {Op::Cast, "cast", 1, anything, Yields::Given, 1, false, cast},
     {Op::ToI32, "to_i32", 1, floats, Yields::I32, 1, false, to_i32},
-{Op::Bitcast, "bitcast", 1, reals | Domain::halves, Yields::Given, 0, false, reinterpret},
+    {Op::Bitcast, "bitcast", 1, reals | Domain::halves, Yields::Given, 0, false, reinterpret},
     {Op::Complex, "complex", 2, floats, Yields::Complex, 0, false, join_parts},
     {Op::Real, "real", 1, Domain::complexes, Yields::Part, 0, false, cast},
     {Op::Imag, "imag", 1, Domain::complexes, Yields::Part, 0, false, imaginary_part},
@@ -313,7 +313,7 @@ std::optional<Type> result_type(Op op, std::span<const Type> operands, Type give
         case Yields::Same: return first;
         case Yields::Bool: return Type(Scalar::Bool, first.lanes);
         case Yields::I32: return Type(Scalar::I32, first.lanes);
-case Yields::F64: return Type(Scalar::F64, first.lanes);
+        case Yields::F64: return Type(Scalar::F64, first.lanes);
         case Yields::Complex:
             return Type(first.scalar == Scalar::F32 ? Scalar::C64 : Scalar::C128, first.lanes);
         case Yields::Part: return Type(real_part(first.scalar), first.lanes);

@@ -44,8 +44,8 @@ enum class Op : uint8_t {
     // To bool: whether nonzero. Float to integer: truncates to 64 bits, then wraps; the value is
     // unspecified when that does not fit. Complex to real: drops the imaginary part.
     Cast,
-    ToI32, // a float, truncated; the least i32 if that does not fit
-Bitcast,  // between integers and floats of one size
+    ToI32,    // a float, truncated; the least i32 if that does not fit
+    Bitcast,  // between integers and floats of one size
     Complex,
     Real,
     Imag,

@@ -31,7 +31,8 @@ Expr respelt(Expr expr) {
     }
     const bool commutes = expr.is(Op::Add) || expr.is(Op::Mul) || expr.is(Op::Fma) ||
                           ((expr.is(Op::Min) || expr.is(Op::Max)) && is_integer(expr.scalar()));
-    if (!commutes || (expr.type() == Scalar::I64 && !expr->loads) || expr.operand(0)->hash <= expr.operand(1)->hash)
+    if (!commutes || (expr.type() == Scalar::I64 && !expr->loads) ||
+        expr.operand(0)->hash <= expr.operand(1)->hash)
         return expr;
     Exprs operands = expr->operands;
     std::swap(operands[0], operands[1]);

@@ -114,7 +114,8 @@ std::string to_string(const Machine& machine) {
                        machine.vector_bytes, machine.vector_registers, machine.smallest_masked_element,
                        machine.fma, machine.cache_line_bytes, fmt::join(machine.cache_bytes, " "),
                        machine.thread_cycles, machine.threads, machine.vector_units,
-                       machine.arithmetic_latency, machine.exactmath, machine.compiler_vectorises, fmt::join(machine.vector_math, " "));
+                       machine.arithmetic_latency, machine.exactmath, machine.compiler_vectorises,
+                       fmt::join(machine.vector_math, " "));
 }
 
 }  // namespace thalweg

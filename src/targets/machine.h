@@ -37,8 +37,8 @@ struct Machine {
     int arithmetic_latency = 4;
     // Elementary functions must be the C library's scalar ones. machine_for() sets it.
     bool exactmath = false;
-// Whether the C compiler is a Clang that may be left to vectorise some maps.
-bool compiler_vectorises = false;
+    // Whether the C compiler is a Clang that may be left to vectorise some maps.
+    bool compiler_vectorises = false;
 };
 
 // THALWEG_INSTRUCTIONS may name an older instruction set to keep to.

@@ -80,7 +80,8 @@ void reloaded_sizes() {
         for (int y = 0; y < in.width; y++)
             for (int x = 0; x < in.width; x++) {
                 const uint8_t* p = &in.pixels[(y * in.width + x) * 3];
-                out.pixels[y * out.width + x] += static_cast<uint8_t>(0.3F * p[0] + 0.6F * p[1] + 0.1F * p[2]);
+                out.pixels[y * out.width + x] +=
+                    static_cast<uint8_t>(0.3F * p[0] + 0.6F * p[1] + 0.1F * p[2]);
             }
     });
     keep(out.pixels);

@@ -13,8 +13,12 @@ KERNEL bits(int n, const WORD *x, WORD *y) {
     EACH y[i] = __builtin_popcountg(x[i]) + 99 * __builtin_clzg(x[i], (int)sizeof(WORD) * 8) +
                 777 * __builtin_ctzg(x[i], (int)sizeof(WORD) * 8) + SWAP(x[i]);
 }
-KERNEL nearest(int n, const REAL *x, long *y) { EACH y[i] = F(lround)(x[i]) * 31 + F(lrint)(x[i]) + (int)x[i]; }
-KERNEL product(int n, const REAL complex *x, const REAL complex *y, REAL complex *z) { EACH z[i] = x[i] * y[i]; }
+KERNEL nearest(int n, const REAL *x, long *y) {
+    EACH y[i] = F(lround)(x[i]) * 31 + F(lrint)(x[i]) + (int)x[i];
+}
+KERNEL product(int n, const REAL complex *x, const REAL complex *y, REAL complex *z) {
+    EACH z[i] = x[i] * y[i];
+}
 
 enum { EDGES = 8, N = EDGES * EDGES * EDGES * EDGES };
 WORD words[N], counts[N];
@@ -25,7 +29,8 @@ int main(void) {
     const REAL edges[EDGES] = {0, -0.0, 1.5, -3, LARGEST, INFINITY, -INFINITY, NAN};
     for (int i = 0; i < N; i++) {
         words[i] = (0x9e3779b97f4a7c15 * (i / 64)) >> i % 61 << i % 7;
-        reals[i] = F(nextafter)((i - N / 2) / 3 * 0.5, i % 3 == 0 ? (i - N / 2) / 3 * 0.5 : i % 3 == 1 ? N : -N);
+        const REAL half = (i - N / 2) / 3 * 0.5;
+        reals[i] = F(nextafter)(half, i % 3 == 0 ? half : i % 3 == 1 ? N : -N);
         x[2 * i] = edges[i & 7], x[2 * i + 1] = edges[i >> 3 & 7];
         y[2 * i] = edges[i >> 6 & 7], y[2 * i + 1] = edges[i >> 9];
     }

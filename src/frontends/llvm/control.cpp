@@ -76,7 +76,7 @@ private:
 
     void declare(const PHINode& phi) {
         if (!phi.getType()->isPointerTy())
-            registers_[&phi] = b_.declare_register(context_.type_of(phi.getType()), "variable");
+            registers_[&phi] = b_.declare_register(context_.type_of(phi.getType()), "carried_value");
     }
 
     void move_phis(const BasicBlock* from, BasicBlock* to,
@@ -282,16 +282,17 @@ private:
     }
 
     // LLVM writes max(n, 1) for a length where the loop's guard is out of its sight.
-void assume_not_empty(Expr repeats) {
-visit(repeats, [&](Expr part) {
-for (size_t side = 0; side < 2 && part.is(Op::Max) && context_.assumptions.is_fixed(part); side++) {
-const int64_t least = as_integer(part.operand(side)).value_or(0);
-if (least == 1 || least == 2) context_.assumptions.assume(le(least, part.operand(1 - side)));
-}
-});
-}
+    void assume_not_empty(Expr repeats) {
+        visit(repeats, [&](Expr part) {
+            for (size_t side = 0; side < 2 && part.is(Op::Max) && context_.assumptions.is_fixed(part);
+                 side++) {
+                const int64_t least = as_integer(part.operand(side)).value_or(0);
+                if (least == 1 || least == 2) context_.assumptions.assume(le(least, part.operand(1 - side)));
+            }
+        });
+    }
 
-std::optional<Count> count_of(const llvm::Loop& loop) {
+    std::optional<Count> count_of(const llvm::Loop& loop) {
         llvm::SmallVector<BasicBlock*> exiting;
         loop.getExitingBlocks(exiting);
         std::ranges::stable_partition(exiting,
@@ -311,7 +312,7 @@ std::optional<Count> count_of(const llvm::Loop& loop) {
                 context_.evolution.getTypeSizeInBits(last->getType()) > 32)
                 continue;
             assume_not_empty(repeats);
-const Expr begin = first_index(loop);
+            const Expr begin = first_index(loop);
             const bool ends_at_latch =
                 block == loop.getLoopLatch() && llvm::isa<llvm::BranchInst>(block->getTerminator());
             return Count{begin, context_.assumptions.facts.simplify(begin + repeats + 1), ends_at_latch};

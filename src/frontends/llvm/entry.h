@@ -1,8 +1,4 @@
-// Puts generated code in front of the loops that it stands for:
-//
-//     if (sizes allow && there is enough work && entry(...)) take its results; else the loops as written
-//
-// The first two tests are inlined, so that short loops lose next to nothing.
+// The function that makes a region's remaining tests, and runs its kernel.
 #pragma once
 
 #include "driver/driver.h"
@@ -18,7 +14,11 @@ struct Replacement {
     int64_t least_work = 0;
 };
 
-// The regions must not share blocks.
-void install(std::vector<Replacement>& replacements, llvm::Function& host, const Machine& machine);
+constexpr uint64_t output_bytes = 8;
+
+// It takes the scalars, the roots, the addresses that were read ahead, those of the cells, and room for the
+// outputs. It returns whether the kernel ran.
+llvm::Function* write_entry(const Replacement& replacement, llvm::Function& host,
+                            llvm::ArrayRef<llvm::Value*> arguments, const Machine& machine);
 
 }  // namespace thalweg::c

@@ -232,7 +232,9 @@ void lift_instruction(Context& context, Instruction& instruction) {
     const bool rounds = llvm::isa<llvm::FPMathOperator>(instruction) &&
                         llvm::isa<llvm::BinaryOperator, llvm::CallInst, llvm::FCmpInst>(instruction);
     if (rounds && !is_fast(instruction)) context.rounds_strictly = true;
-if (rounds && (instruction.hasAllowReassoc() || instruction.hasAllowContract() || instruction.hasAllowReciprocal() || instruction.hasApproxFunc())) context.result.lifted.is_exact = false;
+    if (rounds && (instruction.hasAllowReassoc() || instruction.hasAllowContract() ||
+                   instruction.hasAllowReciprocal() || instruction.hasApproxFunc()))
+        context.result.lifted.is_exact = false;
     const Expr value = value_of(context, instruction);
     if (!value) return;
     const bool is_data = is_float(value.scalar()) || !follows_indices(context, &instruction);

@@ -24,8 +24,9 @@ constexpr const char* flags_attribute = "thalweg-flags";
 
 // Objects from different builds of Thalweg each keep their own runtime.
 const std::string& runtime_suffix() {
-static const std::string suffix = fmt::format(".{:016x}", llvm::xxh3_64bits(llvm::StringRef(runtime::guest_bitcode)));
-return suffix;
+    static const std::string suffix =
+        fmt::format(".{:016x}", llvm::xxh3_64bits(llvm::StringRef(runtime::guest_bitcode)));
+    return suffix;
 }
 
 struct Footprint {
@@ -132,9 +133,10 @@ void define_as_declining(llvm::Function& kernel, const std::string& reason) {
 }
 
 bool lacks_runtime(const llvm::Module& module) {
-return llvm::any_of(module, [](const llvm::Function& function) {
-return function.getName().ends_with(runtime_suffix()) && function.isDeclarationForLinker() && !function.use_empty();
-});
+    return llvm::any_of(module, [](const llvm::Function& function) {
+        return function.getName().ends_with(runtime_suffix()) && function.isDeclarationForLinker() &&
+               !function.use_empty();
+    });
 }
 
 void define(llvm::Function& kernel, const Compiled& compiled) try {
@@ -160,7 +162,8 @@ llvm::Value* pays_to_start(llvm::Value* work, llvm::Instruction& before) {
     llvm::LoadInst* const left = builder.CreateAlignedLoad(builder.getInt64Ty(), counter, llvm::Align(8));
     left->setAtomic(llvm::AtomicOrdering::Monotonic);
     llvm::Value* const pays = builder.CreateICmpULE(left, work);
-    builder.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(builder.CreateIsNotNull(left), before.getIterator(), false));
+    builder.SetInsertPoint(
+        llvm::SplitBlockAndInsertIfThen(builder.CreateIsNotNull(left), before.getIterator(), false));
     llvm::Value* const rest = builder.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, left, work);
     builder.CreateAlignedStore(rest, counter, llvm::Align(8))->setAtomic(llvm::AtomicOrdering::Monotonic);
     return pays;
@@ -172,16 +175,21 @@ llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host
     const Footprint footprint = footprint_of(code.lowered);
     const int needs = (must_test_processor(host, machine) ? THALWEG_NEEDS_AVX2 : 0) |
                       (footprint.allocates ? THALWEG_NEEDS_SCRATCH : 0);
-return call_runtime(builder, "thalweg_guest_run", builder.getInt32Ty(), {declare_kernel(module, host, machine, code), cells, spans, builder.getInt64(span_count), builder.getInt64(footprint.stack_bytes), builder.getInt32(needs)});
+    return call_runtime(
+        builder, "thalweg_guest_run", builder.getInt32Ty(),
+        {declare_kernel(module, host, machine, code), cells, spans, builder.getInt64(span_count),
+         builder.getInt64(footprint.stack_bytes), builder.getInt32(needs)});
 }
 
-llvm::Value* call_runtime(llvm::IRBuilderBase& builder, const char* name, llvm::Type* result, llvm::ArrayRef<llvm::Value*> arguments) {
-std::vector<llvm::Type*> types;
-for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
-const llvm::FunctionCallee function = builder.GetInsertBlock()->getModule()->getOrInsertFunction(name + runtime_suffix(), llvm::FunctionType::get(result, types, false));
-llvm::CallInst* const call = builder.CreateCall(function, arguments);
-call->setDoesNotThrow();
-return result->isVoidTy() ? nullptr : builder.CreateIsNotNull(call);
+llvm::Value* call_runtime(llvm::IRBuilderBase& builder, const char* name, llvm::Type* result,
+                          llvm::ArrayRef<llvm::Value*> arguments) {
+    std::vector<llvm::Type*> types;
+    for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
+    const llvm::FunctionCallee function = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
+        name + runtime_suffix(), llvm::FunctionType::get(result, types, false));
+    llvm::CallInst* const call = builder.CreateCall(function, arguments);
+    call->setDoesNotThrow();
+    return result->isVoidTy() ? nullptr : builder.CreateIsNotNull(call);
 }
 
 bool define_kernels(llvm::Module& module) {

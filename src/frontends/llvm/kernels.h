@@ -37,8 +37,10 @@ llvm::Value* pays_to_start(llvm::Value* work, llvm::Instruction& before);
 llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
                         const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count);
 
-// Calls a function of runtime/guest/guest.h. If it has a result, returns the i1 that says whether that is nonzero.
-llvm::Value* call_runtime(llvm::IRBuilderBase& builder, const char* name, llvm::Type* result, llvm::ArrayRef<llvm::Value*> arguments);
+// Calls a function of runtime/guest/guest.h. If it has a result, returns the i1 that says whether that is
+// nonzero.
+llvm::Value* call_runtime(llvm::IRBuilderBase& builder, const char* name, llvm::Type* result,
+                          llvm::ArrayRef<llvm::Value*> arguments);
 
 // Kernels and the runtime have this function attribute. Their loops are not to be lifted again.
 constexpr const char* generated_attribute = "thalweg-generated";

@@ -133,16 +133,16 @@ void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code
 }
 
 void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& suffix) {
-fit(*runtime, module);
-std::vector<std::string> names;
-for (llvm::Function& function : *runtime) {
-if (function.isDeclaration() || !function.hasExternalLinkage()) continue;
-function.setName(names.emplace_back(function.getName().str() + suffix));
-function.setLinkage(llvm::Function::WeakODRLinkage);
-function.setVisibility(llvm::Function::HiddenVisibility);
-function.addFnAttr(llvm::Attribute::NoInline);
-}
-llvm::Comdat* const group = runtime->getOrInsertComdat("thalweg_guest_run" + suffix);
+    fit(*runtime, module);
+    std::vector<std::string> names;
+    for (llvm::Function& function : *runtime) {
+        if (function.isDeclaration() || !function.hasExternalLinkage()) continue;
+        function.setName(names.emplace_back(function.getName().str() + suffix));
+        function.setLinkage(llvm::Function::WeakODRLinkage);
+        function.setVisibility(llvm::Function::HiddenVisibility);
+        function.addFnAttr(llvm::Attribute::NoInline);
+    }
+    llvm::Comdat* const group = runtime->getOrInsertComdat("thalweg_guest_run" + suffix);
     for (llvm::GlobalObject& object : runtime->global_objects()) {
         if (object.isDeclaration()) continue;
         // The user's equal constants are merged with these, and must outlive the group.

@@ -12,8 +12,6 @@ class Module;
 
 namespace thalweg::c {
 
-
-
 // Replaces the declaration by an internal function, the entry of `code`. Throws UserError, having changed
 // nothing, if the program might then fail to link.
 void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code);

@@ -63,7 +63,7 @@ Machine machine_for(const llvm::Function& host) {
     Machine machine = machine_with(instructions_for(host));
     // The program may run anywhere.
     machine.threads = many_threads;
-machine.compiler_vectorises = true;
+    machine.compiler_vectorises = true;
     if (host.getFnAttribute("target-cpu").getValueAsString() != llvm::sys::getHostCPUName()) {
         const Machine typical;
         machine.cache_line_bytes = typical.cache_line_bytes;
@@ -83,11 +83,12 @@ std::vector<std::string> instruction_flags(const llvm::Function& host, const Mac
     std::vector<std::string> flags;
     if (machine.instructions == InstructionSet::Avx2 && !machine.fma) flags.emplace_back("-mno-fma");
     // These help the maps that Clang vectorises itself.
-for (const char* feature : {"avx512vbmi", "avx512vnni", "avxvnni"}) {
-const bool is_in_use = machine.instructions == InstructionSet::Avx512 && lists(host, std::string("+") + feature);
-if (is_in_use) flags.push_back(std::string("-m") + feature);
-}
-if (machine.instructions != InstructionSet::Sse2) return flags;
+    for (const char* feature : {"avx512vbmi", "avx512vnni", "avxvnni"}) {
+        const bool is_in_use =
+            machine.instructions == InstructionSet::Avx512 && lists(host, std::string("+") + feature);
+        if (is_in_use) flags.push_back(std::string("-m") + feature);
+    }
+    if (machine.instructions != InstructionSet::Sse2) return flags;
     // Without these, floor and fma would be calls in the kernel alone.
     if (lists(host, "+sse4.1")) flags.emplace_back("-msse4.1");
     if (lists(host, "+fma")) flags.emplace_back("-mfma");

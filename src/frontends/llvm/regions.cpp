@@ -13,11 +13,13 @@ constexpr int longest_chain_of_blocks = 6;
 
 // Whether control soon comes to an abort or a throw, whichever way it goes.
 bool is_dead_end(const llvm::BasicBlock* block, int steps = longest_chain_of_blocks) {
-const llvm::Instruction* const last = block->getTerminator();
-if (llvm::isa<llvm::UnreachableInst>(last)) return true;
-if (steps == 0) return false;
-if (const auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(last)) return is_dead_end(invoke->getNormalDest(), steps - 1);
-return llvm::isa<llvm::BranchInst>(last) && llvm::all_of(successors(block), [&](const auto* next) { return is_dead_end(next, steps - 1); });
+    const llvm::Instruction* const last = block->getTerminator();
+    if (llvm::isa<llvm::UnreachableInst>(last)) return true;
+    if (steps == 0) return false;
+    if (const auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(last))
+        return is_dead_end(invoke->getNormalDest(), steps - 1);
+    return llvm::isa<llvm::BranchInst>(last) &&
+           llvm::all_of(successors(block), [&](const auto* next) { return is_dead_end(next, steps - 1); });
 }
 
 // Adds the blocks from the entry to the exit. Returns whether they make a region.

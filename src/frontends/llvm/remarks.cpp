@@ -10,7 +10,8 @@ namespace thalweg::c {
 namespace {
 
 template <class Kind>
-void emit(llvm::OptimizationRemarkEmitter& remarks, const char* name, const llvm::Loop& loop, const std::string& text) {
+void emit(llvm::OptimizationRemarkEmitter& remarks, const char* name, const llvm::Loop& loop,
+          const std::string& text) {
     remarks.emit([&] { return Kind(pass_name, name, loop.getStartLoc(), loop.getHeader()) << text; });
 }
 
@@ -18,7 +19,8 @@ void emit(llvm::OptimizationRemarkEmitter& remarks, const char* name, const llvm
 std::string seen_from(const llvm::Loop& loop, Location place) {
     const Location own = location_of(loop);
     if (place.line == 0 || place == own) return "";
-    const std::string file = place.file == own.file ? "line " : llvm::sys::path::filename(place.file.text()).str() + ":";
+    const std::string file =
+        place.file == own.file ? "line " : llvm::sys::path::filename(place.file.text()).str() + ":";
     return " (" + file + std::to_string(place.line) + ")";
 }
 
@@ -33,7 +35,8 @@ const llvm::Loop& loop_at(const Region& region, Location place) {
 
 }  // namespace
 
-void report_refusal(llvm::OptimizationRemarkEmitter& remarks, const llvm::Loop& loop, const std::exception& reason) {
+void report_refusal(llvm::OptimizationRemarkEmitter& remarks, const llvm::Loop& loop,
+                    const std::exception& reason) {
     std::string text = reason.what();
     const auto* refusal = dynamic_cast<const UserError*>(&reason);
     if (refusal != nullptr && refusal->location != Location{})
@@ -44,7 +47,8 @@ void report_refusal(llvm::OptimizationRemarkEmitter& remarks, const llvm::Loop& 
 void report_takeover(llvm::OptimizationRemarkEmitter& remarks, const Replacement& made) {
     const llvm::Loop& first = *made.region.loops[0];
     for (const llvm::Loop* loop : made.region.loops) {
-        const std::string company = loop == &first ? "" : ", together with an earlier one" + seen_from(*loop, location_of(first));
+        const std::string company =
+            loop == &first ? "" : ", together with an earlier one" + seen_from(*loop, location_of(first));
         emit<llvm::OptimizationRemark>(remarks, "TakenOver", *loop, "loop taken over" + company);
     }
     for (const Remark& remark : made.code.remarks) {

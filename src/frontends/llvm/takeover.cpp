@@ -13,7 +13,7 @@
 #include <llvm/IR/Verifier.h>
 
 #include "frontends/llvm/dumps.h"
-#include "frontends/llvm/entry.h"
+#include "frontends/llvm/gate.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
 #include "frontends/llvm/remarks.h"

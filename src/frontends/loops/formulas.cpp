@@ -35,7 +35,8 @@ Expr with_sign_of(Expr size, Expr x) {
 // LLVM knows this form, and gives it back its instruction.
 Expr count_ones(Expr bits) {
     const Expr pairs = bits - (shifted(Op::Shr, bits, 1) & in_each_byte(bits, 0x55));
-    const Expr fours = (pairs & in_each_byte(bits, 0x33)) + (shifted(Op::Shr, pairs, 2) & in_each_byte(bits, 0x33));
+    const Expr fours =
+        (pairs & in_each_byte(bits, 0x33)) + (shifted(Op::Shr, pairs, 2) & in_each_byte(bits, 0x33));
     const Expr bytes = (shifted(Op::Shr, fours, 4) + fours) & in_each_byte(bits, 0x0f);
     return shifted(Op::Shr, bytes * in_each_byte(bits, 1), width_of(bits) - 8);
 }
@@ -72,7 +73,8 @@ Expr careful_complex_product(Expr a, Expr b, Expr c, Expr d) {
     // An infinite factor becomes its direction, and any other NaN a zero.
     const auto boxed = [&](Expr part, size_t factor) {
         const Expr direction = with_sign_of(cast(part.scalar(), is_infinite(part)), part);
-        return select(is_huge[factor], direction, select(is_nan(part), with_sign_of(number(part.type(), 0), part), part));
+        return select(is_huge[factor], direction,
+                      select(is_nan(part), with_sign_of(number(part.type(), 0), part), part));
     };
     const std::array x{boxed(a, 0), boxed(b, 0), boxed(c, 1), boxed(d, 1)};
     const Expr infinity = number(a.type(), std::numeric_limits<double>::infinity());

@@ -60,9 +60,9 @@ struct Lifted {
     Exprs tests;                        // on the scalars, over the true integers
     std::vector<TableTest> table_tests;
     std::vector<Scan> scans;
-    Expr work;          // roughly how long Clang's code takes, in operations on one lane of a vector
-    Expr error_number;  // over the last results: what errno becomes, or 0; may be null
-bool is_exact = true; // whether no flag lets Clang's code and the function round differently
+    Expr work;             // roughly how long Clang's code takes, in operations on one lane of a vector
+    Expr error_number;     // over the last results: what errno becomes, or 0; may be null
+    bool is_exact = true;  // whether no flag lets Clang's code and the function round differently
 };
 
 }  // namespace thalweg::c

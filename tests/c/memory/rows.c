@@ -11,7 +11,8 @@ KERNEL void multiply(int n, double** c, double** a, double** b) {
 KERNEL void smooth(int steps, int n, int m, double** u, double** v) {
     for (int t = 0; t < steps; t++) { /* TAKEN */
         for (int i = 1; i < n - 1; i++)
-            for (int j = 1; j < m - 1; j++) v[i][j] = 0.25 * (u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1]);
+            for (int j = 1; j < m - 1; j++)
+                v[i][j] = 0.25 * (u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1]);
         for (int j = 0; j < m; j++) u[0][j] = v[1][j] * 0.5;
         for (int i = 1; i < n - 1; i++)
             for (int j = 1; j < m - 1; j++) u[i][j] = v[i][j] * 0.99;

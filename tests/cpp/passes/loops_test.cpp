@@ -34,6 +34,18 @@ TEST(LoopsToMaps, ExactReductions) {
     EXPECT_EQ(loop_of("if a[i] > 0.0 { c = i }").outline(), "for");
 }
 
+TEST(LoopsToMaps, ATotalThatLeavesABranchInAnotherRegister) {
+    const auto counting = [](std::string_view also) {
+        return loop_of(fmt::format(R"(declare next: i64
+            if a[i] > 0.0 {{ next = c + k[i]; b[i] = 1.0; {} }} else {{ next = c }}
+            c = next)",
+                                   also))
+            .outline();
+    };
+    EXPECT_EQ(counting(""), "map{if}");
+    EXPECT_EQ(counting("k[i] = c"), "for{if}");
+}
+
 TEST(LoopsToMaps, ACounterNeedsNoOverflowCheck) {
     const auto counting = [](std::string_view step) {
         return loop_of(fmt::format(R"(let x = {}; let t = c

@@ -16,9 +16,11 @@ struct Calls {
         const int64_t start = now;
         for (int i = 0; i < count; i++) {
             const Race::Turn turn = race.next(sizes, work, now);
-            const int64_t took = turn == Race::Turn::Kernel || turn == Race::Turn::TimedKernel ? kernel : loops;
+            const int64_t took =
+                turn == Race::Turn::Kernel || turn == Race::Turn::TimedKernel ? kernel : loops;
             now += took;
-            if (turn == Race::Turn::TimedKernel || turn == Race::Turn::TimedLoops) race.record(turn, work, took, now);
+            if (turn == Race::Turn::TimedKernel || turn == Race::Turn::TimedLoops)
+                race.record(turn, work, took, now);
         }
         return static_cast<double>(now - start) / static_cast<double>(count * std::min(kernel, loops));
     }

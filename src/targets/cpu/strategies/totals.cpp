@@ -2,7 +2,8 @@
 //
 //     map x { s = 0; map u { s += a[x + u] * w[u] }; b[x] = s }
 //
-// Along `u`, each total would pay for a part-filled vector and for adding up its lanes, and a window is short.
+// Along `u`, each total would pay for a part-filled vector and for adding up its lanes, and a window is
+// short.
 #include <algorithm>
 
 #include "targets/cpu/maps.h"
@@ -27,9 +28,12 @@ private:
             return around_.scan(block, [&](const Stmt& each) {
                 const bool is_map = plain_map(each) != nullptr;
                 const auto* tasklet = each.as<Tasklet>();
-                suits = suits && (is_map || tasklet != nullptr || each.as<Let>() != nullptr || each.as<Branch>() != nullptr ||
-                                  (each.as<Declare>() != nullptr && bound_container(each)->space == Space::Register));
-                if (tasklet != nullptr && is_inner && !tasklet->combiner && !tasklet->targets[0]->operands.empty())
+                suits = suits &&
+                        (is_map || tasklet != nullptr || each.as<Let>() != nullptr ||
+                         each.as<Branch>() != nullptr ||
+                         (each.as<Declare>() != nullptr && bound_container(each)->space == Space::Register));
+                if (tasklet != nullptr && is_inner && !tasklet->combiner &&
+                    !tasklet->targets[0]->operands.empty())
                     suits = false;
                 for_each_expr(each, [&](Expr expr) {
                     for (const Expr element : loads_of(expr)) note(element, is_inner);

@@ -1,4 +1,4 @@
-// C++ kernels that the compiler has not been tuned on. Keep it so: they measure how well it generalises.
+// The hot spots of fifteen imagined programs, written with no thought for what a compiler likes.
 #include <algorithm>
 #include <array>
 #include <cmath>
