@@ -78,8 +78,11 @@ constinit thread_local volatile bool is_running = false;
 }  // namespace
 }  // namespace thalweg::runtime
 
-int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells, const thalweg_span* spans, long long count,
-                      long long stack_bytes, int needs) noexcept {
+// Clang's own code may compute on spare lanes of a register as it finds them, and slows down if a kernel has
+// left integers there that look like denormals.
+[[gnu::zero_call_used_regs("all")]] int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells,
+                                                          const thalweg_span* spans, long long count,
+                                                          long long stack_bytes, int needs) noexcept {
     using namespace thalweg::runtime;
     if (is_sanitized()) return 0;
     const int saved = errno;
