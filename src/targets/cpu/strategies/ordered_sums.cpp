@@ -119,6 +119,8 @@ public:
     void run() {
         need(rows_.is_map() ? passes_.sums_rows : passes_.sums_rows || passes_.sums_columns,
              "it has no sum that keeps its order");
+        need(rows_.is_map() || passes_.sums_columns || !has_threads_,
+             "threads can run its sums ahead of the rest");
         const Expr count = trip_count(rows_);
         const Expr width = trip_count(passes_.loops[0]);
         const Expr worth = draft_.around().facts.simplify(le(height(), count) & le(2 * lanes_, width));
