@@ -262,11 +262,11 @@ Exprs compute_once(Site& site, const Exprs& arguments) {
          "the loop's body does not declare such an array");
     need_reorderable(site.stmt());
     need(!has<Exit>(map.body) && !has<Sequence>(map.body), "a block may be left early");
-    const Stmt declaration = *own;
+    const Block declaration{*own};
     map.body.erase(own);
     map.body = without_release(map.body, array);
     Block once = slice_for(map.body, array);
-    once.insert(once.begin(), declaration);
+    once.insert(once.begin(), declaration[0]);
     const Effects all = effects_of(site.stmt());
     for (const Name name : effects_of(once).free)
         need(!all.bound.contains(name), "its elements differ between iterations");
@@ -279,7 +279,7 @@ Exprs compute_once(Site& site, const Exprs& arguments) {
     });
     Builder b(site.names, site.stmt()->location);
     b.branch(lt(map.begin, map.end), [&] {
-        b.append({declaration});
+        b.append(declaration);
         b.append(site.copy({once.begin() + 1, once.end()}));
         b.append({site.stmt().with(map)});
     });
