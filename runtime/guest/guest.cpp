@@ -67,7 +67,7 @@ bool run(thalweg_entry kernel, thalweg_cell* cells, Spans spans, long long stack
     thalweg_error error;
     int status = THALWEG_DECLINED;
     if (Rows rows(spans); row_bytes == 0 || rows.find()) status = kernel(&functions, cells, &error);
-    if (status == THALWEG_FAILED) give_up(error);
+    if (status == THALWEG_FAILED && std::strcmp(error.kind, THALWEG_START_AGAIN) != 0) give_up(error);
     if (allocates) give_back_scratch(data_bytes);
     return status == THALWEG_DONE;
 }

@@ -50,6 +50,9 @@ struct thalweg_span {
     const thalweg_rows* rows;  // if not null, they stand in for the ends, which are null, and for the group
 };
 
+// A kernel that fails with this kind of error has changed nothing, and so declines.
+#define THALWEG_START_AGAIN "StartAgain"
+
 enum { THALWEG_NEEDS_AVX2 = 1 /* with FMA and BMI2 */, THALWEG_NEEDS_SCRATCH = 2 };
 
 // Runs the kernel and returns 1. Returns 0, having changed nothing, if the loops must run as written:

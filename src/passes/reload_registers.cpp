@@ -12,7 +12,7 @@
 #include "analysis/bounds.h"
 #include "analysis/dependences.h"
 #include "analysis/nests.h"
-#include "ir/rewrite.h"
+#include "ir/builder.h"
 #include "passes/passes.h"
 
 namespace thalweg {
@@ -49,12 +49,16 @@ struct Known {
 
 class Reloader {
 public:
-    explicit Reloader(const Function& function) : around_(function), facts_(around_.facts) {}
+    explicit Reloader(const Function& function)
+        : around_(function), facts_(around_.facts), names_(function) {}
 
     Block block(Block input, Known& known, bool is_arm = false) {
         const Facts::Scope scope(facts_);
+        const bool is_outermost = around_.loops == nullptr;
         for (size_t position = 0; position < input.size(); position++) {
             if (is_arm && input[position].as<Loop>() != nullptr) return_store(input, position, known);
+            if (is_outermost && input[position].as<Loop>() != nullptr)
+                reload_after_first(input, position, known);
             input[position] = statement(input[position], known);
             facts_.learn(input[position]);
         }
@@ -218,6 +222,36 @@ private:
         return next;
     }
 
+    // Where a register holds the previous row's element in all iterations but the first, they read it again:
+    //     for i { v = r; ...; r = start[i + 1] }    =>    first = r; for i { v = i == 0 ? first : start[i];
+    //     ... }
+    void reload_after_first(Block& input, size_t& position, const Known& known) {
+        const Stmt stmt = input[position];
+        Loop loop = *stmt.as<Loop>();
+        if (loop.is_map() || !has_loop(loop.body)) return;
+        Builder before(names_, stmt->location);
+        Builder inside(names_, stmt->location);
+        const Effects effects = effects_of(stmt);
+        std::unordered_set<Expr> done;
+        for (const Copy& copy : iterate(stmt, effects, {})) {
+            if (!contains(copy.element, loop.index) || around_.disturbs(effects, copy.element->name) ||
+                holds(known, copy.holder, substitute(copy.element, {{loop.index, loop.begin}})) ||
+                !done.insert(copy.holder).second)
+                continue;
+            const Expr is_later = lt(loop.begin, loop.index);
+            const Expr again =
+                load(copy.element->name, copy.element.type(), copy.element->operands, is_later);
+            inside.store(copy.holder, select(is_later, again, before.let(copy.holder, "first")));
+        }
+        if (done.empty()) return;
+        inside.append(loop.body);
+        loop.body = inside.finish();
+        input[position] = stmt.with(loop);
+        const Block firsts = before.finish();
+        input.insert(input.begin() + static_cast<ptrdiff_t>(position), firsts.begin(), firsts.end());
+        position += firsts.size();
+    }
+
     Stmt loop(const Stmt& stmt, Known& known) {
         const Loop& loop = *stmt.as<Loop>();
         const Effects effects = effects_of(stmt);
@@ -292,6 +326,7 @@ private:
 
     Surroundings around_;
     Facts& facts_;
+    NameSource names_;
     int visits_ = 0;
 };
 

@@ -36,12 +36,14 @@ struct Context {
     bool rounds_strictly = false;  // whether some operation lacks the fast-math flags
 
     llvm::DenseMap<const llvm::Value*, Expr> values;
-    llvm::DenseMap<const llvm::Value*, bool> follows_indices;  // a cache
+    std::unordered_map<Expr, const llvm::Instruction*> typed_places;  // the load or store of each, or null
+    llvm::DenseMap<const llvm::Value*, bool> follows_indices;         // a cache
     llvm::DenseMap<const llvm::SCEV*, llvm::Value*> expanded;
     std::optional<llvm::DenseSet<const llvm::Value*>> tables;  // a cache of what pointers are loaded through
 
     // Where the lifter is.
     const llvm::Loop* loop = nullptr;
+    const llvm::Instruction* load_or_store = nullptr;
     int open_operations = 0;  // on indices, whose operands are being lifted
     Domain domain{assumptions};
     llvm::DenseMap<const llvm::Loop*, Expr> iterations;  // how many are over, for counted loops around it
@@ -49,10 +51,12 @@ struct Context {
     [[noreturn]] void refuse(const std::string& reason) const;
     // Narrow integers are unsigned and the others signed. Refuses a type that the IR lacks.
     Scalar type_of(const llvm::Type* type) const;
-    // A value that is not a pointer, in its own type.
+    // The value in its own type. A pointer is its address, if the outline follows pointers.
     Expr value(llvm::Value* source);
     // An invariant value as a scalar parameter, which for an integer is an i64.
     Expr scalar(llvm::Value* source);
+    // Whether it is lifted where it is computed. Other pointers are lifted where they are used.
+    bool has_value(const llvm::Instruction& made) const;
     // The place to read or write an element through.
     Expr access(const Address& address, Scalar type, bool writes);
     // Adds to the estimate of the work, for each iteration of the domain.
@@ -78,6 +82,8 @@ Expr compare_indices(Context& context, llvm::ICmpInst& comparison);
 // pointers.cpp: these refuse a pointer whose place is not known before the loops run.
 
 Choices choices_of(Context& context, llvm::Value* pointer);
+// The pointer as a number.
+Expr address_value(Context& context, llvm::Value* pointer);
 // Emits a branch for each, if there are several.
 void for_each_choice(Context& context, const Choices& choices,
                      const std::function<void(const Address&)>& emit);

@@ -75,7 +75,7 @@ private:
     }
 
     void declare(const PHINode& phi) {
-        if (!phi.getType()->isPointerTy())
+        if (context_.has_value(phi))
             registers_[&phi] = b_.declare_register(context_.type_of(phi.getType()), "carried_value");
     }
 
@@ -148,10 +148,10 @@ private:
     }
 
     void read(PHINode& phi) {
-        if (phi.getType()->isPointerTy() || context_.values.contains(&phi)) return;
+        if (!context_.has_value(phi) || context_.values.contains(&phi)) return;
         const Expr place = registers_.lookup(&phi);
         // A closed form frees a loop from handing on its counter.
-        const bool is_closed = place && is_integer(place.scalar()) &&
+        const bool is_closed = place && phi.getType()->isIntegerTy() && is_integer(place.scalar()) &&
                                !context_.loops.isLoopHeader(phi.getParent()) &&
                                phi.getNumIncomingValues() == 1 && follows_indices(context_, &phi);
         const Expr closed = is_closed ? congruent(context_, evolution_of(context_, &phi)) : Expr();
@@ -292,6 +292,16 @@ private:
         });
     }
 
+    // An index must not wrap either. No loop lives to reach the limit that data are cut down to.
+    Expr repeats_of(const SCEV* last) {
+        const uint64_t bits = context_.evolution.getTypeSizeInBits(last->getType());
+        const Expr repeats = exact(context_, last, false);
+        if (repeats && (context_.domain.ensure(le(repeats, max_extent)) || bits <= 32)) return repeats;
+        const Expr datum = bits == 64 ? congruent(context_, last) : Expr();
+        if (!datum || context_.assumptions.is_fixed(datum)) return {};
+        return b_.let(select(lt(datum, 0), max_extent, min(max(datum, 0), max_extent)), "repeats");
+    }
+
     std::optional<Count> count_of(const llvm::Loop& loop) {
         llvm::SmallVector<BasicBlock*> exiting;
         loop.getExitingBlocks(exiting);
@@ -304,12 +314,8 @@ private:
                 last = context_.evolution.getPredicatedExitCount(&loop, block, &predicates);
             if (llvm::isa<llvm::SCEVCouldNotCompute>(last)) continue;
             last = context_.evolution.getSCEVAtScope(last, context_.loop);
-            const Expr repeats = exact(context_, last, false);
+            const Expr repeats = repeats_of(last);
             if (!repeats || !llvm::all_of(predicates, [&](const auto* each) { return ensure(*each, last); }))
-                continue;
-            // An index must not wrap either.
-            if (!context_.domain.ensure(le(repeats, max_extent)) &&
-                context_.evolution.getTypeSizeInBits(last->getType()) > 32)
                 continue;
             assume_not_empty(repeats);
             const Expr begin = first_index(loop);

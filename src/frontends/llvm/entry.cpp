@@ -42,6 +42,9 @@ public:
         Value* const error_number =
             b_.CreateCall(host_.getParent()->getOrInsertFunction("__errno_location", b_.getPtrTy()));
 
+        for (size_t i = 0; i < function.scalars.size(); i++)
+            evaluate_.define(function.scalars[i], widened(b_, entry_->getArg(i)));
+        if (lifted_.errno_address) define_address(lifted_.errno_address, error_number);
         pass_scalars(declined);
         Value* holds = pass_arrays();
         for (const TableTest& test : lifted_.table_tests) {
@@ -87,14 +90,22 @@ private:
         return made;
     }
 
+    Value* root_at(size_t position) const {
+        return position == lifted_.origin ? cells_
+                                          : entry_->getArg(lifted_.function.scalars.size() + position);
+    }
+
+    void define_address(Expr scalar, Value* pointer) {
+        evaluate_.define(scalar, b_.CreatePtrToInt(pointer, b_.getInt64Ty()));
+    }
+
     Value* next_cell() { return at(b_, cells_, cell_count_++ * sizeof(thalweg_cell)); }
 
     void pass_scalars(BasicBlock* declined) {
         const Exprs& scalars = lifted_.function.scalars;
-        for (size_t i = 0; i < scalars.size(); i++)
-            evaluate_.define(scalars[i], widened(b_, entry_->getArg(i)));
+        for (const auto& [position, scalar] : lifted_.addresses) define_address(scalar, root_at(position));
         for (const Scan& each : lifted_.scans) {
-            Value* const root = entry_->getArg(scalars.size() + each.root);
+            Value* const root = root_at(each.root);
             Value* const first = b_.CreatePtrAdd(root, evaluate_(each.first));
             const Extremes found =
                 scan(b_, first, b_.CreatePtrAdd(root, evaluate_(each.last)), each.step, each.bytes, declined);
@@ -122,7 +133,7 @@ private:
                               : nullptr);
                 continue;
             }
-            Value* const root = entry_->getArg(lifted_.function.scalars.size() + placement.root);
+            Value* const root = root_at(placement.root);
             const auto address = [&](Expr bytes) { return b_.CreatePtrAdd(root, evaluate_(bytes)); };
             Value* const first = address(placement.begin);
             b_.CreateStore(first, next_cell());
@@ -144,8 +155,7 @@ private:
                       static_cast<int>(Entry::Length) == THALWEG_SAME_LENGTH);
         Value* const rows = room(sizeof(thalweg_rows) + (levels.size() * sizeof(thalweg_level)));
         b_.CreateMemSet(rows, b_.getInt8(0), sizeof(thalweg_rows), llvm::Align(alignof(thalweg_rows)));
-        b_.CreateStore(entry_->getArg(lifted_.function.scalars.size() + root),
-                       at(b_, rows, offsetof(thalweg_rows, root)));
+        b_.CreateStore(root_at(root), at(b_, rows, offsetof(thalweg_rows, root)));
         b_.CreateStore(at(b_, rows, sizeof(thalweg_rows)), at(b_, rows, offsetof(thalweg_rows, levels)));
         fill(rows, {{offsetof(thalweg_rows, depth), std::ssize(levels)}, {offsetof(thalweg_rows, use), use}});
         for (size_t i = 0; i < levels.size(); i++) {

@@ -147,13 +147,35 @@ Expr fold(const SCEV* value, Op op, const std::function<Expr(const SCEV*)>& lift
     return total;
 }
 
+// The distance between pointers that the loops load, as the ends of a list are.
+Expr data_length(Context& context, llvm::ArrayRef<const SCEV*> terms) {
+    Expr total = 0;
+    for (const SCEV* term : terms) {
+        const Expr part = congruent(context, term);
+        if (!part) return {};
+        total = total + part;
+    }
+    return context.b.let(total, "length");
+}
+
+// Of data, whose signs are not known.
+Expr unsigned_quotient(Context& context, const SCEV* value) {
+    const Expr dividend = bits_of(context, value) == 64 ? congruent(context, value->operands()[0]) : Expr();
+    const Expr divisor = dividend ? congruent(context, value->operands()[1]) : Expr();
+    if (!divisor) return {};
+    return context.b.let(
+        cast(Scalar::I64, apply(Op::Quot, {cast(Scalar::U64, dividend), cast(Scalar::U64, divisor)})));
+}
+
 Expr sum(Context& context, const SCEV* value) {
     if (llvm::none_of(value->operands(), is_address_term))
         return fold(value, Op::Add, [&](const SCEV* term) { return congruent(context, term); });
     llvm::SmallVector<const SCEV*> addresses;
     llvm::SmallVector<const SCEV*> others{context.evolution.getZero(value->getType())};
     for (const SCEV* term : value->operands()) (is_address_term(term) ? addresses : others).push_back(term);
-    const Expr length = as_length(context, context.evolution.getAddExpr(addresses));
+    const SCEV* const distance = context.evolution.getAddExpr(addresses);
+    const Expr length =
+        is_invariant(context, distance) ? as_length(context, distance) : data_length(context, addresses);
     const Expr rest = congruent(context, context.evolution.getAddExpr(others));
     return length && rest ? length + rest : Expr();
 }
@@ -179,7 +201,9 @@ Expr by_kind(Context& context, const SCEV* value) {
         case llvm::scMulExpr:
             return fold(value, Op::Mul, [&](const SCEV* part) { return congruent(context, part); });
         case llvm::scUDivExpr: {
-            if (has_addresses(value)) return as_length(context, value);
+            if (has_addresses(value))
+                return is_invariant(context, value) ? as_length(context, value)
+                                                    : unsigned_quotient(context, value);
             const Expr first = as_unsigned(value->operands()[0]);
             return divide(context, Op::FloorDiv, first, as_unsigned(value->operands()[1]));
         }
@@ -199,7 +223,12 @@ Expr by_kind(Context& context, const SCEV* value) {
         case llvm::scUMinExpr:
         case llvm::scSequentialUMinExpr: return fold(value, Op::Min, as_unsigned);
         case llvm::scUnknown: return unknown_value(context, llvm::cast<llvm::SCEVUnknown>(value)->getValue());
-        case llvm::scPtrToInt: return as_length(context, value);
+        case llvm::scPtrToInt: {
+            const auto* pointer = llvm::dyn_cast<llvm::SCEVUnknown>(value->operands()[0]);
+            const bool is_datum =
+                context.outline.follows_pointers && pointer != nullptr && !is_invariant(context, value);
+            return is_datum ? context.value(pointer->getValue()) : as_length(context, value);
+        }
         default: return {};
     }
 }

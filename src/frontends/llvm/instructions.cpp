@@ -193,6 +193,7 @@ Expr value_of(Context& context, Instruction& made) {
     if (made.isVolatile()) context.refuse("it uses volatile memory");
     if (made.isAtomic()) context.refuse("it uses atomic memory");
     if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&made)) {
+        if (store->getValueOperand()->getType()->isPointerTy()) context.refuse("it stores pointers");
         element_of(context, made);
         write_through(context, store->getPointerOperand(), context.value(store->getValueOperand()));
         return {};
@@ -202,8 +203,8 @@ Expr value_of(Context& context, Instruction& made) {
                    ? Expr()
                    : read_through(context, load->getPointerOperand(), element_of(context, made));
     if (llvm::isa<llvm::AllocaInst>(made)) context.refuse("it has an array of variable length");
-    // Addresses are lifted where they are used.
-    if (made.getType()->isPointerTy() && !made.mayHaveSideEffects()) return {};
+    if (!context.has_value(made) && !made.mayHaveSideEffects()) return {};
+    if (llvm::isa<llvm::IntToPtrInst>(made)) context.refuse("it makes pointers of integers");
     if (auto* comparison = llvm::dyn_cast<llvm::ICmpInst>(&made))
         return compare_integers(context, *comparison);
     if (const auto* comparison = llvm::dyn_cast<llvm::FCmpInst>(&made)) {
@@ -235,6 +236,7 @@ void lift_instruction(Context& context, Instruction& instruction) {
     if (rounds && (instruction.hasAllowReassoc() || instruction.hasAllowContract() ||
                    instruction.hasAllowReciprocal() || instruction.hasApproxFunc()))
         context.result.lifted.is_exact = false;
+    context.load_or_store = llvm::isa<llvm::LoadInst, llvm::StoreInst>(instruction) ? &instruction : nullptr;
     const Expr value = value_of(context, instruction);
     if (!value) return;
     const bool is_data = is_float(value.scalar()) || !follows_indices(context, &instruction);

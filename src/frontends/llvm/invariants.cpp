@@ -141,7 +141,7 @@ private:
                 return runs_first(made);
             }};
         return keep_swapped_in_registers(known) || number_turns(known) || separate_joined_accesses(known) ||
-               assume_equal_sizes(known);
+               (!outline_.follows_pointers && assume_equal_sizes(known));
     }
 
     bool has_invariant_operands(const Instruction& instruction) const {

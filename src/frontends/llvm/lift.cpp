@@ -8,12 +8,16 @@
 #include <bit>
 #include <limits>
 
+#include "analysis/nests.h"
+#include "frontends/llvm/apart.h"
 #include "frontends/llvm/context.h"
 #include "frontends/llvm/names.h"
 #include "frontends/llvm/reshape.h"
 #include "frontends/loops/arrays.h"
 #include "frontends/loops/counters.h"
+#include "frontends/loops/deferral.h"
 #include "frontends/loops/flat_loops.h"
+#include "frontends/loops/unbounded.h"
 #include "ir/error.h"
 #include "passes/passes.h"
 #include "passes/row_tables.h"
@@ -35,16 +39,27 @@ Expr lift_constant(const Context& context, const llvm::Constant& source) {
 
 Lifting::Output lift_output(Context& context, Value* source) {
     if (context.outline.is_invariant(source)) return {source};
-    const bool is_pointer = source->getType()->isPointerTy();
+    const bool is_pointer = source->getType()->isPointerTy() && !context.outline.follows_pointers;
     const Choices choices =
         is_pointer ? choices_of(context, source) : Choices{{{}, {0, context.value(source), {}}}};
     const Address& address = choices[0].address;
     if (choices.size() > 1 || !address.path.empty())
-        context.refuse("a pointer that it loads or chooses is used afterwards");
+        throw UnknownPointer("a pointer that it loads or chooses is used afterwards", context.b.location);
     std::vector<Container>& results = context.result.lifted.function.results;
     results.push_back({context.names.fresh("result"), address.bytes.type(), {}, {}, Space::Register});
     context.b.store(results.back()(), address.bytes);
     return {is_pointer ? context.result.roots[address.root] : nullptr, results.size() - 1};
+}
+
+void pass_addresses(Context& context) {
+    Lifted& lifted = context.result.lifted;
+    for (size_t i = 0; i < context.memory.roots.size(); i++) {
+        const Root& root = context.memory.roots[i];
+        if (!root.address) continue;
+        if (root.birth) context.refuse("it declares an array or a struct whose address is kept elsewhere");
+        lifted.function.scalars.push_back(root.address);
+        lifted.addresses.emplace_back(i, root.address);
+    }
 }
 
 }  // namespace
@@ -62,6 +77,9 @@ Context::Context(Outline& lifted, const Host& user)
     for (llvm::Loop* each : loops) llvm::formLCSSARecursively(*each, dominators, &loops, nullptr);
     close_counters(lifted, loops, evolution);
     result.lifted.work = 0;
+    memory.have_different_types = [this](const MemoryAccess& a, const MemoryAccess& other) {
+        return have_different_types(typed_places[a.place], typed_places[other.place], host.library);
+    };
 }
 
 void Context::refuse(const std::string& reason) const {
@@ -74,14 +92,26 @@ Scalar Context::type_of(const llvm::Type* type) const {
     const unsigned bits = type->isIntegerTy() ? type->getIntegerBitWidth() : 0;
     if (bits == 1) return Scalar::Bool;
     if (bits >= 8 && bits <= 64 && std::has_single_bit(bits)) return integer_type(bits, bits >= 32);
-    if (type->isPointerTy()) refuse("it stores pointers, or chooses among them");
+    if (type->isPointerTy()) {
+        if (!outline.follows_pointers)
+            throw UnknownPointer("it stores pointers, or chooses among them", b.location);
+        if (type->getPointerAddressSpace() != 0) refuse("it uses another address space");
+        return Scalar::I64;
+    }
     if (type->isVectorTy()) refuse("it has vectors of its own");
     std::string text;
     llvm::raw_string_ostream(text) << *type;
     refuse("it computes with the type " + text);
 }
 
+bool Context::has_value(const llvm::Instruction& made) const {
+    return !made.getType()->isPointerTy() ||
+           (outline.follows_pointers && !llvm::isa<llvm::GetElementPtrInst>(made));
+}
+
 Expr Context::value(Value* source) {
+    if (source->getType()->isPointerTy() && type_of(source->getType()) == Scalar::I64)
+        return address_value(*this, source);
     if (const auto* given = llvm::dyn_cast<llvm::Constant>(source)) {
         if (const Expr known = lift_constant(*this, *given)) return known;
     }
@@ -115,6 +145,7 @@ Expr Context::access(const Address& address, Scalar type, bool writes) {
     if (type == Scalar::Bool) refuse("it keeps single bits in memory");
     count(1);
     memory.accesses.push_back({load(names.fresh("place"), type), address, writes, domain, b.location});
+    typed_places[memory.accesses.back().place] = load_or_store;
     return memory.accesses.back().place;
 }
 
@@ -165,17 +196,22 @@ Lifting lift(Outline& outline, const Host& host, Location location) {
     });
     lifted.function.body =
         split_flat_loops(context.b.finish(), context.memory, context.assumptions, context.names);
-    recover_arrays(lifted, context.memory, context.assumptions, context.names);
+    const Accesses unbounded = recover_arrays(lifted, context.memory, context.assumptions, context.names);
+    if (!unbounded.empty() && !outline.cells.empty())
+        context.refuse("it swaps arrays, and reads at addresses that come from data");
     context.math_errors.finish(lifted, context.assumptions, context.names);
     lifted.function.scalars = context.assumptions.scalars();
+    check_unbounded_reads(lifted, unbounded, context.memory, context.assumptions, context.names);
+    pass_addresses(context);
     const auto is_scattered = [](const ArrayParameter& array) { return has_scattered_rows(array.container); };
     if (std::ranges::any_of(lifted.function.arrays, is_scattered))
         lifted.function.scalars.push_back(row_gap());
-    // The gate has no values for that, nor for the results of scans.
+    // The gate has no values for those, nor for the results of scans.
     context.result.scalars.resize(
         lifted.function.scalars.size(),
         llvm::ConstantInt::get(llvm::Type::getInt64Ty(outline.function->getContext()), 0));
-    lifted.function.guards = context.assumptions.guards();
+    std::ranges::copy(context.assumptions.guards(),
+                      std::inserter(lifted.function.guards, lifted.function.guards.begin()));
     lifted.function.fastmath = !context.rounds_strictly;
     lifted.tests = context.assumptions.tests();
     // Addresses were lifted from their closed forms, which leaves their instructions unused.
@@ -183,6 +219,7 @@ Lifting lift(Outline& outline, const Host& host, Location location) {
     lifted.function = remove_dead_code(lifted.function, passes);
     lifted.function = unroll_turns(lifted.function, context.memory, context.names);
     lifted.function.body = restore_counters(lifted.function.body);
+    if (has<Check>(lifted.function.body)) defer_writes(lifted, context.names);
     return std::move(context.result);
 }
 

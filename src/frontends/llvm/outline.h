@@ -39,6 +39,11 @@ struct Outline {
         llvm::Value* value;
         bool is_length;
     };
+    // A pointer that was loaded from a member of a struct.
+    struct Field {
+        llvm::WeakTrackingVH value;
+        bool is_vector_start;
+    };
     // A place whose value the loops keep in a register. That is an output after the others, and is stored.
     struct Cell {
         llvm::Value* address;
@@ -64,6 +69,10 @@ struct Outline {
     std::vector<llvm::LoadInst*> hoisted;   // the loops must not write what these read
     std::vector<llvm::LoadInst*> doubtful;  // those of them whose memory may not exist, and needs a probe
 
+    // Whether pointers that the loops load or choose are values like any other, rather than rows of a table.
+    bool follows_pointers = false;
+
+    std::vector<Field> fields;
     std::vector<Uniform> uniform;
     std::vector<Cell> cells;
     // For outputs that are positions in a list of invariants, that list.

@@ -8,6 +8,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "frontends/llvm/apart.h"
 #include "frontends/llvm/context.h"
 #include "frontends/llvm/names.h"
 
@@ -21,7 +22,8 @@ constexpr size_t most_choices = 8;
 constexpr int deepest_pointer = 12;
 
 [[noreturn]] void refuse_unknown(const Context& context) {
-    context.refuse("it follows a pointer that changes in ways that are not known before it runs");
+    throw UnknownPointer("it follows a pointer that changes in ways that are not known before it runs",
+                         context.b.location);
 }
 
 Value* base_of(Context& context, const SCEV* pointer) {
@@ -76,8 +78,10 @@ size_t root_for(Context& context, Value* pointer) {
     const size_t position = std::ranges::find(roots, pointer) - roots.begin();
     if (position == roots.size()) {
         roots.push_back(pointer);
-        context.memory.roots.push_back(
-            {name_of(context.outline, pointer, "array"), object_bytes(context.outline, pointer)});
+        context.memory.roots.push_back({name_of(context.outline, pointer, "array"),
+                                        object_bytes(context.outline, pointer),
+                                        {},
+                                        starts_allocation(context.outline, pointer)});
     }
     return position;
 }
@@ -138,7 +142,8 @@ private:
         if (context_.outline.is_invariant(base)) {
             // a[0] is a row like the others, though LLVM or the gate has loaded it early.
             Value* const origin = origin_of(context_.outline, base);
-            if (origin == nullptr || !is_table(context_, llvm::getUnderlyingObject(origin, 0)))
+            if (origin == nullptr || context_.outline.follows_pointers ||
+                !is_table(context_, llvm::getUnderlyingObject(origin, 0)))
                 return {{boolean(true), {root_for(context_, base), 0, {}}}};
             const Choices entries = at(evolution_.getSCEV(origin));
             if (!llvm::is_contained(context_.outline.hoisted, base))
@@ -222,6 +227,28 @@ private:
     int depth_ = 0;
 };
 
+// An invariant or a pointer that has a value of its own, and the bytes from there.
+std::pair<Value*, Expr> base_and_offset(Context& context, Value* pointer) {
+    const SCEV* const place = evolution_of(context, pointer);
+    Value* const base = base_of(context, place);
+    auto* const step = llvm::dyn_cast<llvm::GetElementPtrInst>(pointer);
+    if (base != nullptr && (base != step || context.outline.is_invariant(base))) {
+        if (const Expr bytes = congruent(context, context.evolution.removePointerBase(place)))
+            return {base, bytes};
+    }
+    if (step == nullptr || context.outline.is_invariant(step)) return {pointer, 0};
+    llvm::SmallMapVector<Value*, llvm::APInt, 4> scales;
+    llvm::APInt offset(64, 0);
+    if (!step->collectOffset(step->getDataLayout(), 64, scales, offset))
+        context.refuse("a subscript is too intricate");
+    auto [start, bytes] = base_and_offset(context, step->getPointerOperand());
+    for (const auto& [index, scale] : scales) {
+        if (!index->getType()->isIntegerTy(64)) context.refuse("a subscript is too intricate");
+        bytes = bytes + (context.value(index) * scale.getSExtValue());
+    }
+    return {start, Linear::of(bytes + offset.getSExtValue()).expr()};
+}
+
 // A variable of the loops' own has no span, so the entry would not see what else leads to it.
 bool has_other_ways_in(const Outline& outline, const Value* variable) {
     const auto leads_to = [](const Value* pointer, const Value* object) {
@@ -277,7 +304,24 @@ void branch_over(Context& context, std::span<const Choice> choices,
 }  // namespace
 
 Choices choices_of(Context& context, Value* pointer) {
-    return Resolver(context).choices(pointer);
+    if (!context.outline.follows_pointers) return Resolver(context).choices(pointer);
+    const auto [base, bytes] = base_and_offset(context, pointer);
+    if (context.outline.is_invariant(base)) return {{boolean(true), {root_for(context, base), bytes}}};
+    // Never null, which the loops may use as well.
+    const size_t origin = root_for(context, llvm::PoisonValue::get(pointer->getType()));
+    context.memory.roots[origin].name = "memory";
+    context.result.lifted.origin = origin;
+    return {{boolean(true), {origin, bytes, {}, address_value(context, base)}}};
+}
+
+Expr address_value(Context& context, Value* pointer) {
+    const auto [base, bytes] = base_and_offset(context, pointer);
+    if (llvm::isa<llvm::ConstantPointerNull, llvm::UndefValue>(base)) return bytes;
+    const Expr start = context.outline.is_invariant(base)
+                           ? address_of(context.memory.roots[root_for(context, base)], context.names)
+                           : context.values.lookup(base);
+    if (!start) refuse_unknown(context);
+    return start + bytes;
 }
 
 void for_each_choice(Context& context, const Choices& choices,
@@ -307,7 +351,7 @@ void write_through(Context& context, Value* pointer, Expr value) {
 }
 
 bool lift_table_load(Context& context, llvm::LoadInst& load) {
-    bool is_needless = load.getType()->isPointerTy();
+    bool is_needless = !context.has_value(load);
     for (const Outline::Uniform& uniform : context.outline.uniform) {
         if (uniform.load != &load) continue;
         const Entry entry = uniform.is_length                 ? Entry::Length

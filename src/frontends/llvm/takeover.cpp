@@ -12,12 +12,15 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 
+#include "analysis/nests.h"
+#include "frontends/llvm/apart.h"
 #include "frontends/llvm/dumps.h"
 #include "frontends/llvm/gate.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
 #include "frontends/llvm/remarks.h"
 #include "frontends/loops/gain.h"
+#include "frontends/loops/unbounded.h"
 #include "ir/error.h"
 #include "reference/verifier.h"
 #include "toolchain/files.h"
@@ -121,11 +124,21 @@ private:
             })) {
             throw UserError("it starts inside other loops that were taken over", location);
         }
+        try {
+            return lifted(region, false);
+        } catch (const UnknownPointer&) {
+            return lifted(region, true);
+        }
+    }
+
+    Replacement lifted(const Region& region, bool follows_pointers) {
         Replacement made{region, outline(region, replaced_)};
+        made.outline.follows_pointers = follows_pointers;
+        note_fields(made.outline);
         settle_invariants(made.outline);
         recompute_merged_values(made.outline);
         end_loops_with_tests(made.outline);
-        made.lifting = lift(made.outline, host_, location);
+        made.lifting = lift(made.outline, host_, location_of(*region.loops[0]));
         return made;
     }
 
@@ -143,6 +156,7 @@ private:
                                         .line_directives = true});
         if (!options.compile_flags.empty())
             made.code.compile_flags.push_back(join_words(options.compile_flags));
+        require_no_extents(lifted.function, made.code.lowered);
         made.least_work = options.always ? 0 : least_work(lifted, made.code);
         dump_translation(options, function_.getName(), program, made.code);
         return made;
@@ -164,6 +178,24 @@ private:
         for (const Region& region : neighbours) choose(region);
     }
 
+    static bool is_last_resort(const Replacement& made) {
+        return made.outline.follows_pointers || has<Check>(made.lifting.lifted.function.body);
+    }
+
+    // Whether some nest inside the loop promises a gain as it is.
+    bool has_plain_nest(const llvm::Loop& loop) {
+        return llvm::any_of(loop.getSubLoops(), [&](llvm::Loop* inner) {
+            const auto promising = [&] {
+                Replacement made = lifted(region_of(*inner));
+                require_promise(made.lifting.lifted);
+                return made;
+            };
+            if (inner->isInnermost()) return false;
+            const std::optional<Replacement> made = attempt(promising, nullptr);
+            return (made && !is_last_resort(*made)) || has_plain_nest(*inner);
+        });
+    }
+
     // Regions are chosen in the order of the program, so that none sees into one that is chosen later.
     void plan(std::vector<llvm::Loop*> siblings) {
         std::ranges::sort(siblings, {},
@@ -175,7 +207,10 @@ private:
                 plan(loop->getSubLoops());
                 continue;
             }
-            const std::optional<Replacement> alone = attempt([&] { return lifted(region_of(*loop)); }, loop);
+            std::optional<Replacement> alone = attempt([&] { return lifted(region_of(*loop)); }, loop);
+            // Checks keep nests from being fused, and from most else.
+            const bool is_checked = alone && is_last_resort(*alone);
+            if (is_checked) alone.reset();
             std::optional<Region> longer;
             if (alone && together && neighbours.size() < most_nests_in_region &&
                 share_array(*together, alone->region))
@@ -184,7 +219,8 @@ private:
             if (!longer) choose_any(std::exchange(neighbours, {}), together);
             together = longer;
             if (!alone) {
-                plan(loop->getSubLoops());
+                if (!is_checked || has_plain_nest(*loop) || !choose(region_of(*loop)))
+                    plan(loop->getSubLoops());
                 continue;
             }
             neighbours.push_back(alone->region);

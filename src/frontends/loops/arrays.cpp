@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t most_doubtful_samples = 4;
 constexpr int64_t largest_stack_array = 4096;  // in bytes
+constexpr int64_t largest_guessed_record = 8;  // in bytes, of a table that any byte may index
 
 struct Member {
     const MemoryAccess* access;
@@ -41,6 +42,14 @@ int64_t modulo(int64_t a, int64_t b) {
 
 int64_t phase_of(const MemoryAccess& access) {
     return modulo(Linear::of(access.address.bytes).offset, element_bytes(access));
+}
+
+// Of a choice among constants, as between two members. Null if it is something else, or has a remainder.
+Expr exact_quotient(Expr value, int64_t divisor) {
+    if (const auto known = as_integer(value)) return *known % divisor == 0 ? Expr(*known / divisor) : Expr();
+    const Expr then = value.is(Op::Select) ? exact_quotient(value.operand(1), divisor) : Expr();
+    const Expr otherwise = then ? exact_quotient(value.operand(2), divisor) : Expr();
+    return otherwise ? select(value.operand(0), then, otherwise) : Expr();
 }
 
 bool is_written(const Cluster& cluster) {
@@ -70,10 +79,21 @@ public:
           facts_(assumptions.facts),
           names_(names) {}
 
-    void run() {
+    Accesses run() {
         std::map<std::pair<size_t, size_t>, Accesses> by_root;
-        for (const MemoryAccess& access : memory_.accesses)
-            by_root[{access.address.root, access.address.path.size()}].push_back(&access);
+        Accesses unbounded;
+        for (const MemoryAccess& access : memory_.accesses) {
+            if (access.writes && access.address.pointer)
+                throw UserError(
+                    "it writes through a pointer that changes in ways that are not known before it runs",
+                    access.location);
+            (is_unbounded_read(access) ? unbounded
+                                       : by_root[{access.address.root, access.address.path.size()}])
+                .push_back(&access);
+        }
+        // Rows that go with such reads are more likely lists of any length than a matrix.
+        if (!unbounded.empty() && !memory_.claims.empty())
+            throw UnknownPointer("it reads lists at addresses that come from data", unbounded[0]->location);
         for (const auto& [key, accesses] : by_root) {
             if (key.second > 0) {
                 add_rows(accesses);
@@ -88,6 +108,7 @@ public:
             const auto born = declarations_.find(stmt->label);
             return born != declarations_.end() ? born->second : Block{placed(stmt)};
         });
+        return unbounded;
     }
 
 private:
@@ -95,17 +116,44 @@ private:
     const std::string& name_of(const MemoryAccess& access) const { return root_of(access).name; }
 
     [[noreturn]] void refuse_unbounded(const MemoryAccess& access) const {
-        throw UserError("the elements of " + name_of(access) +
-                            " that it reaches are not known before it runs, so overlap cannot be ruled out",
-                        access.location);
+        const std::string reason =
+            "the elements of " + name_of(access) +
+            " that it reaches are not known before it runs, so overlap cannot be ruled out";
+        if (!access.writes && !access.address.path.empty()) throw UnknownPointer(reason, access.location);
+        throw UserError(reason, access.location);
     }
 
-    bool depends_on_data(const MemoryAccess& access) const {
+    bool is_datum(const MemoryAccess& access, Expr value) const {
         const auto& loops = access.domain.loops();
-        return contains(access.address.bytes, [&](Expr part) {
+        return contains(value, [&](Expr part) {
             return part.is(ExprKind::Variable) && !assumptions_.is_fixed(part) &&
                    std::ranges::count(loops, part, &Domain::Counter::index) == 0;
         });
+    }
+
+    // Whether it is best checked as it runs. The type of a subscript is a poor guide to the size of a table.
+    bool is_unbounded_read(const MemoryAccess& access) const {
+        if (access.address.pointer) return true;
+        const auto writes_it = [&](const MemoryAccess& other) {
+            return other.writes && other.address.root == access.address.root;
+        };
+        if (!access.address.path.empty() || root_of(access).object_bytes > 0 || root_of(access).birth ||
+            std::ranges::any_of(memory_.accesses, writes_it))
+            return false;
+        const auto is_guess = [&](const Linear::Term& term) {
+            const Interval range = assumptions_.range(term.atom);
+            return is_datum(access, term.atom) && !assumptions_.limits(term.atom).first && range.low >= 0 &&
+                   (range.high == UINT16_MAX ||
+                    (range.high == UINT8_MAX && std::abs(term.coefficient) > largest_guessed_record));
+        };
+        const auto has_guess = [&](const Linear::Term& term) {
+            return std::ranges::any_of(factors_of(term.atom), [&](Expr factor) {
+                return is_guess({factor, factor == term.atom ? term.coefficient : max_extent});
+            });
+        };
+        return !access.domain.bound(access.address.bytes, End::Low) ||
+               !access.domain.bound(access.address.bytes, End::High) ||
+               (can_check_ && std::ranges::any_of(Linear::of(access.address.bytes).terms, has_guess));
     }
 
     Member member_for(const MemoryAccess& access) const {
@@ -118,7 +166,7 @@ private:
         const Interval bytes{facts_.range(least).low,
                              facts_.range(greatest + (element_bytes(access) - 1)).high};
         const bool may_stray =
-            object > 0 && (bytes.low < 0 || bytes.high >= object) && depends_on_data(access);
+            object > 0 && (bytes.low < 0 || bytes.high >= object) && is_datum(access, access.address.bytes);
         return may_stray ? anywhere : Member{&access, bytes};
     }
 
@@ -165,11 +213,11 @@ private:
         const std::string& name = memory_.roots[root].name;
         if (memory_.roots[root].birth) throw UserError("it keeps pointers in " + name, location);
         if (routes[0].path.size() > most_table_levels)
-            throw UserError("it follows too many pointers from " + name, location);
+            throw UnknownPointer("it follows too many pointers from " + name, location);
         const std::optional<std::vector<Tables>> found = recover_tables(routes, assumptions_);
         if (!found)
-            throw UserError("the rows of " + name + " that it reaches are not known before it runs",
-                            location);
+            throw UnknownPointer("the rows of " + name + " that it reaches are not known before it runs",
+                                 location);
         for (const Tables& tables : *found) charge(tables);
         return *found;
     }
@@ -184,8 +232,8 @@ private:
             for (const Member& member : cluster) {
                 if (element_bytes(*member.access) != element_bytes(first) ||
                     phase_of(*member.access) != phase_of(first))
-                    throw UserError("the rows of " + name_of(first) + " have types of different sizes",
-                                    member.access->location);
+                    throw UnknownPointer("the rows of " + name_of(first) + " have types of different sizes",
+                                         member.access->location);
             }
             // The entry has less to probe if some access is known to cross all its rows.
             Cluster sure;
@@ -247,7 +295,7 @@ private:
     std::vector<Offset> offsets_of(const Cluster& cluster) const {
         std::vector<Offset> offsets;
         for (const Member& member : cluster)
-            offsets.push_back({in_elements(*member.access), &member.access->domain});
+            offsets.push_back({in_elements(*member.access, memory_, assumptions_), &member.access->domain});
         return offsets;
     }
 
@@ -264,27 +312,6 @@ private:
                         b.access->location);
             }
         }
-    }
-
-    // A pitch in bytes must be a whole number of elements.
-    Expr in_elements(const MemoryAccess& access) const {
-        const int size = element_bytes(access);
-        const Linear form = Linear::of(access.address.bytes);
-        Expr total = (form.offset - phase_of(access)) / size;
-        for (const Linear::Term& term : form.terms) {
-            const int64_t common = std::gcd<int64_t>(term.coefficient, size);
-            Exprs factors = factors_of(term.atom);
-            if (common != size) {
-                const auto fixed =
-                    std::ranges::find_if(factors, [&](Expr part) { return assumptions_.is_fixed(part); });
-                if (fixed == factors.end() || !assumptions_.assume(eq(*fixed % (size / common), 0)))
-                    throw UserError("the elements of " + name_of(access) + " are not aligned",
-                                    access.location);
-                *fixed = *fixed / (size / common);
-            }
-            total = total + product(factors) * (term.coefficient / common);
-        }
-        return Linear::of(total).expr();
     }
 
     // A subscript that comes from data may be that of any element of its variable.
@@ -386,15 +413,45 @@ private:
     ExprMap elements_;
     std::unordered_map<Name, Block> declarations_;  // by Root::birth
     size_t group_ = 0;
+    bool can_check_ =
+        memory_.claims.empty() && std::ranges::all_of(memory_.accesses, [](const MemoryAccess& access) {
+            return !access.writes || access.address.path.empty();
+        });
     Expr work_ = lifted_.work;  // before the entry's own is taken off
 };
 
 }  // namespace
 
-void recover_arrays(Lifted& lifted, Memory& memory, Assumptions& assumptions, NameSource& names) {
+void refuse_unaligned(const MemoryAccess& access, const Memory& memory) {
+    throw UserError("the elements of " + memory.roots[access.address.root].name + " are not aligned",
+                    access.location);
+}
+
+Expr in_elements(const MemoryAccess& access, const Memory& memory, Assumptions& assumptions) {
+    const int size = element_bytes(access);
+    const Linear form = Linear::of(access.address.bytes);
+    Expr total = (form.offset - phase_of(access)) / size;
+    for (const Linear::Term& term : form.terms) {
+        const int64_t common = std::gcd<int64_t>(term.coefficient, size);
+        Exprs factors = factors_of(term.atom);
+        if (const Expr part = common != size ? exact_quotient(term.atom, size / common) : Expr()) {
+            factors = {part};
+        } else if (common != size) {
+            const auto fixed =
+                std::ranges::find_if(factors, [&](Expr part) { return assumptions.is_fixed(part); });
+            if (fixed == factors.end() || !assumptions.assume(eq(*fixed % (size / common), 0)))
+                refuse_unaligned(access, memory);
+            *fixed = *fixed / (size / common);
+        }
+        total = total + product(factors) * (term.coefficient / common);
+    }
+    return Linear::of(total).expr();
+}
+
+Accesses recover_arrays(Lifted& lifted, Memory& memory, Assumptions& assumptions, NameSource& names) {
     Recovery recovery(lifted, memory, assumptions, names);
     bound_by_scans(lifted, memory, assumptions, names);
-    recovery.run();
+    return recovery.run();
 }
 
 }  // namespace thalweg::c

@@ -1,6 +1,7 @@
 // A region of loops as a function of the IR, with what its entry must work out before it calls that.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,10 @@ struct Lifted {
     Exprs tests;                        // on the scalars, over the true integers
     std::vector<TableTest> table_tests;
     std::vector<Scan> scans;
+    // A root that stands for memory of the entry's own. Pointers that come from data are counted from there.
+    std::optional<size_t> origin;
+    std::vector<std::pair<size_t, Expr>> addresses;  // roots, and the scalars that hold them as numbers
+    Expr errno_address;                              // another such scalar, or null
     Expr work;             // roughly how long Clang's code takes, in operations on one lane of a vector
     Expr error_number;     // over the last results: what errno becomes, or 0; may be null
     bool is_exact = true;  // whether no flag lets Clang's code and the function round differently

@@ -20,14 +20,16 @@ public:
         });
     }
 
-    void bound(Expr& offset, const Domain& domain) {
+    // A read that `can_be_checked` as it runs gets a scan only if that serves many of them.
+    void bound(Expr& offset, const Domain& domain, bool can_be_checked = false) {
         const auto is_scanned = [&](Expr part) { return static_cast<bool>(assumptions_.limits(part).first); };
         if (!contains(offset, is_scanned) && domain.bound(offset, End::Low) &&
             domain.bound(offset, End::High))
             return;
         visit(offset, [&](Expr part) {
             const auto source = sources_.find(part);
-            if (source != sources_.end() && scan(part, *source->second)) sources_.erase(source);
+            if (source == sources_.end() || (can_be_checked && is_used_once(*source->second, domain))) return;
+            if (scan(part, *source->second)) sources_.erase(source);
         });
         // A sum of 32 bits can now be shown not to wrap, and then walks along with the index again.
         offset = transform(offset, [&](Expr part) {
@@ -43,12 +45,18 @@ public:
     }
 
 private:
+    static bool is_used_once(const MemoryAccess& source, const Domain& use) {
+        return std::ranges::all_of(use.loops(), [&](const Domain::Counter& loop) {
+            return loop.index && contains(source.address.bytes, loop.index);
+        });
+    }
+
     bool scan(Expr datum, const MemoryAccess& source) {
         const Address& address = source.address;
         const auto writes_it = [&](const MemoryAccess& other) {
             return other.writes && other.address.root == address.root;
         };
-        if (!address.path.empty() || memory_.roots[address.root].birth ||
+        if (!address.path.empty() || address.pointer || memory_.roots[address.root].birth ||
             std::ranges::any_of(memory_.accesses, writes_it))
             return false;
         const Expr first = source.domain.bound(address.bytes, End::Low);
@@ -96,9 +104,10 @@ private:
 void bound_by_scans(Lifted& lifted, Memory& memory, Assumptions& assumptions, NameSource& names) {
     Scanner scanner(lifted, memory, assumptions, names);
     for (MemoryAccess& access : memory.accesses) {
+        if (access.address.pointer) continue;
         for (Expr& step : access.address.path) scanner.bound(step, access.domain);
         if (!access.address.path.empty() || memory.roots[access.address.root].object_bytes == 0)
-            scanner.bound(access.address.bytes, access.domain);
+            scanner.bound(access.address.bytes, access.domain, !access.writes && access.address.path.empty());
     }
     for (TableClaim& claim : memory.claims) scanner.bound(claim.address.bytes, claim.domain);
 }

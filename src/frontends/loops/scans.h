@@ -3,7 +3,8 @@
 //     for i { for j { b[i][j] = a[order[i]][j] } }    =>    the entry finds the least and greatest of
 //     order[..]
 //
-// The pass must be short beside the loops, so a sparse product, which uses each subscript once, is left out.
+// The pass must be short beside the loops, so a sparse product, which uses each subscript once, is left to
+// unbounded.h.
 #pragma once
 
 #include "frontends/loops/memory.h"
