@@ -11,21 +11,15 @@
 namespace thalweg::harness {
 namespace {
 
-Program program_of(std::string_view body, std::string_view type = "f64") {
-    return parse(
-        fmt::format("function f(n: i64, m: i64, k: i64, size: i64, a: {1}[size, size], b: {1}[size, size], "
-                    "c: {1}[size, size], x: {1}[size], y: {1}[size], z: {1}[size]) {{\n"
-                    "guard (0 <= n) & (n < size) & (size <= 100000)\nguard (0 <= m) & (m < size)\n"
-                    "guard (0 <= k) & (k < size)\n{0}\n}}",
-                    body, type));
-}
+constexpr Frame frame{"n: i64, m: i64, k: i64, size: i64", "size",
+                      "0 <= n & n < size & size <= 100000 & 0 <= m & m < size & 0 <= k & k < size"};
 
 Scalars sizes(int64_t n, int64_t m) {
     return {{"n", n}, {"m", m}, {"k", 6}, {"size", std::max<int64_t>({n, m, 6}) + 2}};
 }
 
 std::string outcome(std::string_view body, std::string_view steps) {
-    return replayed(program_of(body), steps, {sizes(0, 3), sizes(3, 0), sizes(1, 1), sizes(9, 37)});
+    return replayed(frame.around(body), steps, {sizes(0, 3), sizes(3, 0), sizes(1, 1), sizes(9, 37)});
 }
 
 // Returns the steps, which must keep the meaning. The caches are small enough for the sizes to fill them.
@@ -100,14 +94,14 @@ TEST(OrderedSums, ReadAMatrixOnceForTwoProducts) {
         "for i in 0..n { for j in 0..m { y[i] = y[i] + a[i, j] * x[j] } }\n"
         "for q in 0..m { for p in 0..n { z[q] = z[q] + a[p, q] * y[p] } }";
     for (const char* type : {"f64", "f32"}) {
-        const std::string steps = scheduled(program_of(products, type), usual_platform(),
+        const std::string steps = scheduled(frame.of(type).around(products), usual_platform(),
                                             {sizes(53, 70), sizes(3, 40), sizes(40, 3)});
         for (const char* step : {"fuse(", "stagger(", "sum_rows("}) EXPECT_HAS(steps, step);
     }
 }
 
 TEST(Panels, JoinAnUpdateToTheNextSum) {
-    const Program program = program_of(R"(for p in 0..n {
+    const Program program = frame.around(R"(for p in 0..n {
         for i in 0..m { b[i, p] = a[i, p] * 0.001 }
         for j in p + 1..n {
             c[p, j] = 0
@@ -121,7 +115,7 @@ TEST(Panels, JoinAnUpdateToTheNextSum) {
 }
 
 TEST(Factorisations, ShareTheStripsOfABand) {
-    const Program program = program_of(R"(for i in 0..n {
+    const Program program = frame.around(R"(for i in 0..n {
         for j in 0..i { for p in 0..j { a[i, j] = a[i, j] - a[i, p] * a[j, p] * 0.0001 } }
         for q in 0..i { a[i, i] = a[i, i] - a[i, q] * a[i, q] }
     })");
@@ -139,12 +133,12 @@ TEST(Factorisations, AreBlockedWhenOnlyTheShapeBoundsTheirSize) {
 }
 
 TEST(Products, AreFoundBehindTheCallersScratchAndAFirstRow) {
-    const Program scratch = program_of(R"(for i in 0..n {
+    const Program scratch = frame.around(R"(for i in 0..n {
         for j in 0..m { z[j] = 0
                         for p in 0..m { z[j] = z[j] + a[i, p] * b[p, j] } }
         for q in 0..m { a[i, q] = z[q] }
     })");
-    const Program special = program_of(R"(for i in 0..n {
+    const Program special = frame.around(R"(for i in 0..n {
         if i == 0 { for q in 0..m { c[0, q] = 1 } }
         else { for j in 0..m { for p in 0..i { c[i, j] = c[i, j] + a[i, p] * b[p, j] } } }
     })");
@@ -154,21 +148,20 @@ TEST(Products, AreFoundBehindTheCallersScratchAndAFirstRow) {
 }
 
 TEST(Products, AreFoundInAnEliminationAndInsideTiles) {
-    const Program elimination = program_of(R"(for p in 1..n { for i in p..n {
+    const Program elimination = frame.around(R"(for p in 1..n { for i in p..n {
         let f = a[i, p - 1] * 0.001
         for j in p - 1..n { a[i, j] = a[i, j] - f * a[p - 1, j] }
     } })");
-    const Program tiled =
-        program_of(R"(for t in 0..(m + 7) // 8 { for i in 0..n { for p in t * 8..min(t * 8 + 8, m) {
+    const Program tiled = frame.of("i32").around(
+        R"(for t in 0..(m + 7) // 8 { for i in 0..n { for p in t * 8..min(t * 8 + 8, m) {
         for j in 0..m { c[i, j] += a[i, p] * b[p, j] }
-    } } })",
-                   "i32");
+    } } })");
     for (const Program& program : {elimination, tiled})
         EXPECT_HAS(scheduled(program, usual_platform(), {sizes(39, 26), sizes(70, 9)}), "contract(");
 }
 
 TEST(Products, TakeEachProductOfAScaledSumInOneStepUnderFastMath) {
-    Program program = program_of(R"(for i in 0..n { for j in 0..m { for p in 0..m {
+    Program program = frame.around(R"(for i in 0..n { for j in 0..m { for p in 0..m {
         c[i, j] = c[i, j] + (a[i, p] * b[j, p] + b[i, p] * a[j, p]) * 2
     } } })");
     const auto optimised = [&] {
@@ -186,7 +179,7 @@ TEST(Products, TakeEachProductOfAScaledSumInOneStepUnderFastMath) {
 }
 
 TEST(Substitutions, ShareTheRightHandSides) {
-    const Program program = program_of(R"(for i in 0..n {
+    const Program program = frame.around(R"(for i in 0..n {
         for p in 0..i { for j in 0..m { b[i, j] = b[i, j] - a[i, p] * b[p, j] * 0.001 } }
         for q in 0..m { b[i, q] = b[i, q] * 0.5 }
     })");
@@ -204,7 +197,7 @@ TEST(RandomAlgebra, AgreesUnderTheAutoScheduler) {
         const std::string body = random_algebra(dice, type, count);
         SCOPED_TRACE(fmt::format("seed {}\n{}", seed, body));
         const auto large = [&] { return sizes(dice.between(33, 75), dice.between(32, 50)); };
-        scheduled(program_of(body, type), platforms()[seed % platforms().size()],
+        scheduled(frame.of(type).around(body), platforms()[seed % platforms().size()],
                   {sizes(dice.between(33, 37), dice.between(32, 35)), large(), large(), sizes(70, 0)});
     }
 }

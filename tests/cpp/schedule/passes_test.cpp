@@ -4,6 +4,7 @@
 #include "ir/error.h"
 #include "ir/text.h"
 #include "schedule/random_passes.h"
+#include "schedule/replayed.h"
 #include "targets/platforms.h"
 #include "targets/plugin.h"
 
@@ -24,12 +25,8 @@ Pass automatic(InstructionSet instructions) {
     return scheduling_pass(find_target("openmp"), machine);
 }
 
-Program program_of(std::string_view type, std::string_view body) {
-    return parse(fmt::format(
-        "function f(n: i64, m: i64, k: i64, a: {0}[70, 70], b: {0}[70, 70], c: {0}[70, 70], x: {0}[70], "
-        "y: {0}[70], z: {0}[70]) {{\nguard 0 <= n & n <= 66 & 0 <= m & m <= 66 & 0 <= k & k <= 66\n{1}}}",
-        type, body));
-}
+constexpr Frame frame{"n: i64, m: i64, k: i64", "70",
+                      "0 <= n & n <= 66 & 0 <= m & m <= 66 & 0 <= k & k <= 66"};
 
 TEST(RandomPasses, KeepTheirMeaningAndUseEveryPrimitive) {
     std::string steps;
@@ -39,7 +36,7 @@ TEST(RandomPasses, KeepTheirMeaningAndUseEveryPrimitive) {
         const auto type = dice.pick<std::string>({"f64", "f32", "i64", "i32"});
         const std::string body = random_pass(dice, type, count);
         SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + body);
-        const Program program = program_of(type, body);
+        const Program program = frame.of(type).around(body);
         const auto at_random = [&](schedule::Draft& draft) {
             for (int tries = 0; tries < 3 && draft.stmt().as<Loop>() != nullptr; tries++)
                 draft.attempt("", [&] { random_pass_step(draft, dice, schedule::name_of(draft.stmt())); });
@@ -63,10 +60,9 @@ TEST(RandomPasses, KeepTheirMeaningAndUseEveryPrimitive) {
 }
 
 TEST(Bins, MakeNoChainOfAPairwiseSum) {
-    const auto steps = schedule::parse("thalweg schedule 1\nfunction f {\nbin(g, 4, 4)\n}");
+    const auto steps = steps_of("bin(g, 4, 4)");
     const auto sums = [](std::string_view loops) {
-        return program_of(
-            "f64",
+        return frame.around(
             fmt::format("map g in 0..n {{ {} {{ if x[i] == y[g] {{ b[g, j] += a[j, i] }} }} }} }}", loops));
     };
     EXPECT_NO_THROW(schedule::replay(sums("map i in 0..m { map j in 0..k"), steps));
@@ -74,12 +70,12 @@ TEST(Bins, MakeNoChainOfAPairwiseSum) {
 }
 
 TEST(Settling, ReadsNothingThatAMapAccumulates) {
-    const auto steps = schedule::parse("thalweg schedule 1\nfunction f {\nstop_when_settled(j)\n}");
+    const auto steps = steps_of("stop_when_settled(j)");
     const auto search = [](std::string_view outer) {
-        return program_of("f64",
-                          fmt::format("declare found: bool; found = false; {} i in 0..n {{ for j in 0..m "
-                                      "{{ found |= a[i, j] < 0.0 }} }}; x[0] = select(found, 1.0, 0.0)",
-                                      outer));
+        return frame.around(
+            fmt::format("declare found: bool; found = false; {} i in 0..n {{ for j in 0..m "
+                        "{{ found |= a[i, j] < 0.0 }} }}; x[0] = select(found, 1.0, 0.0)",
+                        outer));
     };
     EXPECT_TRUE(agree(search("for"), schedule::replay(search("for"), steps),
                       {.count = 1, .scalars = {{"n", 5}, {"m", 7}, {"k", 0}}}));
@@ -87,10 +83,10 @@ TEST(Settling, ReadsNothingThatAMapAccumulates) {
 }
 
 TEST(Rows, AreJammedAsFarAsRegistersAndThreadsAllow) {
-    const Program program = program_of("f64", R"(
+    const Program program = frame.around(R"(
         map i in 0..n { map j in 0..m { y[i] += a[i, j] * x[j]; z[j] += a[i, j] * b[0, i] } })");
     const Program single =
-        program_of("f64", "map i in 0..n { map j in 0..m { y[i] += a[i, j] * x[j]; z[j] += a[i, j] } }");
+        frame.around("map i in 0..n { map j in 0..m { y[i] += a[i, j] * x[j]; z[j] += a[i, j] } }");
     std::string wide;
     std::string narrow;
     const Program result = scheduled(single, automatic(InstructionSet::Avx512), wide);

@@ -5,27 +5,18 @@
 #include "ir/error.h"
 #include "ir/text.h"
 #include "passes/optimised.h"
+#include "schedule/replayed.h"
 #include "schedule/schedule.h"
 #include "toolchain/files.h"
 
 namespace thalweg::harness {
 namespace {
 
-Program program_of(std::string_view body) {
-    return parse(
-        fmt::format("function f(n: i64, m: i64, a: f64[n + 2, n + 2], b: f64[n + 2, n + 2], x: f64[n + 2], "
-                    "y: f64[n + 2]) {{\n"
-                    "guard (0 <= n) & (n <= 100000)\n{}\n}}",
-                    body));
-}
-
-schedule::Schedule steps_of(std::string_view steps) {
-    return schedule::parse(fmt::format("thalweg schedule 1\nfunction f {{\n{}\n}}", steps), Name("steps"));
-}
+constexpr Frame frame{"n: i64, m: i64", "n + 2", "0 <= n & n <= 100000"};
 
 // The program after the steps, which must keep its meaning.
 Optimised after(std::string_view body, std::string_view steps) {
-    const Program before = program_of(body);
+    const Program before = frame.around(body);
     Optimised result{schedule::replay(before, steps_of(steps))};
     for (const int n : {0, 1, 3, 4, 5, 9}) {
         EXPECT_TRUE(agree(before, result.program, {.count = 1, .scalars = {{"n", n}, {"m", 3}}})) << steps;
@@ -35,7 +26,7 @@ Optimised after(std::string_view body, std::string_view steps) {
 
 std::string refusal(std::string_view body, std::string_view steps) {
     try {
-        schedule::replay(program_of(body), steps_of(steps));
+        schedule::replay(frame.around(body), steps_of(steps));
     } catch (const UserError& error) {
         return error.what();
     }
@@ -87,7 +78,7 @@ TEST(Primitives, ErrorsKeepTheirOrder) {
 
 TEST(Primitives, FusionMayNeedAShift) {
     const char* stages =
-        "for i in 0..n + 1 { y[i] = x[i] * 2 }; let c = n + 1; for k in 0..n { a[0, k] = y[k + 1] }";
+        "for i in 0..n + 1 { y[i] = x[i] * 2 }; let unused = n + 1; for k in 0..n { a[0, k] = y[k + 1] }";
     EXPECT_REFUSED(stages, "fuse(i, k)", "reads y");
     EXPECT_EQ(after(stages, "shift(k, 1); fuse(i, k)").outline(), "for{if}");
 }
@@ -127,7 +118,7 @@ TEST(Primitives, AProducerIsComputedWhereItIsRead) {
 }
 
 Program with_pairwise_sums(std::string_view body) {
-    Program sums = program_of(body);
+    Program sums = frame.around(body);
     sums.functions[0].body = rewrite(sums.functions[0].body, [](const Stmt& stmt) {
         if (stmt.as<Tasklet>() == nullptr || !stmt.as<Tasklet>()->combiner) return Block{stmt};
         Tasklet update = *stmt.as<Tasklet>();
@@ -165,7 +156,7 @@ TEST(Schedules, BadStepsAreRefusedAtTheirLine) {
     EXPECT_REFUSED(copy, "vectorise(i); parallelise(j)", "a loop around it is vectorised");
     EXPECT_THROW(schedule::parse("thalweg schedule 2"), UserError);
     EXPECT_THROW(schedule::parse("thalweg schedule 1\nfunction f { split(i, 2)"), UserError);
-    EXPECT_THROW(schedule::replay(program_of(copy), schedule::parse("thalweg schedule 1 function g {}")),
+    EXPECT_THROW(schedule::replay(frame.around(copy), schedule::parse("thalweg schedule 1 function g {}")),
                  UserError);
 }
 

@@ -10,15 +10,10 @@
 namespace thalweg::harness {
 namespace {
 
-Program program_of(std::string_view body, std::string_view type = "f64") {
-    return parse(fmt::format(
-        "function f(n: i64, a: {1}[n + 2, n + 2], b: {1}[n + 2, n + 2], x: {1}[n + 2], y: {1}[n + 2]) {{\n"
-        "guard (0 <= n) & (n <= 100000)\n{0}\n}}",
-        body, type));
-}
+constexpr Frame frame{"n: i64", "n + 2", "0 <= n & n <= 100000"};
 
 std::string outcome(std::string_view body, std::string_view steps) {
-    return replayed(program_of(body), steps, {{{"n", 0}}, {{"n", 1}}, {{"n", 4}}, {{"n", 9}}, {{"n", 14}}});
+    return replayed(frame.around(body), steps, {{{"n", 0}}, {{"n", 1}}, {{"n", 4}}, {{"n", 9}}, {{"n", 14}}});
 }
 
 #define EXPECT_REFUSED(body, steps, reason) \
@@ -92,10 +87,9 @@ TEST(Tabulate, NeedsALoopThatIsLinearInItsBits) {
 TEST(Transposition, IsRightForEachWidthDirectionAndSlant) {
     size_t turn = 0;
     for (const char* type : {"f64", "f32", "i16"}) {
-        const Program program = program_of(
+        const Program program = frame.of(type).around(
             "map i in 0..n { map j in 1..n + 1 { a[j, i] = b[n - i, j] } }\n"
-            "map p in 0..n { map q in p..n + 2 { b[p, n + 1 - q] = a[q, p] } }",
-            type);
+            "map p in 0..n { map q in p..n + 2 { b[p, n + 1 - q] = a[q, p] } }");
         for (const Platform& platform : {usual_platform(), platforms()[turn++ * 3 % platforms().size()]})
             EXPECT_TRUE(
                 compiles_right(program, platform, {{{"n", 3}}, {{"n", 16}}, {{"n", 43}}}, {.count = 1}))

@@ -1,42 +1,26 @@
 #include <fmt/format.h>
 
-#include "ir/error.h"
 #include "ir/text.h"
 #include "passes/passes.h"
 #include "schedule/random_tables.h"
+#include "schedule/replayed.h"
 #include "targets/platforms.h"
 #include "targets/plugin.h"
 
 namespace thalweg::harness {
 namespace {
 
-Program program_of(std::string_view body, std::string_view type = "i32") {
-    return parse(
-        fmt::format("function f(n: i64, m: i64, k: i64, size: i64, a: {1}[size, size], b: {1}[size, size], "
-                    "c: {1}[size, size], x: {1}[size], y: {1}[size]) {{\n"
-                    "guard (0 <= n) & (n <= size - 4) & (size <= 100000)\nguard (0 <= m) & (m <= size - 4)\n"
-                    "guard (0 <= k) & (k <= size - 4)\n{0}\n}}",
-                    body, type));
-}
+constexpr Frame frame{
+    "n: i64, m: i64, k: i64, size: i64", "size",
+    "0 <= n & n <= size - 4 & size <= 100000 & 0 <= m & m <= size - 4 & 0 <= k & k <= size - 4", "i32"};
 
 Scalars sizes(int64_t n, int64_t m, int64_t k) {
     return {{"n", n}, {"m", m}, {"k", k}, {"size", std::max({n, m, k}) + 4}};
 }
 
-// "" if the step is accepted and keeps the program's meaning, and otherwise why not.
-std::string outcome(std::string_view body, std::string_view step) {
-    const Program before = program_of(body);
-    try {
-        const Program after = schedule::replay(
-            before, schedule::parse(fmt::format("thalweg schedule 1\nfunction f {{\n{}\n}}", step)));
-        for (const int n : {0, 1, 4, 13}) {
-            const auto same = agree(before, after, {.count = 1, .scalars = sizes(n, 9, 5)});
-            if (!same) return same.message();
-        }
-    } catch (const UserError& error) {
-        return error.what();
-    }
-    return "";
+std::string outcome(std::string_view body, std::string_view steps) {
+    return replayed(frame.around(body), steps,
+                    {sizes(0, 9, 5), sizes(1, 9, 5), sizes(4, 9, 5), sizes(13, 9, 5)});
 }
 
 #define EXPECT_REFUSED(body, step, reason) \
@@ -175,7 +159,7 @@ std::string check_table(uint64_t seed) {
     int count = 0;
     const std::string text = random_table(dice, type, count);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + text);
-    const Program program = program_of(text, type);
+    const Program program = frame.of(type).around(text);
     const Platform& platform = seed % 3 != 0 ? usual_platform() : platforms()[seed / 3 % platforms().size()];
     Machine machine = machine_with(platform.instructions);
     machine.thread_cycles = 1;
