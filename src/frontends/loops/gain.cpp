@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/linear.h"
+#include "analysis/loop_depth.h"
 #include "analysis/nests.h"
 #include "ir/error.h"
 #include "ir/rewrite.h"
@@ -49,14 +50,6 @@ bool has_expr(const Block& body, const std::function<bool(Expr)>& predicate) {
     });
 }
 
-int depth_of(const Stmt& stmt) {
-    int inside = 0;
-    for_each_block(stmt, [&](const Block& block) {
-        for (const Stmt& each : block) inside = std::max(inside, depth_of(each));
-    });
-    return inside + (stmt.as<Loop>() != nullptr || stmt.as<While>() != nullptr ? 1 : 0);
-}
-
 // Threads for a loop that only prepares the way for a deeper nest gain nothing.
 bool threads_deepest_nest(const Block& lowered) {
     const auto is_threaded = [](const Stmt& stmt) {
@@ -66,7 +59,7 @@ bool threads_deepest_nest(const Block& lowered) {
     int without = 0;
     for (const Stmt& stmt : lowered) {
         int& deepest = has_statement({stmt}, is_threaded) ? with : without;
-        deepest = std::max(deepest, depth_of(stmt));
+        deepest = std::max(deepest, loop_depth({stmt}));
     }
     return with > without;
 }

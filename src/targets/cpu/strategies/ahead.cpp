@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "analysis/loop_depth.h"
 #include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/strategies.h"
 
@@ -24,16 +25,9 @@ constexpr int64_t iterations_per_thread = 4;
 // With this much work for each element of an array, storing the array costs little.
 constexpr int64_t steps_per_element = 8;
 
+// A factorisation or a product is three loops deep.
 int depth_of(const Block& block) {
-    int deepest = 0;
-    for (const Stmt& stmt : block) {
-        const int own = stmt.as<Loop>() != nullptr || stmt.as<While>() != nullptr ? 1 : 0;
-        for_each_block(stmt, [&](const Block& inner) { deepest = std::max(deepest, own + depth_of(inner)); });
-        // A factorisation or a product.
-        if (stmt.as<Library>() != nullptr && stmt.as<Library>()->node != Name("nonzero"))
-            deepest = std::max(deepest, 3);
-    }
-    return deepest;
+    return loop_depth(block, [](const Library& library) { return library.node == Name("nonzero") ? 0 : 3; });
 }
 
 // As a float, which cannot overflow.
