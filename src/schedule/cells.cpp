@@ -1,5 +1,5 @@
 // Primitives that take out of a nest whatever keeps its iterations in order for reasons other than the table
-// that it fills: its checks, its tests for the edge, and the variables that watch it.
+// that it fills: its tests for the edge, and the variables that watch it.
 #include <algorithm>
 
 #include "analysis/bounds.h"
@@ -24,25 +24,6 @@ bool mentions(const Stmt& stmt, const std::unordered_set<Name>& names) {
     return found;
 }
 
-// The Checks of the block, with the loops, branches and Lets that need nothing `changing`.
-Block checks_of(const Block& block, std::unordered_set<Name>& changing) {
-    Block kept;
-    for (const Stmt& stmt : block) {
-        if (const Container* container = bound_container(stmt)) changing.insert(container->name);
-        if (const auto* let = stmt.as<Let>()) {
-            mentions(stmt, changing) ? void(changing.insert(let->variable->name)) : kept.push_back(stmt);
-        } else if (has<Check>({stmt})) {
-            need(!mentions(stmt, changing), "an error depends on what the loop computes");
-            Stmt inside = map_blocks(stmt, [&](const Block& inner) { return checks_of(inner, changing); });
-            if (const auto* loop = inside.as<Loop>())
-                inside = inside.with(
-                    Loop{loop->index, loop->begin, loop->end, loop->body, Level::Map, loop->step});
-            kept.push_back(inside);
-        }
-    }
-    return kept;
-}
-
 Block pruned(const Block& block, Surroundings& around) {
     return around.scan(block, [&](const Stmt& original) {
         if (bound_container(original) != nullptr) return Block{original};
@@ -57,25 +38,6 @@ Block pruned(const Block& block, Surroundings& around) {
 }
 
 }  // namespace
-
-// for i { check p(i); s }  =>  map i { check p(i) }; for i { s }
-Exprs check_first(Site& site, const Exprs& /*arguments*/) {
-    const Stmt loop = site.stmt().with(site.loop());
-    const Effects effects = effects_of(loop);
-    need(has<Check>({loop}), "it has no checks");
-    need(!has<Exit>({loop}) && !has<Call>({loop}) && !has<While>({loop}) && !effects.communicates,
-         "it may end early, or never");
-    need(!site.around.writes_parameter(effects), "it writes an argument before an error is raised");
-    std::unordered_set<Name> changing;
-    for (const Memlet& memlet : effects.memlets) {
-        if (site.around.disturbs(effects, memlet.container)) changing.insert(memlet.container);
-    }
-    Block result = site.copy(checks_of({loop}, changing));
-    result.push_back(rewrite(
-        {loop}, [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block{} : Block{stmt}; })[0]);
-    site.replace(result);
-    return {name_of(result[0])};
-}
 
 // map j { if p(j) { a[j] = f(j) } }  =>  map j { if p(j) { t[j] = f(j) } }; map j { if p(j) { a[j] = t[j] } }
 Exprs store_later(Site& site, const Exprs& /*arguments*/) {

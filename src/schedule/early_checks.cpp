@@ -1,12 +1,19 @@
-// Finds ahead of a loop the first iteration that fails, where the checks depend on nothing that it computes:
+// Takes a loop's checks out of it, where they depend on nothing that it computes, so that it may be
+// reordered.
+//
+// `check_first` makes them all before the loop. That serves if nobody can see how far the loop had come:
+//
+//     for i { check c(i); step(i) }    =>    map i { check c(i) }; for i { step(i) }
+//
+// `check_ahead` finds the first iteration that fails, so the loop may write arguments. The source term of a
+// simulation has such checks:
 //
 //     for t in 0..n {                        for t in 0..n { unless c(t) { stop = t; leave } }
 //         check c(t)                  =>     for t in 0..stop { step(t) }
 //         step(t)                            for t in stop..n { check c(t); step(t) }
 //     }
-//
-// The middle loop may then be reordered. The source term of a simulation has such checks.
 #include <algorithm>
+#include <ranges>
 
 #include "analysis/nests.h"
 #include "schedule/primitives.h"
@@ -14,17 +21,15 @@
 namespace thalweg::schedule {
 namespace {
 
-// What decides the checks, with `failure` in place of each error.
-Block decisions(const Block& block, const Block& failure) {
+using Change = std::function<Stmt(const Stmt&)>;
+
+// The Checks, the statements around them and the Lets that those need. All but the Lets get the `change`.
+Block checks_of(const Block& block, const Change& change) {
     Block kept;
     std::unordered_set<Name> needed;
-    for (size_t position = block.size(); position-- > 0;) {
-        Stmt stmt = block[position];
-        if (const auto* check = stmt.as<Check>()) {
-            stmt = stmt.with(Branch{~check->condition, failure});
-        } else if (has<Check>({stmt})) {
-            need(stmt.as<Branch>() != nullptr, "a loop inside it may raise an error");
-            stmt = map_blocks(stmt, [&](const Block& arm) { return decisions(arm, failure); });
+    for (Stmt stmt : std::views::reverse(block)) {
+        if (has<Check>({stmt})) {
+            stmt = change(map_blocks(stmt, [&](const Block& inner) { return checks_of(inner, change); }));
         } else if (stmt.as<Let>() == nullptr || !needed.contains(stmt.as<Let>()->variable->name)) {
             continue;
         }
@@ -34,7 +39,42 @@ Block decisions(const Block& block, const Block& failure) {
     return kept;
 }
 
+// `checks` is a copy of the loop that has these effects, cut down to its checks.
+void need_known_before(const Stmt& checks, const Effects& loop, Surroundings& around) {
+    const std::unordered_set<Name> used = effects_of(checks).free;
+    const auto changes = [&](const Memlet& memlet) {
+        return used.contains(memlet.container) && around.disturbs(loop, memlet.container);
+    };
+    need(std::ranges::none_of(used, [&](Name name) { return loop.bound.contains(name); }) &&
+             std::ranges::none_of(loop.memlets, changes),
+         "whether it raises an error depends on what it computes");
+}
+
+Block without_checks(const Block& block) {
+    return rewrite(block,
+                   [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block() : Block{stmt}; });
+}
+
 }  // namespace
+
+Exprs check_first(Site& site, const Exprs& /*arguments*/) {
+    const Block loop{site.stmt().with(site.loop())};
+    const Effects effects = effects_of(loop[0]);
+    need(has<Check>(loop), "it has no checks");
+    need(!has<Exit>(loop) && !has<Call>(loop) && !has<While>(loop) && !effects.communicates,
+         "it may end early, or never");
+    need(!site.around.writes_parameter(effects), "it writes an argument before an error is raised");
+    const Block checks = checks_of(loop, [](const Stmt& stmt) {
+        const auto* own = stmt.as<Loop>();
+        return own != nullptr
+                   ? stmt.with(Loop{own->index, own->begin, own->end, own->body, Level::Map, own->step})
+                   : stmt;
+    });
+    need_known_before(checks[0], effects, site.around);
+    const Stmt first = site.copy(checks)[0];
+    site.replace({first, without_checks(loop)[0]});
+    return {name_of(first)};
+}
 
 Exprs check_ahead(Site& site, const Exprs& /*arguments*/) {
     const Stmt original = site.stmt();
@@ -50,27 +90,23 @@ Exprs check_ahead(Site& site, const Exprs& /*arguments*/) {
     b.store(first_failure, loop.end);
     const Name label = site.names.fresh("search");
     Loop search = loop;
-    search.body = decisions(loop.body, b.collect([&] {
+    const Block failure = b.collect([&] {
         b.store(first_failure, loop.index);
         b.emit(Exit{label});
-    }));
-    const Effects looked_at = effects_of(search.body);
-    need(std::ranges::none_of(
-             looked_at.free,
-             [&](Name name) { return name != loop.index->name && effects.bound.contains(name); }) &&
-             std::ranges::none_of(looked_at.memlets,
-                                  [&](const Memlet& memlet) {
-                                      return !memlet.writes() &&
-                                             site.around.disturbs(effects, memlet.container);
-                                  }),
-         "whether it raises an error depends on what it computes");
-    b.append(site.copy({Stmt({search, original->location, label})}));
+    });
+    search.body = checks_of(loop.body, [&](const Stmt& stmt) {
+        if (const auto* check = stmt.as<Check>()) return stmt.with(Branch{~check->condition, failure});
+        need(stmt.as<Branch>() != nullptr, "a loop inside it may raise an error");
+        return stmt;
+    });
+    const Stmt searching({search, original->location, label});
+    need_known_before(searching, effects, site.around);
+    b.append(site.copy({searching}));
 
     const Expr stop = b.let(max(min(first_failure, loop.end), loop.begin), "stop");
     Loop rest = *site.copy({original})[0].as<Loop>();
     rest.begin = loop.end = stop;
-    loop.body = rewrite(loop.body,
-                        [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block() : Block{stmt}; });
+    loop.body = without_checks(loop.body);
     b.append({original.with(loop), original.with(rest)});
     site.replace(b.finish());
     return {rest.index};

@@ -40,7 +40,7 @@ Edit contract, precompute, tabulate;
 // rows.cpp
 Edit privatise, compute_once, spread, accumulate;
 // cells.cpp
-Edit absorb_first, check_first, prune, store_later, watch_later;
+Edit absorb_first, prune, store_later, watch_later;
 // wavefront.cpp
 Edit wavefront;
 // rolling_rows.cpp
@@ -57,7 +57,7 @@ Edit rotate, privatise_until_last;
 Edit tabulate_bits;
 
 // early_checks.cpp, swaps.cpp, time_tiles.cpp and windows.cpp
-Edit check_ahead, unroll_swaps, tile_in_time, slide;
+Edit check_first, check_ahead, unroll_swaps, tile_in_time, slide;
 
 // iterations.cpp
 Edit update_in_place, keep_in_registers, stop_when_settled;
