@@ -35,6 +35,14 @@ Span where_in_range(Expr element, const Container& container, Expr index, Span s
 
 // Whether the block has only Lets, tasklets, branches and registers, all on scalars.
 bool is_straight(const Block& block);
+// The elements that a straight block uses on every path.
+struct Paths {
+    std::unordered_set<Expr> touched;
+    std::unordered_set<Expr> written;
+    std::unordered_set<Expr> written_first;  // before any read
+
+    static Paths of(const Block& block);
+};
 // Whether a straight block writes the element on every path; and whether it does so before any read of it.
 bool is_always_written(const Block& block, Expr element);
 bool is_written_first(const Block& block, Expr element);

@@ -6,7 +6,6 @@
 //
 // In a tile's buffer b, what one step touches lies side by side. An array that cannot have a buffer is
 // used where it is. With a lag of 0 this is a sweep over independent rows.
-#include <algorithm>
 #include <numeric>
 
 #include "analysis/linear.h"
@@ -15,6 +14,7 @@
 #include "schedule/diagonals.h"
 #include "schedule/lanes.h"
 #include "schedule/primitives.h"
+#include "schedule/strip_tables.h"
 
 namespace thalweg::schedule {
 namespace {
@@ -22,24 +22,12 @@ namespace {
 constexpr int64_t tallest_strip = 1024;
 constexpr int64_t widest_tile = 1024;
 constexpr int64_t largest_lag = 16;
-// Uses that are further apart do not share a buffer.
-constexpr int64_t widest_halo = 8;
 constexpr int64_t largest_stack_bytes = 16 << 10;
 // Prefetches go this far apart, in arrays that are at least this large.
 constexpr int64_t line_bytes = 64;
 constexpr int64_t far_bytes = 2 << 20;
 
-// The element that `base` names `row` rows and `column` columns further on.
-struct Use {
-    Expr element;
-    Expr base;
-    int64_t row = 0;
-    int64_t column = 0;
-    bool writes = false;
-};
-
-struct Table {
-    std::vector<Use> uses;
+struct Table : StripTable {
     Container buffer;
     int64_t first_step = 0;  // the offsets that the buffer's element [0, 0] stands for
     int64_t first_row = 0;
@@ -47,41 +35,6 @@ struct Table {
     Container before;
     Container after;
 };
-
-// The least and greatest offsets of some uses.
-struct Reach {
-    Interval rows;
-    Interval columns;
-    Interval steps;
-};
-
-// What happens on every path through a body, and what is read on some path before it is written.
-struct Paths {
-    std::unordered_set<Expr> touched;
-    std::unordered_set<Expr> written;
-};
-
-void follow(const Block& block, Paths& paths, std::unordered_set<Expr>& exposed) {
-    for (const Stmt& stmt : block) {
-        map_reads(stmt, [&](Expr expr) {
-            for (const Expr element : loads_of(expr)) {
-                paths.touched.insert(element);
-                if (!paths.written.contains(element)) exposed.insert(element);
-            }
-            return expr;
-        });
-        if (const auto* tasklet = stmt.as<Tasklet>()) {
-            paths.touched.insert(tasklet->targets.begin(), tasklet->targets.end());
-            paths.written.insert(tasklet->targets.begin(), tasklet->targets.end());
-        } else if (const auto* branch = stmt.as<Branch>()) {
-            Paths other = paths;
-            follow(branch->then, paths, exposed);
-            follow(branch->otherwise, other, exposed);
-            std::erase_if(paths.touched, [&](Expr element) { return !other.touched.contains(element); });
-            std::erase_if(paths.written, [&](Expr element) { return !other.written.contains(element); });
-        }
-    }
-}
 
 class Wavefront {
 public:
@@ -91,13 +44,12 @@ public:
           rows_(rows),
           columns_(columns),
           body_(with_plain_subscripts(body)),
-          effects_(effects_of(body_)),
           height_(largest_value(rows.end - rows.begin, facts_)),
           lag_(lag),
           b_(site.names, site.stmt()->location) {
         need(0 < height_ && height_ <= tallest_strip, "the rows are not known to be few; split them first");
-        follow(body_, paths_, exposed_);
-        find_tables();
+        for (const StripTable& table : tables_to_buffer(site, rows.index, columns.index, body_, lag))
+            tables_.push_back({table});
     }
 
     // Runs those of the `tiles` that the strip has, or all.
@@ -128,134 +80,10 @@ public:
     }
 
 private:
-    bool is_fixed(Expr expr) const {
-        return !expr->loads && is_modest(expr, facts_) && !contains(expr, [&](Expr part) {
-            return part == rows_.index || part == columns_.index || effects_.locals.contains(part);
-        });
-    }
-
-    std::optional<Use> use_of(const Memlet& memlet) const {
-        const std::optional<Neighbour> found = neighbour_of(memlet.element, rows_.index, columns_.index,
-                                                            [&](Expr expr) { return is_fixed(expr); });
-        if (!found || memlet.access == Access::Update) return std::nullopt;
-        return Use{memlet.element, found->base, found->row, found->column, memlet.writes()};
-    }
-
-    void find_tables() {
-        for (const Memlet& memlet : effects_.memlets) {
-            const std::optional<Use> use = use_of(memlet);
-            if (!use) continue;
-            const auto home = std::ranges::find_if(tables_, [&](const Table& table) {
-                const Use& first = table.uses[0];
-                return first.base == use->base && std::abs(first.row - use->row) <= widest_halo &&
-                       std::abs(first.column - use->column) <= widest_halo;
-            });
-            (home != tables_.end() ? *home : tables_.emplace_back()).uses.push_back(*use);
-        }
-        std::erase_if(tables_,
-                      [&](const Table& table) { return !needs_buffer(table) || !may_buffer(table); });
-    }
-
-    const Container& container_of(const Table& table) const {
-        return site_.around.aliases.container(table.uses[0].base->name);
-    }
-
-    bool needs_buffer(const Table& table) const {
-        const auto stride = [&](Expr index) {
-            return stride_along(table.uses[0].base, container_of(table), index);
-        };
-        const Expr across = Linear::of(stride(rows_.index) - (stride(columns_.index) * lag_)).expr();
-        return across != Expr(1) && across != Expr(-1);
-    }
-
-    bool is_in_other_plane(const Memlet& memlet, const Table& table) const {
-        const Expr base = table.uses[0].base;
-        for (size_t axis = 0;
-             memlet.element && memlet.container == base->name && axis < base->operands.size(); axis++) {
-            const Expr own = base.operand(axis);
-            if (is_fixed(own) &&
-                as_integer(Linear::of(own - memlet.element.operand(axis)).expr()).value_or(0) != 0)
-                return true;
-        }
-        return false;
-    }
-
-    bool may_buffer(const Table& table) const {
-        const Container& container = container_of(table);
-        const auto is_apart = [&](const Memlet& memlet) {
-            return !site_.around.aliases.may_overlap(memlet.container, container.name) ||
-                   is_in_other_plane(memlet, table) ||
-                   (use_of(memlet) && std::ranges::count(table.uses, memlet.element, &Use::element) > 0);
-        };
-        if (site_.around.disturbs(effects_, container.name) &&
-            !std::ranges::all_of(effects_.memlets, is_apart))
-            return false;
-        if (is_exact(table)) return true;
-        const bool is_touched = std::ranges::any_of(
-            table.uses, [&](const Use& use) { return paths_.touched.contains(use.element); });
-        for (size_t axis = 0; axis < container.shape.size() && !is_touched; axis++) {
-            const Expr subscript = table.uses[0].base.operand(axis);
-            if (is_fixed(subscript) &&
-                !facts_.proves(le(0, subscript) & lt(subscript, container.shape[axis])))
-                return false;
-        }
-        return std::ranges::all_of(site_.enclosing,
-                                   [&](const Stmt& outer) { return is_unshared(table, outer); });
-    }
-
-    // Whether the copies touch no element that the loops did not, and write none that they only read.
-    bool is_exact(const Table& table) const {
-        const Reach all = reach(table.uses);
-        std::unordered_set<int64_t> columns;
-        for (const Use& use : table.uses) {
-            if (!(use.writes ? paths_.written : paths_.touched).contains(use.element)) return false;
-            columns.insert(use.column);
-        }
-        const std::vector<Use> stores = writes(table);
-        return all.rows.low == all.rows.high &&
-               std::ssize(columns) == all.columns.high - all.columns.low + 1 &&
-               std::ranges::all_of(stores, [&](const Use& use) { return use.element == stores[0].element; });
-    }
-
-    // Whether the other iterations of a map around keep off the plane that the table lies in.
-    bool is_unshared(const Table& table, const Stmt& outer) const {
-        const auto* map = outer.as<Loop>();
-        const Expr base = table.uses[0].base;
-        if (map == nullptr || !map->is_map()) return true;
-        const Effects effects = effects_of(map->body);
-        if (effects.bound.contains(base->name)) return site_.around.aliases.is_private(base->name);
-        if (!site_.around.disturbs(effects, base->name)) return true;
-        for (size_t axis = 0; axis < base->operands.size(); axis++) {
-            const auto agrees = [&](const Memlet& other) {
-                return !site_.around.aliases.may_overlap(other.container, base->name) ||
-                       (other.container == base->name && other.element &&
-                        other.element.operand(axis) == map->index);
-            };
-            if (std::ranges::all_of(effects.memlets, agrees)) return true;
-        }
-        return false;
-    }
-
-    static std::vector<Use> writes(const Table& table) {
-        std::vector<Use> found;
-        std::ranges::copy_if(table.uses, std::back_inserter(found), &Use::writes);
-        return found;
-    }
-
-    int64_t step_of(const Use& use) const { return use.column + (lag_ * use.row); }
-
-    Reach reach(const std::vector<Use>& uses) const {
-        const auto range = [&](const auto& offset) {
-            const auto [low, high] = std::ranges::minmax(uses, {}, offset);
-            return Interval{std::invoke(offset, low), std::invoke(offset, high)};
-        };
-        return {range(&Use::row), range(&Use::column), range([&](const Use& use) { return step_of(use); })};
-    }
-
     // The lanes that are written start at a round subscript, so that their vectors are aligned.
     void declare(Table& table, int64_t width) {
-        const Reach all = reach(table.uses);
-        const std::vector<Use> stores = writes(table);
+        const StripReach all = StripReach::of(table.uses);
+        const std::vector<StripUse> stores = table.stores();
         const int64_t anchor = stores.empty() ? all.rows.low : stores[0].row;
         const int64_t round = std::gcd(height_, int64_t{16});
         const auto rounded = [&](int64_t count) { return (count + round - 1) / round * round; };
@@ -263,29 +91,19 @@ private:
         table.first_row = anchor - rounded(anchor - all.rows.low);
         const int64_t steps = width + all.steps.high - all.steps.low;
         const int64_t pitch = rounded(height_ + all.rows.high - table.first_row);
-        const Type type = container_of(table).type;
+        const Type type = table.array.type;
         table.buffer = {
-            b_.names.fresh(source_name(container_of(table).name)),
+            b_.names.fresh(source_name(table.array.name)),
             type,
             {steps, pitch},
             {pitch, 1},
             steps * pitch * size_of(type.scalar) <= largest_stack_bytes ? Space::Stack : Space::Heap};
         b_.emit(Declare{table.buffer});
-        if (!copies_only_changes(table)) return;
+        if (!table.copies_only_changes) return;
         for (Container* tile : {&table.before, &table.after}) {
             *tile = {b_.names.fresh("tile"), type, {pitch, steps}, {steps, 1}, table.buffer.space};
             b_.emit(Declare{*tile});
         }
-    }
-
-    // Whether the table is a parameter's, and the loops may skip elements among those that they write.
-    bool copies_only_changes(const Table& table) const {
-        const std::vector<Use> stores = writes(table);
-        const auto is_irregular = [&](const Use& use) {
-            return use.element != stores[0].element || !paths_.written.contains(use.element);
-        };
-        return site_.around.aliases.may_be_parameter(container_of(table).name) &&
-               std::ranges::any_of(stores, is_irregular);
     }
 
     // Steps count from the tile's first, and lanes from the strip's first row.
@@ -301,16 +119,16 @@ private:
     // The part of `span` for which the subscript that follows `index` is in range, `origin` being its value
     // at 0.
     Span clipped(const Table& table, Expr index, Expr origin, Span span) const {
-        if (is_exact(table)) return span;
-        return where_in_range(substitute(table.uses[0].base, {{index, origin + index}}), container_of(table),
-                              index, span);
+        if (table.is_exact) return span;
+        return where_in_range(substitute(table.uses[0].base, {{index, origin + index}}), table.array, index,
+                              span);
     }
 
-    Span lanes(const Table& table, const Reach& reach) const {
+    Span lanes(const Table& table, const StripReach& reach) const {
         return clipped(table, rows_.index, rows_.begin, {reach.rows.low, strip_.rows + reach.rows.high});
     }
 
-    Span steps(const Table& table, const Reach& reach, Expr lane) const {
+    Span steps(const Table& table, const StripReach& reach, Expr lane) const {
         Span span{reach.steps.low, count_ + reach.steps.high};
         const Expr start = (lane * lag_) - first_;
         if (lag_ > 0)
@@ -340,39 +158,27 @@ private:
         b_.loop(span.begin, span.end, one, level);
     }
 
-    void copy_all(const Table& table, const Reach& reach, const Copy& move) {
+    void copy_all(const Table& table, const StripReach& reach, const Copy& move) {
         const Span rows = lanes(table, reach);
         b_.loop(
             rows.begin, rows.end,
             [&](Expr lane) { copy(table, lane, steps(table, reach, lane), move, Level::Map); }, Level::Map);
     }
 
-    // Whether each element that the tile writes is written before it is read.
-    bool is_overwritten(const Table& table) const {
-        const std::vector<Use> stores = writes(table);
-        if (stores.empty() || !paths_.written.contains(stores[0].element) ||
-            exposed_.contains(stores[0].element))
-            return false;
-        const Use& store = stores[0];
-        return std::ranges::all_of(table.uses, [&](const Use& use) {
-            return use.element == store.element || (!use.writes && step_of(use) < step_of(store));
-        });
-    }
-
     void copy_in(const Table& table) {
-        const Reach all = reach(table.uses);
+        const StripReach all = StripReach::of(table.uses);
         if (table.before.name) {
             copy_all(table, all, [&](const Places& at) { b_.store(at.before, at.home); });
             copy_all(table, all, [&](const Places& at) { b_.store(at.buffer, at.before); });
             return;
         }
         const Copy inward = [&](const Places& at) { b_.store(at.buffer, at.home); };
-        if (!is_overwritten(table)) {
+        if (!table.is_overwritten) {
             copy_all(table, all, inward);
             return;
         }
         if (all.steps.low == all.steps.high) return;
-        const Reach own = reach(writes(table));
+        const StripReach own = StripReach::of(table.stores());
         const Span rows = lanes(table, all);
         b_.loop(rows.begin, rows.end, [&](Expr lane) {
             const Span whole = steps(table, all, lane);
@@ -386,12 +192,12 @@ private:
     }
 
     void copy_out(const Table& table) {
-        const std::vector<Use> stores = writes(table);
+        const std::vector<StripUse> stores = table.stores();
         if (stores.empty()) return;
-        copy_all(table, reach(stores),
+        copy_all(table, StripReach::of(stores),
                  [&](const Places& at) { b_.store(at.after ? at.after : at.home, at.buffer); });
         if (!table.after.name) return;
-        copy_all(table, reach(stores), [&](const Places& at) {
+        copy_all(table, StripReach::of(stores), [&](const Places& at) {
             b_.branch(differs(at.after, at.before), [&] { b_.store(at.home, at.after); });
         });
     }
@@ -399,7 +205,7 @@ private:
     // The copies would wait for memory, while the steps leave it idle. So each step asks for its share of the
     // tile that is copied next. Short rows follow each other closely enough for the hardware.
     void prefetch_some(const Table& table, Expr step, int64_t width) {
-        const Container& array = container_of(table);
+        const Container& array = table.array;
         const int64_t line = line_bytes / size_of(array.type.scalar);
         const int64_t lines_in_row = width / line;
         if (lines_in_row == 0 || lag_ > 0) return;
@@ -407,9 +213,9 @@ private:
         const auto ask = [&](Expr number) {
             const Expr line_number = (step * share) + number;
             const Expr column = apply(Op::Rem, {line_number, lines_in_row}) * line;
-            const ExprMap at = point(column + (is_overwritten(table) ? 0 : width),
+            const ExprMap at = point(column + (table.is_overwritten ? 0 : width),
                                      apply(Op::Quot, {line_number, lines_in_row}));
-            prefetch(b_, array, substitute(table.uses[0].element, at), !writes(table).empty());
+            prefetch(b_, array, substitute(table.uses[0].element, at), !table.stores().empty());
         };
         const Expr is_far =
             lt(far_bytes / size_of(array.type.scalar), product(array.shape)) & lt(2 * width, strip_.columns);
@@ -421,8 +227,8 @@ private:
         const auto cell = [&](Expr lane) {
             ExprMap places = point(step, lane);
             for (const Table& table : tables_) {
-                for (const Use& use : table.uses)
-                    places.emplace(use.element, buffered(table, step + step_of(use), lane + use.row));
+                for (const StripUse& use : table.uses)
+                    places.emplace(use.element, buffered(table, step + use.step, lane + use.row));
             }
             b_.append(substitute(body_, places));
         };
@@ -434,11 +240,8 @@ private:
     Loop rows_;
     Loop columns_;
     Block body_;
-    Effects effects_;
     int64_t height_;
     int64_t lag_;
-    Paths paths_;
-    std::unordered_set<Expr> exposed_;
     std::vector<Table> tables_;
     Diagonals strip_;
     Expr first_;  // of the tile's steps
@@ -475,82 +278,6 @@ Exprs run_in_waves(Site& site, const Loop& rows, const Loop& columns, int64_t la
 }
 
 }  // namespace
-
-std::optional<Neighbour> neighbour_of(Expr element, Expr row, Expr column,
-                                      const std::function<bool(Expr)>& is_fixed) {
-    if (!element || element->mask) return std::nullopt;
-    Neighbour found;
-    Exprs subscripts = element->operands;
-    Exprs unseen{row, column};
-    for (Expr& subscript : subscripts) {
-        if (is_fixed(subscript)) continue;
-        Linear linear = Linear::of(subscript);
-        const Expr index = linear.coefficient(row) != 0 ? row : column;
-        const int64_t direction = linear.coefficient(index);
-        if ((direction != 1 && direction != -1) || std::erase(unseen, index) == 0 ||
-            !is_fixed(Linear::of(subscript - (index * direction)).expr()) ||
-            std::abs(linear.offset) > max_extent)
-            return std::nullopt;
-        (index == row ? found.row : found.column) = std::exchange(linear.offset, 0) * direction;
-        subscript = linear.expr();
-    }
-    found.base = load(element->name, element.type(), subscripts);
-    return unseen.empty() ? std::optional(found) : std::nullopt;
-}
-
-Span where_in_range(Expr element, const Container& container, Expr index, Span span) {
-    for (size_t axis = 0; axis < element->operands.size(); axis++) {
-        const int64_t direction = Linear::of(element.operand(axis)).coefficient(index);
-        if (direction == 0) continue;
-        const Expr start = substitute(element.operand(axis), {{index, 0}});
-        const Expr extent = container.shape[axis];
-        const Expr lowest = direction > 0 ? -start : start - extent + 1;
-        span = {max(span.begin, Linear::of(lowest).expr()),
-                min(span.end, Linear::of(lowest + extent).expr())};
-    }
-    return span;
-}
-
-bool is_straight(const Block& block) {
-    return !has_statement(block, [](const Stmt& stmt) {
-        const auto* declare = stmt.as<Declare>();
-        bool fits = stmt.as<Let>() != nullptr || stmt.as<Tasklet>() != nullptr ||
-                    (stmt.as<Branch>() != nullptr && named_containers(stmt).empty()) ||
-                    (declare != nullptr && declare->container.space == Space::Register);
-        for_each_expr(stmt, [&](Expr expr) {
-            fits = fits && !contains(expr, [](Expr part) { return part.type().lanes > 1; });
-        });
-        return !fits;
-    });
-}
-
-bool is_written_first(const Block& block, Expr element) {
-    Paths paths;
-    std::unordered_set<Expr> exposed;
-    follow(block, paths, exposed);
-    return paths.written.contains(element) && !exposed.contains(element);
-}
-
-bool is_always_written(const Block& block, Expr element) {
-    Paths paths;
-    std::unordered_set<Expr> exposed;
-    follow(block, paths, exposed);
-    return paths.written.contains(element);
-}
-
-Block with_plain_subscripts(const Block& block) {
-    ExprMap values;
-    return rewrite(block, [&](const Stmt& original) {
-        const Stmt stmt = map_exprs(original, [&](Expr expr) {
-            return transform(substitute(expr, values),
-                             [](Expr part) { return part.is(ExprKind::Load) ? canonical_load(part) : part; });
-        });
-        const auto* let = stmt.as<Let>();
-        if (let == nullptr || let->value.type() != Scalar::I64 || let->value->loads) return Block{stmt};
-        values.emplace(let->variable, let->value);
-        return Block{};
-    });
-}
 
 // wavefront(outer loop, loop over the rows, lag, steps in a tile[, rows in a strip]). It returns the buffers.
 // Without the last, all the rows are one strip.
