@@ -65,6 +65,10 @@ Exprs Draft::apply(std::string_view primitive, const Exprs& arguments) {
     return results;
 }
 
+void Draft::only_if(Expr loop, Expr condition) {
+    if (!is_true(condition)) settle(apply("specialise", {loop, condition})[0]);
+}
+
 bool Draft::attempt(const std::string& outcome, const std::function<void()>& steps) {
     const Block block = site_.block;
     const NameSource names = site_.names;

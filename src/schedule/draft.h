@@ -36,6 +36,8 @@ public:
 
     // Returns the names of what it made. Outside attempt(), a Refusal is an internal error.
     Exprs apply(std::string_view primitive, const Exprs& arguments);
+    // Confines the named loop to where the condition holds. Elsewhere a plain copy runs, which is settled.
+    void only_if(Expr loop, Expr condition);
     // Runs `steps`, and undoes them all if one is refused or they throw a Refusal. Unless `outcome` is
     // empty, the user is told it, as "tiled" or as "not tiled: " and the reason.
     bool attempt(const std::string& outcome, const std::function<void()>& steps);

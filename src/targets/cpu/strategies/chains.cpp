@@ -95,7 +95,7 @@ void run_in_batches(Draft& draft, const Machine& machine) {
     const Expr worth = facts.simplify(le(shortest, distance));
     if (is_false(worth)) return;
     draft.attempt("", [&] {
-        if (!is_true(worth)) draft.settle(draft.apply("specialise", {loop.index, worth})[0]);
+        draft.only_if(loop.index, worth);
         draft.apply("split", {loop.index, min(distance, shortest * shortest)});
         draft.apply("map", {loop.index});
     });
@@ -154,7 +154,7 @@ void tabulate_bit_loops(Draft& draft, const Machine& machine) {
     draft.attempt("run from tables, as it is linear in its bits", [&] {
         const Expr worth = draft.around().facts.simplify(le(break_even, loop.end - loop.begin));
         need(!is_false(worth), "it is short");
-        if (!is_true(worth)) draft.settle(draft.apply("specialise", {loop.index, worth})[0]);
+        draft.only_if(loop.index, worth);
         draft.apply("tabulate_bits", {loop.index, size_of(Scalar::I64) / std::max(bytes, 1)});
     });
 }

@@ -125,7 +125,7 @@ public:
         const Expr width = trip_count(passes_.loops[0]);
         const Expr worth = draft_.around().facts.simplify(le(height(), count) & le(2 * lanes_, width));
         need(!is_false(worth), "it is too small");
-        if (!is_true(worth)) draft_.settle(draft_.apply("specialise", {name_, worth})[0]);
+        draft_.only_if(name_, worth);
         if (has_threads_ && passes_.sums_columns) {
             share_columns(count, width);
             return;

@@ -146,7 +146,7 @@ void block_panels(Draft& draft, const Machine& machine) {
     const Expr worth = draft.around().facts.simplify(lt(blocker.strip(), steps->end - steps->begin));
     if (is_false(worth)) return;
     draft.attempt("applied to a panel of vectors at once", [&] {
-        if (!is_true(worth)) draft.settle(draft.apply("specialise", {steps->index, worth})[0]);
+        draft.only_if(steps->index, worth);
         blocker.run();
     });
 }

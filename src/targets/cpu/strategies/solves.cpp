@@ -274,7 +274,7 @@ void block_factorisations(Draft& draft, const Machine& machine) {
     const Expr worth = draft.around().facts.simplify(lt(factoriser.height(), rows->end - rows->begin));
     if (is_false(worth)) return;
     draft.attempt("blocked as a factorisation", [&] {
-        if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
+        draft.only_if(rows->index, worth);
         bring_sums_inside(draft, *rows);
         factoriser.run(rows->index);
     });
@@ -295,7 +295,7 @@ void block_substitutions(Draft& draft, const Machine& machine) {
     draft.attempt("solved for a strip of rows at once", [&] {
         const Expr worth = draft.around().facts.simplify(lt(factoriser.height(), trip_count(*rows)));
         need(!is_false(worth), "it is too small");
-        if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
+        draft.only_if(rows->index, worth);
         bring_sums_inside(draft, *rows);
         draft.attempt("", [&] { share_right_hand_sides(draft, rows->index, lanes, machine); });
         factoriser.run(rows->index);
@@ -318,7 +318,7 @@ void block_pivots(Draft& draft, const Machine& machine) {
     const Expr worth = draft.around().facts.simplify(lt(4 * block, pivots->end - pivots->begin));
     if (is_false(worth)) return;
     const auto steps = [&](bool has_product) {
-        if (!is_true(worth)) draft.settle(draft.apply("specialise", {pivots->index, worth})[0]);
+        draft.only_if(pivots->index, worth);
         if (offsets->pivot != Expr(0)) draft.apply("shift", {pivots->index, offsets->pivot});
         draft.apply("split", {pivots->index, has_product ? 3 * block : block});
         const auto loop = [&](Expr index) { return *draft.find(index).as<Loop>(); };

@@ -196,8 +196,7 @@ void tile_steps(Draft& draft, const Machine& machine) {
     TileSizes sizes;
     draft.inspect(index, [&](const Site& site) { sizes = choose_tiles(site, machine); });
     // A few long rows are better shared out along another axis.
-    if (!is_true(sizes.has_enough_rows))
-        draft.settle(draft.apply("specialise", {index, sizes.has_enough_rows})[0]);
+    draft.only_if(index, sizes.has_enough_rows);
     const Exprs loops = draft.apply("tile_in_time", {index, sizes.bands, sizes.steps, sizes.rows});
     pair_rows(draft, sizes.paired);
     walk({draft.find(loops[0])}, [&](const Stmt& stmt) { delay_stores_of(draft, stmt, machine); });

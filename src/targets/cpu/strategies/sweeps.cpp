@@ -418,7 +418,7 @@ void run_rows_together(Draft& draft, const Machine& machine) {
     draft.attempt("run on several rows at once", [&] {
         const Expr worth = draft.around().facts.simplify(worth_spreading(*map, survey, strip, machine));
         need(!is_false(worth), "the rows are too few or too long");
-        if (!is_true(worth)) draft.settle(draft.apply("specialise", {map->index, worth})[0]);
+        draft.only_if(map->index, worth);
         const bool may_be_tall = survey.walks_columns && survey.transposed.empty();
         const Expr size = may_be_tall ? strip_of_columns(draft, strip, survey.lanes, machine) : Expr(strip);
         // Strips of columns start where the array's vectors do.

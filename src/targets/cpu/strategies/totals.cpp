@@ -70,7 +70,7 @@ void total_side_by_side(schedule::Draft& draft, const Machine& machine) {
     const Expr is_long = draft.around().facts.simplify(le(machine.vector_bytes / 4, trip_count(*loop)));
     if (!survey.suits || !survey.walks_along || is_false(is_long)) return;
     draft.attempt("", [&] {
-        if (!is_true(is_long)) draft.settle(draft.apply("specialise", {loop->index, is_long})[0]);
+        draft.only_if(loop->index, is_long);
         draft.apply("vectorise", {loop->index});
         draft.settle(loop->index);
     });

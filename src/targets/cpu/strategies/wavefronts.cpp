@@ -226,7 +226,7 @@ void roll_diagonally(Draft& draft, const Machine& machine) {
     if (is_false(worth)) return;
     const Block before = draft.site().block;
     const bool rolled = draft.attempt("", [&] {
-        if (!is_true(worth)) draft.settle(draft.apply("specialise", {rows->index, worth})[0]);
+        draft.only_if(rows->index, worth);
         check_first(draft, rows->index);
         draft.attempt("", [&] { draft.apply("accumulate", {rows->index}); });
         draft.apply("roll_diagonally", {rows->index, strip});
@@ -295,7 +295,7 @@ void run_wavefronts(Draft& draft, const Machine& machine) {
     const auto only_if = [&](Expr loop, Expr condition) {
         condition = draft.around().facts.simplify(condition);
         need(!is_false(condition), "it is too small");
-        if (!is_true(condition)) draft.settle(draft.apply("specialise", {loop, condition})[0]);
+        draft.only_if(loop, condition);
     };
     draft.attempt("run along diagonals", [&] {
         only_if(rows.index, same & le(fewest, rows.end - rows.begin) & le(fewest, length));
