@@ -8,10 +8,11 @@
 //     }                                           release u
 //
 // Memory is declared just before its first use and released after its last, as NumPy would. Small
-// arrays of constant size go on the stack. Sharing a buffer makes false dependences, so this runs last.
+// arrays go on the stack. Sharing a buffer makes false dependences, so this runs last.
 #include <algorithm>
 #include <utility>
 
+#include "analysis/bounds.h"
 #include "analysis/lifetimes.h"
 #include "analysis/nests.h"
 #include "ir/builder.h"
@@ -36,6 +37,10 @@ class Planner {
 public:
     explicit Planner(const Function& function) : aliases_(function), facts_(function), names_(function) {
         walk(function.body, [&](const Stmt& stmt) {
+            if (stmt.as<Release>() == nullptr)
+                std::ranges::copy(named_containers(stmt), std::inserter(sized_, sized_.end()));
+        });
+        walk(function.body, [&](const Stmt& stmt) {
             if (stmt.as<Release>() || stmt.as<Call>() || stmt.as<Branch>()) {
                 for (const Name name : named_containers(stmt)) fixed_.insert(aliases_.base(name));
             }
@@ -45,7 +50,12 @@ public:
     Block plan(const Block& input) {
         Block block;
         for (const Stmt& original : input) {
-            const Stmt stmt = map_blocks(on_stack(original), [&](const Block& inner) { return plan(inner); });
+            const Stmt stmt = map_blocks(on_stack(original), [&](const Block& inner) {
+                const Facts::Scope scope(facts_);
+                if (const auto* loop = original.as<Loop>())
+                    facts_.enter_loop(loop->index, loop->begin, loop->end);
+                return plan(inner);
+            });
             std::ranges::copy(stmt.as<Loop>() ? hoist(stmt) : Block{stmt}, std::back_inserter(block));
         }
         return std::ranges::any_of(block, [&](const Stmt& stmt) { return owns_memory(stmt); })
@@ -69,6 +79,12 @@ private:
     Stmt on_stack(const Stmt& stmt) {
         if (!is_movable(stmt) || !aliases_.is_private(bound_container(stmt)->name)) return stmt;
         Container container = *bound_container(stmt);
+        // A strip's last rows may be fewer, but it can have room for all.
+        if (!sized_.contains(container.name) && !as_integer(product(container.shape))) {
+            const std::vector<int> order = dense_order(container);
+            for (Expr& extent : container.shape) extent = largest_value(extent, facts_);
+            container.strides = dense_strides(container.shape, order);
+        }
         const auto is_small = [](Expr extent) {
             return as_integer(extent).value_or(0) > 0 && *as_integer(extent) <= max_stack_array_bytes;
         };
@@ -217,6 +233,7 @@ private:
     NameSource names_;
     std::unordered_set<Name>
         fixed_;  // released already, passed to a callee, tested for overlap or newly held
+    std::unordered_set<Name> sized_;  // used as a whole, so that their shapes matter
     int64_t stack_bytes_ = 0;
 };
 

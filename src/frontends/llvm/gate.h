@@ -9,7 +9,7 @@
 
 namespace thalweg::c {
 
-// The regions must not share blocks.
+// Regions share no blocks, unless one lies inside a loop of an earlier one.
 void install(std::vector<Replacement>& replacements, llvm::Function& host, const Machine& machine);
 
 }  // namespace thalweg::c

@@ -167,15 +167,33 @@ private:
         std::optional<Replacement> made = attempt([&] { return translated(lifted(region)); }, reported);
         if (!made) return false;
         report_takeover(remarks_, *made);
+        const bool may_be_ragged = llvm::any_of(made->lifting.lifted.table_tests, [](const TableTest& test) {
+            return test.entry != Entry::Word;
+        });
+        chosen_.push_back(std::move(*made));
+        // If the rows prove to differ in length, the loops as written can still use kernels for one row.
+        if (may_be_ragged) {
+            for (llvm::Loop* loop : region.loops) {
+                if (has_plain_nest(*loop) && has_own_exits(*loop)) plan(loop->getSubLoops());
+            }
+        }
         replaced_.insert_range(region.blocks);
         entries_.insert(region.entry);
-        chosen_.push_back(std::move(*made));
         return true;
     }
 
     void choose_any(const std::vector<Region>& neighbours, const std::optional<Region>& together) {
         if (together && neighbours.size() > 1 && choose(*together)) return;
         for (const Region& region : neighbours) choose(region);
+    }
+
+    static bool has_own_exits(const llvm::Loop& loop) {
+        llvm::SmallVector<llvm::BasicBlock*> exiting;
+        loop.getExitingBlocks(exiting);
+        return llvm::none_of(loop.getSubLoops(), [&](const llvm::Loop* inner) {
+            return llvm::any_of(exiting,
+                                [&](const llvm::BasicBlock* block) { return inner->contains(block); });
+        });
     }
 
     static bool is_last_resort(const Replacement& made) {

@@ -53,8 +53,11 @@ Passes passes_in(const Stmt& stmt, const Aliases& aliases) {
             if (!use.element || use.access == Access::Update) return {};
             const bool in_row = contains(use.element, rows->index);
             const bool in_column = contains(use.element, pass.index);
-            if (in_row && in_column &&
-                stride_along(use.element, aliases.container(use.container), pass.index) == Expr(1)) {
+            const auto is_along = [&](Expr index) {
+                return stride_along(use.element, aliases.container(use.container), index) == Expr(1);
+            };
+            // A sliding window lies along both, and needs no turning.
+            if (in_row && in_column && is_along(pass.index) && !is_along(rows->index)) {
                 has_matrix = true;
                 found.matrices.insert(use.container);
             }
