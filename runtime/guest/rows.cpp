@@ -134,6 +134,32 @@ void give_to_kernel(const thalweg_rows& rows, const List& list, long long* offse
         offsets[i] = static_cast<long long>((list.starts[i] - lowest) >> shift);
 }
 
+bool is_test(const thalweg_span& span) {
+    return span.rows != nullptr && span.rows->use != THALWEG_ROW;
+}
+
+// Fills lists from `next` on, with their starts from `room` on, and moves both past what it has used.
+bool add_lists(const thalweg_span& span, List*& next, uintptr_t*& room) {
+    if (span.rows == nullptr) {
+        *room = number(span.begin);
+        *next++ = {room++, span.begin < span.end ? 1U : 0U, number(span.end) - number(span.begin),
+                   span.written != 0, true};
+        return true;
+    }
+    const thalweg_rows& rows = *span.rows;
+    List* const first = next;
+    size_t count = 1;
+    for (long long depth = 0; depth <= rows.depth; depth++) {
+        *next++ = {room, 0, 0, depth == rows.depth && span.written != 0, false};
+        room += count;
+        if (depth < rows.depth) count *= rows.levels[depth].count;
+    }
+    if (!Walk(rows, first).run()) return false;
+    if (rows.use == THALWEG_ROW) give_to_kernel(rows, next[-1], reinterpret_cast<long long*>(room));
+    room += count;
+    return true;
+}
+
 // Rows are mostly in order already. A heap takes little code and no stack.
 void sort(const List& list) {
     const std::span starts(list.starts, list.count);
@@ -200,24 +226,12 @@ bool Rows::find() {
     List* const lists = static_cast<List*>(memory_);
     List* next = lists;
     auto* room = reinterpret_cast<uintptr_t*>(lists + list_count);
-    for (const thalweg_span& span : spans_) {
-        if (span.rows == nullptr) {
-            *room = number(span.begin);
-            *next++ = {room++, span.begin < span.end ? 1U : 0U, number(span.end) - number(span.begin),
-                       span.written != 0, true};
-            continue;
+    // What is known to be readable is so only if the tests before it hold: a plane may have fewer rows than
+    // the first, or none.
+    for (const bool are_tests : {true, false}) {
+        for (const thalweg_span& span : spans_) {
+            if (is_test(span) == are_tests && !add_lists(span, next, room)) return false;
         }
-        const thalweg_rows& rows = *span.rows;
-        List* const first = next;
-        size_t count = 1;
-        for (long long depth = 0; depth <= rows.depth; depth++) {
-            *next++ = {room, 0, 0, depth == rows.depth && span.written != 0, false};
-            room += count;
-            if (depth < rows.depth) count *= rows.levels[depth].count;
-        }
-        if (!Walk(rows, first).run()) return false;
-        if (rows.use == THALWEG_ROW) give_to_kernel(rows, next[-1], reinterpret_cast<long long*>(room));
-        room += count;
     }
     return !any_meet({lists, list_count});
 }

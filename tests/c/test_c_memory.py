@@ -16,6 +16,8 @@ DECLINED = {
         "row of another",
         "rows run together",
         "shared plane",
+        "detached plane",
+        "empty plane",
         "short row",
         "null row",
         "unequal lengths",

@@ -53,6 +53,29 @@ KERNEL void scale(int n, struct row* rows) {
         for (int j = 0; j < rows[i].length; j++) rows[i].cells[j] *= 1.5;
 }
 
+struct plane {
+    double** rows;
+    int height;
+};
+
+KERNEL void scale_planes(int count, int width, struct plane* planes) {
+    for (int p = 0; p < count; p++) /* TAKEN */
+        for (int i = 0; i < planes[p].height; i++)
+            for (int j = 0; j < width; j++) planes[p].rows[i][j] *= 1.5;
+}
+
+KERNEL void detach(double*** planes) {
+    planes[0] = NULL;
+}
+
+KERNEL void add_first(int n, double*** planes) {
+    double** first = planes[0];
+    detach(planes);
+    for (int p = 1; p < n; p++) /* TAKEN */
+        for (int i = 0; i < n; i++)
+            for (int j = 0; j < n; j++) planes[p][i][j] += first[i][j];
+}
+
 /* Unevenly spaced, and in no order. */
 KERNEL static double** matrix(int n, int m) {
     double** rows = calloc(n, sizeof *rows);
@@ -88,6 +111,11 @@ int main(void) {
     for (int i = 0; i < 41; i++) to[i] = matrix(41, 41), from[i] = matrix(41, 41);
     cube(41 + zero, to, from), show_rows("cube", 41, 41, to[40]);
     to[9] = from[20], cube(41 + zero, to, from), show_rows("shared plane", 41, 41, to[21]);
+    add_first(41 + zero, from), show_rows("detached plane", 41, 41, from[40]);
+    struct plane planes[] = {{to[0], 41}, {to[1], 41}, {to[2], 41}};
+    scale_planes(3 + zero, 41 + zero, planes), show_rows("equal planes", 41, 41, to[2]);
+    planes[1] = (struct plane){NULL, 0};
+    scale_planes(3 + zero, 41 + zero, planes), show_rows("empty plane", 41, 41, to[2]);
 
     char* pages = mmap(NULL, 2 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(pages + (1 << 16), 1 << 16, PROT_NONE);
