@@ -20,17 +20,22 @@ int64_t period_of(Expr part, const Domain::Counter& loop) {
     return is_known && divisor > 1 && divisor <= longest_period ? divisor : 0;
 }
 
-Expr in_turn(Expr remainder, const Domain::Counter& loop, int64_t turn) {
-    return Linear::of(substitute(remainder.operand(0), {{loop.index, loop.begin + turn}})).expr() %
-           remainder.operand(1);
-}
-
 // With each such remainder replaced by `change` of it.
 Expr at_remainders(Expr expr, const Domain::Counter& loop, const std::function<Expr(Expr)>& change) {
     return transform(expr, [&](Expr part) {
         const bool is_parity = part.is(Op::And) && part.operand(1) == Expr(1);
         const Expr remainder = is_parity ? part.operand(0) % 2 : part;
         return period_of(remainder, loop) > 0 ? change(remainder) : part;
+    });
+}
+
+// With the remainders that this turn of the period decides. Deciding one may lay bare another around it, as
+// in (t + t % 2) % 4, whose period is longer.
+Expr in_turn(Expr expr, const Domain::Counter& loop, int64_t period, int64_t turn) {
+    return at_remainders(expr, loop, [&](Expr remainder) {
+        if (period % period_of(remainder, loop) != 0) return remainder;
+        return Linear::of(substitute(remainder.operand(0), {{loop.index, loop.begin + turn}})).expr() %
+               remainder.operand(1);
     });
 }
 
@@ -69,10 +74,7 @@ std::optional<Choices> by_turns(const Choices& choices, const Domain& domain, co
     memory.periods[loop.index] = static_cast<int>(whole);
     Choices found;
     for (int64_t turn = 0; turn < period; turn++) {
-        const auto decide = [&](Expr expr) {
-            return facts.simplify(
-                at_remainders(expr, loop, [&](Expr part) { return in_turn(part, loop, turn); }));
-        };
+        const auto decide = [&](Expr expr) { return facts.simplify(in_turn(expr, loop, period, turn)); };
         for (const Choice& choice : choices) {
             Choice own = map_choice(choice, decide);
             if (is_false(own.condition)) continue;
@@ -93,13 +95,8 @@ Function unroll_turns(const Function& function, const Memory& memory, NameSource
         const Domain::Counter counter{loop->index, loop->begin, loop->end};
         const int period = memory.periods.at(loop->index);
         unroll_in_turns(b, stmt, period, [&](int turn, const Block& /*mark*/) {
-            const auto decide = [&](Expr part) {
-                return period % period_of(part, counter) == 0 ? in_turn(part, counter, turn) : part;
-            };
-            return rewrite(loop->body, [&](const Stmt& inner) {
-                return Block{
-                    map_exprs(inner, [&](Expr expr) { return at_remainders(expr, counter, decide); })};
-            });
+            const auto decide = [&](Expr expr) { return in_turn(expr, counter, period, turn); };
+            return rewrite(loop->body, [&](const Stmt& inner) { return Block{map_exprs(inner, decide)}; });
         });
         return b.finish();
     });

@@ -63,6 +63,11 @@ KERNEL void copied(int steps, int n, double* u, double* v) {
     }
 }
 
+KERNEL void every_other_pair(int steps, int n, const double* rows, double* total) {
+    for (int t = 0; t < steps; t++) /* TAKEN */
+        for (int i = 0; i < n; i++) total[i] = total[i] * 0.5 + rows[(t + t % 2) % 4 * n + i];
+}
+
 KERNEL int distance(int n, const char* a, const char* b, int* above, int* row) {
     for (int i = 1; i <= n; i++) { /* TAKEN */
         row[0] = i;
@@ -95,6 +100,7 @@ int main(void) {
         grids(steps % 5 + 2, &(struct grid){n, u}, &(struct grid){n - 1, v}), show("unlike grids", u, bytes);
         odd_and_even(steps, n, u, v), show("odd and even", u, bytes);
         copied(steps, n, u, v), show("copied", u, bytes);
+        every_other_pair(steps, n, u, v), show("remainder of a remainder", u, bytes);
     }
     int* rows = calloc(2002, sizeof(int));
     printf("%d\n", distance(999 + zero, (char*)numbers(200), (char*)numbers(200), rows, rows + 1001));
