@@ -33,6 +33,7 @@ DECLINED = {
         "part of a row",
         "unlike grids",
     },
+    "iterators.cpp": {"lagged to the end", "the rest", "single peaks"},
     "objects.cpp": {
         "never chosen",
         "both",
@@ -43,7 +44,11 @@ DECLINED = {
         "chased",
     },
 }
-TILED = {"rows.c": 1, "turns.c": 6, "vectors.cpp": 5, "objects.cpp": 0}
+TILED = {"iterators.cpp": 0, "rows.c": 1, "turns.c": 6, "vectors.cpp": 5, "objects.cpp": 0}
+
+
+def standard_for(source):
+    return "-std=gnu17" if source.suffix == ".c" else "-std=c++20"
 
 
 def lines_marked(source, mark):
@@ -71,7 +76,7 @@ def build_counted(workspace, source, *flags):
 @pytest.mark.parametrize("name", DECLINED)
 def test_loops_run_or_decline_as_they_should(workspace, name):
     source = PROGRAMS / name
-    flags = ["-O3", "-march=native"]
+    flags = ["-O3", "-march=native", standard_for(source)]
     remarks = build_counted(workspace, source, *flags, "-thalweg-always")
     taken = lines_with(remarks, source, "loop taken over")
     missing = lines_marked(source, "TAKEN") - taken
@@ -91,7 +96,7 @@ def test_loops_run_or_decline_as_they_should(workspace, name):
 @pytest.mark.parametrize("name", DECLINED)
 def test_default_settings_agree(workspace, name):
     source = PROGRAMS / name
-    program = workspace.agree(source, "-O2", "-g", threads=[2])
+    program = workspace.agree(source, "-O2", "-g", standard_for(source), threads=[2])
     assert lines_with(program.passed, source, "loop taken over") & lines_marked(source, "TAKEN")
 
 

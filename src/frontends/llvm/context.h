@@ -7,6 +7,7 @@
 #include <llvm/IR/Dominators.h>
 
 #include "frontends/llvm/lift.h"
+#include "frontends/llvm/limits.h"
 #include "frontends/loops/math_errors.h"
 #include "frontends/loops/turns.h"
 #include "ir/builder.h"
@@ -33,6 +34,7 @@ struct Context {
     Lifting result;
     Memory memory;
     MathErrors math_errors;
+    Limits limits;
     bool rounds_strictly = false;  // whether some operation lacks the fast-math flags
 
     llvm::DenseMap<const llvm::Value*, Expr> values;

@@ -83,6 +83,7 @@ private:
                    const std::function<bool(const PHINode&)>& is_wanted = {}) {
         for (const PHINode& phi : to->phis()) {
             const Expr place = registers_.lookup(&phi);
+            if (place) context_.limits.note_choice(context_, phi.getOperandUse(phi.getBasicBlockIndex(from)));
             if (place && (!is_wanted || is_wanted(phi)))
                 b_.store(place, context_.value(phi.getIncomingValueForBlock(from)));
         }
@@ -138,6 +139,11 @@ private:
                        !ends_count_alone(instruction)) {
                 locate(instruction);
                 lift_instruction(context_, instruction);
+                if (!llvm::isa<llvm::SelectInst>(instruction) || !instruction.getType()->isIntegerTy() ||
+                    follows_indices(context_, &instruction))
+                    continue;
+                for (const llvm::Use& arm : llvm::drop_begin(instruction.operands()))
+                    context_.limits.note_choice(context_, arm);
             }
         }
     }
@@ -205,6 +211,22 @@ private:
             [&] { cases(choice, targets.drop_front(), next); });
     }
 
+    // A loop's guard may turn out to be about sizes alone, as `row + 1 != row + n` is.
+    void assume_entered(const llvm::Instruction& guard) {
+        const auto enters = [&](unsigned way) {
+            const BasicBlock* const header = guard.getSuccessor(way)->getSingleSuccessor();
+            return header != nullptr && context_.loops.isLoopHeader(header) &&
+                   !context_.loops.getLoopFor(header)->contains(&guard);
+        };
+        if (enters(0) == enters(1) || context_.outline.is_invariant(guard.getOperand(0))) return;
+        Assumptions& assumptions = context_.assumptions;
+        const Expr condition = assumptions.facts.simplify(context_.value(guard.getOperand(0)));
+        if (assumptions.is_fixed(condition) && !contains(condition, [](Expr part) {
+                return part.is(Op::Mod) || (part.is(ExprKind::Variable) && part.scalar() == Scalar::Bool);
+            }))
+            assumptions.assume(enters(0) ? condition : ~condition);
+    }
+
     void terminator(BasicBlock& block, const BasicBlock* next) {
         if (&block == context_.outline.finish) return finish_();
         llvm::Instruction* const last = block.getTerminator();
@@ -224,6 +246,7 @@ private:
             if (targets.size() > deepest_nesting / 4) context_.refuse("it has a large switch");
             return cases(*choice, targets.getArrayRef(), next);
         }
+        assume_entered(*last);
         branch(
             context_.value(last->getOperand(0)), [&] { jump(&block, last->getSuccessor(0), next); },
             [&] { jump(&block, last->getSuccessor(1), next); });
@@ -409,6 +432,7 @@ private:
 
 void lift_control(Context& context, const std::function<void()>& finish) {
     Structurer(context, finish).run();
+    context.limits.finish(context);
 }
 
 }  // namespace thalweg::c

@@ -49,6 +49,25 @@ Value* lap_in(llvm::IRBuilder<>& b, const Replacement& replacement, Value* room)
     return at(b, room, replacement.lifting.outputs.size() * output_bytes);
 }
 
+// Spares small calls the probes that come before their sizes are known.
+void test_likely_work(const Replacement& replacement) {
+    constexpr int64_t likely_size = 64;
+    const Lifting& lifting = replacement.lifting;
+    llvm::Instruction& probe = *replacement.outline.doubtful[0];
+    const llvm::DominatorTree dominators(*probe.getFunction());
+    llvm::IRBuilder<> b(&probe);
+    Evaluator evaluate(b);
+    for (size_t i = 0; i < lifting.scalars.size(); i++) {
+        const Expr name = lifting.lifted.function.scalars[i];
+        if (!contains(lifting.lifted.work, name)) continue;
+        const bool is_known = raise(lifting.scalars[i], probe, dominators);
+        evaluate.define(name, widened(b, is_known ? b.CreateFreeze(lifting.scalars[i])
+                                                  : llvm::ConstantInt::get(lifting.scalars[i]->getType(),
+                                                                           likely_size, false, true)));
+    }
+    decline_unless(replacement.outline, evaluate(le(replacement.least_work, lifting.lifted.work)), probe);
+}
+
 // It comes before the probes if it can, as they are system calls.
 void test_work(const Replacement& replacement, llvm::Instruction& call) {
     const Outline& outline = replacement.outline;
@@ -62,6 +81,7 @@ void test_work(const Replacement& replacement, llvm::Instruction& call) {
         sizes.emplace_back(lifting.lifted.function.scalars[i], lifting.scalars[i]);
         if (!raise(lifting.scalars[i], *place, dominators)) place = &call;
     }
+    if (place == &call && !outline.doubtful.empty()) test_likely_work(replacement);
     llvm::IRBuilder<> b(place);
     Evaluator evaluate(b);
     for (const auto& [name, size] : sizes) evaluate.define(name, widened(b, b.CreateFreeze(size)));

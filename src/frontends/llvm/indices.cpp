@@ -9,7 +9,10 @@
 #include <llvm/Support/SaveAndRestore.h>
 #include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
+#include <numeric>
+
 #include "frontends/llvm/context.h"
+#include "frontends/loops/flat_loops.h"
 
 namespace thalweg::c {
 namespace {
@@ -86,6 +89,33 @@ bool is_index_operation(const Instruction& made) {
            match(&made, m_Intrinsic<llvm::Intrinsic::abs>(m_Value(), m_Value()));
 }
 
+// A choice by parity becomes a sum. A common factor stays outside, as it may be the size of an element.
+Expr choose(Expr condition, Expr then, Expr otherwise) {
+    if (condition.is(Op::Ne)) return choose(eq(condition.operand(0), condition.operand(1)), otherwise, then);
+    const Expr gap = Linear::of(then - otherwise).expr();
+    if (condition.is(Op::Eq) && as_integer(gap)) {
+        const Expr parity = condition.operand(0);
+        if (parity.is(Op::Mod) && parity.operand(1) == Expr(2) && condition.operand(1) == Expr(0))
+            return then - (gap * parity);
+        if (parity.is(Op::Mod) && parity.operand(1) == Expr(2) && condition.operand(1) == Expr(1))
+            return otherwise + (gap * parity);
+    }
+    std::array arms{Linear::of(then), Linear::of(otherwise)};
+    uint64_t common = 0;
+    for (const Linear& arm : arms) {
+        common = std::gcd(common, llvm::AbsoluteValue(arm.offset));
+        for (const Linear::Term& term : arm.terms)
+            common = std::gcd(common, llvm::AbsoluteValue(term.coefficient));
+    }
+    const auto factor = static_cast<int64_t>(common);
+    if (factor < 2) return select(condition, then, otherwise);
+    for (Linear& arm : arms) {
+        arm.offset /= factor;
+        for (Linear::Term& term : arm.terms) term.coefficient /= factor;
+    }
+    return select(condition, arms[0].expr(), arms[1].expr()) * factor;
+}
+
 Expr index_operation(Context& context, Instruction& made) {
     if (llvm::isa<llvm::SelectInst>(made)) {
         const Expr condition = context.value(made.getOperand(0));
@@ -98,7 +128,7 @@ Expr index_operation(Context& context, Instruction& made) {
         };
         const Expr then = arm(condition, made.getOperand(1));
         const Expr otherwise = arm(~condition, made.getOperand(2));
-        return then && otherwise ? select(condition, then, otherwise) : Expr();
+        return then && otherwise ? choose(condition, then, otherwise) : Expr();
     }
     const Expr first = exact_value(context, made.getOperand(0), true);
     if (!first) return {};
@@ -128,6 +158,7 @@ Expr unknown_value(Context& context, Value* source) {
     }
     const Expr own = context.value(source);
     const Expr datum = cast(Scalar::I64, context.b.let(own));
+    context.limits.note_datum(source, datum);
     const SCEV* const itself = context.evolution.getUnknown(source);
     if (is_signed(own.scalar())) {
         const llvm::ConstantRange range = context.evolution.getSignedRange(itself);
@@ -233,6 +264,44 @@ Expr by_kind(Context& context, const SCEV* value) {
     }
 }
 
+// Scalar evolution spells i % n as i - i / n * n, and then mixes that with the rest of a sum.
+Expr with_remainders(Expr sum) {
+    const Linear form = Linear::of(sum);
+    for (const Linear::Term& term : form.terms) {
+        for (const Expr quotient : factors_of(term.atom)) {
+            const Expr multiple = quotient.is(Op::FloorDiv) ? slope(sum, quotient) : Expr();
+            const Expr times = multiple ? exact_quotient(multiple, quotient.operand(1)) : Expr();
+            if (!times) continue;
+            const Expr dividend = quotient.operand(0);
+            const Linear other = Linear::of(sum - (multiple * quotient) +
+                                            (times * (dividend - (dividend % quotient.operand(1)))));
+            if (other.terms.size() < form.terms.size()) return with_remainders(other.expr());
+        }
+    }
+    return form.expr();
+}
+
+// Scalar evolution sees through the phi that brings a datum out of its loop, but only the phi is in scope.
+const SCEV* by_exits(Context& context, const SCEV* whole, const Value* user) {
+    llvm::ValueToSCEVMapTy exits;
+    llvm::SCEVExprContains(whole, [&](const SCEV* part) {
+        const auto* unknown = llvm::dyn_cast<llvm::SCEVUnknown>(part);
+        for (Value* datum = unknown != nullptr ? unknown->getValue() : nullptr;
+             datum != nullptr && !is_available(context, part);) {
+            const auto exit = llvm::find_if(datum->users(), [&](const llvm::User* other) {
+                const auto* phi = llvm::dyn_cast<llvm::PHINode>(other);
+                return phi != nullptr && phi->hasConstantValue() == datum && context.values.contains(phi) &&
+                       context.dominators.dominates(phi->getParent(),
+                                                    llvm::cast<Instruction>(user)->getParent());
+            });
+            datum = exit != datum->user_end() ? *exit : nullptr;
+            if (datum != nullptr) exits[unknown->getValue()] = part = context.evolution.getUnknown(datum);
+        }
+        return false;
+    });
+    return exits.empty() ? whole : llvm::SCEVParameterRewriter::rewrite(whole, context.evolution, exits);
+}
+
 // A hash is meant to wrap.
 bool is_scrambled(Expr sum, unsigned bits) {
     const int64_t large = int64_t{1} << (bits * 3 / 4);
@@ -243,7 +312,9 @@ bool is_scrambled(Expr sum, unsigned bits) {
 }  // namespace
 
 const SCEV* evolution_of(Context& context, Value* value) {
-    const SCEV* const found = context.evolution.getSCEVAtScope(value, context.loop);
+    const SCEV* found = context.evolution.getSCEVAtScope(value, context.loop);
+    if (llvm::isa<Instruction>(value) && found->getExpressionSize() <= largest_evolution)
+        found = by_exits(context, found, value);
     const bool is_usable = found->getExpressionSize() <= largest_evolution && is_available(context, found);
     return is_usable ? found : context.evolution.getUnknown(value);
 }
@@ -251,7 +322,7 @@ const SCEV* evolution_of(Context& context, Value* value) {
 Expr congruent(Context& context, const SCEV* value) {
     if (bits_of(context, value) > 64 || !is_available(context, value)) return {};
     const Expr found = by_kind(context, value);
-    return found ? Linear::of(found).expr() : found;
+    return found ? with_remainders(found) : found;
 }
 
 Expr exact(Context& context, const SCEV* value, bool is_signed) {
@@ -263,7 +334,9 @@ Expr exact(Context& context, const SCEV* value, bool is_signed) {
     const int64_t half = int64_t{1} << (std::min(bits, 62U) - 1);
     const int64_t least = is_signed ? -half : 0;
     const Expr fits = le(least, sum) & lt(sum, least + (2 * half));
-    const bool may_test = bits >= 32 && !is_scrambled(sum, bits);
+    // An int that has been shifted to the right has a few bits less.
+    constexpr unsigned fewest_tested_bits = 26;
+    const bool may_test = bits >= fewest_tested_bits && !is_scrambled(sum, bits);
     if (may_test) context.assumptions.assume_modest(sum);
     const Interval range = context.assumptions.range(sum);
     const bool is_whole =
@@ -322,7 +395,10 @@ Expr compare_indices(Context& context, llvm::ICmpInst& comparison) {
     };
     Expr found;
     if (llvm::ICmpInst::isEquality(predicate)) {
-        found = predicate == llvm::CmpInst::ICMP_EQ ? eq(a, b) : ne(a, b);
+        const Op op = predicate == llvm::CmpInst::ICMP_EQ ? Op::Eq : Op::Ne;
+        const Expr gap = Linear::of(a - b).expr();
+        const bool cancels = context.assumptions.is_fixed(gap) && !context.assumptions.is_fixed(a);
+        found = cancels ? apply(op, {gap, 0}) : apply(op, {a, b});
     } else {
         const Op op = llvm::CmpInst::isStrictPredicate(predicate) ? Op::Lt : Op::Le;
         found = llvm::ICmpInst::isLT(predicate) || llvm::ICmpInst::isLE(predicate) ? below(op, a, b)

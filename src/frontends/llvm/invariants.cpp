@@ -7,6 +7,7 @@
 // The entry later tests that the loops write none of the places that were read.
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/InstructionSimplify.h>
 #include <llvm/Analysis/Loads.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/PostDominators.h>
@@ -42,6 +43,11 @@ void add_sources(const Value* value, Values& sources) {
         if (made != nullptr && !llvm::isa<llvm::LoadInst>(made))
             open.insert(open.end(), made->op_begin(), made->op_end());
     }
+}
+
+Value* without_casts(Value* value) {
+    return llvm::isa<llvm::SExtInst, llvm::ZExtInst>(value) ? llvm::cast<Instruction>(value)->getOperand(0)
+                                                            : value;
 }
 
 void add_exit_sources(const llvm::Loop& loop, Values& sources) {
@@ -101,8 +107,8 @@ public:
             const llvm::ReversePostOrderTraversal<BasicBlock*> order(outline_.body);
             blocks_.assign(order.begin(), order.end());
             // What is only read may look written until the pointers have settled.
-            if (!hoist(Wanted::Shaping) && !assume_something() && !hoist(Wanted::Unwritten) && !reshape() &&
-                !hoist(Wanted::Doubtful))
+            if (!hoist(Wanted::Shaping) && !assume_unchanged() && !assume_something() &&
+                !hoist(Wanted::Unwritten) && !reshape() && !hoist(Wanted::Doubtful) && !reshape_last())
                 return;
             tidy();
         }
@@ -134,14 +140,23 @@ private:
         return false;
     }
 
-    bool reshape() {
+    Survey surveyed() {
         survey();
-        const Survey known{
-            outline_, dominators_, loops_, blocks_, shaping_, ending_, [&](const Instruction& made) {
-                return runs_first(made);
-            }};
+        return {outline_, dominators_, loops_, blocks_, shaping_, ending_, [this](const Instruction& made) {
+                    return runs_first(made);
+                }};
+    }
+
+    bool reshape() {
+        const Survey known = surveyed();
         return keep_swapped_in_registers(known) || number_turns(known) || separate_joined_accesses(known) ||
-               (!outline_.follows_pointers && assume_equal_sizes(known));
+               (!outline_.follows_pointers && (reload_merged_pointers(known) || assume_equal_sizes(known)));
+    }
+
+    // These would hide the patterns that the others look for.
+    bool reshape_last() {
+        const Survey known = surveyed();
+        return carry_leaders(known) || close_lagging_counters(known) || turn_pointers_into_offsets(known);
     }
 
     bool has_invariant_operands(const Instruction& instruction) const {
@@ -149,30 +164,73 @@ private:
                             [&](const Value* value) { return outline_.is_invariant(value); });
     }
 
-    // The invariant that a phi always has, or null.
-    Value* only_value(llvm::PHINode& phi) const {
+    // The invariants that a phi chooses among, or none if it may be anything else.
+    std::vector<Value*> values_of(llvm::PHINode& phi) const {
         llvm::SmallSetVector<Value*, 8> sources;
         sources.insert(&phi);
-        Value* found = nullptr;
+        std::vector<Value*> found;
         for (size_t i = 0; i < sources.size(); i++) {
             if (auto* other = llvm::dyn_cast<llvm::PHINode>(sources[i])) {
                 sources.insert_range(other->incoming_values());
-            } else if (!outline_.is_invariant(sources[i]) || std::exchange(found, sources[i]) != nullptr) {
-                return nullptr;
+            } else if (outline_.is_invariant(sources[i])) {
+                found.push_back(sources[i]);
+            } else {
+                return {};
             }
         }
         return found;
     }
 
+    // LLVM carries a size from before the loops, and reads it again after each store that might change it.
+    bool assume_unchanged() {
+        const auto is_input = [](Value* value) { return llvm::isa<llvm::Argument>(without_casts(value)); };
+        for (const llvm::Loop* loop : loops_.getLoopsInPreorder()) {
+            for (llvm::PHINode& phi : loop->getHeader()->phis()) {
+                std::vector<Value*> values = values_of(phi);
+                if (values.size() != 2 || !shaping_.contains(&phi)) continue;
+                if (!is_input(values[0])) std::swap(values[0], values[1]);
+                if (!is_input(values[0]) || !read_again_.contains(without_casts(values[1]))) continue;
+                outline_.test(llvm::IRBuilder<>(outline_.prologue_end->getTerminator())
+                                  .CreateICmpEQ(values[0], values[1]),
+                              true);
+                values[1]->replaceUsesWithIf(
+                    values[0], [&](const llvm::Use& use) { return !outline_.is_invariant(use.getUser()); });
+                return true;
+            }
+        }
+        return false;
+    }
+
+    // A pointer that was moved from is null, and is not deleted.
+    void fold_tests() const {
+        const auto is_foldable = [](const Instruction& made) {
+            return llvm::isa<llvm::ICmpInst, llvm::IntToPtrInst>(made) ||
+                   (llvm::isa<llvm::SelectInst>(made) && made.getType()->isIntOrPtrTy() &&
+                    llvm::isa<llvm::ConstantInt>(made.getOperand(0)));
+        };
+        for (BasicBlock* block : blocks_) {
+            for (Instruction& made : llvm::make_early_inc_range(*block)) {
+                Value* const same = is_foldable(made)
+                                        ? llvm::simplifyInstruction(&made, {function_.getDataLayout()})
+                                        : nullptr;
+                if (same == nullptr) continue;
+                made.replaceAllUsesWith(same);
+                erase_with_conversions(made);
+            }
+            llvm::ConstantFoldTerminator(block);
+        }
+    }
+
     // Loops are in LCSSA form, and a way that was assumed away leaves phis with one operand.
     void tidy() const {
+        fold_tests();
         if (!llvm::is_contained(llvm::depth_first(&function_), outline_.finish))
             throw UserError("it never ends normally");
         llvm::EliminateUnreachableBlocks(function_);
         for (BasicBlock& block : function_) {
             for (llvm::PHINode& phi : llvm::make_early_inc_range(block.phis())) {
-                if (Value* same = only_value(phi)) {
-                    phi.replaceAllUsesWith(same);
+                if (const std::vector<Value*> values = values_of(phi); values.size() == 1) {
+                    phi.replaceAllUsesWith(values[0]);
                     phi.eraseFromParent();
                 }
             }
@@ -223,23 +281,42 @@ private:
         return shaping_.contains(&load) || (takes_all && llvm::none_of(stores_, shares_object));
     }
 
+    // An object is all there, from its start to any member that has been read.
+    bool is_readable(const llvm::LoadInst& load) const {
+        const llvm::DataLayout& layout = function_.getDataLayout();
+        const auto [object, offset] = place_of(load.getPointerOperand());
+        const auto lies_beyond = [&](const llvm::LoadInst* other) {
+            llvm::APInt reached(64, 0);
+            return other->getPointerOperand()->stripAndAccumulateInBoundsConstantOffsets(layout, reached) ==
+                       object &&
+                   offset >= 0 &&
+                   offset + static_cast<int64_t>(layout.getTypeStoreSize(load.getType())) <=
+                       reached.getSExtValue() &&
+                   !llvm::is_contained(outline_.doubtful, other);
+        };
+        return llvm::isDereferenceablePointer(load.getPointerOperand(), load.getType(), layout) ||
+               llvm::any_of(outline_.hoisted, lies_beyond);
+    }
+
     // `is_sure` says that the loops as written would run it.
     bool hoist(llvm::LoadInst& load, bool is_sure, bool may_probe) {
+        const bool is_repeated = loops_.getLoopFor(load.getParent()) != nullptr;
         for (llvm::LoadInst* earlier : outline_.hoisted) {
             if (earlier->getType() != load.getType() ||
                 place_of(earlier->getPointerOperand()) != place_of(load.getPointerOperand())) {
                 continue;
             }
+            if (is_repeated) read_again_.insert(earlier);
             load.replaceAllUsesWith(earlier);
             load.eraseFromParent();
             return true;
         }
-        if (!is_sure && !llvm::isDereferenceablePointer(load.getPointerOperand(), load.getType(),
-                                                        function_.getDataLayout())) {
+        if (!is_sure && !is_readable(load)) {
             if (!may_probe || load.getAlign() < function_.getDataLayout().getTypeStoreSize(load.getType()))
                 return false;
             outline_.doubtful.push_back(&load);
         }
+        if (is_repeated) read_again_.insert(&load);
         outline_.hoisted.push_back(&load);
         outline_.adopt(load);
         return true;
@@ -297,8 +374,7 @@ private:
                     // A check may also be all that keeps it from a wild subscript.
                     const bool is_safe = is_sure && (!is_after_check || is_field(load->getPointerOperand()));
                     if (is_safe && is_after_check && test_for_null(*load)) return true;
-                    if (!hoist(*load, is_safe, wanted == Wanted::Doubtful && !ending_.contains(load)))
-                        continue;
+                    if (!hoist(*load, is_safe, wanted == Wanted::Doubtful)) continue;
                 } else if (can_move(instruction, is_sure && !is_after_check)) {
                     outline_.adopt(instruction);
                 } else {
@@ -367,11 +443,26 @@ private:
         return then.size() > otherwise.size();
     }
 
+    // To `subspan` and `substr`, a length of -1 means all that is left.
+    bool tests_for_rest(const Instruction& choice) const {
+        using namespace llvm::PatternMatch;
+        Value* length = nullptr;
+        return llvm::isa<llvm::SelectInst, llvm::BranchInst>(choice) &&
+               outline_.is_invariant(choice.getOperand(0)) &&
+               match(choice.getOperand(0),
+                     m_SpecificICmp(llvm::CmpInst::ICMP_EQ, m_Value(length), m_AllOnes())) &&
+               length->getType()->isIntegerTy(64) && shaping_.contains(length);
+    }
+
     bool assume_something() {
         Overwritten overwritten;
         for (BasicBlock* block : blocks_) {
             for (Instruction& instruction : *block) {
                 overwritten.note(instruction);
+                if (tests_for_rest(instruction)) {
+                    assume(instruction.getOperand(0), false);
+                    return true;
+                }
                 Value* const required = required_condition(instruction);
                 if (required == nullptr || !outline_.is_invariant(required)) continue;
                 may_be_misled_ = may_be_misled_ || overwritten.may_feed(instruction, outline_.hoisted);
@@ -401,6 +492,7 @@ private:
     Values ending_;                    // what the ends of loops are computed from
     bool may_be_misled_ = false;  // whether an assumption rests on a value that the loops may overwrite first
     Values not_null_;
+    Values read_again_;                 // the hoisted loads that were in loops
     Values confirmed_;                  // of the earlier loads
     Values shaping_;                    // what addresses and the ends of loops are computed from
     std::vector<const Value*> stores_;  // addresses
@@ -423,6 +515,7 @@ Value* entering_value(const llvm::PHINode& phi, const llvm::Loop& loop) {
 void settle_invariants(Outline& outline) {
     assume_equal_inputs(outline);
     split_wide_values(outline);
+    rotate_loops(outline);
     Settler(outline).run();
     number_choices(outline);
 }

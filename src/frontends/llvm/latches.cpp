@@ -2,12 +2,16 @@
 //
 //     do { ...; if (++i == n) break;        =>    do { ...; if (++i != n) x = a[i];
 //          x = a[i]; } while (true)                    } while (i != n)
+#include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/Transforms/Utils/LoopRotationUtils.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
 
-#include "frontends/llvm/outline.h"
+#include "frontends/llvm/reshape.h"
 
 namespace thalweg::c {
 namespace {
@@ -48,7 +52,33 @@ void end_with_test(const llvm::Loop& loop, BasicBlock& latch, llvm::BranchInst& 
     if (latch.size() == 1) test.setCondition(builder.getInt1(way_out == 1));
 }
 
+// Whether its only test comes first, with little before it. Floating point must stay in its block.
+bool tests_first(const llvm::Loop& loop) {
+    const auto is_light = [](const Instruction& made) {
+        return !made.mayHaveSideEffects() &&
+               (llvm::isa<llvm::PHINode>(made) || !llvm::isa<llvm::FPMathOperator, llvm::CallInst>(made));
+    };
+    return !loop.isInnermost() && loop.getExitingBlock() == loop.getHeader() &&
+           llvm::all_of(*loop.getHeader(), is_light);
+}
+
 }  // namespace
+
+// LLVM leaves such a loop where the guard of an inner one has become its test, as for `j = i + 1; j != end`.
+void rotate_loops(Outline& outline) {
+    constexpr unsigned most_copied_instructions = 16;
+    llvm::DominatorTree dominators(*outline.function);
+    llvm::LoopInfo loops(dominators);
+    const llvm::DataLayout& layout = outline.function->getDataLayout();
+    const llvm::TargetTransformInfo costs(layout);
+    llvm::AssumptionCache assumptions(*outline.function);
+    for (llvm::Loop* loop : loops.getLoopsInPreorder()) {
+        if (!tests_first(*loop) || !loop->isLoopSimplifyForm()) continue;
+        llvm::formLCSSARecursively(*loop->getOutermostLoop(), dominators, &loops, nullptr);
+        llvm::LoopRotation(loop, &loops, &costs, &assumptions, &dominators, nullptr, nullptr, {layout}, true,
+                           most_copied_instructions, true);
+    }
+}
 
 void end_loops_with_tests(Outline& outline) {
     for (bool changed = true; std::exchange(changed, false);) {

@@ -1,16 +1,18 @@
 // Computes a value where branches join, where LLVM has worked it out on each way there.
 //
-//     if (i == 0) { ...; next = 1; } else { ...; next = i + 1; }    =>    if (i == 0) ... else ...; next = i
-//     + 1
+//     if (i == 0) next = 1; else next = i + 1;    =>    next = i + 1;
+//     for (i = 0, j = last; ...; j = i++)         =>    j = i == 0 ? last : i - 1
 //
-// Only then is `i` seen to be a counter.
+// Only then are they seen to be counters.
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/InstructionSimplify.h>
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/PatternMatch.h>
 
-#include "frontends/llvm/outline.h"
+#include "frontends/llvm/reshape.h"
 
 namespace thalweg::c {
 namespace {
@@ -61,7 +63,79 @@ Instruction* formula_of(llvm::PHINode& phi, const llvm::DominatorTree& dominator
     return nullptr;
 }
 
+// What a phi is in terms of how many iterations are `done`, if it trails a counter or flips; else null.
+llvm::Value* closed_form(const llvm::PHINode& phi, const llvm::Loop& loop, llvm::IRBuilder<>& b,
+                         const std::function<llvm::Value*()>& done) {
+    using namespace llvm::PatternMatch;
+    llvm::Value* const next = phi.getIncomingValueForBlock(loop.getLoopLatch());
+    llvm::Value* const first = entering_value(phi, loop);
+    if (phi.getType()->isIntegerTy(1) && llvm::isa<llvm::ConstantInt>(first) &&
+        match(next, m_Not(m_Specific(&phi))))
+        return b.CreateICmpNE(b.CreateURem(done(), b.getInt64(2)), b.CreateZExt(first, b.getInt64Ty()));
+    auto* const counter = llvm::dyn_cast<llvm::PHINode>(next);
+    if (counter == nullptr || counter == &phi || counter->getParent() != loop.getHeader()) return nullptr;
+    llvm::Value* const stepped = counter->getIncomingValueForBlock(loop.getLoopLatch());
+    llvm::ConstantInt* step = nullptr;
+    const bool walks = match(stepped, m_PtrAdd(m_Specific(counter), m_ConstantInt(step)));
+    if (!walks && !match(stepped, m_Add(m_Specific(counter), m_ConstantInt(step)))) return nullptr;
+    llvm::Value* const before =
+        walks ? b.CreatePtrAdd(counter, b.CreateNeg(step)) : b.CreateSub(counter, step);
+    llvm::Value* const start = entering_value(*counter, loop);
+    const bool starts_behind =
+        match(start, m_CombineOr(m_PtrAdd(m_Specific(first), m_Specific(step)),
+                                 m_Add(m_Specific(first), m_Specific(step)))) ||
+        (!walks && llvm::simplifySubInst(start, step, false, false, {phi.getDataLayout()}) == first);
+    return starts_behind ? before : b.CreateSelect(b.CreateIsNull(done()), first, before);
+}
+
 }  // namespace
+
+bool close_lagging_counters(const Survey& survey) {
+    for (const llvm::Loop* loop : survey.loops.getLoopsInPreorder()) {
+        if (loop->getLoopLatch() == nullptr || loop->getLoopPredecessor() == nullptr) continue;
+        llvm::IRBuilder<> b(loop->getHeader(), loop->getHeader()->getFirstNonPHIIt());
+        for (llvm::PHINode& phi : loop->getHeader()->phis()) {
+            llvm::Value* const same =
+                survey.shaping.contains(&phi)
+                    ? closed_form(phi, *loop, b, [&] { return count_iterations(*loop); })
+                    : nullptr;
+            if (same == nullptr) continue;
+            phi.replaceAllUsesWith(same);
+            phi.eraseFromParent();
+            return true;
+        }
+    }
+    return false;
+}
+
+// The entry tests that the loops do not write their tables.
+bool reload_merged_pointers(const Survey& survey) {
+    const auto source_of = [&](const llvm::Value* value) {
+        const auto* load = llvm::dyn_cast<llvm::LoadInst>(value);
+        const bool is_entry =
+            load != nullptr && load->isSimple() && !survey.outline.is_invariant(load->getPointerOperand());
+        return is_entry ? place_of(survey.outline, load->getPointerOperand())
+                        : std::pair<const llvm::Value*, int64_t>();
+    };
+    bool changed = false;
+    for (llvm::BasicBlock* block : survey.blocks) {
+        for (llvm::PHINode& phi : llvm::make_early_inc_range(block->phis())) {
+            const auto [table, offset] = source_of(phi.getIncomingValue(0));
+            if (table == nullptr || !phi.getType()->isPointerTy() || phi.hasConstantValue() != nullptr ||
+                block == survey.outline.finish || survey.loops.isLoopHeader(block) ||
+                !survey.dominators.dominates(table, &phi) ||
+                !llvm::all_equal(llvm::map_range(phi.incoming_values(), source_of)))
+                continue;
+            llvm::IRBuilder<> b(block, block->getFirstNonPHIIt());
+            llvm::Value* const entry = b.CreatePtrAdd(const_cast<llvm::Value*>(table), b.getInt64(offset));
+            phi.replaceAllUsesWith(b.CreateAlignedLoad(phi.getType(), entry,
+                                                       llvm::getLoadStoreAlignment(phi.getIncomingValue(0))));
+            phi.eraseFromParent();
+            changed = true;
+        }
+    }
+    return changed;
+}
 
 void recompute_merged_values(Outline& outline) {
     const llvm::DominatorTree dominators(*outline.function);

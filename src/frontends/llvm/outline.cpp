@@ -32,6 +32,7 @@ bool is_worth_tracing(const Instruction& made) {
         case Instruction::SExt:
         case Instruction::ZExt:
         case Instruction::Freeze:
+        case Instruction::PtrToInt:
         case Instruction::ICmp:
         case Instruction::GetElementPtr: return true;
         case Instruction::Shl: return llvm::isa<llvm::ConstantInt>(made.getOperand(1));
@@ -53,7 +54,7 @@ public:
         find_outputs();
         find_inputs();
         const std::vector<llvm::LoadInst*> earlier = find_earlier_loads();
-        const std::vector<llvm::LoadInst*> rows = find_loaded_pointers();
+        const std::vector<llvm::LoadInst*> loaded = find_loaded_inputs();
         make_function();
         for (const Instruction* made : traced_) {
             Instruction* const copy = made->clone();
@@ -67,12 +68,14 @@ public:
         for (BasicBlock* block : region_.blocks) close_dead_ends(*block);
         remap();
         hold_outputs();
-        for (llvm::LoadInst* load : earlier)
-            result_.earlier_loads.push_back({copy_of(load), copy_of(load->getPointerOperand())});
-        for (llvm::LoadInst* load : rows) {
-            result_.origins.push_back({copy_of(load), copy_of(load->getPointerOperand())});
-            if (is_recent(*load) && !llvm::is_contained(earlier, load))
-                result_.earlier_loads.push_back(result_.origins.back());
+        const auto noted = [&](llvm::LoadInst* load) {
+            return Outline::EarlierLoad{copy_of(load), copy_of(load->getPointerOperand()), is_recent(*load)};
+        };
+        for (llvm::LoadInst* load : earlier) result_.earlier_loads.push_back(noted(load));
+        for (llvm::LoadInst* load : loaded) {
+            const Outline::EarlierLoad note = noted(load);
+            if (load->getType()->isPointerTy()) result_.origins.push_back(note);
+            if (note.is_recent && !llvm::is_contained(earlier, load)) result_.earlier_loads.push_back(note);
         }
         drop_freezes();
         return std::move(result_);
@@ -145,13 +148,14 @@ private:
         return found;
     }
 
-    // Whether nothing that is likely to change the pointer comes between its load and the region.
+    // Whether nothing that is likely to change the value comes between its load and the region.
     bool is_recent(const llvm::LoadInst& load) const {
         constexpr size_t most_blocks = 64;
-        const auto may_change = [](const Instruction& made) {
+        const auto may_change = [&](const Instruction& made) {
             const auto* store = llvm::dyn_cast<llvm::StoreInst>(&made);
             return store != nullptr
-                       ? store->getValueOperand()->getType()->isPointerTy()
+                       ? store->getValueOperand()->getType()->isPointerTy() ||
+                             store->getPointerOperand() == load.getPointerOperand()
                        : llvm::isa<llvm::CallBase>(made) && !llvm::isa<llvm::IntrinsicInst>(made) &&
                              !llvm::cast<llvm::CallBase>(made).onlyReadsMemory() &&
                              !made.getType()->isFloatingPointTy();
@@ -168,13 +172,13 @@ private:
         return true;
     }
 
-    // The pointers among the inputs that came from memory. Their addresses become inputs too.
-    std::vector<llvm::LoadInst*> find_loaded_pointers() {
-        constexpr size_t most = 32;
+    // The pointers and sizes among the inputs that came from memory. Their addresses become inputs too.
+    std::vector<llvm::LoadInst*> find_loaded_inputs() {
+        constexpr size_t most = 48;
         std::vector<llvm::LoadInst*> found;
         for (size_t i = 0; i < result_.inputs.size() && found.size() < most; i++) {
             auto* const load = llvm::dyn_cast<llvm::LoadInst>(result_.inputs[i]);
-            if (load == nullptr || !load->getType()->isPointerTy() || !load->isSimple() ||
+            if (load == nullptr || !load->getType()->isIntOrPtrTy() || !load->isSimple() ||
                 replaced_.contains(load->getParent()) ||
                 llvm::isa<llvm::FreezeInst>(load->getPointerOperand()) ||
                 is_inside(load->getPointerOperand()))

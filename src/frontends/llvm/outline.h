@@ -31,6 +31,7 @@ struct Outline {
     struct EarlierLoad {
         llvm::Value* value;
         llvm::Value* address;
+        bool is_recent = false;  // whether nothing that is likely to change it comes before the region
     };
 
     // A load that gives `value` wherever it runs, or the start of a vector of that many bytes.

@@ -152,6 +152,24 @@ void split_clears(Outline& outline) {
     }
 }
 
+// c ? s.x : s.y has become one load, at an offset that is chosen.
+void split_members(Outline& outline) {
+    using namespace llvm::PatternMatch;
+    for (Instruction& made : llvm::instructions(*outline.function)) {
+        Value* object = nullptr;
+        Value* condition = nullptr;
+        llvm::ConstantInt* then = nullptr;
+        llvm::ConstantInt* otherwise = nullptr;
+        if (!match(&made, m_Load(m_PtrAdd(m_Value(object), m_Select(m_Value(condition), m_ConstantInt(then),
+                                                                    m_ConstantInt(otherwise))))) ||
+            made.getType()->isPointerTy() || outline.is_invariant(made.getOperand(0)))
+            continue;
+        llvm::IRBuilder<> b(&made);
+        Value* const first = b.CreatePtrAdd(object, then);
+        made.setOperand(0, b.CreateSelect(condition, first, b.CreatePtrAdd(object, otherwise)));
+    }
+}
+
 // The last access through the phi, if nothing else uses it and all lie in its block.
 Instruction* last_access(PHINode& phi) {
     Instruction* last = nullptr;
@@ -231,6 +249,7 @@ void split_wide_values(Outline& outline) {
     split_pairs(outline);
     split_copies(outline);
     split_clears(outline);
+    split_members(outline);
 }
 
 // if (c) p = &a[i]; else p = &b[i];  *p = x;    =>    if (c) a[i] = x; else b[i] = x;

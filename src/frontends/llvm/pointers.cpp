@@ -20,6 +20,7 @@ using llvm::Value;
 
 constexpr size_t most_choices = 8;
 constexpr int deepest_pointer = 12;
+constexpr unsigned most_uses = 4000;  // of a variable, whose loops may have been unrolled
 
 [[noreturn]] void refuse_unknown(const Context& context) {
     throw UnknownPointer("it follows a pointer that changes in ways that are not known before it runs",
@@ -265,7 +266,7 @@ bool has_other_ways_in(const Outline& outline, const Value* variable) {
                    return leads_to(operand, variable);
                });
     };
-    return own == nullptr || llvm::PointerMayBeCaptured(own, true) ||
+    return own == nullptr || llvm::PointerMayBeCaptured(own, true, most_uses) ||
            llvm::any_of(llvm::instructions(*outline.function), is_early) ||
            llvm::any_of(outline.inputs,
                         [&](const Value* input) { return input != own && leads_to(input, own); });

@@ -29,6 +29,16 @@ std::pair<const llvm::Value*, int64_t> place_of(const Outline& outline, const ll
 // The value that a header's phi has when its loop starts, or null if there are several.
 llvm::Value* entering_value(const llvm::PHINode& phi, const llvm::Loop& loop);
 
+// A new counter of the iterations that are over.
+llvm::PHINode* count_iterations(const llvm::Loop& loop);
+// Puts a new instruction at the end of the prologue. Returns it, or a value that is known to be the same.
+llvm::Value* add_to_prologue(const Outline& outline, llvm::Instruction* made);
+// In bytes, between two invariant pointers.
+llvm::Value* distance(const Outline& outline, llvm::Value* begin, llvm::Value* end);
+// Erases an unused instruction, with the conversions of pointers that only it used, which could not be
+// lifted.
+void erase_with_conversions(llvm::Instruction& instruction);
+
 // A value that goes through some invariants, one in each iteration of a loop.
 struct Turns {
     llvm::Value* turn = nullptr;  // the position of the present one
@@ -47,6 +57,16 @@ void number_choices(Outline& outline);
 bool assume_equal_sizes(const Survey& survey);
 // Of the inputs that were loaded from one place, keeps one. Two would seem to be arrays that overlap.
 void assume_equal_inputs(Outline& outline);
+
+// offsets.cpp and leaders.cpp
+bool turn_pointers_into_offsets(const Survey& survey);
+bool carry_leaders(const Survey& survey);
+
+// latches.cpp
+void rotate_loops(Outline& outline);
+// merged.cpp
+bool reload_merged_pointers(const Survey& survey);
+bool close_lagging_counters(const Survey& survey);
 
 // pieces.cpp
 void split_wide_values(Outline& outline);

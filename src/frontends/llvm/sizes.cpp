@@ -9,6 +9,7 @@
 #include <llvm/Analysis/Loads.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/PatternMatch.h>
@@ -47,23 +48,10 @@ public:
     }
 
 private:
-    Value* add(Instruction* made) const {
-        made->insertBefore(outline_.prologue_end->getTerminator()->getIterator());
-        Value* const simple = llvm::simplifyInstruction(made, {outline_.function->getDataLayout()});
-        if (simple == nullptr) return outline_.adopt(*made);
-        made->eraseFromParent();
-        return simple;
-    }
+    Value* add(Instruction* made) const { return add_to_prologue(outline_, made); }
 
-    Value* distance(Value* begin, Value* end) const {
-        llvm::Type* const word = llvm::Type::getInt64Ty(begin->getContext());
-        Value* const high = add(new llvm::PtrToIntInst(end, word));
-        return add(llvm::BinaryOperator::CreateSub(high, add(new llvm::PtrToIntInst(begin, word))));
-    }
-
-    Value* read_first(LoadInst& load, bool may_probe, int depth) const {
-        Value* const address =
-            load.isSimple() ? first_value(load.getPointerOperand(), may_probe, depth + 1) : nullptr;
+    Value* read_first(LoadInst& load, int depth) const {
+        Value* const address = load.isSimple() ? first_value(load.getPointerOperand(), depth + 1) : nullptr;
         if (address == nullptr) return nullptr;
         for (Instruction& other : llvm::instructions(*outline_.function)) {
             if (llvm::isa<LoadInst>(other) && outline_.is_invariant(&other) &&
@@ -72,8 +60,7 @@ private:
                 return &other;
         }
         const bool is_sure = survey_.runs_first(load);
-        if (!is_sure && (!may_probe || load.getAlign() < outline_.function->getDataLayout().getTypeStoreSize(
-                                                             load.getType())))
+        if (!is_sure && load.getAlign() < outline_.function->getDataLayout().getTypeStoreSize(load.getType()))
             return nullptr;
         LoadInst* const made = llvm::IRBuilder<>(outline_.prologue_end->getTerminator())
                                    .CreateAlignedLoad(load.getType(), address, load.getAlign());
@@ -82,22 +69,21 @@ private:
     }
 
     // Computes in the prologue what the value is in the first iteration of each loop. Null if it cannot.
-    Value* first_value(Value* value, bool may_probe, int depth = 0) const {
+    Value* first_value(Value* value, int depth = 0) const {
         if (outline_.is_invariant(value)) return value;
         auto& made = llvm::cast<Instruction>(*value);
         if (depth > deepest_value || !made.getType()->isIntOrPtrTy()) return nullptr;
         if (auto* load = llvm::dyn_cast<LoadInst>(value))
-            return depth == 0 || load->getType()->isPointerTy() ? read_first(*load, may_probe, depth)
-                                                                : nullptr;
+            return depth == 0 || load->getType()->isPointerTy() ? read_first(*load, depth) : nullptr;
         if (auto* phi = llvm::dyn_cast<llvm::PHINode>(value)) {
             if (!survey_.loops.isLoopHeader(phi->getParent())) return nullptr;
             Value* const entering = entering_value(*phi, *survey_.loops.getLoopFor(phi->getParent()));
-            return entering != nullptr ? first_value(entering, may_probe, depth + 1) : nullptr;
+            return entering != nullptr ? first_value(entering, depth + 1) : nullptr;
         }
         if (!llvm::isSafeToSpeculativelyExecute(&made)) return nullptr;
         std::vector<Value*> operands;
         for (Value* operand : made.operands()) {
-            operands.push_back(first_value(operand, may_probe, depth + 1));
+            operands.push_back(first_value(operand, depth + 1));
             if (operands.back() == nullptr) return nullptr;
         }
         Instruction* const copy = made.clone();
@@ -105,14 +91,18 @@ private:
         return add(copy);
     }
 
-    // The load, in the same block, of the pointer that lies just before.
+    // The load, in the same block or an earlier one, of the pointer that lies just before.
     LoadInst* predecessor_of(LoadInst& load) const {
         const auto [base, offset] = place_of(outline_, load.getPointerOperand());
-        for (Instruction& other : *load.getParent()) {
-            auto* const sibling = llvm::dyn_cast<LoadInst>(&other);
-            if (sibling == nullptr || !sibling->isSimple() || !sibling->getType()->isPointerTy()) continue;
-            const auto place = place_of(outline_, sibling->getPointerOperand());
-            if (place == std::pair(base, offset - pointer_bytes)) return sibling;
+        for (const auto* node = survey_.dominators.getNode(load.getParent()); node != nullptr;
+             node = node->getIDom()) {
+            for (Instruction& other : *node->getBlock()) {
+                auto* const sibling = llvm::dyn_cast<LoadInst>(&other);
+                if (sibling == nullptr || !sibling->isSimple() || !sibling->getType()->isPointerTy())
+                    continue;
+                const auto place = place_of(outline_, sibling->getPointerOperand());
+                if (place == std::pair(base, offset - pointer_bytes)) return sibling;
+            }
         }
         return nullptr;
     }
@@ -123,12 +113,10 @@ private:
         LoadInst* const begin = predecessor_of(end);
         if (begin == nullptr || !llvm::all_of(end.users(), llvm::IsaPred<llvm::PtrToIntInst, llvm::ICmpInst>))
             return false;
-        // A probe is too slow to come before the test of the work.
-        const bool may_probe = !survey_.ending.contains(&end);
-        Value* const first = first_value(begin, may_probe);
-        Value* const last = first != nullptr ? first_value(&end, may_probe) : nullptr;
+        Value* const first = first_value(begin);
+        Value* const last = first != nullptr ? first_value(&end) : nullptr;
         if (last == nullptr) return false;
-        Value* const length = distance(first, last);
+        Value* const length = distance(outline_, first, last);
         outline_.uniform.push_back({begin, length, true});
         for (llvm::BasicBlock* block : survey_.blocks) {
             for (Instruction& user : llvm::make_early_inc_range(*block)) {
@@ -144,7 +132,7 @@ private:
                 if (same != nullptr) replace(user, same);
             }
         }
-        if (end.comesBefore(begin)) {
+        if (end.getParent() == begin->getParent() && end.comesBefore(begin)) {
             begin->moveBefore(end.getIterator());
             llvm::IRBuilder<> b(begin);
             begin->setOperand(0, b.CreatePtrAdd(end.getPointerOperand(), b.getInt64(-pointer_bytes)));
@@ -154,16 +142,9 @@ private:
         return true;
     }
 
-    // With the conversions that only it used, which could not be lifted.
     static void replace(Instruction& instruction, Value* same) {
         instruction.replaceAllUsesWith(same);
-        const llvm::SmallSetVector<Value*, 4> operands(instruction.value_op_begin(),
-                                                       instruction.value_op_end());
-        instruction.eraseFromParent();
-        for (Value* operand : operands) {
-            auto* const cast = llvm::dyn_cast<llvm::PtrToIntInst>(operand);
-            if (cast != nullptr && cast->use_empty()) cast->eraseFromParent();
-        }
+        erase_with_conversions(instruction);
     }
 
     // u->nx where u takes turns, or rows[i].length beside rows[i].data.
@@ -178,7 +159,7 @@ private:
                                  ? survey_.shaping.contains(&load)
                                  : survey_.ending.contains(&load) &&
                                        llvm::any_of(llvm::instructions(*outline_.function), is_row);
-        Value* const first = is_size ? first_value(&load, !survey_.ending.contains(&load)) : nullptr;
+        Value* const first = is_size ? first_value(&load) : nullptr;
         if (first == nullptr) return false;
         outline_.uniform.push_back({&load, first, false});
         load.replaceAllUsesWith(first);
@@ -221,7 +202,7 @@ private:
         for (size_t i = 0; ends && begins && ends->turn == begins->turn && i < ends->values.size(); i++) {
             sizes.push_back(
                 compares ? add(new llvm::ICmpInst(test->getPredicate(), ends->values[i], begins->values[i]))
-                         : distance(begins->values[i], ends->values[i]));
+                         : distance(outline_, begins->values[i], ends->values[i]));
         }
         return sizes;
     }
@@ -246,6 +227,30 @@ private:
 
 }  // namespace
 
+Value* add_to_prologue(const Outline& outline, Instruction* made) {
+    made->insertBefore(outline.prologue_end->getTerminator()->getIterator());
+    Value* const simple = llvm::simplifyInstruction(made, {outline.function->getDataLayout()});
+    if (simple == nullptr) return outline.adopt(*made);
+    made->eraseFromParent();
+    return simple;
+}
+
+Value* distance(const Outline& outline, Value* begin, Value* end) {
+    llvm::Type* const word = llvm::Type::getInt64Ty(begin->getContext());
+    Value* const high = add_to_prologue(outline, new llvm::PtrToIntInst(end, word));
+    Value* const low = add_to_prologue(outline, new llvm::PtrToIntInst(begin, word));
+    return add_to_prologue(outline, llvm::BinaryOperator::CreateSub(high, low));
+}
+
+void erase_with_conversions(Instruction& instruction) {
+    const llvm::SmallSetVector<Value*, 4> operands(instruction.value_op_begin(), instruction.value_op_end());
+    instruction.eraseFromParent();
+    for (Value* operand : operands) {
+        auto* const cast = llvm::dyn_cast<llvm::PtrToIntInst>(operand);
+        if (cast != nullptr && cast->use_empty()) cast->eraseFromParent();
+    }
+}
+
 void assume_equal_inputs(Outline& outline) {
     std::vector<Outline::EarlierLoad>& loads = outline.earlier_loads;
     for (size_t i = 0; i < loads.size(); i++) {
@@ -255,7 +260,7 @@ void assume_equal_inputs(Outline& outline) {
         };
         Value* const kept = llvm::find_if(loads, is_same)->value;
         Value* const dropped = loads[i].value;
-        if (kept == dropped || !kept->getType()->isPointerTy()) continue;
+        if (kept == dropped || (!kept->getType()->isPointerTy() && !loads[i].is_recent)) continue;
         dropped->replaceUsesWithIf(kept, [&](const llvm::Use& use) {
             return !llvm::isa<llvm::ICmpInst>(use.getUser()) || !outline.is_invariant(use.getUser());
         });

@@ -53,6 +53,7 @@ public:
     }
 
     bool promote() {
+        if (llvm::any_of(llvm::make_second_range(accesses_), read_as_pointers)) return true;
         std::vector<const Accesses*> swapped;
         for (const auto& [place, accesses] : accesses_) {
             const llvm::Type* const type = llvm::getLoadStoreType(accesses[0]);
@@ -72,6 +73,29 @@ public:
 
 private:
     using Accesses = std::vector<Instruction*>;
+
+    // A unique_ptr is moved as an integer.
+    static bool read_as_pointers(const Accesses& accesses) {
+        const auto pointer = llvm::find_if(accesses, [](const Instruction* access) {
+            return llvm::isa<llvm::StoreInst>(access) && llvm::getLoadStoreType(access)->isPointerTy();
+        });
+        const auto word = llvm::find_if(accesses, [](const Instruction* access) {
+            return llvm::getLoadStoreType(access)->isIntegerTy(64) && !access->isVolatile() &&
+                   !access->isAtomic();
+        });
+        if (pointer == accesses.end() || word == accesses.end()) return false;
+        llvm::Type* const type = llvm::getLoadStoreType(*pointer);
+        llvm::IRBuilder<> b(*word);
+        if (auto* store = llvm::dyn_cast<llvm::StoreInst>(*word)) {
+            store->setOperand(0, b.CreateIntToPtr(store->getValueOperand(), type));
+            return true;
+        }
+        Value* const loaded =
+            b.CreateAlignedLoad(type, (*word)->getOperand(0), llvm::getLoadStoreAlignment(*word));
+        (*word)->replaceAllUsesWith(b.CreatePtrToInt(loaded, b.getInt64Ty()));
+        (*word)->eraseFromParent();
+        return true;
+    }
 
     // Whether it stores, in each step of a time loop, what another such place held.
     bool swaps(Instruction& access) const {
@@ -128,10 +152,7 @@ public:
         }
         if (found.empty()) return false;
         llvm::IRBuilder<> b(loop_.getHeader(), loop_.getHeader()->getFirstNonPHIIt());
-        PHINode* const steps = b.CreatePHI(b.getInt64Ty(), 2);
-        Value* const next = b.CreateNSWAdd(steps, b.getInt64(1));
-        for (BasicBlock* from : predecessors(loop_.getHeader()))
-            steps->addIncoming(loop_.contains(from) ? next : b.getInt64(0), from);
+        PHINode* const steps = count_iterations(loop_);
         llvm::DenseMap<size_t, Value*> turns;
         for (const auto& [carried, values] : found) {
             Value*& turn = turns[values.size()];
@@ -230,6 +251,7 @@ public:
         b.SetInsertPoint(llvm::cast<Instruction>(value));
         if (const std::optional<Turns> turns = turns_of(outline_, value)) {
             values.insert(values.end(), turns->values.begin(), turns->values.end());
+            b.SetInsertPoint(llvm::cast<Instruction>(without_copies(value)));
             return positions_[value] = b.CreateAdd(turns->turn, first);
         }
         if (auto* choice = llvm::dyn_cast<llvm::SelectInst>(value)) {
@@ -252,6 +274,15 @@ private:
 };
 
 }  // namespace
+
+PHINode* count_iterations(const llvm::Loop& loop) {
+    llvm::IRBuilder<> b(loop.getHeader(), loop.getHeader()->getFirstNonPHIIt());
+    PHINode* const steps = b.CreatePHI(b.getInt64Ty(), 2);
+    Value* const next = b.CreateNSWAdd(steps, b.getInt64(1));
+    for (BasicBlock* from : predecessors(loop.getHeader()))
+        steps->addIncoming(loop.contains(from) ? next : b.getInt64(0), from);
+    return steps;
+}
 
 std::optional<Turns> turns_of(const Outline& outline, Value* value) {
     using namespace llvm::PatternMatch;

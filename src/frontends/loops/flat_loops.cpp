@@ -25,26 +25,6 @@ Linear::Term leading_term(const Linear& form) {
                               : *std::ranges::max_element(form.terms, {}, rank);
 }
 
-// Of two polynomials. Null if there is a remainder.
-Expr exact_quotient(Expr dividend, Expr divisor) {
-    constexpr int most_terms = 8;
-    const Linear::Term lead = leading_term(Linear::of(divisor));
-    Expr quotient = 0;
-    for (int i = 0; i < most_terms; i++) {
-        const Linear::Term next = leading_term(Linear::of(dividend - (quotient * divisor)));
-        if (next.coefficient == 0) return Linear::of(quotient).expr();
-        if (next.coefficient % lead.coefficient != 0) break;
-        Exprs factors = factors_of(next.atom);
-        for (const Expr factor : degree(lead) > 0 ? factors_of(lead.atom) : Exprs()) {
-            const auto found = std::ranges::find(factors, factor);
-            if (found == factors.end()) return {};
-            factors.erase(found);
-        }
-        quotient = quotient + (product(factors) * (next.coefficient / lead.coefficient));
-    }
-    return {};
-}
-
 bool share_scalars(Expr a, Expr b) {
     return contains(a, [&](Expr part) { return part.is(ExprKind::Variable) && contains(b, part); });
 }
@@ -120,6 +100,25 @@ private:
 };
 
 }  // namespace
+
+Expr exact_quotient(Expr dividend, Expr divisor) {
+    constexpr int most_terms = 8;
+    const Linear::Term lead = leading_term(Linear::of(divisor));
+    Expr quotient = 0;
+    for (int i = 0; i < most_terms; i++) {
+        const Linear::Term next = leading_term(Linear::of(dividend - (quotient * divisor)));
+        if (next.coefficient == 0) return Linear::of(quotient).expr();
+        if (next.coefficient % lead.coefficient != 0) break;
+        Exprs factors = factors_of(next.atom);
+        for (const Expr factor : degree(lead) > 0 ? factors_of(lead.atom) : Exprs()) {
+            const auto found = std::ranges::find(factors, factor);
+            if (found == factors.end()) return {};
+            factors.erase(found);
+        }
+        quotient = quotient + (product(factors) * (next.coefficient / lead.coefficient));
+    }
+    return {};
+}
 
 Block split_flat_loops(const Block& body, Memory& memory, Assumptions& assumptions, NameSource& names) {
     return rewrite(body, [&](const Stmt& stmt) {

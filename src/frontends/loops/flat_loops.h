@@ -11,6 +11,9 @@
 
 namespace thalweg::c {
 
+// Of two polynomials. Null if there is a remainder.
+Expr exact_quotient(Expr dividend, Expr divisor);
+
 Block split_flat_loops(const Block& body, Memory& memory, Assumptions& assumptions, NameSource& names);
 
 }  // namespace thalweg::c
