@@ -101,6 +101,18 @@ TEST(ManyThreads, ChannelsThatShareCacheLinesStayTogether) {
     EXPECT_EQ(handout(program, 100, 100, 64, false).regions, 2 * 64);
 }
 
+TEST(ManyThreads, AreGivenUpBeforeLanesWhereColumnsAreTall) {
+    const Program sweeps = on_grids(R"(declare t: f64[n]
+        for j in 0..m {
+            t[0] = a[0, 0, j]
+            for i in 1..n { t[i] = a[0, i, j] / (4 - t[i - 1]) }
+            for k in 1..n { b[0, k, j] = t[n - k] + b[0, k - 1, j] }
+        })");
+    const int lanes = large_machine().machine->vector_bytes / size_of(Scalar::F64);
+    EXPECT_EQ(handout(sweeps, 1, 8'000'000, 64).most_chunks, 16 / lanes);
+    EXPECT_GE(handout(sweeps, 1, 1000, 8192).most_chunks, threads);
+}
+
 TEST(ManyThreads, EachGetsABandOfATimeTile) {
     const Program program = on_grids(R"(for t in 0..c {
         map i in 1..n - 1 { map j in 0..m { b[0, i, j] = a[0, i - 1, j] - a[0, i + 1, j] } }

@@ -281,20 +281,33 @@ bool is_cut_from_matrix(const Container& array, const Draft& draft) {
     });
 }
 
-// Columns gain from even a narrow strip, so tall ones get as many lanes as their scratch allows. Only scratch
-// that the source has once, and a strip would multiply, counts. An eighth of the columns may always be under
-// way.
-Expr strip_of_columns(const Draft& draft, int64_t widest, int lanes, const Machine& machine) {
+// How many tall columns may be under way at once, or null if any number may. Only scratch that the source has
+// once, and a strip would multiply, counts. A quarter of the columns always may.
+Expr columns_at_once(const Draft& draft, const Machine& machine) {
     Expr bytes = 0;
     walk({draft.stmt()}, [&](const Stmt& stmt) {
         const auto* declare = stmt.as<Declare>();
         if (declare != nullptr && !is_cut_from_matrix(declare->container, draft))
             bytes = bytes + scratch_bytes_of(declare->container);
     });
-    if (bytes == Expr(0)) return widest;
-    const Expr room = max(Expr(most_scratch_bytes(machine)) / max(bytes, 1),
-                          trip_count(*draft.stmt().as<Loop>()) / (8 * machine.threads));
-    return min(max(max(room / lanes * lanes, min(room, lanes)), 1), widest);
+    if (bytes == Expr(0)) return {};
+    const Expr cached = Expr(most_scratch_bytes(machine) * machine.threads) / max(bytes, 1);
+    return max(max(cached, trip_count(*draft.stmt().as<Loop>()) / 4), 1);
+}
+
+// A strip narrower than a vector would fetch each cache line again, and threads would write the same lines.
+// So threads are given up before lanes are.
+Expr narrowed(int64_t strip, Expr at_once, int lanes, const Machine& machine) {
+    return min(max(at_once / (machine.threads * lanes) * lanes, min(at_once, lanes)), strip);
+}
+
+// Leaves the threads no more than `count` runs of strips, each of which goes in order.
+void limit_threads(Draft& draft, Expr strips, Expr count) {
+    const Expr all = trip_count(*draft.find(strips).as<Loop>());
+    if (draft.around().facts.proves(le(all, count))) return;
+    const Expr each = max((all - 1) / max(count, 1), 0) + 1;
+    draft.settle(draft.apply("split", {strips, each})[0]);
+    draft.apply("serialise", {strips});
 }
 
 // With few rows or columns there is nothing to transpose. A strip's scratch must not be vast.
@@ -420,7 +433,8 @@ void run_rows_together(Draft& draft, const Machine& machine) {
         need(!is_false(worth), "the rows are too few or too long");
         draft.only_if(map->index, worth);
         const bool may_be_tall = survey.walks_columns && survey.transposed.empty();
-        const Expr size = may_be_tall ? strip_of_columns(draft, strip, survey.lanes, machine) : Expr(strip);
+        const Expr at_once = may_be_tall ? columns_at_once(draft, machine) : Expr();
+        const Expr size = at_once ? narrowed(strip, at_once, survey.lanes, machine) : Expr(strip);
         // Strips of columns start where the array's vectors do.
         const bool is_aligned = survey.walks_columns && as_integer(map->begin).value_or(0) > 0;
         const Expr strips =
@@ -440,6 +454,7 @@ void run_rows_together(Draft& draft, const Machine& machine) {
                 draft.apply("interchange", {inner, lanes});
             }
         }
+        if (at_once && machine.threads > 1) limit_threads(draft, strips, at_once / size);
         draft.settle(strips);
     });
 }
