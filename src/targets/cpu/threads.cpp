@@ -25,6 +25,9 @@ constexpr int64_t enough_per_thread = 8;
 constexpr size_t most_axes = 3;
 // Cycles to clear and merge one element of a private array, times the share of the work they may take.
 constexpr int64_t private_element_cycles = 8;
+// What a cache line from another core costs, and the fewest bytes that a step keeps for each element.
+constexpr int64_t moved_line_cycles = 8;
+constexpr int64_t least_bytes_in_step = 16;
 
 constexpr size_t most_copied_statements = 120;
 
@@ -51,7 +54,8 @@ struct Axis {
 
 class Threader {
 public:
-    Threader(Lowering& lowering, const Stmt& map)
+    // `steps` has the effects of the nearest loop around the map, if there is one.
+    Threader(Lowering& lowering, const Stmt& map, const Effects* steps)
         : lowering_(lowering),
           aliases_(lowering.around.aliases),
           map_(map),
@@ -65,6 +69,7 @@ public:
         if (is_asked() && !as_integer(trip_count(loop_)) &&
             lowering.around.facts.proves(le(trip_count(loop_), thread_count())))
             work_ = {threshold_ * most_chunks};
+        if (!is_asked() && steps != nullptr && changes_cores(*steps)) discount_moves();
     }
 
     // Why the map cannot be threaded, or "".
@@ -145,6 +150,36 @@ public:
 
 private:
     bool is_asked() const { return loop_.level == Level::Thread; }
+
+    // Whether data decide its length anew in each step, as where the elements that are still active are
+    // packed. A thread then finds its chunk in another core's cache.
+    bool changes_cores(const Effects& steps) const {
+        const auto is_found_in_step = [&](Expr part) {
+            for (const Enclosure* around = lowering_.around.loops.get(); around != nullptr;
+                 around = around->outer.get()) {
+                if (around->index == part) return false;
+            }
+            return steps.locals.contains(part);
+        };
+        return !has_loop(loop_.body) &&
+               contains(lowering_.around.facts.open(trip_count(loop_)), is_found_in_step);
+    }
+
+    // Only the work that outweighs the moves counts, while the step's arrays would stay in one core's cache.
+    void discount_moves() {
+        std::unordered_set<Expr> moved;
+        int64_t bytes = 0;
+        for (const Memlet& memlet : effects_.memlets) {
+            if (memlet.element && contains(memlet.element, loop_.index) &&
+                moved.insert(memlet.element).second)
+                bytes += size_of(memlet.element.scalar());
+        }
+        const Machine& machine = lowering_.machine;
+        const int64_t each = bytes * moved_line_cycles * work_per_cycle(machine) / machine.cache_line_bytes;
+        const Expr count = trip_count(loop_);
+        const Expr is_cached = lt(count, machine.cache_bytes[1] / least_bytes_in_step);
+        work_.amount = select(is_cached, max(work_.amount - (count * each), 0), work_.amount);
+    }
 
     // Whether the chunks would write the same cache lines all through an inner map, as channels of pixels do.
     Expr shares_cache_lines() const {
@@ -478,6 +513,26 @@ Block or_inside(Lowering& lowering, const Stmt& map, Expr condition, const Block
     return {map.with(Branch{condition, inside, threaded})};
 }
 
+Block thread_maps_in(Lowering& lowering, const Block& body, const Effects* steps) {
+    return lowering.around.scan(body, [&](const Stmt& stmt) {
+        const auto* loop = stmt.as<Loop>();
+        if (loop != nullptr && loop->is_map() &&
+            (has_threads(stmt) || !has_statement(loop->body, has_threads))) {
+            Threader threader(lowering, stmt, steps);
+            const std::string obstacle = threader.examine();
+            lowering.context.remark(stmt->location, obstacle.empty() ? "threaded when its work is large"
+                                                                     : "not threaded: " + obstacle);
+            if (obstacle.empty()) return or_inside(lowering, stmt, threader.when_too_short(), threader.run());
+            if (loop->level != Level::Map) return drop_threads(lowering, {stmt});
+        }
+        const bool repeats = (loop != nullptr && !loop->is_map()) || stmt.as<While>() != nullptr;
+        const Effects own = repeats ? effects_of(stmt) : Effects();
+        return Block{lowering.around.descend(stmt, [&](const Block& inner) {
+            return thread_maps_in(lowering, inner, repeats ? &own : steps);
+        })};
+    });
+}
+
 }  // namespace
 
 Block drop_threads(Lowering& /*lowering*/, const Block& body) {
@@ -489,20 +544,7 @@ Block drop_threads(Lowering& /*lowering*/, const Block& body) {
 }
 
 Block thread_maps(Lowering& lowering, const Block& body) {
-    return lowering.around.scan(body, [&](const Stmt& stmt) {
-        const auto* loop = stmt.as<Loop>();
-        if (loop != nullptr && loop->is_map() &&
-            (has_threads(stmt) || !has_statement(loop->body, has_threads))) {
-            Threader threader(lowering, stmt);
-            const std::string obstacle = threader.examine();
-            lowering.context.remark(stmt->location, obstacle.empty() ? "threaded when its work is large"
-                                                                     : "not threaded: " + obstacle);
-            if (obstacle.empty()) return or_inside(lowering, stmt, threader.when_too_short(), threader.run());
-            if (loop->level != Level::Map) return drop_threads(lowering, {stmt});
-        }
-        return Block{
-            lowering.around.descend(stmt, [&](const Block& inner) { return thread_maps(lowering, inner); })};
-    });
+    return thread_maps_in(lowering, body, nullptr);
 }
 
 }  // namespace thalweg::cpu

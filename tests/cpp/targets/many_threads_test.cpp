@@ -113,6 +113,21 @@ TEST(ManyThreads, AreGivenUpBeforeLanesWhereColumnsAreTall) {
     EXPECT_GE(handout(sweeps, 1, 1000, 8192).most_chunks, threads);
 }
 
+TEST(ManyThreads, ALightStepThatDataShortenStaysInOneCache) {
+    const auto steps = [](std::string_view length) {
+        return on_grids(fmt::format(R"(declare active: i64; active = m
+            for t in 0..n {{
+                let count = {}
+                map j in 0..count {{ b[0, 0, j] = b[0, 0, j] * b[0, 0, j] + a[0, 0, j] * 3 - 1 }}
+                active = active * 15 // 16
+            }})",
+                                    length));
+    };
+    EXPECT_GT(handout(steps("m"), 1, 4, 60'000, false).most_chunks, 1);
+    EXPECT_EQ(handout(steps("min(active, m)"), 1, 4, 60'000, false).most_chunks, 1);
+    EXPECT_GT(handout(steps("min(active, m)"), 1, 4, 200'000, false).most_chunks, 1);
+}
+
 TEST(ManyThreads, EachGetsABandOfATimeTile) {
     const Program program = on_grids(R"(for t in 0..c {
         map i in 1..n - 1 { map j in 0..m { b[0, i, j] = a[0, i - 1, j] - a[0, i + 1, j] } }
