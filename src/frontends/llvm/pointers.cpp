@@ -129,7 +129,7 @@ private:
         depth_--;
         if (choice != nullptr) return found;
         const Expr bytes = congruent(context_, evolution_.removePointerBase(place));
-        if (!bytes) context_.refuse("a subscript is too intricate");
+        if (!bytes) throw UnknownPointer("a subscript is too intricate", context_.b.location);
         for (Choice& one : found) one.address.bytes = Linear::of(one.address.bytes + bytes).expr();
         return found;
     }
