@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/AliasAnalysis.h>
 #include <llvm/Analysis/TypeBasedAliasAnalysis.h>
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/GlobalVariable.h>
 #include <llvm/IR/InstIterator.h>
@@ -10,6 +11,19 @@ namespace thalweg::c {
 namespace {
 
 using llvm::Value;
+
+// Another allocator may hand out part of an array that the loops read.
+bool is_data_of_plain_vector(llvm::StringRef symbol) {
+    if (!symbol.starts_with("_ZTSNSt12_Vector_baseI")) return false;
+    const std::string name = llvm::demangle(symbol);
+    llvm::StringRef arguments = name;
+    constexpr llvm::StringRef between = ", std::allocator<";
+    if (!arguments.consume_front("typeinfo name for std::_Vector_base<") ||
+        !arguments.consume_back(">>::_Vector_impl_data"))
+        return false;
+    const llvm::StringRef element = arguments.take_front((arguments.size() - between.size()) / 2);
+    return arguments == (element + between + element).str();
+}
 
 // Whether the member that is loaded is where a std::vector of libstdc++ begins. Nothing if it is not known
 // to be a member.
@@ -23,8 +37,7 @@ std::optional<bool> is_vector_start(const llvm::LoadInst& load) {
                            : nullptr;
     const auto* offset = llvm::mdconst::dyn_extract<llvm::ConstantInt>(tag->getOperand(2));
     return name != nullptr && offset != nullptr && offset->isZero() &&
-           name->getString().starts_with("_ZTSNSt12_Vector_baseI") &&
-           name->getString().ends_with("E17_Vector_impl_dataE");
+           is_data_of_plain_vector(name->getString());
 }
 
 // In the user's function.

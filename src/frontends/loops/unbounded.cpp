@@ -136,8 +136,10 @@ private:
         if (windows_.empty()) find_written(read.location);
         const Expr pointer =
             address.pointer ? address.pointer : address_of(memory_.roots[address.root], names_);
+        // A choice of pointers may have folded to a root's address, but is still counted from the origin.
         const auto is_its = [&](const Window& other) {
-            return other.pointer == pointer && other.size == size;
+            return other.pointer == pointer && other.size == size &&
+                   (other.start == Expr(0)) == !address.pointer;
         };
         const size_t position = std::ranges::find_if(windows_, is_its) - windows_.begin();
         if (position == windows_.size()) {
