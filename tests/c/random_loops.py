@@ -14,7 +14,7 @@ import random
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -180,7 +180,9 @@ def run_batch(seeds: list[int], folder: str, more_flags: list[str], shrinks: boo
     return results
 
 
-def run(seeds: range, folder: str, jobs: int = 1, more_flags=(), shrinks: bool = True) -> Iterator[Result]:
+def run(
+    seeds: Sequence[int], folder: str, jobs: int = 1, more_flags=(), shrinks: bool = True
+) -> Iterator[Result]:
     batches = [[s for s in seeds if s // BATCH == batch] for batch in sorted({s // BATCH for s in seeds})]
     task = functools.partial(run_batch, folder=folder, more_flags=list(more_flags), shrinks=shrinks)
     with multiprocessing.get_context("spawn").Pool(jobs) as pool:
@@ -194,10 +196,13 @@ def main() -> int:
     parser.add_argument("--show", action="store_true", help="print the programs, and run nothing")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--flags", default="", help="more flags, as in --flags=-thalweg-tune=none")
+    parser.add_argument("--irregular", action="store_true", help="only those with addresses from data")
     parser.add_argument("--no-shrink", action="store_true")
     given = parser.parse_args()
     first, _, end = given.seeds.partition(":")
     seeds = range(int(first), int(end or int(first) + 1))
+    if given.irregular:
+        seeds = [seed for seed in seeds if program_of(seed).is_irregular]
     if given.show:
         print(PRELUDE + MATH + "#define NAME(x) test_##x")
         print("\n".join(describe(program_of(seed), flags_for(seed)) for seed in seeds))

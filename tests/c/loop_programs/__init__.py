@@ -3,6 +3,7 @@
 import random
 
 from .calls import Call, calls_of
+from .irregular import write_irregular
 from .model import Program
 from .nests import write_nests
 from .shapes import write_shape
@@ -13,6 +14,10 @@ __all__ = ["Call", "Program", "calls_of", "program_for"]
 def program_for(seed: int, work: int) -> Program:
     """In the largest of its calls, an array has up to about `work` elements."""
     program = Program(seed, work, random.Random(seed))
-    (write_shape if program.chance(0.25) else write_nests)(program)
+    program.is_irregular = seed % 3 == 2
+    if program.is_irregular and program.chance(0.55):
+        write_irregular(program)
+    else:
+        (write_shape if program.chance(0.25) else write_nests)(program)
     program.choose_constants()
     return program

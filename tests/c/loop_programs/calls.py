@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from .model import FIELDS, NUMBERS, SIZES, Array, Program, Type
+from .model import FIELDS, NUMBERS, SIZES, Array, Guide, Program, Type
 
 
 @dataclass
@@ -25,6 +25,7 @@ class Call:
     numbers: list[int]  # NUMBERS, and then each array's pitch
     buffers: list[Buffer]
     pointers: list[Pointer]
+    guides: list[list[int]]
     has_specials: bool  # NaN, infinities, zeros of both signs, and the ends of the integers
     data_seed: int
 
@@ -37,6 +38,7 @@ class Call:
         for pointer in self.pointers:
             table = [-1] if pointer.rows is None else [len(pointer.rows), *pointer.rows]
             words += [pointer.buffer, pointer.offset, *table]
+        words += [len(self.guides), *(word for guide in self.guides for word in guide)]
         return " ".join(map(str, words))
 
 
@@ -60,6 +62,16 @@ def lay_out(array: Array, sizes: dict[str, int], source: random.Random, is_tangl
     if is_tangled and rows:
         starts[source.randrange(rows)] = source.choice(starts)
     return count, 0, tuple(starts)
+
+
+def words_for(guide: Guide, program: Program, sizes: dict[str, int]) -> list[int]:
+    """As main.c reads them."""
+    element = guide.array.type
+    count = math.prod(shape_of(guide.array, sizes)) + (guide.content in ("sorted", "climbing"))
+    limit = (sizes[guide.size] if guide.size in sizes else int(guide.size)) - guide.margin
+    limit = min(limit, 2 ** (8 * element.size - (element.kind == "i")) - 1)
+    target = [program.arrays.index(guide.target), guide.target.type.size] if guide.target else [-1, 0]
+    return [ord(element.kind), element.size, count, ord(guide.content[0]), limit, *target]
 
 
 def call_with(program: Program, source: random.Random, size_of, is_tangled=False, has_specials=False) -> Call:
@@ -87,8 +99,10 @@ def call_with(program: Program, source: random.Random, size_of, is_tangled=False
         offset = source.choice([0, 0, 1, 3, end // 2, max(0, end - 1), end]) if may_share else 0
         offset -= offset % len(FIELDS) * (array.layout == "records")
         buffers[place].count = max(end, offset + count)
-        pointers.append(Pointer(place, offset + rows_before * pitch, rows))
-    return Call(numbers, buffers, pointers, has_specials, source.randrange(2**31))
+        middle = count // 2 * (array.layout == "centred")
+        pointers.append(Pointer(place, offset + rows_before * pitch + middle, rows))
+    guides = [words_for(guide, program, sizes) for guide in program.guides]
+    return Call(numbers, buffers, pointers, guides, has_specials, source.randrange(2**31))
 
 
 def calls_of(program: Program) -> list[Call]:
@@ -106,4 +120,9 @@ def calls_of(program: Program) -> list[Call]:
     if len(program.constants) < len(SIZES):
         calls += [call_with(program, source, between(-1, 4), is_tangled=place == 0) for place in range(3)]
         calls.append(call_with(program, source, between(1, min(large, 90))))
+    if program.is_irregular:
+        # Kernels find these overlaps only as they run, and perhaps on another thread.
+        calls += [
+            call_with(program, source, between(low, low * 2), is_tangled=True) for low in (large / 2, 9)
+        ]
     return calls

@@ -75,6 +75,52 @@ static void allocate(Buffer* buffer, int is_at_end) {
     buffer->data = buffer->pages + (is_at_end ? buffer->bytes - bytes : 0);
 }
 
+static void release(const Buffer* buffer) {
+    munmap(buffer->pages - GUARD, buffer->bytes + 2 * GUARD);
+}
+
+// A place after `own`, or one that is far out of bounds.
+static long forward(long own, long count, uint64_t bits) {
+    const long place = own + 1 + (bits >> 8) % (bits & 128 ? 4 : count);
+    return place < count && bits % 8 != 0 ? place : bits & 16 ? -1 : -30000;
+}
+
+// The contents are those of model.py's Guide, by their first letters.
+static long guide_entry(char content, long own, long count, long limit, long last, uint64_t bits) {
+    const long any = (bits >> 8) % limit;
+    if (content == 'f') return forward(own, count, bits);
+    if (content == 'h') return bits % 4 != 0 ? any : bits & 16 ? -1 : -30000;
+    if (content == 's') return own + 1 == count ? limit : bits % 8 != 0 ? last : limit * own / count;
+    if (content == 'c') return (last + (bits >> 8) % (bits % 4 != 0 ? 6 : 40)) % (limit + 1);
+    return bits % 8 == 0 ? 0 : bits % 8 == 1 ? limit - 1 : any;
+}
+
+// Returns where its words end.
+static const long* make_guide(Buffer* guide, const long* word, void** arrays, uint64_t* state) {
+    *guide = (Buffer){word[0], word[1], word[2]};
+    const long content = word[3], limit = word[4], target = word[5], target_size = word[6];
+    allocate(guide, next(state) >> 62 != 0);
+    for (long i = 0, entry = 0; i < guide->count; i++) {
+        char* const place = guide->data + i * guide->size;
+        entry = guide_entry(content, i, guide->count, limit, entry, next(state) >> 8);
+        if (target >= 0) {
+            char** words = (char**)place;
+            for (int link = 0; link < 2 && content == 'n'; link++) {
+                const long other = forward(i, guide->count, next(state) >> 8);
+                *words++ = other < 0 ? NULL : guide->data + other * guide->size;
+            }
+            *words = entry < 0 ? NULL : (char*)arrays[target] + entry * target_size;
+        } else if (guide->kind != 'f') {
+            memcpy(place, &entry, guide->size);
+        } else if (guide->size == 4) {
+            *(float*)place = entry + (entry < 0 ? 0 : 0.25f);
+        } else {
+            *(double*)place = entry + (entry < 0 ? 0 : 0.75);
+        }
+    }
+    return word + 7;
+}
+
 typedef struct {
     Buffer buffers[MOST];
     long buffer_count;
@@ -97,7 +143,8 @@ static const long* call(Function* function, const long* word, Outcome* outcome) 
         fill(buffer, &state, has_specials);
     }
     void* arrays[MOST];
-    for (long i = 0, count = *word++; i < count; i++) {
+    const long array_count = *word++;
+    for (long i = 0; i < array_count; i++) {
         const Buffer* const buffer = &outcome->buffers[*word++];
         char* const start = buffer->data + *word++ * buffer->size;
         const long rows = *word++;
@@ -105,9 +152,16 @@ static const long* call(Function* function, const long* word, Outcome* outcome) 
         for (long row = 0; row < rows; row++) table[row] = start + *word++ * buffer->size;
         arrays[i] = rows >= 0 ? (void*)table : start;
     }
+    Buffer guides[MOST];
+    const long guide_count = *word++;
+    for (long i = 0; i < guide_count; i++) {
+        word = make_guide(&guides[i], word, arrays, &state);
+        arrays[array_count + i] = guides[i].data;
+    }
     errno = EEXIST;
     function(numbers, arrays, outcome->reals, outcome->wholes);
     outcome->error = errno;
+    for (long i = 0; i < guide_count; i++) release(&guides[i]);
     return word;
 }
 
@@ -138,8 +192,8 @@ static int compare(Outcome* ours, Outcome* clangs) {
         char name[32];
         snprintf(name, sizeof name, "buffer %ld", i);
         faults += differ(name, &ours->buffers[i], &clangs->buffers[i]);
-        munmap(ours->buffers[i].pages - GUARD, ours->buffers[i].bytes + 2 * GUARD);
-        munmap(clangs->buffers[i].pages - GUARD, clangs->buffers[i].bytes + 2 * GUARD);
+        release(&ours->buffers[i]);
+        release(&clangs->buffers[i]);
     }
 #define LIVE(kind, values) &(Buffer){kind, 8, MOST, (char*)values, (char*)values, sizeof values}
     faults += differ("reals", LIVE('f', ours->reals), LIVE('f', clangs->reals));

@@ -47,7 +47,7 @@ class Array:
     type: Type
     shape: tuple[str, ...]  # sizes or numerals
     # "flat", "nested", "rows", "pitched", "bytes" (a pitch in bytes), "strided" (a vector with a pitch),
-    # "records", or "planes" (three arrays, one after another)
+    # "records", "planes" (three arrays, one after another), or "centred" (a vector, from its middle)
     layout: str
     field: str  # of records, or which plane
     counter: str  # the type of its pitch, which may be negative
@@ -74,12 +74,27 @@ class Array:
             return f"{self.name}[({self.counter}){outer[0]} * {self.name}_pitch + ({self.counter}){last}]"
         if self.layout == "strided":
             return f"{self.name}[({self.counter}){last} * {self.name}_pitch]"
+        if self.layout == "centred":
+            return f"{self.name}[(long){last} - (long)({self.shape[0]} / 2)]"
         flat = subscripts[0]
         if self.layout == "planes":
             flat = f"{FIELDS.index(self.field)} * {self.shape[0]} + {[*outer, last][0]}"
         for size, subscript in zip(self.shape[1:], [*outer, last][1:], strict=True):
             flat = f"{flat if flat.isalnum() else f'({flat})'} * {size} + {subscript}"
         return f"{self.name}[{flat}]" + (f".{self.field}" if self.layout == "records" else "")
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A table that the loops only read, whose entries are places from 0 to `size - 1 - margin`."""
+
+    array: Array
+    # "any", "holes" (some are negative or null), "forward" (with holes, each beyond its own place), "sorted"
+    # or "climbing" (with one more entry, which may be the size too), or "nodes" (two forward links, and any)
+    content: str
+    size: str
+    margin: int = 0
+    target: Array | None = None  # if the entries are pointers into that
 
 
 @dataclass(eq=False)
@@ -110,7 +125,7 @@ def block(head: str, *body: Statement) -> Statement:
     return Statement(head + " {", list(body), "}")
 
 
-PRELUDE = "".join(
+PRELUDE = "struct node { struct node *links[2]; void *item; };\n" + "".join(
     f"struct {t.name.replace(' ', '_')}_record {{ {t.name} {', '.join(FIELDS)}; }};\n"
     for t in [FLOAT, DOUBLE, BOOL, *INTEGERS]
 )
@@ -127,6 +142,9 @@ class Program:
         self.constants: dict[str, int] = {}
         self.depth = 1  # of its loops over sizes, and of its arrays
         self.arrays: list[Array] = []
+        self.is_irregular = False  # whether addresses come from data
+        self.guides: list[Guide] = []
+        self.sources: list[Array] = []  # arrays that guides lead to, which are seldom written
         self.declarations: list[str] = []
         self.body: list[Statement] = []
         self.live: list[tuple[str, bool]] = []  # expressions to report at the end, and which are floats
@@ -161,6 +179,7 @@ class Program:
 
     def array(self, element: Type, *shape: str) -> Array:
         layouts = ["flat"] * 8 + ["records", "planes"] + ["strided"] * (len(shape) == 1)
+        layouts += ["centred"] * 3 * (len(shape) == 1 and self.is_irregular)
         if len(shape) > 1 and not self.is_in_struct:
             layouts += ["nested"] * 4
         if len(shape) == 2:
@@ -173,6 +192,15 @@ class Program:
             Array(self.fresh("a"), element, shape, layout, self.pick(FIELDS), self.size_type.name)
         )
         return self.arrays[-1]
+
+    def guide(
+        self, element: Type, shape: Sequence[str], content: str, size: str, margin=0, target=None
+    ) -> Array:
+        self.need(size, least=margin + 1)
+        self.is_restricted &= target is None
+        array = Array(self.fresh("g"), element, tuple(shape), "flat", "x", "int")
+        self.guides.append(Guide(array, content, size, margin, target))
+        return array
 
     def twins_of(self, array: Array) -> list[Array]:
         """The arrays whose pointers may stand for its own, itself too."""
@@ -187,7 +215,7 @@ class Program:
     @property
     def large_size(self) -> float:
         """Its arrays then have about `work` elements, unless its loops would take over ten times as long."""
-        rank = max((len(array.shape) for array in self.arrays), default=1)
+        rank = max((len(a.shape) for a in self.arrays + [guide.array for guide in self.guides]), default=1)
         return min(self.work ** (1 / rank), (10 * self.work) ** (1 / self.depth))
 
     def clamp(self, size: str, value: int) -> int:
@@ -218,6 +246,8 @@ class Program:
                 pitch = f"{array.name}_pitch"
                 found.append((f"{self.size_type.name} {pitch}", pitch, f"numbers[{len(NUMBERS) + place}]"))
             found.append((array.declarator("restrict " * self.is_restricted), array.name, f"arrays[{place}]"))
+        for place, guide in enumerate(self.guides, len(self.arrays)):
+            found.append((guide.array.declarator(), guide.array.name, f"arrays[{place}]"))
         return found
 
     def text(self, tag: str) -> str:

@@ -2,7 +2,7 @@
 
 from .model import BYTE, DOUBLE, FLOAT, INT, SIZE, UNSIGNED, Index, Program, Statement, Type, block
 from .nests import statement
-from .values import Scope, shifted
+from .values import Scope, looked_up, shifted
 
 
 def up(i: str, begin: str, end: str, *body: Statement | str) -> Statement:
@@ -34,11 +34,25 @@ def matrix(program: Program, element: Type, rows: str, columns: str):
     return program.array(element, rows, columns).at
 
 
+def operand(program: Program, element: Type, rows: str, columns: str):
+    """A matrix that is only read, and whose rows or columns may be looked up."""
+    at = matrix(program, element, rows, columns)
+    if not program.is_irregular or program.chance(0.3):
+        return at
+
+    def through(i: str, size: str) -> str:
+        return looked_up(Scope(program, element, (Index(f"({i})", size),)), size).text
+
+    if program.chance(0.7):
+        return lambda i, j: at(through(i, rows), j)
+    return lambda i, j: at(i, through(j, columns))
+
+
 def product(program: Program, element: Type) -> list[Statement]:
     program.depth = 3
     is_square = program.chance(0.4)
     n, m, p = "nnn" if is_square else "nmp"
-    c, a, b = (matrix(program, element, *shape) for shape in [(n, m), (n, p), (p, m)])
+    c, a, b = matrix(program, element, n, m), operand(program, element, n, p), operand(program, element, p, m)
     if is_square and program.chance(0.4):
         b = program.pick([a, c, lambda k, j: a(j, k)])
     scale = program.pick(["", "", f"({element.name})alpha * "])
@@ -63,7 +77,7 @@ def fixed(declaration: str, *body: Statement | str) -> Statement:
 
 
 def matrix_vector(program: Program, element: Type) -> list[Statement]:
-    a = matrix(program, element, "n", "m")
+    a = operand(program, element, "n", "m")
     x, y, z = (program.array(element, size).at for size in "mnm")
     forward, back = f"{y('i')} += {a('i', 'j')} * {x('j')};", f"{z('j')} += {a('i', 'j')} * {y('i')};"
     return program.pick([
@@ -210,7 +224,7 @@ def table(program: Program, element: Type) -> list[Statement]:
 
 def convolution(program: Program, element: Type) -> list[Statement]:
     width = program.pick([3, 3, 5])
-    out, image = program.array(element, "n", "m").at, program.array(element, "n", "m").at
+    out, image = program.array(element, "n", "m").at, operand(program, element, "n", "m")
     weights = program.array(element, str(width), str(width)).at
     term = f"s += {weights('u', 'v')} * {image('y', 'x')};"
     edge = program.pick([
@@ -256,4 +270,5 @@ SHAPES = [
 
 def write_shape(program: Program) -> None:
     element = program.pick([DOUBLE] * 4 + [FLOAT, FLOAT, UNSIGNED, SIZE, BYTE])
-    program.body = program.pick(SHAPES)(program, element)
+    shapes = [product, product, matrix_vector, convolution] if program.is_irregular else SHAPES
+    program.body = program.pick(shapes)(program, element)

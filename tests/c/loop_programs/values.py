@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from .model import BOOL, DOUBLE, EXTENDED, FIELDS, FLOAT, INTEGERS, Array, Index, Program, Type
+from .model import BOOL, DOUBLE, EXTENDED, FIELDS, FLOAT, INT, INTEGERS, LONG, Array, Index, Program, Type
 
 UNARY = "sqrt sqrt sqrt fabs fabs floor ceil trunc round rint nearbyint exp exp2 expm1 log log2 log10 log1p"
 UNARY += " cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc"
@@ -23,6 +23,8 @@ class Scope:
     indices: tuple[Index, ...] = ()
     places: tuple[tuple[str, Type], ...] = ()  # variables, and elements behind pointers that walk
     own_arrays: tuple[Array, ...] = ()  # that the loops declare
+    found: tuple[Index, ...] = ()  # that come from data, and so are only read at
+    items: tuple[tuple[str, Type], ...] = ()  # elements behind pointers that come from data
 
     def with_index(self, index: Index) -> "Scope":
         return replace(self, indices=(*(i for i in self.indices if i.text != index.text), index))
@@ -73,7 +75,11 @@ def array_for(scope: Scope, is_written: bool) -> Array:
     program = scope.program
     sizes = [index.size for index in scope.indices] or ["n"]
     fitting = [a for a in program.arrays if set(a.shape) <= set(sizes)]
-    if len(program.arrays) >= 6 or (fitting and program.chance(0.3 if is_written else 0.6)):
+    if is_written and program.sources and program.chance(0.95):
+        fitting = [a for a in fitting if a not in program.sources]
+    if len(program.arrays) - len(program.sources) >= 6 or (
+        fitting and program.chance(0.3 if is_written else 0.6)
+    ):
         return program.pick(fitting or program.arrays)
     rank = min(3, len(sizes) if program.chance(0.6) else program.random.randint(1, len(sizes)))
     shape = [sizes[place] for place in sorted(program.random.sample(range(len(sizes)), rank))]
@@ -90,8 +96,83 @@ def element_of(scope: Scope, array: Array) -> str:
     return array.at(*(subscript(scope, size, taken) for size in array.shape))
 
 
+def source_array(scope: Scope, *shape: str, is_flat: bool = False) -> Array:
+    """One to read at addresses that come from data."""
+    program = scope.program
+    known = program.arrays if program.chance(0.05) else program.sources
+    fitting = [a for a in known if a.shape == shape and (a.layout == "flat" or not is_flat)]
+    if fitting and program.chance(0.5):
+        return program.pick(fitting)
+    array = program.array(scope.usual if program.chance(0.8) else any_type(program), *shape)
+    program.arrays[-1] = replace(array, layout="flat") if is_flat else array
+    program.sources.append(program.arrays[-1])
+    return program.sources[-1]
+
+
+def pointer_to(array: Array) -> Type:
+    return Type(f"{array.type.name} *", 8, "u")
+
+
+def guide_entry(scope: Scope, element: Type, content: str, size: str, margin: int = 0, target=None) -> str:
+    """Of a new guide, at indices in scope."""
+    program = scope.program
+    indices = scope.indices[-program.pick([1, 1, 2]) :]
+    if scope.found and program.chance(0.6):
+        indices = scope.found[-1:]
+    if scope.indices and program.chance(0.15):
+        indices = scope.indices[:1]
+    guide = program.guide(element, [index.size for index in indices] or ["n"], content, size, margin, target)
+    return element_of(replace(scope, indices=indices), guide)
+
+
+def looked_up(scope: Scope, size: str) -> Index:
+    program = scope.program
+    if program.chance(0.12):
+        scope = replace(scope, found=(looked_up(scope, program.pick("nm")),))
+    element, margin = program.pick([INT] * 4 + INTEGERS + [FLOAT, DOUBLE] * 2), program.pick([0, 0, 1, 3])
+    entry = guide_entry(scope, element, "any", size, margin)
+    if element.kind == "f":
+        entry = f"({program.pick([INT, INT, LONG, INTEGERS[3]]).name}){entry}"
+    return Index(entry, size, above=margin)
+
+
+def element_at(scope: Scope, index: Index) -> tuple[str, Type]:
+    """One subscript comes from data, and another may not."""
+    program = scope.program
+    own = replace(scope, indices=(index,))
+    axes = [(index.size, subscript(own, index.size, []))]
+    if scope.indices and program.chance(0.3):
+        size = scope.indices[-1].size
+        axes.insert(program.pick([0, 1, 1]), (size, subscript(scope, size, [])))
+    array = source_array(scope, *(size for size, _ in axes))
+    return array.at(*(text for _, text in axes)), array.type
+
+
+def gathered(scope: Scope) -> tuple[str, Type]:
+    """A value from an address that comes from data."""
+    program = scope.program
+    size, roll = program.pick("nmp"), program.random.random()
+    if scope.items and program.chance(0.7):
+        return program.pick(scope.items)
+    if scope.found and program.chance(0.6):
+        return element_at(scope, program.pick(scope.found))
+    if roll < 0.65:
+        return element_at(scope, looked_up(scope, size))
+    if roll < 0.8:
+        entry = guide_entry(scope, program.pick([INT, INT, LONG, FLOAT]), "holes", size)
+        text, element = element_at(scope, Index(f"(long){entry}", size))
+        return f"({element.name})({entry} >= 0 ? {text} : 1)", element
+    array, margin = source_array(scope, size, is_flat=True), program.pick([0, 0, 2])
+    entry = guide_entry(scope, pointer_to(array), "holes" if roll < 0.9 else "any", size, margin, array)
+    text = f"{entry}[{program.pick([margin, 0])}]"
+    return f"({array.type.name})({entry} ? {text} : 1)" if roll < 0.9 else text, array.type
+
+
 def place(scope: Scope, is_written: bool = False) -> tuple[str, Type]:
     program = scope.program
+    has_room = len(program.guides) < 8 and len(program.sources) < 8
+    if program.is_irregular and has_room and not is_written and program.chance(0.3):
+        return gathered(scope)
     if scope.places and program.chance(0.25):
         return program.pick(scope.places)
     if program.chance(0.02) and len(program.arrays) < 6:
