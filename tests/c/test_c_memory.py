@@ -16,17 +16,14 @@ DECLINED = {
         "rows run together",
         "shared plane",
         "detached plane",
-        "empty plane",
         "short row",
         "null row",
         "unequal lengths",
     },
-    "turns.c": {"overlapping", "listed twice", "unlike grids"},
+    "turns.c": {"overlapping", "listed twice"},
     "vectors.cpp": {
         "no call",
         "swapped with itself",
-        "one short row",
-        "ragged",
         "empty row",
         "unequal rods",
         "part of a row",
@@ -69,7 +66,7 @@ struct Solver {
 };
 void Solver::gather(double* result) {
     for (int i = 0; i < n; i++)
-        for (int j = 0; j < n; j++) result[i * n + j] = pressure[order[j]++];
+        for (int j = 0; j < n; j++) pressure[order[j]++] += result[i * n + j];
 }
 void scatter(int n, long* order, double* target) {
     for (int i = 0; i < n; i++)
