@@ -30,6 +30,7 @@ DECLINED = {
         "unlike grids",
     },
     "iterators.cpp": {"lagged to the end", "the rest", "single peaks"},
+        "calls.cpp": {"empty scratch", "thrown", "leaked", "vast scratch"},
     "objects.cpp": {
         "never chosen",
         "both",
@@ -40,7 +41,7 @@ DECLINED = {
         "chased",
     },
 }
-TILED = {"iterators.cpp": 0, "rows.c": 1, "turns.c": 6, "vectors.cpp": 5, "objects.cpp": 0}
+TILED = {"iterators.cpp": 0, "rows.c": 1, "turns.c": 6, "vectors.cpp": 5, "calls.cpp": 1, "objects.cpp": 0}
 
 
 @pytest.mark.parametrize("name", DECLINED)
@@ -55,6 +56,12 @@ def test_default_settings_agree(workspace, name):
     source = PROGRAMS / name
     program = workspace.agree(source, "-O2", "-g", standard_for(source), threads=[2])
     assert lines_with(program.passed, source, "loop taken over") & lines_marked(source, "TAKEN")
+
+
+def test_the_calls_are_not_inlined_by_clang(workspace):
+    code = workspace.run(llvm_tool("clang++"), "-O3", "-march=native", "-S", "-emit-llvm", "-o", "-", PROGRAMS / "calls.cpp").stdout
+    for name in ["potential", "bounded", "option", "Plate4step"]:
+        assert re.search(rf"call .*@_ZN?\d+{name}", code), name
 
 
 NAMED = """

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "frontends/llvm/context.h"
+#include "frontends/llvm/scratch.h"
 #include "frontends/loops/formulas.h"
 
 namespace thalweg::c {
@@ -135,7 +136,8 @@ Expr on_integers(intrinsics::ID id, const Exprs& x) {
 Expr on_floats(Context& context, const llvm::CallInst& call, const Exprs& x) {
     switch (call.getIntrinsicID()) {
         case intrinsics::fmuladd: return multiply_add(context, call, x);
-        case intrinsics::fma: return apply(Op::Fma, x);
+        case intrinsics::arithmetic_fence: return x[0];
+case intrinsics::fma: return apply(Op::Fma, x);
         case intrinsics::fabs: return apply(Op::Abs, x);
         case intrinsics::nearbyint: return apply(Op::Rint, x);
         case intrinsics::minnum: return extreme_number(call, Op::Min, x[0], x[1]);
@@ -251,9 +253,10 @@ Expr lift_call(Context& context, llvm::CallInst& call) {
         if (value) return value;
     }
     const llvm::Function& callee = *call.getCalledFunction();
+    if (manages_scratch(call)) context.refuse("it allocates memory that one iteration does not simply free again");
     const char* const advice = id != intrinsics::not_intrinsic ? ""
                                : callee.isDeclaration() ? ", whose body is not in this file; -flto may help"
-                                                        : ", which was not inlined; always_inline may help";
+                                                        : ", which cannot be lifted with it";
     context.refuse("it calls " + llvm::demangle(callee.getName()) + advice);
 }
 

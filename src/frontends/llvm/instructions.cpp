@@ -231,7 +231,8 @@ void lift_instruction(Context& context, Instruction& instruction) {
         return;
     }
     const bool rounds = llvm::isa<llvm::FPMathOperator>(instruction) &&
-                        llvm::isa<llvm::BinaryOperator, llvm::CallInst, llvm::FCmpInst>(instruction);
+                        llvm::isa<llvm::BinaryOperator, llvm::CallInst, llvm::FCmpInst>(instruction) &&
+!llvm::PatternMatch::match(&instruction, llvm::PatternMatch::m_Intrinsic<llvm::Intrinsic::arithmetic_fence>());
     if (rounds && !is_fast(instruction)) context.rounds_strictly = true;
     if (rounds && (instruction.hasAllowReassoc() || instruction.hasAllowContract() ||
                    instruction.hasAllowReciprocal() || instruction.hasApproxFunc()))

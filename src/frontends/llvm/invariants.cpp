@@ -271,7 +271,7 @@ private:
         const auto marks_life = [](const llvm::User* user) {
             return llvm::isa<llvm::LifetimeIntrinsic>(user);
         };
-        if (llvm::isa<llvm::Argument>(object) && llvm::any_of(object->users(), marks_life)) return false;
+        if (!llvm::isa<llvm::Constant>(object) && llvm::any_of(object->users(), marks_life)) return false;
         if (llvm::any_of(stores_,
                          [&](const Value* written) { return place_of(written) == place_of(address); }))
             return false;

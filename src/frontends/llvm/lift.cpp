@@ -55,7 +55,8 @@ void pass_addresses(Context& context) {
     Lifted& lifted = context.result.lifted;
     for (size_t i = 0; i < context.memory.roots.size(); i++) {
         const Root& root = context.memory.roots[i];
-        if (!root.address) continue;
+        if (root.birth) context.result.roots[i] = llvm::PoisonValue::get(context.result.roots[i]->getType());
+if (!root.address) continue;
         if (root.birth) context.refuse("it declares an array or a struct whose address is kept elsewhere");
         lifted.function.scalars.push_back(root.address);
         lifted.addresses.emplace_back(i, root.address);

@@ -78,6 +78,10 @@ void leave_alone(llvm::Loop& nest) {
     for (llvm::Loop* loop : nest.getLoopsInPreorder()) add_mark(*loop, noop_flag);
 }
 
+bool is_left_alone(const llvm::Function& function) {
+return options().noop || llvm::is_contained(split_words(mark_of(function)), noop_flag);
+}
+
 Options options_of(const std::vector<llvm::Loop*>& nests) try {
     Words marks;
     const auto collect = [&](const std::string& mark) {

@@ -7,6 +7,7 @@
 #include "frontends/llvm/options.h"
 
 namespace llvm {
+class Function;
 class Loop;
 class Module;
 }  // namespace llvm
@@ -19,6 +20,9 @@ bool mark_functions(llvm::Module& module, bool for_linker);
 
 // No later run of the pass, such as the linker's, will take over this nest.
 void leave_alone(llvm::Loop& nest);
+
+// Whether the user has asked for the function as it is.
+bool is_left_alone(const llvm::Function& function);
 
 // This process's options, overridden by the marks on the nests and on their function. Where marks
 // differ, the one that allows less holds.

@@ -7,7 +7,9 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/Local.h>
 
+#include "frontends/llvm/callees.h"
 #include "ir/error.h"
 
 namespace thalweg::c {
@@ -65,7 +67,9 @@ public:
         region_.entry->getTerminator()->clone()->insertInto(result_.body, result_.body->end());
         for (const BasicBlock* block : region_.blocks)
             copies_[block] = llvm::CloneBasicBlock(block, copies_, "", result_.function.get());
-        for (BasicBlock* block : region_.blocks) close_dead_ends(*block);
+        const auto is_dead = [&](BasicBlock* next) { return next != region_.exit && !region_.blocks.contains(next); };
+        for (BasicBlock* block : region_.blocks)
+            close_dead_ends(*llvm::cast<BasicBlock>(copies_[block]), *region_.entry->getParent(), is_dead);
         remap();
         hold_outputs();
         const auto noted = [&](llvm::LoadInst* load) {
@@ -232,27 +236,6 @@ private:
         copies_[region_.exit] = result_.finish;
     }
 
-    void close_dead_ends(BasicBlock& original) {
-        const auto is_dead = [&](BasicBlock* next) {
-            return next != region_.exit && !region_.blocks.contains(next);
-        };
-        if (llvm::none_of(successors(&original), is_dead)) return;
-        Instruction* const copy = llvm::cast<BasicBlock>(copies_[&original])->getTerminator();
-        const auto* branch = llvm::dyn_cast<llvm::BranchInst>(copy);
-        if (branch == nullptr || !branch->isConditional()) {
-            const char* reason = llvm::isa<llvm::InvokeInst>(copy)
-                                     ? "it calls a function that may throw"
-                                     : "it has a switch that may end the program";
-            throw UserError(reason, location_of(copy->getDebugLoc().get()));
-        }
-        const bool stays_if = is_dead(branch->getSuccessor(1));
-        llvm::IRBuilder<> builder(copy);
-        Value* const stays = stays_if ? branch->getCondition() : builder.CreateNot(branch->getCondition());
-        builder.CreateIntrinsic(llvm::Intrinsic::expect, {builder.getInt1Ty()}, {stays, builder.getTrue()});
-        builder.CreateBr(branch->getSuccessor(stays_if ? 0 : 1));
-        copy->eraseFromParent();
-    }
-
     void remap() {
         for (BasicBlock& block : *result_.function) {
             for (Instruction& instruction : block) {
@@ -344,6 +327,27 @@ Value* Outline::adopt(Instruction& instruction) const {
 
 Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced) {
     return Copier(region, replaced).copy();
+}
+
+void close_dead_ends(BasicBlock& block, const llvm::Function& host, const std::function<bool(BasicBlock*)>& is_dead) {
+    if (llvm::none_of(successors(&block), is_dead)) return;
+    Instruction* const last = block.getTerminator();
+    llvm::IRBuilder<> builder(last);
+    auto* const invoke = llvm::dyn_cast<llvm::InvokeInst>(last);
+    const auto* branch = llvm::dyn_cast<llvm::BranchInst>(last);
+    if (invoke != nullptr && !is_dead(invoke->getNormalDest()) && is_replaceable(*invoke, host)) {
+        invoke->replaceAllUsesWith(builder.Insert(llvm::createCallMatchingInvoke(invoke)));
+        builder.CreateBr(invoke->getNormalDest());
+    } else if (branch != nullptr && branch->isConditional() && !llvm::all_of(successors(&block), is_dead)) {
+        const bool stays_if = is_dead(branch->getSuccessor(1));
+        Value* const stays = stays_if ? branch->getCondition() : builder.CreateNot(branch->getCondition());
+        builder.CreateIntrinsic(llvm::Intrinsic::expect, {builder.getInt1Ty()}, {stays, builder.getTrue()});
+        builder.CreateBr(branch->getSuccessor(stays_if ? 0 : 1));
+    } else {
+        throw UserError(invoke != nullptr ? "it calls a function that may throw" : "it has a switch that may end the program",
+                        location_of(last->getDebugLoc().get()));
+    }
+    last->eraseFromParent();
 }
 
 llvm::Value* required_condition(const llvm::Instruction& instruction) {

@@ -8,6 +8,7 @@
 #include <llvm/Plugins/PassPlugin.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 
+#include "frontends/llvm/callees.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
 #include "frontends/llvm/takeover.h"
@@ -37,7 +38,8 @@ struct TakeOverLoops : llvm::PassInfoMixin<TakeOverLoops> {
 
 struct DefineKernels : llvm::PassInfoMixin<DefineKernels> {
     static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& /*analyses*/) {
-        return changed_if(define_kernels(module));
+        const bool has_dropped = drop_kept_bodies(module);
+return changed_if(define_kernels(module) || has_dropped);
     }
     // NOLINTNEXTLINE(readability-identifier-naming)
     static bool isRequired() { return true; }

@@ -260,14 +260,16 @@ bool has_other_ways_in(const Outline& outline, const Value* variable) {
     const auto* argument = llvm::dyn_cast<llvm::Argument>(variable);
     const Value* const own = argument != nullptr ? outline.inputs[argument->getArgNo()] : nullptr;
     const auto is_early = [&](const llvm::Instruction& made) {
-        const bool passes_it_on =
-            llvm::isa<llvm::LoadInst, llvm::SelectInst>(made) && outline.is_invariant(&made);
+        if (llvm::isa<llvm::IntToPtrInst>(made)) return true;
+        const bool passes_it_on = llvm::isa<llvm::LoadInst, llvm::SelectInst, llvm::CallInst>(made) && outline.is_invariant(&made);
         return passes_it_on && llvm::any_of(made.operand_values(), [&](const Value* operand) {
                    return leads_to(operand, variable);
                });
     };
-    return own == nullptr || llvm::PointerMayBeCaptured(own, true, most_uses) ||
-           llvm::any_of(llvm::instructions(*outline.function), is_early) ||
+    if (llvm::any_of(llvm::instructions(*outline.function), is_early)) return true;
+    // All uses of a callee's variable, or of scratch, are in the outline, which stores no pointer.
+    if (own == nullptr) return !llvm::isa<llvm::Instruction>(variable) || !outline.is_invariant(variable) || !outline.cells.empty();
+    return llvm::PointerMayBeCaptured(own, true, most_uses) ||
            llvm::any_of(outline.inputs,
                         [&](const Value* input) { return input != own && leads_to(input, own); });
 }

@@ -9,18 +9,6 @@
 namespace thalweg::c {
 namespace {
 
-constexpr int longest_chain_of_blocks = 6;
-
-// Whether control soon comes to an abort or a throw, whichever way it goes.
-bool is_dead_end(const llvm::BasicBlock* block, int steps = longest_chain_of_blocks) {
-    const llvm::Instruction* const last = block->getTerminator();
-    if (llvm::isa<llvm::UnreachableInst>(last)) return true;
-    if (steps == 0) return false;
-    if (const auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(last))
-        return is_dead_end(invoke->getNormalDest(), steps - 1);
-    return llvm::isa<llvm::BranchInst>(last) &&
-           llvm::all_of(successors(block), [&](const auto* next) { return is_dead_end(next, steps - 1); });
-}
 
 // Adds the blocks from the entry to the exit. Returns whether they make a region.
 bool fill(Region& region, const llvm::LoopInfo& loops) {
@@ -61,6 +49,16 @@ int inlining_depth(const llvm::DILocation* place) {
 }
 
 }  // namespace
+
+bool is_dead_end(const llvm::BasicBlock* block, int steps) {
+    const llvm::Instruction* const last = block->getTerminator();
+    if (llvm::isa<llvm::UnreachableInst>(last)) return true;
+    if (steps == 0) return false;
+    if (const auto* invoke = llvm::dyn_cast<llvm::InvokeInst>(last))
+        return is_dead_end(invoke->getNormalDest(), steps - 1);
+    return llvm::isa<llvm::BranchInst>(last) &&
+           llvm::all_of(successors(block), [&](const auto* next) { return is_dead_end(next, steps - 1); });
+}
 
 Region region_of(llvm::Loop& loop) {
     if (!loop.isLoopSimplifyForm())

@@ -27,6 +27,10 @@ struct Region {
     std::vector<llvm::Loop*> loops;
 };
 
+constexpr int longest_chain_of_blocks = 6;
+
+// Whether control soon comes to an abort or a throw, whichever way it goes.
+bool is_dead_end(const llvm::BasicBlock* block, int steps = longest_chain_of_blocks);
 // Throws UserError if the loop has more than one way on.
 Region region_of(llvm::Loop& loop);
 // The region of both, if nothing but straight code and branches lies between them.

@@ -14,7 +14,9 @@
 
 #include "analysis/nests.h"
 #include "frontends/llvm/apart.h"
+#include "frontends/llvm/callees.h"
 #include "frontends/llvm/dumps.h"
+#include "frontends/llvm/scratch.h"
 #include "frontends/llvm/gate.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
@@ -28,22 +30,7 @@
 namespace thalweg::c {
 namespace {
 
-constexpr size_t most_instructions = 3000;
 constexpr size_t most_nests_in_region = 8;
-
-// Why no loop of the function may be touched, or null.
-const char* exemption_of(const llvm::Function& function) {
-    using llvm::Attribute;
-    for (const auto kind :
-         {Attribute::SanitizeAddress, Attribute::SanitizeHWAddress, Attribute::SanitizeThread,
-          Attribute::SanitizeMemory, Attribute::SanitizeMemTag, Attribute::SanitizeType}) {
-        if (function.hasFnAttribute(kind)) return "a sanitizer must see its accesses";
-    }
-    if (function.hasOptSize()) return "its function is optimised for size";
-    if (function.hasFnAttribute(Attribute::StrictFP))
-        return "its function observes the floating-point environment";
-    return nullptr;
-}
 
 bool verifies() {
     return toolchain::environment("THALWEG_VERIFY") == "1";
@@ -134,7 +121,9 @@ private:
     Replacement lifted(const Region& region, bool follows_pointers) {
         Replacement made{region, outline(region, replaced_)};
         made.outline.follows_pointers = follows_pointers;
-        note_fields(made.outline);
+        inline_calls(made.outline, function_);
+replace_scratch(made.outline);
+note_fields(made.outline);
         settle_invariants(made.outline);
         recompute_merged_values(made.outline);
         end_loops_with_tests(made.outline);
@@ -157,7 +146,8 @@ private:
         if (!options.compile_flags.empty())
             made.code.compile_flags.push_back(join_words(options.compile_flags));
         require_no_extents(lifted.function, made.code.lowered);
-        made.least_work = options.always ? 0 : least_work(lifted, made.code);
+        if (made.outline.has_called_loops && !options.always) require_outer_gain(lifted, made.code);
+made.least_work = options.always ? 0 : least_work(lifted, made.code);
         dump_translation(options, function_.getName(), program, made.code);
         return made;
     }
@@ -228,7 +218,8 @@ private:
             std::optional<Replacement> alone = attempt([&] { return lifted(region_of(*loop)); }, loop);
             // Checks keep nests from being fused, and from most else.
             const bool is_checked = alone && is_last_resort(*alone);
-            if (is_checked) alone.reset();
+            const bool stands_alone = is_checked || (alone && alone->outline.has_called_loops);
+            if (stands_alone) alone.reset();
             std::optional<Region> longer;
             if (alone && together && neighbours.size() < most_nests_in_region &&
                 share_array(*together, alone->region))
@@ -237,7 +228,7 @@ private:
             if (!longer) choose_any(std::exchange(neighbours, {}), together);
             together = longer;
             if (!alone) {
-                if (!is_checked || has_plain_nest(*loop) || !choose(region_of(*loop)))
+                if (!stands_alone || (is_checked && has_plain_nest(*loop)) || !choose(region_of(*loop)))
                     plan(loop->getSubLoops());
                 continue;
             }
@@ -262,8 +253,9 @@ private:
 }  // namespace
 
 bool take_over_loops(llvm::Function& function, llvm::FunctionAnalysisManager& analyses, bool is_before_link) {
-    return !function.hasFnAttribute(generated_attribute) &&
-           !analyses.getResult<llvm::LoopAnalysis>(function).empty() &&
+    if (function.hasFnAttribute(generated_attribute)) return false;
+    keep_body(function);
+    return !analyses.getResult<llvm::LoopAnalysis>(function).empty() &&
            Planner(function, analyses, is_before_link).run();
 }
 

@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t most_doubtful_samples = 4;
 constexpr int64_t largest_stack_array = 4096;  // in bytes
+constexpr int64_t largest_scratch = 16 << 20;  // in bytes
 constexpr int64_t largest_guessed_record = 8;  // in bytes, of a table that any byte may index
 
 struct Member {
@@ -355,6 +356,9 @@ private:
             elements_[cluster[i].access->place] =
                 array(joined(is_flat ? Exprs() : tables.subscripts[i], axes.subscripts[i]));
         if (root.birth) {
+            // The source would throw if there were no room, where a kernel could only abort.
+            if (!assumptions_.assume(le(product(array.shape), largest_scratch / size_of(type))))
+                throw UserError("each iteration allocates too much", first.location);
             array.strides = dense_strides(array.shape);
             if (as_integer(product(array.shape)).value_or(max_extent) * size_of(type) <= largest_stack_array)
                 array.space = Space::Stack;

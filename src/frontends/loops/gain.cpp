@@ -83,6 +83,14 @@ void require_promise(const Lifted& lifted) {
         refuse(lifted, "it does too little in each iteration to gain");
 }
 
+void require_outer_gain(const Lifted& lifted, const Translation& code) {
+    const auto is_outermost_threaded = [&](const Remark& remark) {
+        return remark.location == lifted.function.location && remark.message.starts_with("the iterations of this loop are independent");
+    };
+    if (std::ranges::none_of(code.remarks, is_outermost_threaded) && code.schedule.find("tile_in_time(") == std::string::npos)
+        refuse(lifted, "it runs in order, so it gains nothing over the functions that it calls");
+}
+
 int64_t least_work(const Lifted& lifted, const Translation& code) {
     const Block& lowered = code.lowered.functions.at(0).body;
     const bool has_threads = threads_deepest_nest(lowered);

@@ -158,6 +158,19 @@ Expr scratch_bytes_of(const Container& array) {
     return array.space == Space::Register ? Expr(0) : product(array.shape) * size_of(array.type.scalar);
 }
 
+// The serial loops that are vectorised along themselves, as maps are.
+void find_forward_loops(const Block& block, Surroundings& around, std::unordered_set<Expr>& found) {
+    around.scan(block, [&](const Stmt& stmt) {
+        const auto* loop = stmt.as<Loop>();
+        if (loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) && meets_only_forward(stmt, around))
+            found.insert(loop->index);
+        return Block{around.descend(stmt, [&](const Block& inner) {
+            if (has_serial_loop(inner)) find_forward_loops(inner, around, found);
+            return inner;
+        })};
+    });
+}
+
 // How the innermost loops of a map would fare with the map's index in the lanes.
 class Survey {
 public:
@@ -168,13 +181,16 @@ public:
     Expr scratch_bytes = 0;
     bool walks_columns = false;
 
-    Survey(const Loop& map, const Surroundings& around, const Machine& machine)
+    Survey(const Loop& map, Surroundings& around, const Machine& machine)
         : lanes(lanes_for(map.body, machine)), map_(map), around_(around), effects_(effects_of(map.body)) {
         walk(map.body, [&](const Stmt& stmt) {
-            if (const auto* loop = stmt.as<Loop>()) indices_.insert(loop->index);
-        });
+            if (const auto* loop = stmt.as<Loop>()) indices_.insert(loop->index); });
+std::unordered_set<Expr> like_maps;
+find_forward_loops(map.body, around, like_maps);
         walk(map.body, [&](const Stmt& stmt) {
-            if (stmt.as<Loop>() != nullptr) add(*stmt.as<Loop>());
+            if (const auto* loop = stmt.as<Loop>()) {
+                add(like_maps.contains(loop->index) ? with_range(*loop, loop->begin, loop->end, Level::Map) : *loop);
+            }
             const auto* declare = stmt.as<Declare>();
             if (declare != nullptr && declare->container.space != Space::Register) {
                 is_possible_ = is_possible_ && !varies(product(declare->container.shape));

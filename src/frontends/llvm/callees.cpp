@@ -1,0 +1,213 @@
+// LLVM's own inliner would fold constants and join blocks, and so round otherwise than the call does.
+#include "frontends/llvm/callees.h"
+
+#include <llvm/Analysis/CFG.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include "frontends/llvm/kernels.h"
+#include "frontends/llvm/marks.h"
+#include "frontends/llvm/scratch.h"
+#include "ir/error.h"
+
+namespace thalweg::c {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Instruction;
+using llvm::Value;
+
+constexpr int deepest_call = 4;
+constexpr const char* kept_suffix = ".thalweg.body";
+
+const llvm::Function& body_of(const llvm::Function& function) {
+    const llvm::Function* const kept = function.getParent()->getFunction(function.getName().str() + kept_suffix);
+    return kept != nullptr ? *kept : function;
+}
+
+// Those that run if nothing throws or aborts.
+llvm::SetVector<const BasicBlock*> usual_blocks(const llvm::Function& function) {
+    llvm::SetVector<const BasicBlock*> blocks;
+    blocks.insert(&function.getEntryBlock());
+    for (size_t i = 0; i < blocks.size(); i++) {
+        for (const BasicBlock* next : successors(blocks[i])) {
+            if (!next->isEHPad() && !is_dead_end(next)) blocks.insert(next);
+        }
+    }
+    return blocks;
+}
+
+// A quick look for what could never be lifted. It adds up the instructions in `size`.
+bool may_be_lifted(const llvm::Function& callee, const llvm::Function& host, int depth, size_t& size) {
+    const auto is_alike = [&](const char* name) { return callee.getFnAttribute(name) == host.getFnAttribute(name); };
+    if (callee.isDeclaration() || callee.isInterposable() || callee.isVarArg() || depth == deepest_call ||
+        callee.hasFnAttribute(llvm::Attribute::NoInline) || exemption_of(callee) != nullptr || is_left_alone(callee) ||
+        !is_alike("target-features") || !is_alike("target-cpu") || is_dead_end(&callee.getEntryBlock()))
+        return false;
+    for (const BasicBlock* block : usual_blocks(body_of(callee))) {
+        for (const Instruction& made : *block) {
+            if (++size > most_instructions || made.isAtomic() || made.isVolatile()) return false;
+            const auto* call = llvm::dyn_cast<llvm::CallBase>(&made);
+            if (call == nullptr || llvm::isa<llvm::IntrinsicInst>(call) || manages_scratch(*call)) continue;
+            const llvm::Function* const inner = call->getCalledFunction();
+            const bool may_be_math = inner != nullptr && inner->isDeclaration() && call->doesNotThrow() &&
+                                     llvm::any_of(call->args(), [](const Value* argument) { return argument->getType()->isFloatingPointTy(); });
+            if (inner == nullptr || (!may_be_math && !may_be_lifted(*inner, host, depth + 1, size))) return false;
+        }
+    }
+    return true;
+}
+
+bool can_inline(const llvm::CallBase& call, const llvm::Function& host) {
+    size_t size = 0;
+    return call.getCalledFunction() != nullptr && !call.isNoInline() && may_be_lifted(*call.getCalledFunction(), host, 0, size);
+}
+
+class Inliner {
+public:
+    Inliner(Outline& outline, llvm::CallInst& call, const llvm::Function& host)
+        : outline_(outline), call_(call), host_(host), callee_(body_of(*call.getCalledFunction())) {}
+
+    void run() {
+        BasicBlock* const before = call_.getParent();
+        BasicBlock* const after = before->splitBasicBlock(&call_);
+        pass_arguments(*before->getTerminator());
+        const llvm::SetVector<const BasicBlock*> blocks = usual_blocks(callee_);
+        for (const BasicBlock* block : blocks)
+            copies_[block] = llvm::CloneBasicBlock(block, copies_, "", outline_.function.get());
+        before->getTerminator()->setSuccessor(0, copy_of(callee_.getEntryBlock()));
+        llvm::PHINode* const result = call_.use_empty() ? nullptr : llvm::PHINode::Create(call_.getType(), 1, "", after->begin());
+        for (const BasicBlock* block : blocks) {
+            BasicBlock& copy = *copy_of(*block);
+            close_dead_ends(copy, host_, [&](const BasicBlock* next) { return !blocks.contains(next); });
+            for (llvm::PHINode& phi : copy.phis())
+                phi.removeIncomingValueIf([&](unsigned i) { return !blocks.contains(phi.getIncomingBlock(i)); }, false);
+        }
+        for (const BasicBlock* block : blocks) adapt(*copy_of(*block), *after, result);
+        if (result != nullptr) call_.replaceAllUsesWith(result);
+        for (llvm::AllocaInst* variable : variables_) add_variable(*variable, *before, call_);
+        call_.eraseFromParent();
+    }
+
+private:
+    BasicBlock* copy_of(const BasicBlock& block) { return llvm::cast<BasicBlock>(copies_[&block]); }
+
+    void pass_arguments(Instruction& place) {
+        llvm::IRBuilder<> b(&place);
+        b.SetCurrentDebugLocation(call_.getDebugLoc());
+        for (const llvm::Argument& parameter : callee_.args()) {
+            Value* argument = call_.getArgOperand(parameter.getArgNo());
+            // The callee is compiled without knowing that it is a constant or a product.
+            if (argument->getType()->isFloatingPointTy()) argument = b.CreateArithmeticFence(argument, argument->getType());
+            if (llvm::Type* const type = parameter.getParamByValType()) {
+                llvm::AllocaInst* const own = variables_.emplace_back(b.CreateAlloca(type));
+                b.CreateLifetimeStart(own);
+                b.CreateMemCpy(own, own->getAlign(), argument, parameter.getParamAlign(),
+                               callee_.getDataLayout().getTypeAllocSize(type));
+                llvm::IRBuilder<>(&call_).CreateLifetimeEnd(own);
+                argument = own;
+            }
+            copies_[&parameter] = argument;
+        }
+    }
+
+    void adapt(BasicBlock& block, BasicBlock& after, llvm::PHINode* result) {
+        for (Instruction& made : block) {
+            made.dropDbgRecords();
+            llvm::RemapInstruction(&made, copies_, llvm::RF_NoModuleLevelChanges | llvm::RF_IgnoreMissingLocals);
+            auto* const variable = llvm::dyn_cast<llvm::AllocaInst>(&made);
+            if (variable != nullptr && llvm::isa<llvm::Constant>(variable->getArraySize()) && &block == copy_of(callee_.getEntryBlock()))
+                variables_.push_back(variable);
+        }
+        auto* const last = llvm::dyn_cast<llvm::ReturnInst>(block.getTerminator());
+        if (last == nullptr) return;
+        llvm::IRBuilder<> b(last);
+        if (Value* const value = result != nullptr ? last->getReturnValue() : nullptr)
+            result->addIncoming(value->getType()->isFloatingPointTy() ? b.CreateArithmeticFence(value, value->getType()) : value, &block);
+        b.CreateBr(&after);
+        last->eraseFromParent();
+    }
+
+    // It stands in the prologue, as the user's own variables do, and lives no longer than the call.
+    void add_variable(llvm::AllocaInst& variable, BasicBlock& before, Instruction& end) const {
+        variable.moveBefore(outline_.function->getEntryBlock().begin());
+        if (llvm::any_of(variable.users(), llvm::IsaPred<llvm::LifetimeIntrinsic>)) return;
+        llvm::IRBuilder<>(before.getTerminator()).CreateLifetimeStart(&variable);
+        llvm::IRBuilder<>(&end).CreateLifetimeEnd(&variable);
+    }
+
+    Outline& outline_;
+    llvm::CallInst& call_;
+    const llvm::Function& host_;
+    const llvm::Function& callee_;
+    llvm::ValueToValueMapTy copies_;
+    std::vector<llvm::AllocaInst*> variables_;
+};
+
+}  // namespace
+
+const char* exemption_of(const llvm::Function& function) {
+    using llvm::Attribute;
+    for (const auto kind :
+         {Attribute::SanitizeAddress, Attribute::SanitizeHWAddress, Attribute::SanitizeThread,
+          Attribute::SanitizeMemory, Attribute::SanitizeMemTag, Attribute::SanitizeType}) {
+        if (function.hasFnAttribute(kind)) return "a sanitizer must see its accesses";
+    }
+    if (function.hasOptSize()) return "its function is optimised for size";
+    if (function.hasFnAttribute(Attribute::StrictFP))
+        return "its function observes the floating-point environment";
+    return nullptr;
+}
+
+bool is_replaceable(const llvm::CallBase& call, const llvm::Function& host) {
+    return manages_scratch(call) || can_inline(call, host);
+}
+
+void inline_calls(Outline& outline, const llvm::Function& host) {
+    for (;;) {
+        const auto all = llvm::instructions(*outline.function);
+        const auto call = llvm::find_if(all, [&](const Instruction& made) {
+            return llvm::isa<llvm::CallInst>(made) && can_inline(llvm::cast<llvm::CallInst>(made), host);
+        });
+        if (call == all.end()) return;
+        const Location location = location_of(call->getDebugLoc().get());
+        llvm::SmallVector<std::pair<const BasicBlock*, const BasicBlock*>> repeats;
+        llvm::FindFunctionBackedges(body_of(*llvm::cast<llvm::CallInst>(*call).getCalledFunction()), repeats);
+        outline.has_called_loops = outline.has_called_loops || !repeats.empty();
+        Inliner(outline, llvm::cast<llvm::CallInst>(*call), host).run();
+        if (outline.function->getInstructionCount() > most_instructions) throw UserError("it is too large", location);
+    }
+}
+
+void keep_body(llvm::Function& function) {
+    const auto may_inline_it = [&](const llvm::User* user) {
+        const auto* call = llvm::dyn_cast<llvm::CallBase>(user);
+        return call != nullptr && call->getCalledFunction() == &function;
+    };
+    size_t size = 0;
+    if (!function.hasName() || &body_of(function) != &function || llvm::none_of(function.users(), may_inline_it) ||
+        !may_be_lifted(function, function, 0, size))
+        return;
+    llvm::ValueToValueMapTy copies;
+    llvm::Function* const kept = llvm::CloneFunction(&function, copies);
+    kept->setName(function.getName() + kept_suffix);
+    kept->setLinkage(llvm::GlobalValue::PrivateLinkage);
+    kept->removeFnAttr(llvm::Attribute::AlwaysInline);
+    kept->addFnAttr(llvm::Attribute::NoInline);
+    kept->addFnAttr(llvm::Attribute::OptimizeNone);
+    kept->addFnAttr(generated_attribute);
+}
+
+bool drop_kept_bodies(llvm::Module& module) {
+    const size_t before = module.size();
+    for (llvm::Function& function : llvm::make_early_inc_range(module)) {
+        if (function.hasFnAttribute(generated_attribute) && function.getName().ends_with(kept_suffix)) function.eraseFromParent();
+    }
+    return module.size() != before;
+}
+
+}  // namespace thalweg::c
