@@ -15,6 +15,8 @@ class Race {
 public:
     enum class Turn : uint8_t { Kernel, Loops, TimedKernel, TimedLoops };
 
+    // Whether it has not begun, or is for these sizes.
+    bool suits(uint64_t sizes) const { return sizes_ == 0 || sizes_ == sizes; }
     Turn next(uint64_t sizes, uint64_t work, int64_t now);
     void record(Turn turn, uint64_t work, int64_t took, int64_t now);
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -25,7 +26,8 @@ int thalweg_guest_start(void* races, unsigned long long sizes, unsigned long lon
     using namespace thalweg::runtime;
     using Turn = Race::Turn;
     Races& all = *static_cast<Races*>(races);
-    Race& race = all[((sizes * 0x9e3779b97f4a7c15U) >> 32) % all.size()];
+    auto* const own = std::ranges::find_if(all, [&](const Race& race) { return race.suits(sizes); });
+    Race& race = own != all.end() ? *own : all[((sizes * 0x9e3779b97f4a7c15U) >> 32) % all.size()];
     const Turn turn = race.next(sizes, work, nanoseconds(CLOCK_MONOTONIC_COARSE));
     if (turn == Turn::TimedKernel || turn == Turn::TimedLoops)
         *lap = {&race, nanoseconds(CLOCK_MONOTONIC), work, static_cast<long long>(turn)};

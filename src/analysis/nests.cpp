@@ -147,8 +147,12 @@ int scatter_penalty(const Effects& body, Expr index, const Surroundings& surroun
         const Expr stride =
             stride_along(memlet.element, surroundings.aliases.container(memlet.container), index);
         const Interval range = stride ? surroundings.facts.range(stride) : Interval{2, 2};
-        // A scattered write costs more than a scattered read.
-        if (range.low < -1 || range.high > 1) total += memlet.writes() ? 3 : 2;
+        constexpr int64_t longest_record = 8;
+        if (range.low >= -1 && range.high <= 1) continue;
+        // A scattered write costs more than a scattered read, and the fields of small records cost less.
+        const bool is_field =
+            stride && range.low == range.high && range.low > 0 && range.high <= longest_record;
+        total += is_field ? 1 : memlet.writes() ? 3 : 2;
     }
     return total;
 }

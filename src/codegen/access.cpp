@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "codegen/masks.h"
+#include "codegen/records.h"
 
 namespace thalweg::codegen {
 namespace {
@@ -15,14 +16,15 @@ enum class Pattern : uint8_t { Contiguous, Reversed, Strided, Indexed };
 // step or offsets s, the mask m and the stored value a, as far as it needs them.
 class VectorAccess {
 public:
-    VectorAccess(Prelude& prelude, Type type, Pattern pattern, bool masked, bool stores)
-        : prelude_(prelude), type_(type), pattern_(pattern), masked_(masked), stores_(stores) {}
+    VectorAccess(Prelude& prelude, Type type, Pattern pattern, bool masked, bool stores, int64_t step = 0)
+        : prelude_(prelude), type_(type), pattern_(pattern), masked_(masked), stores_(stores), step_(step) {}
 
     std::string call(const std::string& p, const std::string& s, const std::string& m,
                      const std::string& a) const {
         constexpr std::array names{"", "_reversed", "_strided", "_indexed"};
         const std::string name =
-            format("{}{}{}_{}", stores_ ? "store" : "load", names[static_cast<int>(pattern_)],
+            format("{}{}{}{}_{}", stores_ ? "store" : "load", names[static_cast<int>(pattern_)],
+                   pattern_ == Pattern::Strided && step_ != 0 ? format("_{}", is_dense() ? step_ : 0) : "",
                    masked_ ? "_masked" : "", to_string(type_));
         std::string parameters = prelude_.type(type_.scalar) + "* p";
         std::string arguments = p;
@@ -43,7 +45,13 @@ private:
     std::string body() const {
         if (is_complex(type_.scalar)) return pattern_ == Pattern::Contiguous ? interleaved() : by_parts();
         if (pattern_ == Pattern::Reversed) return reversed();
-        if (pattern_ == Pattern::Indexed && masked_ && !stores_) return masked_gather();
+        if ((pattern_ == Pattern::Indexed && !stores_) || is_dense()) return only_field();
+        if (pattern_ == Pattern::Strided && step_ == 0) {
+            return format(
+                "if (s == 1) return {}; {}",
+                VectorAccess(prelude_, type_, Pattern::Contiguous, masked_, stores_).call("p", "", "m", "a"),
+                by_lane());
+        }
         if (pattern_ != Pattern::Contiguous) return by_lane();
         if (masked_) {
             const auto kind = stores_ ? Intrinsic::Kind::MaskedStore : Intrinsic::Kind::MaskedLoad;
@@ -75,17 +83,12 @@ private:
                                 shuffle("r", "r", flip));
     }
 
-    // Idle lanes read the array's first element, which exists if any lane is in use. That spares a branch
-    // for each lane.
-    std::string masked_gather() const {
-        const Type offsets(Scalar::I64, type_.lanes);
-        const auto or_zero = [&](Type type, const std::string& value) {
-            return spell_select(prelude_, type, "m", value, format("({}){{0}}", prelude_.type(type)));
-        };
-        const std::string gather = VectorAccess(prelude_, type_, Pattern::Indexed, false, false)
-                                       .call("p", or_zero(offsets, "s"), "", "");
-        return format("return {} ? {} : ({}){{0}};", spell_any(prelude_, type_.lanes, "m"),
-                      or_zero(type_, gather), prelude_.type(type_));
+    bool is_dense() const { return pattern_ == Pattern::Strided && are_dense(type_, step_, {0}, stores_); }
+
+    std::string only_field() const {
+        const Access access{type_, "p", "0", "s", is_dense() ? "" : "s", masked_ ? "m" : "", step_};
+        return format("{} r; {} return r;", prelude_.type(type_),
+                      spell_records(prelude_, access, {0}, {"r"}, false));
     }
 
     Type part() const { return {real_part(type_.scalar), type_.lanes}; }
@@ -111,7 +114,8 @@ private:
 
     std::string by_parts() const {
         const bool backward = pattern_ == Pattern::Reversed;
-        const VectorAccess each(prelude_, part(), backward ? Pattern::Strided : pattern_, masked_, stores_);
+        const VectorAccess each(prelude_, part(), backward ? Pattern::Strided : pattern_, masked_, stores_,
+                                -2);
         const std::string real = each.call(part_pointer(0), backward ? "-2" : "s + s", "m", "a.re");
         const std::string imaginary = each.call(part_pointer(1), backward ? "-2" : "s + s", "m", "a.im");
         if (stores_) return format("{}; {};", real, imaginary);
@@ -127,10 +131,10 @@ private:
         if (masked_) {
             const std::string each = format("for (int l = 0; l < {}; l++) if {}", type_.lanes,
                                             spell_lane(prelude_, type_.lanes, "m", "l"));
-            const std::string whole =
-                format("if (!{}) return {};",
-                       spell_any(prelude_, type_.lanes, spell_not(prelude_, type_.lanes, "m")),
-                       VectorAccess(prelude_, type_, pattern_, false, stores_).call("p", "s", "", "a"));
+            const std::string whole = format(
+                "if (!{}) return {};",
+                spell_any(prelude_, type_.lanes, spell_not(prelude_, type_.lanes, "m")),
+                VectorAccess(prelude_, type_, pattern_, false, stores_, step_).call("p", "s", "", "a"));
             if (stores_) return format("{} {} {} = a[l];", whole, each, element("l"));
             return format("{} {} r = {{0}}; {} r[l] = {}; return r;", whole, type, each, element("l"));
         }
@@ -145,6 +149,7 @@ private:
     Pattern pattern_;
     bool masked_;
     bool stores_;
+    int64_t step_;  // 0 if it is not constant, and of no matter otherwise unless it is dense
 };
 
 std::string vector_access(Prelude& prelude, const Access& access, const std::string& value) {
@@ -158,7 +163,8 @@ std::string vector_access(Prelude& prelude, const Access& access, const std::str
         const std::string place = format("*({}*)({})", prelude.unaligned_type(access.type), pointer);
         return value.empty() ? "(" + place + ")" : place + " = " + value;
     }
-    return VectorAccess(prelude, access.type, pattern, !access.mask.empty(), !value.empty())
+    return VectorAccess(prelude, access.type, pattern, !access.mask.empty(), !value.empty(),
+                        access.constant_step)
         .call(pointer, indexed ? access.offsets : access.step, access.mask, value);
 }
 

@@ -14,9 +14,10 @@ namespace thalweg::codegen {
 class Prelude;
 
 // A vector operation for which an instruction set may have something better than portable C. Its
-// operands are called a, b and c. A masked access has a pointer p, a mask m and the value a to store.
+// operands are called a, b and c. A masked access has a pointer p, a mask m and the value a to store. A
+// Permute gives the lanes that c names, of a and b laid end to end.
 struct Intrinsic {
-    enum class Kind : uint8_t { Apply, MaskedLoad, MaskedStore, Any };
+    enum class Kind : uint8_t { Apply, MaskedLoad, MaskedStore, Any, Permute };
 
     Kind kind;
     Op op;  // of an Apply

@@ -19,6 +19,35 @@ std::string_view comparison_sign(Op op) {
     return op == Op::Eq ? "==" : op == Op::Ne ? "!=" : op == Op::Lt ? "<" : "<=";
 }
 
+// Compilers go lane by lane through a comparison that is longer than the machine's vectors.
+bool is_too_long(const Prelude& prelude, Type type) {
+    return size_of(type.scalar) * type.lanes > prelude.dialect.vector_bytes && type.lanes >= 4;
+}
+
+std::string spell_half(Prelude& prelude, Type type, const std::string& name, int which) {
+    const int half = type.lanes / 2;
+    return spell_shuffle(prelude, type, name, name, half, [&](int lane) { return (which * half) + lane; });
+}
+
+std::string spell_joined(Prelude& prelude, Type half, const std::function<std::string(int)>& part) {
+    return spell_shuffle(prelude, half, part(0), part(1), 2 * half.lanes, [](int lane) { return lane; });
+}
+
+std::string compare_halves(Prelude& prelude, Op op, Type type) {
+    const Type half(type.scalar, type.lanes / 2);
+    const auto part = [&](int which) {
+        return spell_comparison(prelude, op, half, spell_half(prelude, type, "a", which),
+                                spell_half(prelude, type, "b", which));
+    };
+    if (prelude.has_bit_mask(type.lanes))
+        return format("return {} | ({}){} << {};", part(0), prelude.type({Scalar::Bool, type.lanes}), part(1),
+                      half.lanes);
+    const Type narrow(prelude.mask_type(type.lanes).scalar, half.lanes);
+    return format("return {};", spell_joined(prelude, narrow, [&](int which) {
+                      return spell_flags(prelude, narrow, part(which));
+                  }));
+}
+
 // The vector whose two halves `expr` joins by Or, or null.
 Expr halved(Expr expr) {
     if (!expr.is(Op::Or) || expr.scalar() != Scalar::Bool) return {};
@@ -50,7 +79,7 @@ std::string spell_mask(Prelude& prelude, Type flags, const std::string& value) {
 }
 
 std::string spell_comparison(Prelude& prelude, Op op, Type type, const std::string& a, const std::string& b) {
-    if (!prelude.has_bit_mask(type.lanes)) {
+    if (!prelude.has_bit_mask(type.lanes) && !is_too_long(prelude, type)) {
         const Type flags(bits_of(type.scalar), type.lanes);
         return spell_mask(prelude, flags,
                           format("(({})({} {} {}))", prelude.type(flags), a, comparison_sign(op), b));
@@ -58,6 +87,7 @@ std::string spell_comparison(Prelude& prelude, Op op, Type type, const std::stri
     const Type result(Scalar::Bool, type.lanes);
     const std::string bits = prelude.type(result);
     const auto body = [&] {
+        if (is_too_long(prelude, type)) return compare_halves(prelude, op, type);
         std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, op, result, type});
         if (!intrinsic.empty()) return intrinsic;
         return format("{0} r = 0; for (int l = 0; l < {1}; l++) r |= ({0})(a[l] {2} b[l]) << l; return r;",
@@ -76,6 +106,15 @@ std::string spell_select(Prelude& prelude, Type type, const std::string& mask, c
             const Type flags(bits_of(type.scalar), type.lanes);
             return format("const {0} m = {1}; return ({2})((({0})b & m) | (({0})c & ~m));",
                           prelude.type(flags), spell_flags(prelude, flags, "a"), result);
+        }
+        if (is_too_long(prelude, type)) {
+            const Type half(type.scalar, type.lanes / 2);
+            return format("return {};", spell_joined(prelude, half, [&](int which) {
+                              return spell_select(prelude, half,
+                                                  spell_half(prelude, {Scalar::Bool, type.lanes}, "a", which),
+                                                  spell_half(prelude, type, "b", which),
+                                                  spell_half(prelude, type, "c", which));
+                          }));
         }
         std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, Op::Select, type, type});
         if (!intrinsic.empty()) return intrinsic;

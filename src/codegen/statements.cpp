@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "analysis/nests.h"
+#include "codegen/fields.h"
 #include "codegen/legalise.h"
 #include "ir/builder.h"
 #include "ir/error.h"
@@ -247,12 +248,31 @@ private:
             update_by_lane(tasklet);
             return;
         }
+        if (!tasklet.combiner && (move_records(tasklet.targets, tasklet.values, true) ||
+                                  move_records(tasklet.values, tasklet.targets, false)))
+            return;
         const Exprs values =
             tasklet.combiner ? combine(*tasklet.combiner, tasklet.targets, tasklet.values) : tasklet.values;
         std::vector<std::pair<Expr, Expr>> stores;
         for (size_t i = 0; i < values.size(); i++)
             stores.push_back(legaliser_.store(tasklet.targets[i], values[i]));
         out().store(stores);
+    }
+
+    // Returns whether `elements` are the fields of records, in ascending order, and `others` suit.
+    bool move_records(const Exprs& elements, Exprs others, bool stores) {
+        const Expr first = elements[0];
+        if (elements.size() == 1 || !first.is(ExprKind::Load)) return false;
+        const auto fields = fields_of(elements, containers_.at(first->name), stores);
+        const auto is_own_register = [&](Expr place) {
+            return place->operands.empty() && !place->mask &&
+                   containers_.at(place->name).space == Space::Register &&
+                   std::ranges::count(others, place) == 1;
+        };
+        if (!fields || (!stores && !std::ranges::all_of(others, is_own_register))) return false;
+        for (Expr& other : others) other = legaliser_.value(other);
+        out().move_records(legaliser_.value(first), *fields, others, stores);
+        return true;
     }
 
     // Lanes may meet at one address, so each is combined in turn.

@@ -9,6 +9,7 @@
 #include "codegen/masks.h"
 #include "codegen/operations.h"
 #include "codegen/printer.h"
+#include "codegen/records.h"
 #include "ir/error.h"
 
 namespace thalweg::codegen {
@@ -194,6 +195,15 @@ void Writer::store(const std::vector<std::pair<Expr, Expr>>& stores) {
         }
     }
     for (const std::string& statement : statements) line(statement);
+}
+
+void Writer::move_records(Expr first, const std::vector<int64_t>& fields, const Exprs& values, bool stores) {
+    Exprs roots = inputs(first);
+    roots.insert(roots.end(), values.begin(), values.end());
+    Evaluation evaluation(*this, roots);
+    std::vector<std::string> texts;
+    for (const Expr value : values) texts.push_back(evaluation.text(value));
+    line(spell_records(prelude_, evaluation.access(first, false), fields, texts, stores));
 }
 
 }  // namespace thalweg::codegen

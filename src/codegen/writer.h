@@ -52,6 +52,9 @@ public:
     // Evaluates all the places and values, and then stores.
     void store(const std::vector<std::pair<Expr, Expr>>& stores);
 
+    // Loads or stores the fields of records (see records.h). `first` is the place of the first field.
+    void move_records(Expr first, const std::vector<int64_t>& fields, const Exprs& values, bool stores);
+
 private:
     class Evaluation;
 

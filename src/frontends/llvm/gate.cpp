@@ -4,6 +4,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -12,6 +13,7 @@
 #include "frontends/llvm/evaluator.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
+#include "frontends/loops/overheads.h"
 #include "ir/error.h"
 #include "runtime/guest/guest.h"
 
@@ -25,7 +27,9 @@ void decline_unless(const Outline& outline, Value* condition, llvm::Instruction&
     BasicBlock* const first = before.getParent();
     BasicBlock* const rest = first->splitBasicBlock(&before);
     first->getTerminator()->eraseFromParent();
-    llvm::IRBuilder<>(first).CreateCondBr(condition, rest, outline.declined());
+    // Only short calls can feel the gate, so registers and layout should suit those.
+    llvm::IRBuilder<>(first).CreateCondBr(condition, rest, outline.declined(),
+                                          llvm::MDBuilder(first->getContext()).createUnlikelyBranchWeights());
 }
 
 // Has the value computed by `place`, if it is only arithmetic on what is known there.
@@ -73,11 +77,15 @@ void test_work(const Replacement& replacement, llvm::Instruction& call) {
     const Outline& outline = replacement.outline;
     const Lifting& lifting = replacement.lifting;
     const Expr is_enough = le(replacement.least_work, lifting.lifted.work);
+    const Expr pays_for_probes =
+        le(work_for_probes(lifting.lifted, std::ssize(outline.doubtful)), lifting.lifted.work);
     const llvm::DominatorTree dominators(*outline.function);
     llvm::Instruction* place = outline.doubtful.empty() ? &call : outline.doubtful[0];
     std::vector<std::pair<Expr, Value*>> sizes;
     for (size_t i = 0; i < lifting.scalars.size(); i++) {
-        if (!contains(lifting.lifted.work, lifting.lifted.function.scalars[i])) continue;
+        if (!contains(pays_for_probes, lifting.lifted.function.scalars[i]) &&
+            !contains(is_enough, lifting.lifted.function.scalars[i]))
+            continue;
         sizes.emplace_back(lifting.lifted.function.scalars[i], lifting.scalars[i]);
         if (!raise(lifting.scalars[i], *place, dominators)) place = &call;
     }
@@ -87,14 +95,15 @@ void test_work(const Replacement& replacement, llvm::Instruction& call) {
     for (const auto& [name, size] : sizes) evaluate.define(name, widened(b, b.CreateFreeze(size)));
     Value* const work = evaluate(lifting.lifted.work);
     decline_unless(outline, evaluate(is_enough), *place);
+    b.SetInsertPoint(place);
+    decline_unless(outline, evaluate(pays_for_probes), *place);
     decline_unless(outline, pays_to_start(work, *place), *place);
     if (!is_raced(replacement)) return;
     b.SetInsertPoint(place);
     // Sizes are alike if they have as many bits.
-    Value* kind = b.getInt64(0);
-    for (const auto& [name, size] : sizes) {
-        Value* const zeros = b.CreateBinaryIntrinsic(
-            llvm::Intrinsic::ctlz, b.CreateZExt(evaluate(name), b.getInt64Ty()), b.getFalse());
+    Value* kind = b.getInt64(1);
+    for (const Expr length : lengths_of(lifting.lifted)) {
+        Value* const zeros = b.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, evaluate(length), b.getFalse());
         kind = b.CreateAdd(b.CreateMul(kind, b.getInt64(67)), zeros);
     }
     llvm::Function& gate = *outline.function;
@@ -210,7 +219,8 @@ void finish_lap(const Replacement& replacement, const Detour& detour) {
     b.SetCurrentDebugLocation(detour.call->getDebugLoc());
     Value* const lap = lap_in(b, replacement, detour.call->getArgOperand(detour.call->arg_size() - 1));
     Value* const is_timed = b.CreateIsNotNull(b.CreateLoad(b.getPtrTy(), lap));
-    b.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(is_timed, first, false));
+    b.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(
+        is_timed, first, false, llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights()));
     call_runtime(b, "thalweg_guest_finish", b.getVoidTy(), lap);
 }
 

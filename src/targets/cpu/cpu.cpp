@@ -54,6 +54,7 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     add("prefetch-stencils", prefetch_stencils);
     add("share-neighbours", share_neighbours);
     add("isolate-tiles", isolate_tiles);
+    add("group-fields", group_fields);
     return passes;
 }
 

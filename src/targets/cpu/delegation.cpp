@@ -23,6 +23,14 @@ bool is_beyond_compiler(const Stmt& stmt) {
            (stmt.as<Let>() == nullptr && stmt.as<Tasklet>() == nullptr && stmt.as<Branch>() == nullptr);
 }
 
+bool has_floats(const Stmt& stmt) {
+    bool found = false;
+    for_each_expr(stmt, [&](Expr expr) {
+        found = found || contains(expr, [](Expr part) { return is_float(part.scalar()); });
+    });
+    return found;
+}
+
 // A sum of any numbers, or any total of integers.
 bool is_plain(const Accumulator& accumulator) {
     const Combiner& combiner = *accumulator.combiner;
@@ -46,25 +54,28 @@ bool suits_compiler(const Loop& loop, const Effects& effects, const std::vector<
         !std::ranges::all_of(accumulators, is_plain)) {
         return false;
     }
-    const auto stride_of = [&](const Memlet& memlet) {
-        const Expr stride = stride_along(memlet.element, aliases.container(memlet.container), loop.index);
-        return stride ? std::abs(as_integer(stride).value_or(0)) : 0;
-    };
+
     bool is_interleaved = false;
+    bool is_irregular = false;
     bool is_narrow = false;
     bool stores_wide = false;
     for (const Memlet& memlet : effects.memlets) {
         if (!memlet.element) return false;
         // Lanes could meet in any other update.
         if (memlet.access == Access::Update && !find_update(accumulators, memlet.stmt)) return false;
-        const int64_t step = stride_of(memlet);
+        const Expr stride = stride_along(memlet.element, aliases.container(memlet.container), loop.index);
+        const int64_t step = stride ? std::abs(as_integer(stride).value_or(max_extent)) : 0;
+        // It would gather each field of such records by itself.
+        if (step > most_interleaved) return false;
         if (step > 1 && memlet.writes() && reads_other_rows(memlet, effects)) return false;
         const bool is_small = size_of(memlet.element.scalar()) < 4;
-        is_interleaved = is_interleaved || (step > 1 && step <= most_interleaved);
+        is_interleaved = is_interleaved || (step > 1 && is_small);
+        is_irregular = is_irregular || !stride || step > 1;
         is_narrow = is_narrow || (step == 1 && is_small);
         stores_wide = stores_wide || (step == 1 && !is_small && memlet.writes());
     }
-    // Arithmetic that ends in wide elements cannot be narrowed.
+    // Arithmetic on floats, or that ends in wide elements, cannot be narrowed.
+    if (is_irregular && has_statement(loop.body, has_floats)) return false;
     return is_interleaved || (is_narrow && !stores_wide);
 }
 

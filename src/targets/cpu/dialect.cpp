@@ -37,6 +37,7 @@ public:
             case Intrinsic::Kind::Any:
                 return format("return __builtin_ia32_pmovmskb{}({}) != 0;", width(wanted.operand),
                               pad({Scalar::I8, bytes(wanted.operand)}, "a"));
+            case Intrinsic::Kind::Permute: return permute(wanted.result);
             case Intrinsic::Kind::Apply: break;
         }
         if (wanted.op >= Op::Eq && wanted.op <= Op::Le) return compare(wanted.op, wanted.operand);
@@ -113,6 +114,13 @@ private:
         }
         const std::string call = format("__builtin_ia32_{}((void*)p, {})", name, arguments);
         return stores ? call + ";" : returning(type, call);
+    }
+
+    std::string permute(Type type) const {
+        if (!avx512() || size_of(type.scalar) == 1 || bytes(type) < 16) return "";
+        const std::string element = size_of(type.scalar) == 2 ? "hi" : letters(type.scalar);
+        return either(format("return __builtin_ia32_vpermi2var{}{}(a, c, b);", element, width(type)),
+                      "return __builtin_shuffle(a, b, c);");
     }
 
     // These take any value, where C's own conversion needs a test first.

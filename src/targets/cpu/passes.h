@@ -38,6 +38,7 @@ Block vectorise_maps(Lowering& lowering, const Block& body);
 Block isolate_tiles(Lowering& lowering, const Block& body);
 Block prefetch_stencils(Lowering& lowering, const Block& body);
 Block share_neighbours(Lowering& lowering, const Block& body);
+Block group_fields(Lowering& lowering, const Block& body);
 
 // The map as a serial loop, whose iterations take turns with one set of buffers.
 Block run_in_order(Lowering& lowering, const Stmt& map);

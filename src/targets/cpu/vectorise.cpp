@@ -27,9 +27,7 @@ namespace {
 
 // A pairwise sum adds this many terms in a row, in each lane of each partial sum.
 constexpr int64_t terms_per_lane = 64;
-// What waiting for the previous update adds to a scalar iteration.
-constexpr int chain_latency = 3;
-// The cost of work that hides that wait.
+// The cost of work that hides the wait for an update.
 constexpr int hiding_cost = 24;
 // From this cost on, a mask costs too little to be worth compiling the body twice.
 constexpr int long_body = 96;
@@ -53,6 +51,7 @@ struct Plan {
     int parts = 1;   // vectors in flight through the inner loops
     Tail tail = Tail::Masked;
     bool is_delegated = false;  // to the C compiler
+    bool gains_little = false;
 };
 
 // The nest that is being lowered, as far as streams of memory go.
@@ -189,28 +188,53 @@ private:
         if (!has_loop(loop_.body) || (report.diverges && !report.recurs)) return 1;
         const int registers = lowering_.machine.vector_registers;
         const int for_values = (registers - 4) / (report.carried_registers + (report.diverges ? 2 : 1));
-        const int for_latency = busy_turn / std::max(report.inner_cost, 1);
+        // In a walk down a tree, each gather waits for the one before.
+        const int for_latency =
+            std::max(busy_turn / std::max(report.inner_cost, 1), report.diverges && report.gathers ? 2 : 1);
         const int most = plan.tail == Tail::Scalar ? 2 : report.diverges ? 4 : 8;
         const int64_t parts = std::min<int64_t>(
             std::min({for_values, for_latency, most, most_lanes / plan.lanes}), iterations / plan.lanes);
         return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(parts, 1))));
     }
 
+    // A few iterations that a schedule has cut out for a shorter vector get one, and need no mask.
+    int lanes_for_widest(const WidenReport& report) const {
+        const int lanes = lowering_.machine.vector_bytes / report.widest_bytes;
+        const int64_t count = as_integer(trip_count(loop_)).value_or(0);
+        const bool is_cut = loop_.level == Level::Vector && !report.calls_vector_math && count > 1 &&
+                            count < lanes && std::has_single_bit(static_cast<uint64_t>(count));
+        return is_cut ? static_cast<int>(count) : lanes;
+    }
+
     Plan plan() {
+        const bool is_delegated = lowering_.machine.compiler_vectorises &&
+                                  suits_compiler(loop_, effects_, accumulators_, lowering_.around.aliases);
+        if (!is_delegated || largest_value(trip_count(loop_), lowering_.around.facts) < fewest_iterations)
+            return own_plan();
+        // Totals are often taken over small blocks, for which the compiler's vectors are too long.
+        const Enclosure* around = lowering_.around.loops.get();
+        Plan plan = !accumulators_.empty() && around != nullptr && around->outer != nullptr &&
+                            !as_integer(trip_count(loop_))
+                        ? own_plan()
+                        : Plan();
+        plan.is_delegated = true;
+        plan.copies = 1;
+        return plan;
+    }
+
+    Plan own_plan() {
         const Machine& machine = lowering_.machine;
         const int64_t iterations = largest_value(trip_count(loop_), lowering_.around.facts);
         const bool is_asked = loop_.level == Level::Vector;
         if (iterations < (is_asked ? 2 : fewest_iterations)) return {"it is too short"};
-        if (machine.compiler_vectorises &&
-            suits_compiler(loop_, effects_, accumulators_, lowering_.around.aliases))
-            return {.is_delegated = true};
+
         WidenReport report;
         b_.collect([&] { report = emit_body(4, loop_.begin, {}, declare_partials(4, true)); });
         if (!report.obstacle.empty()) return {report.obstacle};
-        const int lanes = machine.vector_bytes / report.widest_bytes;
+        const int lanes = lanes_for_widest(report);
         b_.collect([&] { report = emit_body(lanes, loop_.begin, {}, declare_partials(lanes)); });
         const int chains = static_cast<int>(accumulators_.size());
-        const int scalar_cost = report.scalar_cost + (chains > 0 || has_loop(loop_.body) ? chain_latency : 0);
+        const int scalar_cost = report.scalar_cost + (chains > 0 ? chain_latency : 0);
         // Vector code must be clearly ahead, since it takes longer to compile, and more so if lanes idle.
         if (!is_asked && report.cost * (report.diverges ? 8 : 6) >= scalar_cost * lanes * 5)
             return {"its lanes would be moved or computed one by one"};
@@ -221,6 +245,7 @@ private:
             return {"its lanes would wait for the longest search"};
 
         Plan plan{"", lanes};
+        plan.gains_little = 3 * report.cost > scalar_cost * lanes;
         if (chains > 0 && !has_loop(loop_.body) && !effects_.may_fail) {
             const int waiting = hiding_cost + (chain_latency * report.chain_cost);
             const int wanted = std::min(waiting / std::max(report.cost, 1), 4 / chains);
@@ -241,7 +266,8 @@ private:
     }
 
     Expr lanes_below(Expr first, Expr end, int lanes) {
-        const Scalar narrow = codegen::integer_of_size(lowering_.machine.vector_bytes / plan_.lanes);
+        const Scalar narrow = codegen::integer_of_size(
+            std::min(lowering_.machine.vector_bytes / plan_.lanes, size_of(Scalar::I64)));
         const Expr positions = cast(narrow, apply(Op::Ramp, {0, 1}, {Scalar::I64, lanes}));
         const Expr left = narrow == Scalar::I64 ? end - first : cast(narrow, min(end - first, lanes));
         return b_.let(lt(positions, broadcast(left, lanes)), "active");
@@ -272,7 +298,8 @@ private:
     // there is a masked head as well as a tail, and one copy of the body serves for both. The head then runs
     // out of turn, which only a map allows.
     bool emit_streaming(Expr begin, Expr end) {
-        if (!loop_.is_map()) return false;
+        if (!loop_.is_map() || plan_.lanes >= largest_value(trip_count(loop_), lowering_.around.facts))
+            return false;
         if (plan_.tail != Tail::Masked || !accumulators_.empty() || has_loop(loop_.body) || effects_.may_fail)
             return false;
         const Expr busiest = busiest_element(loop_, effects_, lowering_);
@@ -336,13 +363,18 @@ private:
     }
 
     void emit_range(Expr begin, Expr end) {
-        if (plan_.is_delegated) {
-            b_.append({stmt_.with(with_range(loop_, begin, end, Level::Vector))});
+        const auto delegate = [&] { b_.append({stmt_.with(with_range(loop_, begin, end, Level::Vector))}); };
+        if (plan_.is_delegated && plan_.lanes == 1) {
+            delegate();
+        } else if (plan_.is_delegated) {
+            b_.branch(
+                lt(end - begin, lowering_.machine.vector_bytes),
+                [&] { b_.append(clone(b_.collect([&] { emit_vectors(begin, end); }), b_.names)); }, delegate);
         } else if (plan_.lanes == 1) {
             emit_scalar(begin, end);
         } else if (may_be_very_short()) {
             b_.branch(
-                le(end - begin, fewest_iterations), [&] { emit_copy_as_scalar(begin, end); },
+                is_very_short(end - begin), [&] { emit_copy_as_scalar(begin, end); },
                 [&] { emit_vectors(begin, end); });
         } else {
             emit_vectors(begin, end);
@@ -354,10 +386,31 @@ private:
     bool may_be_very_short() const {
         const Facts& facts = lowering_.around.facts;
         return lowering_.machine.compiler_vectorises && loop_.level == Level::Map &&
-               lowering_.around.loops != nullptr && !has_loop(loop_.body) &&
+               lowering_.around.loops != nullptr && (plan_.gains_little || !has_loop(loop_.body)) &&
                total_cost(loop_.body) < long_body &&
                facts.range(trip_count(loop_)).low <= fewest_iterations &&
-               largest_value(trip_count(loop_), facts) > most_lanes;
+               (largest_value(trip_count(loop_), facts) > most_lanes || follows_stores());
+    }
+
+    // Whether a row may load what the one before has just stored.
+    bool follows_stores() const {
+        const auto is_reloaded = [&](const Memlet& read) {
+            return read.access != Access::Write && read.element && contains(read.element, loop_.index) &&
+                   effects_.writes(read.container);
+        };
+        // A loop over chunks of the row does not count.
+        const Enclosure* rows = lowering_.around.loops.get();
+        if (rows->is_map && contains(lowering_.around.facts.open(loop_.begin), rows->index))
+            rows = rows->outer.get();
+        return rows != nullptr && !rows->is_map && std::ranges::any_of(effects_.memlets, is_reloaded);
+    }
+
+    Expr is_very_short(Expr count) const {
+        // A load waits this many scalar iterations for a store under a mask.
+        constexpr int64_t stall = 16;
+        if (has_loop(loop_.body)) return le(count, plan_.lanes / 2);
+        const Expr is_short = le(count, plan_.gains_little ? 2 * plan_.lanes : fewest_iterations);
+        return follows_stores() ? is_short | (lt(count, stall) & ne(count % plan_.lanes, 0)) : is_short;
     }
 
     void emit_copy_as_scalar(Expr begin, Expr end) {

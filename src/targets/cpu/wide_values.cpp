@@ -7,6 +7,8 @@
 
 #include "analysis/linear.h"
 #include "analysis/nests.h"
+#include "codegen/fields.h"
+#include "codegen/records.h"
 #include "targets/cpu/dialect.h"
 #include "targets/cpu/exponential.h"
 
@@ -35,15 +37,23 @@ bool widens(Expr expr) {
            (expr.is(Op::Cast) && is_integer(expr.scalar()) && expr.operand(0).scalar() > Scalar::U64);
 }
 
-bool is_contiguous(const Container& container, const Exprs& subscripts) {
+// Subscripts and their checks are i64, but take only a few operations that cost little on two vectors.
+bool is_cheap_when_long(Expr expr) {
+    const auto is_long = [](Expr part) { return is_integer(part.scalar()) && size_of(part.scalar()) == 8; };
+    if ((!is_long(expr) && std::ranges::none_of(expr->operands, is_long)) || widens(expr)) return false;
+    if (expr.is(Op::Cast)) return expr.scalar() <= Scalar::U64 || expr.scalar() == Scalar::F32;
+    return expr.is(Op::Select) || (expr->op <= Op::Le && !expr.is(Op::Quot) && !expr.is(Op::Rem));
+}
+
+// Null if the lanes are not evenly spaced.
+Expr step_of(const Container& container, const Exprs& subscripts) {
     Expr step = 0;
     for (size_t axis = 0; axis < subscripts.size(); axis++) {
         if (!varies(subscripts[axis])) continue;
-        if (!subscripts[axis].is(Op::Ramp)) return false;
+        if (!subscripts[axis].is(Op::Ramp)) return {};
         step = step + (subscripts[axis].operand(1) * container.strides[axis]);
     }
-    step = Linear::of(step).expr();
-    return step == Expr(1) || step == Expr(-1);
+    return Linear::of(step).expr();
 }
 
 }  // namespace
@@ -127,6 +137,13 @@ Expr WideValues::operation(Expr expr) {
         return exponential(vector(x[0]));
     }
     const bool by_lane = goes_by_lane(expr);
+    if (!by_lane && is_cheap_when_long(expr)) {
+        spend(lanes_ * size_of(Scalar::I64) > request_.machine.vector_bytes * request_.parts ? 2 * row.cost
+                                                                                             : row.cost);
+        report_.widest_bytes = std::max(report_.widest_bytes, size_of(Scalar::I32));
+        for (Expr& operand : x) operand = broadcast(operand, lanes_);
+        return apply(expr->op, x, {expr.scalar(), lanes_});
+    }
     // Calls are made for idle lanes too. So a tail is better scalar, and an arm that some lanes skip costs
     // more.
     const bool calls = by_lane && row.elementary;
@@ -142,6 +159,26 @@ Expr WideValues::operation(Expr expr) {
     if (divides_as_floats(expr) && !expr.is(Op::Ratio)) report_.divides_integers = true;
     if (widens(expr)) report_.widest_bytes = size_of(Scalar::I64);
     return vector(apply(expr->op, x, {expr.scalar(), lanes_}));
+}
+
+// For an element whose lanes are apart. The further fields of a record come almost free.
+int WideValues::cost_of_moving(Expr element, const Container& container, bool written) {
+    constexpr size_t most_remembered = 32;
+    constexpr int fields_at_once = 4;
+    const auto is_beside = [&](const std::pair<Expr, bool>& record) {
+        return record.second == written && codegen::field_distance(record.first, element, container);
+    };
+    const Expr step = step_of(container, element->operands);
+    // A gather must take its subscripts out of their vector too.
+    const int whole = lanes_ * (lane_cost + (step || written ? 0 : 1));
+    if (!codegen::is_field(element, container)) return whole;
+    const int64_t constant = step ? as_integer(step).value_or(0) : 0;
+    const bool is_first = std::ranges::none_of(records_, is_beside);
+    if (is_first && records_.size() == most_remembered) records_.erase(records_.begin());
+    if (is_first) records_.emplace_back(element, written);
+    if (!written && codegen::are_dense(element.type(), constant, {0}, false))
+        return static_cast<int>(constant) + 1;
+    return is_first ? whole : std::max(whole / fields_at_once, 2);
 }
 
 Expr WideValues::element(Expr original, bool written) {
@@ -163,26 +200,33 @@ Expr WideValues::element(Expr original, bool written) {
 
     const int bytes = size_of(real_part(original.scalar()));
     const int smallest = request_.machine.smallest_masked_element;
-    const bool contiguous = is_contiguous(container, subscripts);
+    const Expr step = step_of(container, subscripts);
+    const bool contiguous = step == Expr(1) || step == Expr(-1);
     const bool by_lane = !contiguous || smallest == 0 || bytes < smallest;
     const bool gathers = !written && std::ranges::any_of(subscripts, [](Expr subscript) {
         return varies(subscript) && !subscript.is(Op::Ramp);
     });
     // A load without a mask is quicker, waits for no condition, and trains the prefetcher.
-    const bool is_free = !written && contiguous && own == arrays.end() && mask != request_.active &&
-                         request_.is_readable(original);
+    const bool is_free =
+        !written && step && own == arrays.end() && mask != request_.active && request_.is_readable(original);
     const Expr where =
         both(is_free ? request_.active : mask, own_mask ? broadcast(own_mask, lanes_) : Expr());
+    report_.gathers = report_.gathers || gathers;
     const bool branches = by_lane && !gathers && (own_mask || (!mask_is_dense && !is_free));
     // Beside an inner loop that a schedule has given the lanes, it costs less than a scalar tail would.
     const bool is_aside = weight == 1 && request_.loop.level == Level::Vector && has_loop(request_.loop.body);
     report_.masks_by_lane = report_.masks_by_lane || (by_lane && !gathers && !is_aside);
     const int parts = is_complex(original.scalar()) ? 2 : 1;
-    spend(parts * (branches     ? lanes_ * masked_lane_cost
-                   : contiguous ? parts
-                                : lanes_ * (lane_cost + (gathers ? 1 : 0))));
+
     if (std::ranges::none_of(subscripts, varies)) subscripts.back() = broadcast(subscripts.back(), lanes_);
-    return vector(load(container.name, {original.scalar(), lanes_}, subscripts, where));
+    const Expr wide = load(container.name, {original.scalar(), lanes_}, subscripts, where);
+    if (contiguous) {
+        spend(parts * (branches ? lanes_ * masked_lane_cost : parts));
+    } else {
+        spend(parts * cost_of_moving(wide, container, written) *
+              (branches ? masked_lane_cost / lane_cost : 1));
+    }
+    return vector(wide);
 }
 
 Expr WideValues::read(Expr expr) {

@@ -54,12 +54,14 @@ private:
     bool goes_by_lane(Expr expr) const;
     void calm_idle_lanes(Expr expr, Exprs& x) const;
     Expr operation(Expr expr);
+    int cost_of_moving(Expr element, const Container& container, bool written);
     Expr read(Expr expr);
 
     const WidenRequest& request_;
     WidenReport& report_;
     int lanes_;
     ExprMap done_;
+    std::vector<std::pair<Expr, bool>> records_;  // the first field of each, and whether it is written
 };
 
 }  // namespace thalweg::cpu

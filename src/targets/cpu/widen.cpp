@@ -351,13 +351,17 @@ private:
         std::unordered_set<Name> read;
         std::unordered_set<Name> carried;
         int words = 0;
+        bool recurs = false;
         for (const Memlet& memlet : effects.memlets) {
             if (memlet.access != Access::Write) read.insert(memlet.container);
             if (!memlet.writes()) continue;
-            report_.recurs = report_.recurs || (read.contains(memlet.container) && !only_counts(memlet.stmt));
+            recurs = recurs || (read.contains(memlet.container) && !only_counts(memlet.stmt));
             if (memlet.element && memlet.element->operands.empty() && carried.insert(memlet.container).second)
                 words += is_complex(memlet.element.scalar()) ? 2 : 1;
         }
+        report_.recurs = report_.recurs || recurs;
+        if (recurs && !has_loop(original))
+            report_.scalar_cost += chain_latency * std::min(weight * usual_turns, heaviest_weight);
         report_.carried_registers = std::max(report_.carried_registers, words);
     }
 
@@ -459,6 +463,7 @@ private:
             b_.let(both(values_.mask, broadcast(~value(check.condition), lanes_)), "failing");
         const int cost = report_.cost;
         const bool masks_by_lane = report_.masks_by_lane;
+        const int widest_bytes = report_.widest_bytes;
         b_.branch(any_lane(failing), [&] {
             Exprs details = check.details;
             for (Expr& detail : details) detail = values_.vector(value(detail));
@@ -467,6 +472,7 @@ private:
         });
         report_.cost = cost + (2 * values_.weight);
         report_.masks_by_lane = masks_by_lane;
+        report_.widest_bytes = widest_bytes;
     }
 
     void run_checked(const Block& body) {

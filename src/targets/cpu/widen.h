@@ -9,6 +9,9 @@
 
 namespace thalweg::cpu {
 
+// What waiting for the previous update adds to a scalar iteration.
+constexpr int chain_latency = 3;
+
 struct WidenRequest {
     const Machine& machine;
     const Aliases& aliases;
@@ -33,6 +36,7 @@ struct WidenReport {
     int chain_cost = 0;   // the part of `cost` for which the next iteration must wait
     bool calls_vector_math = false;
     bool divides_integers = false;
+    bool gathers = false;
     bool masks_by_lane = false;  // whether an access under a mask would go lane by lane
 
     int inner_cost = 0;         // of one turn of the costliest inner loop

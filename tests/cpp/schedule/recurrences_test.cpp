@@ -84,6 +84,23 @@ TEST(Tabulate, NeedsALoopThatIsLinearInItsBits) {
     EXPECT_REFUSED(shifts(3), "tabulate_bits(i, 4)", "not linear");
 }
 
+TEST(Channels, TheirStateIsLaidOutForVectors) {
+    const Program bank =
+        parse(R"(function f(n: i64, m: i64, k: i64, x: f32[n, m], s: f32[m, k, 2], gain: f32[m, k] readonly) {
+        for t in 0..n { for c in 0..m {
+            declare y: f32; y = x[t, c]
+            for b in 0..k { y = y * gain[c, b] + s[c, b, 0]; s[c, b, 0] = y * s[c, b, 1] }
+            x[t, c] = y
+        } }
+    })");
+    CompileOptions options = eager_options();
+    options.optimise = true;
+    EXPECT_PRED_FORMAT2(::testing::IsSubstring, "buffer(", translate(bank, options).schedule);
+    const Runner compiled = native(bank, usual_platform(), options);
+    for (const auto& [n, m, k] : {std::array{40, 2, 0}, {3, 9, 2}, {32, 31, 3}})
+        EXPECT_TRUE(agree(bank, compiled, {.count = 1, .scalars = {{"n", n}, {"m", m}, {"k", k}}}));
+}
+
 TEST(Transposition, IsRightForEachWidthDirectionAndSlant) {
     size_t turn = 0;
     for (const char* type : {"f64", "f32", "i16"}) {

@@ -50,6 +50,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         delay_stores,
         run_in_batches,
         tabulate_bit_loops,
+        run_channels_together,
         run_ordered_sums,
         // Makes maps, whose rows the next may run together
         run_work_ahead,
