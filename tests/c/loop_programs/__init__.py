@@ -15,7 +15,8 @@ def program_for(seed: int, work: int) -> Program:
     """In the largest of its calls, an array has up to about `work` elements."""
     program = Program(seed, work, random.Random(seed))
     program.is_irregular = seed % 3 == 2
-    if program.is_irregular and program.chance(0.55):
+    program.has_types_apart = program.is_irregular and program.chance(0.45)
+    if program.is_irregular and program.chance(0.45):
         write_irregular(program)
     else:
         (write_shape if program.chance(0.25) else write_nests)(program)

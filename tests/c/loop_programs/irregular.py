@@ -83,6 +83,16 @@ def stretch(scope: Scope, size: str) -> Statement:
     return block(head, *at_found(scope, Index(f"({start} + {k})", size)))
 
 
+def up_to_hole(scope: Scope, size: str) -> Statement:
+    """The count would lead past the end, but the last entry is a hole."""
+    program = scope.program
+    marks, k = program.guide(program.pick([INT, LONG]), [size], "forward", size).name, program.fresh("k")
+    here = f"({guide_entry(scope, LONG, 'any', size)} + {k})"
+    count = program.pick(["4", "40", "m"])
+    head = f"for (long {k} = 0; {k} < (long){count}; {k}++) {{ if ({marks}[{here}] < 0) break;"
+    return Statement(head, at_found(scope, Index(program.pick([here, f"{marks}[{here}]"]), size)), "}")
+
+
 def ragged_row(scope: Scope, size: str) -> Statement:
     program = scope.program
     array, q = source_array(scope, size, is_flat=True), program.fresh("q")
@@ -153,18 +163,8 @@ def best_so_far(scope: Scope, size: str) -> Statement:
     return Statement("{" + f" {best} = {start};" * program.chance(0.7), [search, use], "}")
 
 
-WALKS = [
-    sparse_row,
-    sparse_row,
-    sparse_row,
-    stretch,
-    ragged_row,
-    chain,
-    descent,
-    descent,
-    chosen,
-    best_so_far,
-]
+WALKS = [sparse_row, sparse_row, sparse_row, stretch, stretch, up_to_hole, chain]
+POINTER_WALKS = [ragged_row, descent, descent, chosen, best_so_far]
 
 
 def visit(scope: Scope) -> Statement:
@@ -173,7 +173,8 @@ def visit(scope: Scope) -> Statement:
     t = program.fresh("t")
     inner = scope.with_place(t, scope.usual)
     target, element = place(scope, is_written=True)
-    walks = [program.pick(WALKS)(inner, program.pick("nmmp")) for _ in range(program.pick([1, 1, 1, 2]))]
+    kinds = WALKS if program.has_types_apart else WALKS + POINTER_WALKS * 2
+    walks = [program.pick(kinds)(inner, program.pick("nmmp")) for _ in range(program.pick([1, 1, 1, 2]))]
     if program.chance(0.15):
         walks = [block(f"if ({condition(scope)})", *walks)]
     store = Statement(f"{target} = {converted(scope, t, scope.usual, element)};")

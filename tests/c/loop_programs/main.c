@@ -89,7 +89,8 @@ static long forward(long own, long count, uint64_t bits) {
 static long guide_entry(char content, long own, long count, long limit, long last, uint64_t bits) {
     const long any = (bits >> 8) % limit;
     if (content == 'f') return forward(own, count, bits);
-    if (content == 'h') return bits % 4 != 0 ? any : bits & 16 ? -1 : -30000;
+    if (content == 'h' || (content == 'l' && own > count * 0.7))
+        return bits % 4 != 0 ? any : bits & 16 ? -1 : -30000;
     if (content == 's') return own + 1 == count ? limit : bits % 8 != 0 ? last : limit * own / count;
     if (content == 'c') return (last + (bits >> 8) % (bits % 4 != 0 ? 6 : 40)) % (limit + 1);
     return bits % 8 == 0 ? 0 : bits % 8 == 1 ? limit - 1 : any;

@@ -89,8 +89,9 @@ class Guide:
     """A table that the loops only read, whose entries are places from 0 to `size - 1 - margin`."""
 
     array: Array
-    # "any", "holes" (some are negative or null), "forward" (with holes, each beyond its own place), "sorted"
-    # or "climbing" (with one more entry, which may be the size too), or "nodes" (two forward links, and any)
+    # "any", "holes" (some are negative or null), "late holes", "forward" (with holes, each beyond its own
+    # place), "sorted" or "climbing" (with one more entry, which may be the size too), or "nodes" (two forward
+    # links, and any)
     content: str
     size: str
     margin: int = 0
@@ -143,6 +144,7 @@ class Program:
         self.depth = 1  # of its loops over sizes, and of its arrays
         self.arrays: list[Array] = []
         self.is_irregular = False  # whether addresses come from data
+        self.has_types_apart = False  # whether their types spare most such reads a check
         self.guides: list[Guide] = []
         self.sources: list[Array] = []  # arrays that guides lead to, which are seldom written
         self.declarations: list[str] = []

@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
-from .model import INT, LONG, SIZE, SIZES, UNSIGNED, Array, Index, Program, Statement, block
+from .model import FLOAT, INT, LONG, SIZE, SIZES, UNSIGNED, Array, Index, Program, Statement, block
 from .values import (
     Scope,
     any_type,
     array_for,
     condition,
     converted,
+    element_at,
     element_of,
+    guide_entry,
     literal,
     place,
     shifted,
@@ -256,8 +258,31 @@ def statement(scope: Scope) -> Statement:
     return assignment(scope)
 
 
+def past_holes(scope: Scope, depth: int) -> Statement:
+    """Only a test of data keeps the statements from a wild subscript."""
+    program = scope.program
+    k, size, jump = program.fresh("k"), program.pick("nmp"), program.pick(JUMPS + [""] * 3)
+    content = "holes" if jump in ("continue", "") else "late holes"
+    entry = guide_entry(scope, program.pick([INT, LONG, FLOAT]), content, size)
+    inner = replace(scope, found=(*scope.found, Index(k, size)))
+    target = place(scope, is_written=True)
+    if program.chance(0.5):
+        target = program.variable(scope.usual, "0"), scope.usual
+    term = converted(inner, *element_at(inner, inner.found[-1]), target[1])
+    if target[1].kind == "f":
+        term = f"{program.pick(['', '', 'exp', 'cos'])}({term})"
+        use = program.pick([f"{target[0]} += {term};", f"if ({term} < {target[0]}) {target[0]} = {term};"])
+    else:
+        use = f"{target[0]} ^= {term};"
+    body = [Statement(use), *(statements(inner, depth) if depth > 0 or program.chance(0.3) else [])]
+    test = f"if ({entry} < 0) {jump};" if jump else f"if ({entry} >= 0)"
+    return Statement(f"{test} {{ long {k} = {entry};", body, "}")
+
+
 def statements(scope: Scope, depth: int, least: int = 1) -> list[Statement]:
     program = scope.program
+    if program.is_irregular and scope.indices and len(program.guides) < 8 and program.chance(0.25):
+        return [past_holes(scope, depth)]
     if depth == 0:
         return [statement(scope) for _ in range(least - 1 + program.pick([1, 1, 1, 2, 2, 3]))]
     if program.chance(0.2):

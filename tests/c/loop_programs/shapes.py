@@ -2,7 +2,7 @@
 
 from .model import BYTE, DOUBLE, FLOAT, INT, SIZE, UNSIGNED, Index, Program, Statement, Type, block
 from .nests import statement
-from .values import Scope, looked_up, shifted
+from .values import Scope, looked_up, shifted, source_type
 
 
 def up(i: str, begin: str, end: str, *body: Statement | str) -> Statement:
@@ -36,9 +36,10 @@ def matrix(program: Program, element: Type, rows: str, columns: str):
 
 def operand(program: Program, element: Type, rows: str, columns: str):
     """A matrix that is only read, and whose rows or columns may be looked up."""
-    at = matrix(program, element, rows, columns)
     if not program.is_irregular or program.chance(0.3):
-        return at
+        return matrix(program, element, rows, columns)
+    is_apart = program.has_types_apart and element.kind == "f"
+    at = matrix(program, source_type(program, element) if is_apart else element, rows, columns)
 
     def through(i: str, size: str) -> str:
         return looked_up(Scope(program, element, (Index(f"({i})", size),)), size).text

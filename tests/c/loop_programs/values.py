@@ -96,6 +96,12 @@ def element_of(scope: Scope, array: Array) -> str:
     return array.at(*(subscript(scope, size, taken) for size in array.shape))
 
 
+def source_type(program: Program, usual: Type) -> Type:
+    if program.has_types_apart:
+        return DOUBLE if usual == FLOAT else FLOAT
+    return usual if program.chance(0.8) else any_type(program)
+
+
 def source_array(scope: Scope, *shape: str, is_flat: bool = False) -> Array:
     """One to read at addresses that come from data."""
     program = scope.program
@@ -103,7 +109,7 @@ def source_array(scope: Scope, *shape: str, is_flat: bool = False) -> Array:
     fitting = [a for a in known if a.shape == shape and (a.layout == "flat" or not is_flat)]
     if fitting and program.chance(0.5):
         return program.pick(fitting)
-    array = program.array(scope.usual if program.chance(0.8) else any_type(program), *shape)
+    array = program.array(source_type(program, scope.usual), *shape)
     program.arrays[-1] = replace(array, layout="flat") if is_flat else array
     program.sources.append(program.arrays[-1])
     return program.sources[-1]
@@ -156,6 +162,8 @@ def gathered(scope: Scope) -> tuple[str, Type]:
         return program.pick(scope.items)
     if scope.found and program.chance(0.6):
         return element_at(scope, program.pick(scope.found))
+    if program.has_types_apart:
+        roll *= 0.82
     if roll < 0.65:
         return element_at(scope, looked_up(scope, size))
     if roll < 0.8:
