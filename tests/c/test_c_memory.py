@@ -30,7 +30,7 @@ DECLINED = {
         "unlike grids",
     },
     "iterators.cpp": {"lagged to the end", "the rest", "single peaks"},
-        "calls.cpp": {"empty scratch", "thrown", "leaked", "vast scratch"},
+    "calls.cpp": {"empty scratch", "thrown", "leaked", "vast scratch"},
     "objects.cpp": {
         "never chosen",
         "both",
@@ -59,7 +59,9 @@ def test_default_settings_agree(workspace, name):
 
 
 def test_the_calls_are_not_inlined_by_clang(workspace):
-    code = workspace.run(llvm_tool("clang++"), "-O3", "-march=native", "-S", "-emit-llvm", "-o", "-", PROGRAMS / "calls.cpp").stdout
+    code = workspace.run(
+        llvm_tool("clang++"), "-O3", "-march=native", "-S", "-emit-llvm", "-o", "-", PROGRAMS / "calls.cpp"
+    ).stdout
     for name in ["potential", "bounded", "option", "Plate4step"]:
         assert re.search(rf"call .*@_ZN?\d+{name}", code), name
 

@@ -88,6 +88,7 @@ static long forward(long own, long count, uint64_t bits) {
 // The contents are those of model.py's Guide, by their first letters.
 static long guide_entry(char content, long own, long count, long limit, long last, uint64_t bits) {
     const long any = (bits >> 8) % limit;
+    if (content == 'd') return (last + (bits >> 8) % 3) % limit;
     if (content == 'f') return forward(own, count, bits);
     if (content == 'h' || (content == 'l' && own > count * 0.7))
         return bits % 4 != 0 ? any : bits & 16 ? -1 : -30000;

@@ -89,9 +89,9 @@ class Guide:
     """A table that the loops only read, whose entries are places from 0 to `size - 1 - margin`."""
 
     array: Array
-    # "any", "holes" (some are negative or null), "late holes", "forward" (with holes, each beyond its own
-    # place), "sorted" or "climbing" (with one more entry, which may be the size too), or "nodes" (two forward
-    # links, and any)
+    # "any", "dense" (each at or just after the last), "holes" (some are negative or null), "late holes",
+    # "forward" (with holes, each beyond its own place), "sorted" or "climbing" (with one more entry, which
+    # may be the size too), or "nodes" (two forward links, and any)
     content: str
     size: str
     margin: int = 0
@@ -181,7 +181,7 @@ class Program:
 
     def array(self, element: Type, *shape: str) -> Array:
         layouts = ["flat"] * 8 + ["records", "planes"] + ["strided"] * (len(shape) == 1)
-        layouts += ["centred"] * 3 * (len(shape) == 1 and self.is_irregular)
+        layouts += ["centred", "centred", "records"] * (len(shape) == 1 and self.is_irregular)
         if len(shape) > 1 and not self.is_in_struct:
             layouts += ["nested"] * 4
         if len(shape) == 2:

@@ -136,7 +136,7 @@ def looked_up(scope: Scope, size: str) -> Index:
     if program.chance(0.12):
         scope = replace(scope, found=(looked_up(scope, program.pick("nm")),))
     element, margin = program.pick([INT] * 4 + INTEGERS + [FLOAT, DOUBLE] * 2), program.pick([0, 0, 1, 3])
-    entry = guide_entry(scope, element, "any", size, margin)
+    entry = guide_entry(scope, element, program.pick(["any", "dense"]), size, margin)
     if element.kind == "f":
         entry = f"({program.pick([INT, INT, LONG, INTEGERS[3]]).name}){entry}"
     return Index(entry, size, above=margin)
@@ -146,12 +146,20 @@ def element_at(scope: Scope, index: Index) -> tuple[str, Type]:
     """One subscript comes from data, and another may not."""
     program = scope.program
     own = replace(scope, indices=(index,))
-    axes = [(index.size, subscript(own, index.size, []))]
+    followed = (index.size, subscript(own, index.size, []))
+    axes = [followed]
     if scope.indices and program.chance(0.3):
         size = scope.indices[-1].size
         axes.insert(program.pick([0, 1, 1]), (size, subscript(scope, size, [])))
     array = source_array(scope, *(size for size, _ in axes))
-    return array.at(*(text for _, text in axes)), array.type
+    first = array.at(*(text for _, text in axes))
+    if program.chance(0.7):
+        return first, array.type
+    # Neighbours may be loaded together.
+    offset = program.random.randint(0, index.above)
+    near = [shifted(index.text, offset) if axis is followed else axis[1] for axis in axes]
+    second = replace(array, field=program.pick(FIELDS)).at(*near)
+    return f"({array.type.name})({first} {'+' if array.type.kind == 'f' else '^'} {second})", array.type
 
 
 def gathered(scope: Scope) -> tuple[str, Type]:
