@@ -5,7 +5,7 @@ import re
 import pytest
 
 from counting import PROGRAMS, check_cases, lines_marked, lines_with, standard_for
-from support import REMARKS, command
+from support import REMARKS, command, llvm_tool
 
 # The cases in which generated code must not run. It must in all others.
 DECLINED = {
