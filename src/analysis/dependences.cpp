@@ -64,7 +64,8 @@ public:
         enter(first_.memlet.enclosure.get(), false);
         enter(second_.memlet.enclosure.get(), true);
         for (const auto& [a, b] : axes_) {
-            if (differ_by_range(a, b)) return Conflict::None;
+            if (differ_by_range(a, b) || differ_around_ring(a, b) || differ_by_cases(a, b))
+                return Conflict::None;
         }
         if (const std::optional<Conflict> found = by_distances()) return *found;
         return is_coupled() ? solve() : Conflict::Possible;
@@ -120,6 +121,34 @@ private:
             return facts_.proves(lt(parts->second, width) & lt(-parts->second, width) &
                                  le(width, max_extent));
         });
+    }
+
+    // (i + 1) % n takes no value twice in n iterations.
+    bool differ_around_ring(Expr a, Expr b) {
+        if (!a.is(Op::Mod) || !b.is(Op::Mod) || a.operand(1) != b.operand(1)) return false;
+        const Expr period = a.operand(1);
+        const Expr x = a.operand(0);
+        const Expr y = b.operand(0);
+        return is_modest(x, facts_) && is_modest(y, facts_) && differ_by_form(x, y) &&
+               facts_.proves(lt(x - y, period) & lt(y - x, period));
+    }
+
+    // The same, written as i + 1 == n ? 0 : i + 1.
+    bool differ_by_cases(Expr a, Expr b) {
+        if (!a.is(Op::Select) || !b.is(Op::Select)) return false;
+        const auto is_broken = [&](const Order& order) {
+            return order.relation != Relation::Equal &&
+                   facts_.proves(le(order.first, prime(order.second)) & le(prime(order.second), order.first));
+        };
+        const auto differ = [&](bool in_a, bool in_b) {
+            const Facts::Scope scope(facts_);
+            facts_.assume(in_a ? a.operand(0) : ~a.operand(0));
+            facts_.assume(in_b ? b.operand(0) : ~b.operand(0));
+            const Expr x = a.operand(in_a ? 1 : 2);
+            const Expr y = b.operand(in_b ? 1 : 2);
+            return differ_by_form(x, y) || differ_by_range(x, y) || std::ranges::any_of(orders_, is_broken);
+        };
+        return differ(true, true) && differ(false, false) && differ(true, false) && differ(false, true);
     }
 
     // What is left of `gap` once equal subscripts have been used to cancel its indices.

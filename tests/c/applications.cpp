@@ -111,6 +111,71 @@ void clamped_window() {
     keep(out);
 }
 
+// LLVM widens the inner counter without its sign.
+[[gnu::noinline]] void convolve(const float* in, const float* taps, float* out, int radius) {
+    const int size = n;
+    for (int y = 0; y < size; y++)
+        for (int x = 0; x < size; x++) {
+            float sum = 0;
+            for (int u = -radius; u <= radius; u++)
+                sum += taps[u + radius] * in[y * size + std::clamp(x - u, 0, size - 1)];
+            out[y * size + x] = sum;
+        }
+}
+
+void flipped_window() {
+    const std::vector<float> in = pattern<float>(n * n);
+    std::vector<float> out(n * n);
+    repeat([&] { convolve(in.data(), in.data(), out.data(), n / 200); });
+    keep(out);
+}
+
+// Each cell takes a value from its neighbour, or its own if that is a wall, and passes it on around a ring.
+void walls_on_a_ring() {
+    const std::vector<uint8_t> walls = pattern<uint8_t>(n * n);
+    const std::vector<double> now = pattern<double>(n * n * 2);
+    std::vector<double> next(now.size());
+    repeat([&] {
+        for (int y = 0; y < n; y++)
+            for (int x = 0; x < n; x++) {
+                const int above = (y + n - 1) % n * n + x;
+                const double taken = now[walls[above] < 9 ? (y * n + x) * 2 + 1 : above * 2];
+                next[((y + 1) % n * n + (x + 1) % n) * 2] = taken / 3;
+                next[(y * n + x) * 2 + 1] = taken * 3;
+            }
+    });
+    keep(next);
+}
+
+// Its 1,400 pages would take longer to probe than the loops to run.
+void few_of_many_pages() {
+    const std::vector<float> wanted = pattern<float>(n * 20);
+    std::vector<float> table = pattern<float>(n * 2048);
+    for (int pass = 0; pass < 400; pass++) {
+        repeat([&] {
+            for (int i = 0; i < n; i++)
+                for (int j = 0; j < 20; j++)
+                    if (wanted[i * 20 + j] > 100)
+                        table[i * 2048 + j] = 1 / (std::abs(table[i * 2048 + j]) + 1) / wanted[j + 1];
+        });
+    }
+    keep(table);
+}
+
+void tinted_pixels() {
+    const int colours = n / 200;
+    const std::vector<float> in = pattern<float>(n * n * colours);
+    std::vector<uint8_t> out(in.size());
+    repeat([&, colours, out = out.data(), in = in.data(), size = n] {
+        for (int y = 0; y < size; y++)
+            for (int x = 0; x < size; x++)
+                for (int c = 0; c < colours; c++)
+                    out[(y * size + x) * colours + c] =
+                        in[(y * size + std::max(x - 1, 0)) * colours + c] * 0.5F + in[c];
+    });
+    keep(out);
+}
+
 void short_rows() {
     const int channels = n / 200;
     std::vector<float> x = pattern<float>(n * n * channels);
@@ -134,6 +199,10 @@ int main(int /*count*/, char** words) {
         {"pointer_under_condition", [&] { pointer_under_condition(&extra, 100); }},
         {"unused_null_pointer", [] { pointer_under_condition(nullptr, 1000); }},
         {"clamped_window", clamped_window},
+        {"flipped_window", flipped_window},
+        {"walls_on_a_ring", walls_on_a_ring},
+        {"few_of_many_pages", few_of_many_pages},
+        {"tinted_pixels", tinted_pixels},
         {"short_rows", short_rows},
     };
     cases.at(words[1])();

@@ -12,9 +12,12 @@ RUN_AS_KERNELS = [
     "reloaded_sizes",
     "pointer_under_condition",
     "clamped_window",
+    "flipped_window",
+    "walls_on_a_ring",
+    "tinted_pixels",
     "short_rows",
 ]
-RUN_AS_WRITTEN = ["failing_check", "unused_null_pointer"]
+RUN_AS_WRITTEN = ["failing_check", "unused_null_pointer", "few_of_many_pages"]
 
 
 @pytest.fixture(scope="module", params=["-O2", "-O3 -march=native"])
@@ -30,6 +33,10 @@ def test_case_agrees_and_runs_where_it_can(builds, case):
     done = ours.workspace.run(ours.path, case, OMP_NUM_THREADS="2")
     assert done.stdout == clang.output(case)
     assert int(done.stderr) == (2 if case in RUN_AS_KERNELS else 1)
+
+
+def test_pixels_get_a_version_for_three_colours(builds):
+    assert any("three colours" in remark.text for remark in builds[1].passed)
 
 
 LEFT_ALONE = r"""

@@ -309,6 +309,13 @@ bool is_scrambled(Expr sum, unsigned bits) {
                         [&](auto term) { return term.coefficient > large || term.coefficient < -large; });
 }
 
+// LLVM widens a counter that starts at -radius without its sign, if only its low bits are used.
+bool is_negated(Expr sum) {
+    const Linear form = Linear::of(sum);
+    return !form.terms.empty() && form.offset <= 0 &&
+           llvm::all_of(form.terms, [](auto term) { return term.coefficient < 0; });
+}
+
 }  // namespace
 
 const SCEV* evolution_of(Context& context, Value* value) {
@@ -336,7 +343,8 @@ Expr exact(Context& context, const SCEV* value, bool is_signed) {
     const Expr fits = le(least, sum) & lt(sum, least + (2 * half));
     // An int that has been shifted to the right has a few bits less.
     constexpr unsigned fewest_tested_bits = 26;
-    const bool may_test = bits >= fewest_tested_bits && !is_scrambled(sum, bits);
+    const bool may_test =
+        bits >= fewest_tested_bits && !is_scrambled(sum, bits) && (is_signed || !is_negated(sum));
     if (may_test) context.assumptions.assume_modest(sum);
     const Interval range = context.assumptions.range(sum);
     const bool is_whole =

@@ -82,6 +82,13 @@ Expr compare_integers(Context& context, llvm::ICmpInst& comparison) {
     return comparison.isStrictPredicate() ? lt(a, b) : le(a, b);
 }
 
+// LLVM would take the reciprocal before the loop too, but only later.
+bool shares_divisor(const Context& context, const Instruction& division) {
+    return division.hasAllowReciprocal() && context.loop != nullptr &&
+           context.loop->isLoopInvariant(division.getOperand(1)) &&
+           !context.loop->isLoopInvariant(division.getOperand(0));
+}
+
 Expr binary(Context& context, const Instruction& made) {
     const Expr a = context.value(made.getOperand(0));
     const Expr b = context.value(made.getOperand(1));
@@ -99,7 +106,7 @@ Expr binary(Context& context, const Instruction& made) {
         case Instruction::Sub: return a - b;
         case Instruction::FMul:
         case Instruction::Mul: return a * b;
-        case Instruction::FDiv: return a / b;
+        case Instruction::FDiv: return shares_divisor(context, made) ? a * (number(b.type(), 1) / b) : a / b;
         case Instruction::FRem: return apply(Op::Rem, {a, b});
         case Instruction::SDiv: return signed_as(true, Op::Quot);
         case Instruction::UDiv: return signed_as(false, Op::Quot);
@@ -230,9 +237,11 @@ void lift_instruction(Context& context, Instruction& instruction) {
             context.refuse("it may throw or abort, and that cannot be ruled out before it runs");
         return;
     }
-    const bool rounds = llvm::isa<llvm::FPMathOperator>(instruction) &&
-                        llvm::isa<llvm::BinaryOperator, llvm::CallInst, llvm::FCmpInst>(instruction) &&
-!llvm::PatternMatch::match(&instruction, llvm::PatternMatch::m_Intrinsic<llvm::Intrinsic::arithmetic_fence>());
+    const bool rounds =
+        llvm::isa<llvm::FPMathOperator>(instruction) &&
+        llvm::isa<llvm::BinaryOperator, llvm::CallInst, llvm::FCmpInst>(instruction) &&
+        !llvm::PatternMatch::match(&instruction,
+                                   llvm::PatternMatch::m_Intrinsic<llvm::Intrinsic::arithmetic_fence>());
     if (rounds && !is_fast(instruction)) context.rounds_strictly = true;
     if (rounds && (instruction.hasAllowReassoc() || instruction.hasAllowContract() ||
                    instruction.hasAllowReciprocal() || instruction.hasApproxFunc()))

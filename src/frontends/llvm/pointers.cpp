@@ -1,5 +1,6 @@
 // Where pointers point: at an offset from an invariant pointer or from a row that a table leads to, or at
 // one of several such places.
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/CaptureTracking.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
@@ -123,8 +124,8 @@ private:
     Choices at(const SCEV* place) {
         Value* const base = base_of(context_, place);
         if (base == nullptr || ++depth_ > deepest_pointer) refuse_unknown(context_);
-        auto* const choice =
-            context_.outline.is_invariant(base) ? nullptr : llvm::dyn_cast<llvm::SelectInst>(base);
+        auto* const choice = context_.outline.is_invariant(base) ? chosen_subscript(place)
+                                                                 : llvm::dyn_cast<llvm::SelectInst>(base);
         Choices found = choice != nullptr ? either(*choice, place) : starts(base);
         depth_--;
         if (choice != nullptr) return found;
@@ -132,6 +133,25 @@ private:
         if (!bytes) throw UnknownPointer("a subscript is too intricate", context_.b.location);
         for (Choice& one : found) one.address.bytes = Linear::of(one.address.bytes + bytes).expr();
         return found;
+    }
+
+    // As one subscript, solid[k] ? here : there would hide the axes that both move along.
+    llvm::SelectInst* chosen_subscript(const SCEV* place) {
+        llvm::SmallSetVector<llvm::SelectInst*, 2> found;
+        llvm::SCEVExprContains(place, [&](const SCEV* part) {
+            const auto* unknown = llvm::dyn_cast<llvm::SCEVUnknown>(part);
+            auto* const choice =
+                unknown != nullptr ? llvm::dyn_cast<llvm::SelectInst>(unknown->getValue()) : nullptr;
+            if (choice != nullptr && !follows_indices(context_, choice)) found.insert(choice);
+            return false;
+        });
+        if (found.size() != 1 || context_.loops.getLoopFor(found[0]->getParent()) != context_.loop)
+            return nullptr;
+        const auto moves = [&](unsigned arm) {
+            Value* const subscript = found[0]->getOperand(arm);
+            return follows_indices(context_, subscript) && !context_.outline.is_invariant(subscript);
+        };
+        return moves(1) && moves(2) ? found[0] : nullptr;
     }
 
     static Choices loaded(Choices entries) {
@@ -261,14 +281,17 @@ bool has_other_ways_in(const Outline& outline, const Value* variable) {
     const Value* const own = argument != nullptr ? outline.inputs[argument->getArgNo()] : nullptr;
     const auto is_early = [&](const llvm::Instruction& made) {
         if (llvm::isa<llvm::IntToPtrInst>(made)) return true;
-        const bool passes_it_on = llvm::isa<llvm::LoadInst, llvm::SelectInst, llvm::CallInst>(made) && outline.is_invariant(&made);
+        const bool passes_it_on =
+            llvm::isa<llvm::LoadInst, llvm::SelectInst, llvm::CallInst>(made) && outline.is_invariant(&made);
         return passes_it_on && llvm::any_of(made.operand_values(), [&](const Value* operand) {
                    return leads_to(operand, variable);
                });
     };
     if (llvm::any_of(llvm::instructions(*outline.function), is_early)) return true;
     // All uses of a callee's variable, or of scratch, are in the outline, which stores no pointer.
-    if (own == nullptr) return !llvm::isa<llvm::Instruction>(variable) || !outline.is_invariant(variable) || !outline.cells.empty();
+    if (own == nullptr)
+        return !llvm::isa<llvm::Instruction>(variable) || !outline.is_invariant(variable) ||
+               !outline.cells.empty();
     return llvm::PointerMayBeCaptured(own, true, most_uses) ||
            llvm::any_of(outline.inputs,
                         [&](const Value* input) { return input != own && leads_to(input, own); });

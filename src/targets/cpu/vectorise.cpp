@@ -197,13 +197,12 @@ private:
         return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(parts, 1))));
     }
 
-    // A few iterations that a schedule has cut out for a shorter vector get one, and need no mask.
+    // A few iterations get a shorter vector, which needs no mask if they fill it.
     int lanes_for_widest(const WidenReport& report) const {
         const int lanes = lowering_.machine.vector_bytes / report.widest_bytes;
         const int64_t count = as_integer(trip_count(loop_)).value_or(0);
-        const bool is_cut = loop_.level == Level::Vector && !report.calls_vector_math && count > 1 &&
-                            count < lanes && std::has_single_bit(static_cast<uint64_t>(count));
-        return is_cut ? static_cast<int>(count) : lanes;
+        if (report.calls_vector_math || count < 2 || count >= lanes) return lanes;
+        return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(count)));
     }
 
     Plan plan() {
@@ -248,7 +247,8 @@ private:
         plan.gains_little = 3 * report.cost > scalar_cost * lanes;
         if (chains > 0 && !has_loop(loop_.body) && !effects_.may_fail) {
             const int waiting = hiding_cost + (chain_latency * report.chain_cost);
-            const int wanted = std::min(waiting / std::max(report.cost, 1), 4 / chains);
+            const int wanted =
+                std::min({waiting / std::max(report.cost, 1), 4, machine.vector_registers / 4 / chains});
             plan.copies = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(wanted, 1))));
         }
         // Masked loads do not train the processor's prefetcher.

@@ -37,6 +37,17 @@ TEST(Dependences, SubscriptsThatNeverMeet) {
     EXPECT_EQ(obstacle("for i in 0..n { v[i + m * m] = v[i + m * m] * 2 }"), "");
 }
 
+TEST(Dependences, SubscriptsThatWrapAround) {
+    EXPECT_EQ(obstacle("for i in 0..n { v[(i + 3) % n] = f64(i) }"), "");
+    EXPECT_EQ(obstacle("for i in 0..n { v[select(i + 1 == n, 0, i + 1)] = f64(i) }"), "");
+    EXPECT_EQ(obstacle("for i in 0..n { v[select(0 < i, i - 1, n - 1)] = f64(i) }"), "");
+    EXPECT_NE(obstacle("for i in 0..n { v[select(i + 1 == n, 1, i + 1)] = f64(i) }"), "");
+    EXPECT_NE(obstacle("for i in 0..n { v[select(i + 2 < n, i + 1, 0)] = f64(i) }"), "");
+    EXPECT_NE(obstacle("for i in 0..n + 1 { v[(i + 3) % n] = f64(i) }"), "");
+    EXPECT_NE(obstacle("for i in 0..n { v[2 * i % n] = f64(i) }"), "");
+    EXPECT_NE(obstacle("for i in 0..n { v[(i + 1) % n] = v[i % n] }"), "");
+}
+
 TEST(Dependences, CasesForTheIntegerSolver) {
     EXPECT_EQ(obstacle("for i in 0..n { for j in 0..i { a[i, j] = a[j, i] } }"), "");
     EXPECT_EQ(obstacle("for i in 0..n { v[3 * i] = v[6 * i + 1] }"), "");

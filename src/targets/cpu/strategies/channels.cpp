@@ -1,4 +1,5 @@
-// Channels that each carry a little state from step to step, as a bank of filters does:
+// Short axes that are interleaved with a long one: the colours of pixels, and channels that each carry a
+// little state from step to step, as a bank of filters does:
 //
 //     for t { map c { for b { ... state[c, b, 0] ... } } }
 //         =>  copy[b, f, c] = state[c, b, f]
@@ -67,7 +68,50 @@ std::vector<State> states_of(const Stmt& steps, Expr channel, const Aliases& ali
     return states;
 }
 
+// Whether a map within one over the rows of an image goes over the colours of a pixel, and cannot simply be
+// joined to the map over `pixels`. In a volume, it would have neighbours along its own axis.
+bool is_over_colours(const Stmt& colours, const Loop& pixels, const Surroundings& around) {
+    const Loop& loop = *colours.as<Loop>();
+    const Effects effects = effects_of(colours);
+    bool fills_pixel = false;
+    bool is_irregular = pixels.body.size() > 1;
+    for (const Memlet& memlet : effects.memlets) {
+        if (!memlet.element) return false;
+        if (memlet.element->operands.empty()) continue;
+        const Container& array = around.aliases.container(memlet.container);
+        const Expr across = stride_along(memlet.element, array, pixels.index);
+        const bool is_even = across && around.facts.equal(across, loop.end);
+        const Expr last = memlet.element->operands.back();
+        if (is_even && last != loop.index) return false;
+        fills_pixel = fills_pixel || (is_even && memlet.writes() && array.shape.size() == 3);
+        is_irregular = is_irregular || (!is_even && (across != Expr(0) || contains(last, loop.index)));
+    }
+    return fills_pixel && is_irregular;
+}
+
 }  // namespace
+
+// C programs read the number of colours from a file. If it is three, the lanes can go to the pixels.
+void unroll_colours(schedule::Draft& draft, const Machine& machine) {
+    constexpr int64_t usual = 3;
+    const Stmt stmt = draft.stmt();
+    const Loop* pixels = plain_map(stmt);
+    const auto is_map = [](const Stmt& inner) { return plain_map(inner) != nullptr; };
+    if (!machine.compiler_vectorises || pixels == nullptr ||
+        count_statements(pixels->body) > most_statements / usual ||
+        std::ranges::count_if(pixels->body, is_map) != 1)
+        return;
+    const Stmt colours = *std::ranges::find_if(pixels->body, is_map);
+    const Loop& loop = *colours.as<Loop>();
+    if (loop.begin != Expr(0) || !loop.end.is(ExprKind::Variable) ||
+        !is_invariant(loop.end, effects_of(stmt)) || has_statement(loop.body, is_map) ||
+        !is_over_colours(colours, *pixels, draft.around()))
+        return;
+    draft.attempt("given a version for three colours", [&] {
+        draft.only_if(pixels->index, eq(loop.end, usual));
+        draft.apply("unroll", {loop.index});
+    });
+}
 
 void run_channels_together(schedule::Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();

@@ -8,7 +8,7 @@ namespace thalweg::cpu {
 // sweeps.cpp
 Strategy join_sweeps, divert_scratch, privatise_scratch, share_scratch, run_rows_together;
 // channels.cpp
-Strategy run_channels_together;
+Strategy run_channels_together, unroll_colours;
 // wavefronts.cpp
 Strategy peel_first_cells, peel_last_row, run_wavefronts, roll_diagonally;
 

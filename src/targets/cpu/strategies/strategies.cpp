@@ -29,6 +29,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine) {
         total_in_registers,
 
         // Stencils
+        unroll_colours,
         cut_borders,
         tile_time_loops,
         slide_windows,
