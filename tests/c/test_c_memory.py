@@ -30,6 +30,7 @@ DECLINED = {
         "unlike grids",
     },
     "iterators.cpp": {"lagged to the end", "the rest", "single peaks"},
+    "checks.cpp": {"bad key", "bad key and length", "bad record", "bad bin"},
     "calls.cpp": {"empty scratch", "thrown", "leaked", "vast scratch"},
     "objects.cpp": {
         "never chosen",
@@ -41,7 +42,15 @@ DECLINED = {
         "chased",
     },
 }
-TILED = {"iterators.cpp": 0, "rows.c": 1, "turns.c": 6, "vectors.cpp": 5, "calls.cpp": 1, "objects.cpp": 0}
+TILED = {
+    "iterators.cpp": 0,
+    "rows.c": 1,
+    "turns.c": 6,
+    "vectors.cpp": 5,
+    "calls.cpp": 1,
+    "checks.cpp": 0,
+    "objects.cpp": 0,
+}
 
 
 @pytest.mark.parametrize("name", DECLINED)

@@ -25,7 +25,8 @@ constexpr int deepest_call = 4;
 constexpr const char* kept_suffix = ".thalweg.body";
 
 const llvm::Function& body_of(const llvm::Function& function) {
-    const llvm::Function* const kept = function.getParent()->getFunction(function.getName().str() + kept_suffix);
+    const llvm::Function* const kept =
+        function.getParent()->getFunction(function.getName().str() + kept_suffix);
     return kept != nullptr ? *kept : function;
 }
 
@@ -43,10 +44,13 @@ llvm::SetVector<const BasicBlock*> usual_blocks(const llvm::Function& function) 
 
 // A quick look for what could never be lifted. It adds up the instructions in `size`.
 bool may_be_lifted(const llvm::Function& callee, const llvm::Function& host, int depth, size_t& size) {
-    const auto is_alike = [&](const char* name) { return callee.getFnAttribute(name) == host.getFnAttribute(name); };
+    const auto is_alike = [&](const char* name) {
+        return callee.getFnAttribute(name) == host.getFnAttribute(name);
+    };
     if (callee.isDeclaration() || callee.isInterposable() || callee.isVarArg() || depth == deepest_call ||
-        callee.hasFnAttribute(llvm::Attribute::NoInline) || exemption_of(callee) != nullptr || is_left_alone(callee) ||
-        !is_alike("target-features") || !is_alike("target-cpu") || is_dead_end(&callee.getEntryBlock()))
+        callee.hasFnAttribute(llvm::Attribute::NoInline) || exemption_of(callee) != nullptr ||
+        is_left_alone(callee) || !is_alike("target-features") || !is_alike("target-cpu") ||
+        is_dead_end(&callee.getEntryBlock()))
         return false;
     for (const BasicBlock* block : usual_blocks(body_of(callee))) {
         for (const Instruction& made : *block) {
@@ -55,8 +59,11 @@ bool may_be_lifted(const llvm::Function& callee, const llvm::Function& host, int
             if (call == nullptr || llvm::isa<llvm::IntrinsicInst>(call) || manages_scratch(*call)) continue;
             const llvm::Function* const inner = call->getCalledFunction();
             const bool may_be_math = inner != nullptr && inner->isDeclaration() && call->doesNotThrow() &&
-                                     llvm::any_of(call->args(), [](const Value* argument) { return argument->getType()->isFloatingPointTy(); });
-            if (inner == nullptr || (!may_be_math && !may_be_lifted(*inner, host, depth + 1, size))) return false;
+                                     llvm::any_of(call->args(), [](const Value* argument) {
+                                         return argument->getType()->isFloatingPointTy();
+                                     });
+            if (inner == nullptr || (!may_be_math && !may_be_lifted(*inner, host, depth + 1, size)))
+                return false;
         }
     }
     return true;
@@ -64,7 +71,8 @@ bool may_be_lifted(const llvm::Function& callee, const llvm::Function& host, int
 
 bool can_inline(const llvm::CallBase& call, const llvm::Function& host) {
     size_t size = 0;
-    return call.getCalledFunction() != nullptr && !call.isNoInline() && may_be_lifted(*call.getCalledFunction(), host, 0, size);
+    return call.getCalledFunction() != nullptr && !call.isNoInline() &&
+           may_be_lifted(*call.getCalledFunction(), host, 0, size);
 }
 
 class Inliner {
@@ -80,12 +88,14 @@ public:
         for (const BasicBlock* block : blocks)
             copies_[block] = llvm::CloneBasicBlock(block, copies_, "", outline_.function.get());
         before->getTerminator()->setSuccessor(0, copy_of(callee_.getEntryBlock()));
-        llvm::PHINode* const result = call_.use_empty() ? nullptr : llvm::PHINode::Create(call_.getType(), 1, "", after->begin());
+        llvm::PHINode* const result =
+            call_.use_empty() ? nullptr : llvm::PHINode::Create(call_.getType(), 1, "", after->begin());
         for (const BasicBlock* block : blocks) {
             BasicBlock& copy = *copy_of(*block);
             close_dead_ends(copy, host_, [&](const BasicBlock* next) { return !blocks.contains(next); });
             for (llvm::PHINode& phi : copy.phis())
-                phi.removeIncomingValueIf([&](unsigned i) { return !blocks.contains(phi.getIncomingBlock(i)); }, false);
+                phi.removeIncomingValueIf(
+                    [&](unsigned i) { return !blocks.contains(phi.getIncomingBlock(i)); }, false);
         }
         for (const BasicBlock* block : blocks) adapt(*copy_of(*block), *after, result);
         if (result != nullptr) call_.replaceAllUsesWith(result);
@@ -102,7 +112,8 @@ private:
         for (const llvm::Argument& parameter : callee_.args()) {
             Value* argument = call_.getArgOperand(parameter.getArgNo());
             // The callee is compiled without knowing that it is a constant or a product.
-            if (argument->getType()->isFloatingPointTy()) argument = b.CreateArithmeticFence(argument, argument->getType());
+            if (argument->getType()->isFloatingPointTy())
+                argument = b.CreateArithmeticFence(argument, argument->getType());
             if (llvm::Type* const type = parameter.getParamByValType()) {
                 llvm::AllocaInst* const own = variables_.emplace_back(b.CreateAlloca(type));
                 b.CreateLifetimeStart(own);
@@ -118,16 +129,21 @@ private:
     void adapt(BasicBlock& block, BasicBlock& after, llvm::PHINode* result) {
         for (Instruction& made : block) {
             made.dropDbgRecords();
-            llvm::RemapInstruction(&made, copies_, llvm::RF_NoModuleLevelChanges | llvm::RF_IgnoreMissingLocals);
+            llvm::RemapInstruction(&made, copies_,
+                                   llvm::RF_NoModuleLevelChanges | llvm::RF_IgnoreMissingLocals);
             auto* const variable = llvm::dyn_cast<llvm::AllocaInst>(&made);
-            if (variable != nullptr && llvm::isa<llvm::Constant>(variable->getArraySize()) && &block == copy_of(callee_.getEntryBlock()))
+            if (variable != nullptr && llvm::isa<llvm::Constant>(variable->getArraySize()) &&
+                &block == copy_of(callee_.getEntryBlock()))
                 variables_.push_back(variable);
         }
         auto* const last = llvm::dyn_cast<llvm::ReturnInst>(block.getTerminator());
         if (last == nullptr) return;
         llvm::IRBuilder<> b(last);
         if (Value* const value = result != nullptr ? last->getReturnValue() : nullptr)
-            result->addIncoming(value->getType()->isFloatingPointTy() ? b.CreateArithmeticFence(value, value->getType()) : value, &block);
+            result->addIncoming(value->getType()->isFloatingPointTy()
+                                    ? b.CreateArithmeticFence(value, value->getType())
+                                    : value,
+                                &block);
         b.CreateBr(&after);
         last->eraseFromParent();
     }
@@ -173,13 +189,14 @@ void inline_calls(Outline& outline, const llvm::Function& host) {
         const auto call = llvm::find_if(all, [&](const Instruction& made) {
             return llvm::isa<llvm::CallInst>(made) && can_inline(llvm::cast<llvm::CallInst>(made), host);
         });
-        if (call == all.end()) return;
+        if (call == all.end()) return drop_freezes(outline);
         const Location location = location_of(call->getDebugLoc().get());
         llvm::SmallVector<std::pair<const BasicBlock*, const BasicBlock*>> repeats;
         llvm::FindFunctionBackedges(body_of(*llvm::cast<llvm::CallInst>(*call).getCalledFunction()), repeats);
         outline.has_called_loops = outline.has_called_loops || !repeats.empty();
         Inliner(outline, llvm::cast<llvm::CallInst>(*call), host).run();
-        if (outline.function->getInstructionCount() > most_instructions) throw UserError("it is too large", location);
+        if (outline.function->getInstructionCount() > most_instructions)
+            throw UserError("it is too large", location);
     }
 }
 
@@ -189,8 +206,8 @@ void keep_body(llvm::Function& function) {
         return call != nullptr && call->getCalledFunction() == &function;
     };
     size_t size = 0;
-    if (!function.hasName() || &body_of(function) != &function || llvm::none_of(function.users(), may_inline_it) ||
-        !may_be_lifted(function, function, 0, size))
+    if (!function.hasName() || &body_of(function) != &function ||
+        llvm::none_of(function.users(), may_inline_it) || !may_be_lifted(function, function, 0, size))
         return;
     llvm::ValueToValueMapTy copies;
     llvm::Function* const kept = llvm::CloneFunction(&function, copies);
@@ -205,7 +222,8 @@ void keep_body(llvm::Function& function) {
 bool drop_kept_bodies(llvm::Module& module) {
     const size_t before = module.size();
     for (llvm::Function& function : llvm::make_early_inc_range(module)) {
-        if (function.hasFnAttribute(generated_attribute) && function.getName().ends_with(kept_suffix)) function.eraseFromParent();
+        if (function.hasFnAttribute(generated_attribute) && function.getName().ends_with(kept_suffix))
+            function.eraseFromParent();
     }
     return module.size() != before;
 }

@@ -137,7 +137,7 @@ Expr on_floats(Context& context, const llvm::CallInst& call, const Exprs& x) {
     switch (call.getIntrinsicID()) {
         case intrinsics::fmuladd: return multiply_add(context, call, x);
         case intrinsics::arithmetic_fence: return x[0];
-case intrinsics::fma: return apply(Op::Fma, x);
+        case intrinsics::fma: return apply(Op::Fma, x);
         case intrinsics::fabs: return apply(Op::Abs, x);
         case intrinsics::nearbyint: return apply(Op::Rint, x);
         case intrinsics::minnum: return extreme_number(call, Op::Min, x[0], x[1]);
@@ -197,6 +197,8 @@ Expr complex_product(Context& context, const llvm::CallInst& call) {
 
 std::optional<Op> library_operation(llvm::StringRef name) {
     if (name == "fmod") return Op::Rem;
+    // glibc's calls that on the two parts.
+    if (name == "cabs") return Op::Hypot;
     const std::optional<Op> op = parse_op(name);
     return op && *op >= Op::Sqrt && *op <= Op::Erfc && *op != Op::NextAfter ? op : std::nullopt;
 }
@@ -253,7 +255,8 @@ Expr lift_call(Context& context, llvm::CallInst& call) {
         if (value) return value;
     }
     const llvm::Function& callee = *call.getCalledFunction();
-    if (manages_scratch(call)) context.refuse("it allocates memory that one iteration does not simply free again");
+    if (manages_scratch(call))
+        context.refuse("it allocates memory that one iteration does not simply free again");
     const char* const advice = id != intrinsics::not_intrinsic ? ""
                                : callee.isDeclaration() ? ", whose body is not in this file; -flto may help"
                                                         : ", which cannot be lifted with it";

@@ -35,7 +35,8 @@ struct Context {
     Memory memory;
     MathErrors math_errors;
     Limits limits;
-    bool rounds_strictly = false;  // whether some operation lacks the fast-math flags
+    std::optional<Location> first_check;  // of the source's own that the entry cannot make
+    bool rounds_strictly = false;         // whether some operation lacks the fast-math flags
 
     llvm::DenseMap<const llvm::Value*, Expr> values;
     std::unordered_map<Expr, const llvm::Instruction*> typed_places;  // the load or store of each, or null
@@ -48,6 +49,7 @@ struct Context {
     const llvm::Instruction* load_or_store = nullptr;
     int open_operations = 0;  // on indices, whose operands are being lifted
     Domain domain{assumptions};
+    Expr is_unreached = boolean(false);  // fixed, and worked out only if the loops have checks
     llvm::DenseMap<const llvm::Loop*, Expr> iterations;  // how many are over, for counted loops around it
 
     [[noreturn]] void refuse(const std::string& reason) const;
@@ -79,6 +81,8 @@ Expr exact(Context& context, const llvm::SCEV* value, bool is_signed);
 const llvm::SCEV* evolution_of(Context& context, llvm::Value* value);
 // Whether the integer or condition depends on indices and invariants alone, and not on data.
 bool follows_indices(Context& context, llvm::Value* value);
+// An index plus an offset that is read from memory, as in i + down[k], in the form that subscripts give it.
+Expr moved_index(Context& context, llvm::Value* value);
 Expr compare_indices(Context& context, llvm::ICmpInst& comparison);
 
 // pointers.cpp: these refuse a pointer whose place is not known before the loops run.

@@ -7,7 +7,9 @@
 #include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/Support/SaveAndRestore.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include "analysis/effects.h"
@@ -185,6 +187,11 @@ private:
         const Domain outer = context_.domain;
         const auto arm = [&](Expr holds, const std::function<void()>& emit) {
             context_.domain = outer.where(holds);
+            // LLVM may have made a copy of a loop for where one of its checks is bound to fail.
+            const Expr never =
+                has_checks_ && (holds.is(Op::Lt) || holds.is(Op::Le)) ? outer.sufficient(~holds) : Expr();
+            const llvm::SaveAndRestore unreached(
+                context_.is_unreached, never ? context_.is_unreached | never : context_.is_unreached);
             const Facts::Scope scope(facts);
             facts.assume(holds);
             return b_.collect(emit);
@@ -426,6 +433,7 @@ private:
     llvm::DenseMap<const llvm::Loop*, std::vector<std::pair<const PHINode*, Expr>>> counters_;
     llvm::DenseSet<const llvm::Value*> needless_tests_;
     int depth_ = 0;
+    bool has_checks_ = llvm::any_of(llvm::instructions(*context_.outline.function), required_condition);
 };
 
 }  // namespace

@@ -381,6 +381,21 @@ bool follows_indices(Context& context, Value* value) {
     return context.follows_indices[value] = follows;
 }
 
+Expr moved_index(Context& context, Value* value) {
+    auto* const sum = llvm::dyn_cast<llvm::BinaryOperator>(value);
+    if (sum == nullptr || sum->getOpcode() != Instruction::Add || !sum->hasNoSignedWrap() ||
+        !sum->getType()->isIntegerTy(32))
+        return {};
+    const unsigned side = llvm::isa<llvm::LoadInst>(sum->getOperand(0)) ? 0 : 1;
+    Value* const offset = sum->getOperand(side);
+    Value* const index = sum->getOperand(1 - side);
+    if (!llvm::isa<llvm::LoadInst>(offset) || context.outline.is_invariant(offset) ||
+        !follows_indices(context, index))
+        return {};
+    const Expr start = exact_value(context, index, true);
+    return start ? Linear::of(start + unknown_value(context, offset)).expr() : Expr();
+}
+
 Expr compare_indices(Context& context, llvm::ICmpInst& comparison) {
     const SCEV* left = evolution_of(context, comparison.getOperand(0));
     const SCEV* right = evolution_of(context, comparison.getOperand(1));
@@ -391,7 +406,8 @@ Expr compare_indices(Context& context, llvm::ICmpInst& comparison) {
         right = context.evolution.removePointerBase(right);
         predicate = llvm::ICmpInst::getSignedPredicate(predicate);
     }
-    const Expr a = exact(context, left, true);
+    const Expr moved = moved_index(context, comparison.getOperand(0));
+    const Expr a = moved ? moved : exact(context, left, true);
     const Expr b = a ? exact(context, right, true) : Expr();
     if (!b) return {};
     // An unsigned comparison is often two tests in one, as in 0 <= i && i < n.

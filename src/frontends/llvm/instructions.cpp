@@ -4,6 +4,7 @@
 
 #include "analysis/nests.h"
 #include "frontends/llvm/context.h"
+#include "frontends/loops/deferral.h"
 
 namespace thalweg::c {
 namespace {
@@ -52,8 +53,10 @@ Expr compare_signs(Context& context, llvm::ICmpInst& comparison) {
             parts.insert(parts.end(), {first, second});
             continue;
         }
-        if (i == 0 || !follows_indices(context, parts[i])) return {};
-        const Expr part = exact(context, evolution_of(context, parts[i]), true);
+        if (i == 0) return {};
+        const Expr part = follows_indices(context, parts[i])
+                              ? exact(context, evolution_of(context, parts[i]), true)
+                              : moved_index(context, parts[i]);
         if (!part) return {};
         has_negative = has_negative | lt(part, 0);
     }
@@ -62,7 +65,9 @@ Expr compare_signs(Context& context, llvm::ICmpInst& comparison) {
 
 Expr compare_integers(Context& context, llvm::ICmpInst& comparison) {
     const llvm::Type* const type = comparison.getOperand(0)->getType();
-    if (!type->isIntegerTy(1) && follows_indices(context, &comparison)) {
+    const bool is_moved =
+        follows_indices(context, comparison.getOperand(1)) && moved_index(context, comparison.getOperand(0));
+    if (!type->isIntegerTy(1) && (is_moved || follows_indices(context, &comparison))) {
         if (const Expr found = compare_indices(context, comparison)) return found;
     }
     if (const Expr found = compare_signs(context, comparison)) return found;
@@ -233,8 +238,11 @@ Expr value_of(Context& context, Instruction& made) {
 void lift_instruction(Context& context, Instruction& instruction) {
     if (Value* required = required_condition(instruction)) {
         const Expr condition = context.value(required);
-        if (!context.domain.ensure(condition))
-            context.refuse("it may throw or abort, and that cannot be ruled out before it runs");
+        const Expr test = context.domain.sufficient(condition);
+        if (test && context.assumptions.assume(test | context.is_unreached)) return;
+        context.b.emit(start_again_unless(condition));
+        context.domain = context.domain.where(condition);
+        if (!context.first_check) context.first_check = context.b.location;
         return;
     }
     const bool rounds =

@@ -246,6 +246,7 @@ private:
             for (const Instruction& instruction : *block) {
                 if (const Value* address = llvm::getLoadStorePointerOperand(&instruction))
                     add_sources(address, shaping_);
+                if (const Value* required = required_condition(instruction)) add_sources(required, shaping_);
                 if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction))
                     stores_.push_back(store->getPointerOperand());
                 if (const auto* bulk = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction)) {

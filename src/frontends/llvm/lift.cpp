@@ -51,12 +51,18 @@ Lifting::Output lift_output(Context& context, Value* source) {
     return {is_pointer ? context.result.roots[address.root] : nullptr, results.size() - 1};
 }
 
+// The loops as written may stop before they reach any of them.
+void doubt_accesses(Memory& memory) {
+    for (MemoryAccess& access : memory.accesses) access.domain = access.domain.uncertain();
+    for (TableClaim& claim : memory.claims) claim.domain = claim.domain.uncertain();
+}
+
 void pass_addresses(Context& context) {
     Lifted& lifted = context.result.lifted;
     for (size_t i = 0; i < context.memory.roots.size(); i++) {
         const Root& root = context.memory.roots[i];
         if (root.birth) context.result.roots[i] = llvm::PoisonValue::get(context.result.roots[i]->getType());
-if (!root.address) continue;
+        if (!root.address) continue;
         if (root.birth) context.refuse("it declares an array or a struct whose address is kept elsewhere");
         lifted.function.scalars.push_back(root.address);
         lifted.addresses.emplace_back(i, root.address);
@@ -197,7 +203,12 @@ Lifting lift(Outline& outline, const Host& host, Location location) {
     });
     lifted.function.body =
         split_flat_loops(context.b.finish(), context.memory, context.assumptions, context.names);
+    if (context.first_check) doubt_accesses(context.memory);
     const Accesses unbounded = recover_arrays(lifted, context.memory, context.assumptions, context.names);
+    // Iterations run that the source would never reach, so they must be harmless whatever the data are.
+    if (context.first_check && (!unbounded.empty() || has<While>(lifted.function.body)))
+        throw UserError("it may throw or abort, and that cannot be ruled out before it runs",
+                        *context.first_check);
     if (!unbounded.empty() && !outline.cells.empty())
         context.refuse("it swaps arrays, and reads at addresses that come from data");
     context.math_errors.finish(lifted, context.assumptions, context.names);

@@ -73,6 +73,7 @@ llvm::StringRef math_call(const llvm::Instruction& instruction) {
     if (!name.consume_front("llvm.")) {
         if (name.starts_with("_ZGV")) name = name.rsplit('_').second;
         if (call->getType()->getScalarType()->isFloatTy()) name.consume_back("f");
+        if (name == "cabs") return "hypot";
         return call->getType()->isFPOrFPVectorTy() ? name : "";
     }
     name = name.split('.').first;

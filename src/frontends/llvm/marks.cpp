@@ -79,7 +79,7 @@ void leave_alone(llvm::Loop& nest) {
 }
 
 bool is_left_alone(const llvm::Function& function) {
-return options().noop || llvm::is_contained(split_words(mark_of(function)), noop_flag);
+    return options().noop || llvm::is_contained(split_words(mark_of(function)), noop_flag);
 }
 
 Options options_of(const std::vector<llvm::Loop*>& nests) try {

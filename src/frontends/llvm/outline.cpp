@@ -67,7 +67,9 @@ public:
         region_.entry->getTerminator()->clone()->insertInto(result_.body, result_.body->end());
         for (const BasicBlock* block : region_.blocks)
             copies_[block] = llvm::CloneBasicBlock(block, copies_, "", result_.function.get());
-        const auto is_dead = [&](BasicBlock* next) { return next != region_.exit && !region_.blocks.contains(next); };
+        const auto is_dead = [&](BasicBlock* next) {
+            return next != region_.exit && !region_.blocks.contains(next);
+        };
         for (BasicBlock* block : region_.blocks)
             close_dead_ends(*llvm::cast<BasicBlock>(copies_[block]), *region_.entry->getParent(), is_dead);
         remap();
@@ -81,7 +83,7 @@ public:
             if (load->getType()->isPointerTy()) result_.origins.push_back(note);
             if (note.is_recent && !llvm::is_contained(earlier, load)) result_.earlier_loads.push_back(note);
         }
-        drop_freezes();
+        drop_freezes(result_);
         return std::move(result_);
     }
 
@@ -269,18 +271,6 @@ private:
         builder.CreateRet(builder.getTrue());
     }
 
-    // The IR has no poison, and these would hide their operands from the analyses.
-    void drop_freezes() const {
-        for (BasicBlock& block : *result_.function) {
-            if (&block == result_.finish) continue;
-            for (Instruction& instruction : llvm::make_early_inc_range(block)) {
-                if (!llvm::isa<llvm::FreezeInst>(instruction)) continue;
-                instruction.replaceAllUsesWith(instruction.getOperand(0));
-                instruction.eraseFromParent();
-            }
-        }
-    }
-
     const Region& region_;
     const llvm::DenseSet<const BasicBlock*>& replaced_;
     llvm::LLVMContext& context_;
@@ -329,7 +319,16 @@ Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBloc
     return Copier(region, replaced).copy();
 }
 
-void close_dead_ends(BasicBlock& block, const llvm::Function& host, const std::function<bool(BasicBlock*)>& is_dead) {
+void drop_freezes(Outline& outline) {
+    for (Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(*outline.function))) {
+        if (!llvm::isa<llvm::FreezeInst>(instruction) || instruction.getParent() == outline.finish) continue;
+        instruction.replaceAllUsesWith(instruction.getOperand(0));
+        instruction.eraseFromParent();
+    }
+}
+
+void close_dead_ends(BasicBlock& block, const llvm::Function& host,
+                     const std::function<bool(BasicBlock*)>& is_dead) {
     if (llvm::none_of(successors(&block), is_dead)) return;
     Instruction* const last = block.getTerminator();
     llvm::IRBuilder<> builder(last);
@@ -344,7 +343,8 @@ void close_dead_ends(BasicBlock& block, const llvm::Function& host, const std::f
         builder.CreateIntrinsic(llvm::Intrinsic::expect, {builder.getInt1Ty()}, {stays, builder.getTrue()});
         builder.CreateBr(branch->getSuccessor(stays_if ? 0 : 1));
     } else {
-        throw UserError(invoke != nullptr ? "it calls a function that may throw" : "it has a switch that may end the program",
+        throw UserError(invoke != nullptr ? "it calls a function that may throw"
+                                          : "it has a switch that may end the program",
                         location_of(last->getDebugLoc().get()));
     }
     last->eraseFromParent();

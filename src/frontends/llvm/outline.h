@@ -75,7 +75,7 @@ struct Outline {
 
     // Whether pointers that the loops load or choose are values like any other, rather than rows of a table.
     bool follows_pointers = false;
-bool has_called_loops = false;  // from a function that Clang did not inline
+    bool has_called_loops = false;  // from a function that Clang did not inline
 
     std::vector<Field> fields;
     std::vector<Uniform> uniform;
@@ -107,8 +107,11 @@ void end_loops_with_tests(Outline& outline);
 // Leaves no phi that is one operation on the same values, whichever way control came.
 void recompute_merged_values(Outline& outline);
 
+// The IR has no poison, and these would hide their operands from the analyses.
+void drop_freezes(Outline& outline);
 // Takes away the block's ways to dead ends. Throws UserError if the entry could not rule one out.
-void close_dead_ends(llvm::BasicBlock& block, const llvm::Function& host, const std::function<bool(llvm::BasicBlock*)>& is_dead);
+void close_dead_ends(llvm::BasicBlock& block, const llvm::Function& host,
+                     const std::function<bool(llvm::BasicBlock*)>& is_dead);
 // The condition, if the instruction stands for a way out to a dead end.
 llvm::Value* required_condition(const llvm::Instruction& instruction);
 

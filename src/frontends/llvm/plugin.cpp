@@ -39,7 +39,7 @@ struct TakeOverLoops : llvm::PassInfoMixin<TakeOverLoops> {
 struct DefineKernels : llvm::PassInfoMixin<DefineKernels> {
     static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& /*analyses*/) {
         const bool has_dropped = drop_kept_bodies(module);
-return changed_if(define_kernels(module) || has_dropped);
+        return changed_if(define_kernels(module) || has_dropped);
     }
     // NOLINTNEXTLINE(readability-identifier-naming)
     static bool isRequired() { return true; }

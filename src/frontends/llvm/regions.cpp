@@ -9,7 +9,6 @@
 namespace thalweg::c {
 namespace {
 
-
 // Adds the blocks from the entry to the exit. Returns whether they make a region.
 bool fill(Region& region, const llvm::LoopInfo& loops) {
     constexpr size_t most_blocks_between = 64;

@@ -15,7 +15,7 @@ using llvm::Value;
 bool calls(const llvm::Value& value, std::initializer_list<llvm::StringRef> names) {
     const auto* call = llvm::dyn_cast<llvm::CallBase>(&value);
     const llvm::Function* const callee = call != nullptr ? call->getCalledFunction() : nullptr;
-    return callee != nullptr && callee->isDeclaration() && !call->isNoBuiltin()  &&
+    return callee != nullptr && callee->isDeclaration() && !call->isNoBuiltin() &&
            llvm::is_contained(names, callee->getName());
 }
 
@@ -30,12 +30,14 @@ bool frees(const Value& value) {
 // An empty vector allocates nothing. The entry can test that it is not empty.
 void require_allocation(llvm::CallInst& allocation, const llvm::Function& host) {
     const auto is_or_null = [](const llvm::User* user) {
-        return llvm::isa<llvm::PHINode>(user) && llvm::any_of(user->operands(), llvm::IsaPred<llvm::ConstantPointerNull>);
+        return llvm::isa<llvm::PHINode>(user) &&
+               llvm::any_of(user->operands(), llvm::IsaPred<llvm::ConstantPointerNull>);
     };
     if (llvm::none_of(allocation.users(), is_or_null)) return;
     BasicBlock* way = allocation.getParent();
     BasicBlock* choice = way->getSinglePredecessor();
-    while (choice != nullptr && choice->getSingleSuccessor() != nullptr) choice = (way = choice)->getSinglePredecessor();
+    while (choice != nullptr && choice->getSingleSuccessor() != nullptr)
+        choice = (way = choice)->getSinglePredecessor();
     if (choice == nullptr || choice->getTerminator()->getNumSuccessors() != 2) return;
     for (BasicBlock* other : successors(choice)) {
         if (other != way) other->removePredecessor(choice, true);
@@ -73,7 +75,8 @@ void replace(Outline& outline, llvm::CallInst& allocation) {
     mark(llvm::Intrinsic::lifetime_start, allocation);
     if (calls(allocation, {"calloc"})) {
         llvm::IRBuilder<> b(&allocation);
-        b.CreateMemSet(variable, b.getInt8(0), b.CreateMul(allocation.getArgOperand(0), allocation.getArgOperand(1)), llvm::Align(8));
+        b.CreateMemSet(variable, b.getInt8(0),
+                       b.CreateMul(allocation.getArgOperand(0), allocation.getArgOperand(1)), llvm::Align(8));
     }
     for (llvm::User* user : llvm::make_early_inc_range(allocation.users())) {
         if (!frees(*user)) continue;
@@ -101,7 +104,8 @@ void replace_scratch(Outline& outline) {
         if (allocation == nullptr) continue;
         require_allocation(*allocation, *outline.function);
         simplify_uses(*allocation);
-        if (llvm::any_of(allocation->users(), [](const llvm::User* user) { return frees(*user); })) replace(outline, *allocation);
+        if (llvm::any_of(allocation->users(), [](const llvm::User* user) { return frees(*user); }))
+            replace(outline, *allocation);
     }
     if (allocations.empty()) return;
     for (BasicBlock& block : *outline.function) llvm::ConstantFoldTerminator(&block);

@@ -16,11 +16,11 @@
 #include "frontends/llvm/apart.h"
 #include "frontends/llvm/callees.h"
 #include "frontends/llvm/dumps.h"
-#include "frontends/llvm/scratch.h"
 #include "frontends/llvm/gate.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
 #include "frontends/llvm/remarks.h"
+#include "frontends/llvm/scratch.h"
 #include "frontends/loops/gain.h"
 #include "frontends/loops/unbounded.h"
 #include "ir/error.h"
@@ -122,8 +122,8 @@ private:
         Replacement made{region, outline(region, replaced_)};
         made.outline.follows_pointers = follows_pointers;
         inline_calls(made.outline, function_);
-replace_scratch(made.outline);
-note_fields(made.outline);
+        replace_scratch(made.outline);
+        note_fields(made.outline);
         settle_invariants(made.outline);
         recompute_merged_values(made.outline);
         end_loops_with_tests(made.outline);
@@ -147,7 +147,8 @@ note_fields(made.outline);
             made.code.compile_flags.push_back(join_words(options.compile_flags));
         require_no_extents(lifted.function, made.code.lowered);
         if (made.outline.has_called_loops && !options.always) require_outer_gain(lifted, made.code);
-made.least_work = options.always ? 0 : least_work(lifted, made.code);
+        charge_steps(made.lifting.lifted, made.code);
+        made.least_work = options.always ? 0 : least_work(lifted, made.code);
         dump_translation(options, function_.getName(), program, made.code);
         return made;
     }

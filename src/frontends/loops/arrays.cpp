@@ -57,18 +57,9 @@ bool is_written(const Cluster& cluster) {
     return std::ranges::any_of(cluster, [](const Member& member) { return member.access->writes; });
 }
 
-// By their ranges, or as different fields of one kind of record.
 bool are_apart(const Member& a, const Member& b) {
-    if (a.bytes.high < b.bytes.low || b.bytes.high < a.bytes.low) return true;
-    const Linear first = Linear::of(a.access->address.bytes);
-    const Linear second = Linear::of(b.access->address.bytes);
-    int64_t record = 0;
-    for (const Linear* form : {&first, &second}) {
-        for (const Linear::Term& term : form->terms) record = std::gcd(record, term.coefficient);
-    }
-    if (record == 0) return false;
-    const int64_t gap = modulo(second.offset - first.offset, record);
-    return gap >= element_bytes(*a.access) && record - gap >= element_bytes(*b.access);
+    return a.bytes.high < b.bytes.low || b.bytes.high < a.bytes.low ||
+           are_different_fields(*a.access, *b.access);
 }
 
 class Recovery {
@@ -116,14 +107,6 @@ private:
     const Root& root_of(const MemoryAccess& access) const { return memory_.roots[access.address.root]; }
     const std::string& name_of(const MemoryAccess& access) const { return root_of(access).name; }
 
-    [[noreturn]] void refuse_unbounded(const MemoryAccess& access) const {
-        const std::string reason =
-            "the elements of " + name_of(access) +
-            " that it reaches are not known before it runs, so overlap cannot be ruled out";
-        if (!access.writes && !access.address.path.empty()) throw UnknownPointer(reason, access.location);
-        throw UserError(reason, access.location);
-    }
-
     bool is_datum(const MemoryAccess& access, Expr value) const {
         const auto& loops = access.domain.loops();
         return contains(value, [&](Expr part) {
@@ -136,7 +119,8 @@ private:
     bool is_unbounded_read(const MemoryAccess& access) const {
         if (access.address.pointer) return true;
         const auto writes_it = [&](const MemoryAccess& other) {
-            return other.writes && other.address.root == access.address.root;
+            return other.writes && other.address.root == access.address.root &&
+                   !are_different_fields(access, other);
         };
         if (!access.address.path.empty() || root_of(access).object_bytes > 0 || root_of(access).birth ||
             std::ranges::any_of(memory_.accesses, writes_it))
@@ -162,7 +146,7 @@ private:
         const Member anywhere{&access, {0, object - 1}, true};
         const Expr least = access.domain.bound(access.address.bytes, End::Low);
         const Expr greatest = access.domain.bound(access.address.bytes, End::High);
-        if ((!least || !greatest) && object == 0) refuse_unbounded(access);
+        if ((!least || !greatest) && object == 0) refuse_unbounded(access, memory_);
         if (!least || !greatest) return anywhere;
         const Interval bytes{facts_.range(least).low,
                              facts_.range(greatest + (element_bytes(access) - 1)).high};
@@ -331,7 +315,7 @@ private:
             std::ranges::any_of(cluster, &Member::is_anywhere)
                 ? whole_object(cluster)
                 : recover_axes(offsets_of(cluster), writes, assumptions_, !tables.levels.empty());
-        if (!axes) refuse_unbounded(first);
+        if (!axes) refuse_unbounded(first, memory_);
         Expr is_sound = le(product(tables.shape) * product(axes->shape), max_extent);
         for (const Expr extent : axes->shape) is_sound = le(1, extent) & is_sound;
         if (!assumptions_.assume(writes ? is_sound & axes->rows_are_apart : is_sound))
@@ -425,6 +409,29 @@ private:
 };
 
 }  // namespace
+
+bool are_different_fields(const MemoryAccess& a, const MemoryAccess& b) {
+    if (a.address.root != b.address.root || a.address.path != b.address.path || a.address.pointer ||
+        b.address.pointer)
+        return false;
+    const Linear first = Linear::of(a.address.bytes);
+    const Linear second = Linear::of(b.address.bytes);
+    int64_t record = 0;
+    for (const Linear* form : {&first, &second}) {
+        for (const Linear::Term& term : form->terms) record = std::gcd(record, term.coefficient);
+    }
+    if (record == 0) return false;
+    const int64_t gap = modulo(second.offset - first.offset, record);
+    return gap >= element_bytes(a) && record - gap >= element_bytes(b);
+}
+
+void refuse_unbounded(const MemoryAccess& access, const Memory& memory) {
+    const std::string reason =
+        "the elements of " + memory.roots[access.address.root].name +
+        " that it reaches are not known before it runs, so overlap cannot be ruled out";
+    if (!access.writes && !access.address.path.empty()) throw UnknownPointer(reason, access.location);
+    throw UserError(reason, access.location);
+}
 
 void refuse_unaligned(const MemoryAccess& access, const Memory& memory) {
     throw UserError("the elements of " + memory.roots[access.address.root].name + " are not aligned",

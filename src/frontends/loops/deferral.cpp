@@ -7,6 +7,8 @@
 #include "analysis/overwrites.h"
 #include "ir/builder.h"
 
+#include "runtime/guest/guest.h"
+
 namespace thalweg::c {
 namespace {
 
@@ -39,6 +41,10 @@ bool write_all(const Block& body, const Container& array, NameSource& names, Fac
 }
 
 }  // namespace
+
+Check start_again_unless(Expr condition) {
+    return {condition, Name(THALWEG_START_AGAIN), "the loops must run as written", {}};
+}
 
 void defer_writes(Lifted& lifted, NameSource& names) {
     Function& function = lifted.function;

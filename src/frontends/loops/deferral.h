@@ -11,6 +11,9 @@
 
 namespace thalweg::c {
 
+// If it fails, the kernel declines.
+Check start_again_unless(Expr condition);
+
 // The copies count against the work.
 void defer_writes(Lifted& lifted, NameSource& names);
 

@@ -230,11 +230,26 @@ bool Domain::is_box() const {
            });
 }
 
+// An unsigned comparison of a signed datum with a size is two tests in one.
+void Domain::learn_unsigned(Expr condition) {
+    if ((!condition.is(Op::Lt) && !condition.is(Op::Le)) || !is_unsigned(condition.operand(0).scalar()))
+        return;
+    const int bytes = size_of(condition.operand(0).scalar());
+    const auto uncast = [](Expr side) { return side.is(Op::Cast) ? side.operand(0) : side; };
+    const Expr datum = uncast(condition.operand(0));
+    const Expr limit = cast(Scalar::I64, uncast(condition.operand(1)));
+    const int64_t half = int64_t{1} << (std::min(8 * bytes, 62) - 1);
+    if (datum.is(ExprKind::Variable) && is_signed(datum.scalar()) && size_of(datum.scalar()) <= bytes &&
+        assumptions_->is_fixed(limit) && assumptions_->assume(le(0, limit) & lt(limit, half)))
+        learn(le(0, cast(Scalar::I64, datum)) & apply(condition->op, {cast(Scalar::I64, datum), limit}));
+}
+
 void Domain::learn(Expr given) {
     const Expr condition = without_outer_not(given);
     if (condition.is(Op::And)) {
         for (const Expr part : condition->operands) learn(part);
     }
+    learn_unsigned(condition);
     if (!compares_integers(condition)) return;
     const Expr gap = cast(Scalar::I64, condition.operand(1)) - cast(Scalar::I64, condition.operand(0));
     const auto at_least = [&](Expr value, int64_t least) { limits_.push_back(Linear::of(value - least)); };
@@ -261,14 +276,25 @@ Expr Domain::bound(Expr expr, End end) const {
 
 bool Domain::ensure(Expr given) const {
     const Expr condition = without_outer_not(given);
-    if (assumptions_->facts.proves(condition)) return true;
+    // Each part may need the one before.
     if (condition.is(Op::And))
         return std::ranges::all_of(condition->operands, [&](Expr part) { return ensure(part); });
-    if (!compares_integers(condition))
-        return assumptions_->is_fixed(condition) && assumptions_->assume(condition);
+    const Expr test = sufficient(condition);
+    return test && assumptions_->assume(test);
+}
+
+Expr Domain::sufficient(Expr given) const {
+    const Expr condition = without_outer_not(given);
+    if (assumptions_->facts.proves(condition)) return boolean(true);
+    if (condition.is(Op::And)) {
+        const Expr first = sufficient(condition.operand(0));
+        const Expr second = first ? sufficient(condition.operand(1)) : Expr();
+        return second ? first & second : Expr();
+    }
+    if (!compares_integers(condition)) return assumptions_->is_fixed(condition) ? condition : Expr();
     const Expr a = cast(Scalar::I64, condition.operand(0));
     const Expr b = cast(Scalar::I64, condition.operand(1));
-    if (condition.is(Op::Eq)) return ensure(le(a, b) & le(b, a));
+    if (condition.is(Op::Eq)) return sufficient(le(a, b) & le(b, a));
     // A constant side may be too large to be a coefficient.
     const auto ordered = [&](Op op, Expr low, Expr high) {
         const bool is_upper = as_integer(high).has_value();
@@ -281,7 +307,7 @@ bool Domain::ensure(Expr given) const {
     Expr test = ordered(condition.is(Op::Le) ? Op::Le : Op::Lt, a, b);
     if (const Expr other = condition.is(Op::Ne) ? ordered(Op::Lt, b, a) : Expr())
         test = test ? test | other : other;
-    return test && assumptions_->assume(assumptions_->facts.simplify(test));
+    return test ? assumptions_->facts.simplify(test) : test;
 }
 
 // Keeps `margin` from the ends of loops that others depend on, as the first row of a triangle is empty.

@@ -36,6 +36,7 @@ public:
     Domain uncertain() const;
 
     const std::vector<Counter>& loops() const { return loops_; }
+    const Exprs& conditions() const { return conditions_; }
     // Whether the statement surely runs for every combination of indices between fixed bounds.
     bool is_box() const;
     // Roughly how many iterations there are, as a fixed expression.
@@ -43,6 +44,8 @@ public:
 
     // A fixed bound on the i64 `expr`, or null. It may assume that a stride is not negative.
     Expr bound(Expr expr, End end) const;
+    // A fixed condition under which this one holds in every iteration, or null.
+    Expr sufficient(Expr condition) const;
     // Has the entry make sure that the condition holds in every iteration, if it can.
     bool ensure(Expr condition) const;
     // Iterations in which `expr` is at or near that end. Only the last may be known to be reached.
@@ -52,6 +55,7 @@ private:
     class Search;
 
     void learn(Expr condition);
+    void learn_unsigned(Expr condition);
     Sample sample(Expr expr, End end, int64_t margin, End otherwise) const;
 
     Assumptions* assumptions_;

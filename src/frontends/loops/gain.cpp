@@ -64,6 +64,19 @@ bool threads_deepest_nest(const Block& lowered) {
     return with > without;
 }
 
+bool is_outermost_independent(const Lifted& lifted, const Translation& code) {
+    return std::ranges::any_of(code.remarks, [&](const Remark& remark) {
+        return remark.location == lifted.function.location &&
+               remark.message.starts_with("the iterations of this loop are independent");
+    });
+}
+
+// Clang vectorises such inner loops as well.
+bool is_plain(const Function& source, const Translation& code) {
+    return code.schedule.find('(') == std::string::npos && !has<Branch>(source.body) &&
+           !has<While>(source.body) && source.results.empty();
+}
+
 [[noreturn]] void refuse(const Lifted& lifted, const std::string& reason) {
     throw UserError(reason, lifted.function.location);
 }
@@ -84,11 +97,21 @@ void require_promise(const Lifted& lifted) {
 }
 
 void require_outer_gain(const Lifted& lifted, const Translation& code) {
-    const auto is_outermost_threaded = [&](const Remark& remark) {
-        return remark.location == lifted.function.location && remark.message.starts_with("the iterations of this loop are independent");
-    };
-    if (std::ranges::none_of(code.remarks, is_outermost_threaded) && code.schedule.find("tile_in_time(") == std::string::npos)
+    if (!is_outermost_independent(lifted, code) && code.schedule.find("tile_in_time(") == std::string::npos)
         refuse(lifted, "it runs in order, so it gains nothing over the functions that it calls");
+}
+
+void charge_steps(Lifted& lifted, const Translation& code) {
+    const Block& body = lifted.function.body;
+    const auto outer = std::ranges::find_if(body, repeats);
+    if (std::ranges::count_if(body, repeats) != 1 || outer->as<Loop>() == nullptr || !has_nest(body) ||
+        !is_plain(lifted.function, code) || is_outermost_independent(lifted, code))
+        return;
+    const Expr steps = Linear::of(outer->as<Loop>()->end - outer->as<Loop>()->begin).expr();
+    const auto is_unknown = [&](Expr part) {
+        return part.is(ExprKind::Variable) && !contains(lifted.work, part);
+    };
+    if (!contains(steps, is_unknown)) lifted.work = Linear::of(lifted.work - (steps * work_for_nests)).expr();
 }
 
 int64_t least_work(const Lifted& lifted, const Translation& code) {
@@ -96,11 +119,8 @@ int64_t least_work(const Lifted& lifted, const Translation& code) {
     const bool has_threads = threads_deepest_nest(lowered);
     const bool has_vectors = has_expr(lowered, [](Expr part) { return part.type().lanes > 1; });
     const bool is_nest = has_nest(lifted.function.body);
-    // Clang vectorises a plain inner loop as well.
-    const Function& source = lifted.function;
-    const bool is_plain = code.schedule.find('(') == std::string::npos && !has<Branch>(source.body) &&
-                          !has<While>(source.body) && source.results.empty();
-    if (has_threads || (is_nest && has_vectors && !is_plain))
+
+    if (has_threads || (is_nest && has_vectors && !is_plain(lifted.function, code)))
         return is_nest ? work_for_nests : work_for_threads;
     const auto is_obstacle = [](const Remark& remark) { return remark.message.starts_with("not "); };
     const auto obstacle = std::ranges::find_if(code.remarks, is_obstacle);

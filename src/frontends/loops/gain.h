@@ -10,6 +10,8 @@ namespace thalweg::c {
 void require_promise(const Lifted& lifted);
 // The least Lifted::work for which the code should run. Throws UserError if it would never gain.
 int64_t least_work(const Lifted& lifted, const Translation& code);
+// Where only threads can gain, inside a loop that runs in order, each of its steps must pay for them.
+void charge_steps(Lifted& lifted, const Translation& code);
 // For a loop around calls, whose own loops have kernels already. Throws UserError unless it adds something.
 void require_outer_gain(const Lifted& lifted, const Translation& code);
 

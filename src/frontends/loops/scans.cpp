@@ -28,7 +28,9 @@ public:
             return;
         visit(offset, [&](Expr part) {
             const auto source = sources_.find(part);
-            if (source == sources_.end() || (can_be_checked && is_used_once(*source->second, domain))) return;
+            if (source == sources_.end() ||
+                (can_be_checked && (is_used_once(*source->second, domain) || is_guarded(domain))))
+                return;
             if (scan(part, *source->second)) sources_.erase(source);
         });
         // A sum of 32 bits can now be shown not to wrap, and then walks along with the index again.
@@ -48,6 +50,17 @@ private:
     static bool is_used_once(const MemoryAccess& source, const Domain& use) {
         return std::ranges::all_of(use.loops(), [&](const Domain::Counter& loop) {
             return loop.index && contains(source.address.bytes, loop.index);
+        });
+    }
+
+    // A test of data may be what keeps a neighbour inside its grid, and a scan would not know.
+    bool is_guarded(const Domain& use) const {
+        return std::ranges::any_of(use.conditions(), [&](Expr condition) {
+            return contains(condition, [&](Expr part) {
+                return part.is(ExprKind::Variable) && is_integer(part.scalar()) &&
+                       !assumptions_.is_fixed(part) &&
+                       std::ranges::count(use.loops(), part, &Domain::Counter::index) == 0;
+            });
         });
     }
 

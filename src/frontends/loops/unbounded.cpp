@@ -8,9 +8,10 @@
 #include "analysis/effects.h"
 #include "analysis/nests.h"
 #include "frontends/loops/arrays.h"
+#include "frontends/loops/deferral.h"
 #include "ir/builder.h"
 #include "ir/error.h"
-#include "runtime/guest/guest.h"
+
 #include "schedule/lanes.h"
 
 namespace thalweg::c {
@@ -111,7 +112,9 @@ private:
         std::set<size_t> others;
         for (const MemoryAccess& write : memory_.accesses) {
             const Root& root = memory_.roots[write.address.root];
-            if (!write.writes || root.birth || memory_.have_different_types(read, write)) continue;
+            if (!write.writes || root.birth || are_different_fields(read, write) ||
+                memory_.have_different_types(read, write))
+                continue;
             if (!own.starts_allocation || !root.starts_allocation || !write.address.path.empty())
                 return false;
             others.insert(write.address.root);
@@ -133,6 +136,10 @@ private:
             reads_[read.place] = {std::nullopt, subscript, array_for(read)({subscript})};
             return;
         }
+        const auto shares_root = [&](const MemoryAccess& other) {
+            return other.writes && other.address.root == address.root;
+        };
+        if (std::ranges::any_of(memory_.accesses, shares_root)) refuse_unbounded(read, memory_);
         if (windows_.empty()) find_written(read.location);
         const Expr pointer =
             address.pointer ? address.pointer : address_of(memory_.roots[address.root], names_);
@@ -159,10 +166,10 @@ private:
         if (!is_new) return known->second;
         known->second = {names_.fresh(memory_.roots[root].name), type, {unknown_extent()}, {1}};
         std::vector<ArrayParameter>& parameters = lifted_.function.arrays;
-        const size_t group = lifted_.placements.empty() ? 0 : lifted_.placements.back().group + 1;
+
         parameters.push_back({known->second, false, static_cast<int>(parameters.size())});
-        lifted_.placements.push_back(
-            {root, 0, size_of(type), 0, read.address.pointer ? size_of(type) : 0, group});
+        lifted_.placements.push_back({root, 0, 0, 0, 0});
+        if (!read.address.pointer) lifted_.probed_roots.insert(root);
         return known->second;
     }
 
@@ -190,7 +197,7 @@ private:
         Expr holds = boolean(true);
         for (const Expr point : demand.points)
             holds = holds & lt(cast(Scalar::U64, point - window.first), cast(Scalar::U64, window.count));
-        b.emit(Check{holds, Name(THALWEG_START_AGAIN), "it reads what it writes", {}});
+        b.emit(start_again_unless(holds));
     }
 
     // The same for all iterations at once, if its subscripts step evenly.

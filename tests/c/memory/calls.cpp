@@ -14,16 +14,16 @@ struct Point {
 };
 
 // Each is too long for Clang to inline.
-#define TWELVE(step) step(1) step(2) step(3) step(4) step(5) step(6) step(7) step(8) step(9) step(10) step(11) step(12)
+#define TWELVE(step) \
+    step(1) step(2) step(3) step(4) step(5) step(6) step(7) step(8) step(9) step(10) step(11) step(12)
 
 double potential(Point p, Point q, double shift) {
     double sum = 0;
-#define IMAGE(k)                                                                          \
-    p.x += shift;                                                                         \
-    sum += k / (((p.x - q.x) * (p.x - q.x)) + ((p.y - q.y) * (p.y - q.y)) + p.z + 2);     \
+#define IMAGE(k)                                                                      \
+    p.x += shift;                                                                     \
+    sum += k / (((p.x - q.x) * (p.x - q.x)) + ((p.y - q.y) * (p.y - q.y)) + p.z + 2); \
     sum = sum < q.z ? sum * 0.75 : sum - shift;
-    TWELVE(IMAGE) TWELVE(IMAGE) TWELVE(IMAGE)
-    return sum;
+    TWELVE(IMAGE) TWELVE(IMAGE) TWELVE(IMAGE) return sum;
 }
 
 KERNEL void energies(int n, const Point* points, double shift, double* energy) {
@@ -39,8 +39,7 @@ double bounded(double x, double limit, double a, double b) {
     double sum = std::fmin(x, limit);
     if (sum == 0) return sum;
 #define TERM(k) sum = std::fmax((a * b) + sum, -k) / (x + k) + std::fabs(sum - (k * x)) / (a + sum * sum);
-    TWELVE(TERM) TWELVE(TERM)
-    return sum;
+    TWELVE(TERM) TWELVE(TERM) return sum;
 }
 
 KERNEL void bound_all(int n, const double* x, double* y) {
@@ -51,9 +50,11 @@ KERNEL void bound_all(int n, const double* x, double* y) {
 double option(double strike, int steps) {
     if (steps < 1) throw std::invalid_argument("no steps");
     Vector price(steps + 1), value(steps + 1);
-    for (int i = 0; i <= steps; i++) value[i] = std::max(strike - (price[i] = std::pow(1.01, (2 * i) - steps)), 0.0);
+    for (int i = 0; i <= steps; i++)
+        value[i] = std::max(strike - (price[i] = std::pow(1.01, (2 * i) - steps)), 0.0);
     for (int t = steps - 1; t >= 0; t--)
-        for (int i = 0; i <= t; i++) value[i] = std::max(0.499 * (value[i + 1] + value[i]), strike - (price[i] *= 1.01));
+        for (int i = 0; i <= t; i++)
+            value[i] = std::max(0.499 * (value[i + 1] + value[i]), strike - (price[i] *= 1.01));
     return value[0];
 }
 
@@ -91,7 +92,8 @@ KERNEL void keep_rows(int rows, int n, const double* a, double** kept) {
 KERNEL void aligned_rows(int rows, int n, const double* a, double* b) {
     for (int i = 0; i < rows; i++) {  // LEFT
         const std::unique_ptr<double[]> room(new double[n + 8]);
-        auto* row = reinterpret_cast<double*>((reinterpret_cast<uintptr_t>(room.get()) + 63) & ~uintptr_t{63});
+        auto* row =
+            reinterpret_cast<double*>((reinterpret_cast<uintptr_t>(room.get()) + 63) & ~uintptr_t{63});
         for (int j = 0; j < n; j++) row[j] = a[(i * n) + j] * 3;
         for (int j = 0; j < n; j++) b[(i * n) + j] = row[n - 1 - j] + row[j];
     }
@@ -102,11 +104,11 @@ struct Plate {
     Vector u, v;
 
     void step() {
-#define SWEEP(to, from)                                                                                  \
-    for (int i = 1; i < n - 1; i++)                                                                      \
-        for (int j = 1; j < n - 1; j++)                                                                  \
-            to[(i * n) + j] = 0.25 * (from[(i * n) + j - 1] + from[(i * n) + j + 1] + from[((i - 1) * n) + j] + \
-                                      from[((i + 1) * n) + j]);
+#define SWEEP(to, from)                                                               \
+    for (int i = 1; i < n - 1; i++)                                                   \
+        for (int j = 1; j < n - 1; j++)                                               \
+            to[(i * n) + j] = 0.25 * (from[(i * n) + j - 1] + from[(i * n) + j + 1] + \
+                                      from[((i - 1) * n) + j] + from[((i + 1) * n) + j]);
         SWEEP(v, u)
         SWEEP(u, v) SWEEP(v, u) SWEEP(u, v)
     }

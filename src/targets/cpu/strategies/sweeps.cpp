@@ -162,7 +162,8 @@ Expr scratch_bytes_of(const Container& array) {
 void find_forward_loops(const Block& block, Surroundings& around, std::unordered_set<Expr>& found) {
     around.scan(block, [&](const Stmt& stmt) {
         const auto* loop = stmt.as<Loop>();
-        if (loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) && meets_only_forward(stmt, around))
+        if (loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) &&
+            meets_only_forward(stmt, around))
             found.insert(loop->index);
         return Block{around.descend(stmt, [&](const Block& inner) {
             if (has_serial_loop(inner)) find_forward_loops(inner, around, found);
@@ -184,12 +185,14 @@ public:
     Survey(const Loop& map, Surroundings& around, const Machine& machine)
         : lanes(lanes_for(map.body, machine)), map_(map), around_(around), effects_(effects_of(map.body)) {
         walk(map.body, [&](const Stmt& stmt) {
-            if (const auto* loop = stmt.as<Loop>()) indices_.insert(loop->index); });
-std::unordered_set<Expr> like_maps;
-find_forward_loops(map.body, around, like_maps);
+            if (const auto* loop = stmt.as<Loop>()) indices_.insert(loop->index);
+        });
+        std::unordered_set<Expr> like_maps;
+        find_forward_loops(map.body, around, like_maps);
         walk(map.body, [&](const Stmt& stmt) {
             if (const auto* loop = stmt.as<Loop>()) {
-                add(like_maps.contains(loop->index) ? with_range(*loop, loop->begin, loop->end, Level::Map) : *loop);
+                add(like_maps.contains(loop->index) ? with_range(*loop, loop->begin, loop->end, Level::Map)
+                                                    : *loop);
             }
             const auto* declare = stmt.as<Declare>();
             if (declare != nullptr && declare->container.space != Space::Register) {

@@ -1,0 +1,132 @@
+// Asserts and at(), and tests of data that keep subscripts inside their arrays.
+#include <sys/mman.h>
+
+#include <cassert>
+#include <complex>
+#include <stdexcept>
+#include <vector>
+
+#include "common.h"
+
+using Vector = std::vector<double>;
+
+struct Grid {
+    int rows, columns;
+    Vector cells;
+
+    bool has(int i, int j) const { return i >= 0 && i < rows && j >= 0 && j < columns; }
+    double& operator()(int i, int j) {
+        assert(has(i, j));
+        return cells[(i * columns) + j];
+    }
+};
+
+// Only the assert reads `rows`, and only under a condition.
+KERNEL void others(Grid& weights, int n, const double* x, double* y) {
+    for (int i = 0; i < n; i++) {  // TAKEN
+        double sum = 0;
+        for (int j = 0; j < n; j++)
+            if (j != i) sum += weights(i, j) * x[j];
+        y[i] = sum;
+    }
+}
+
+struct Step {
+    int down, right;
+};
+
+KERNEL void steepest(Grid& height, const std::vector<Step>& steps, Grid& slope) {
+    for (int i = 0; i < height.rows; i++) {  // TAKEN
+        for (int j = 0; j < height.columns; j++) {
+            for (const auto [down, right] : steps)
+                if (height.has(i + down, j + right))
+                    slope(i, j) = std::max(slope(i, j), height(i, j) - height(i + down, j + right));
+        }
+    }
+}
+
+KERNEL void look_up(int n, const int* keys, const Vector& table, double* y) {
+    for (int i = 0; i < n; i++) y[i] = (y[i] * 0.5) + table.at(keys[i]);  // TAKEN
+}
+
+KERNEL void count_pairs(int n, const double* x, double scale, std::vector<long>& bins) {
+    for (int i = 0; i < n; i++)  // TAKEN
+        for (int j = 0; j < n; j++) bins.at(static_cast<int>(std::abs(x[i] - x[j]) * scale))++;
+}
+
+// After the first failure, `other` may hold anything.
+KERNEL void look_up_twice(int n, const int* keys, const int* other, const Vector& table, const double* x,
+                          double* y) {
+    for (int i = 0; i < n; i++) {  // LEFT
+        const double first = table.at(keys[i]);
+        y[i] = first + x[other[i]];
+    }
+}
+
+struct Particle {
+    double place, density;
+    int neighbour;
+};
+
+KERNEL void other_field(int n, Particle* all) {
+    for (int i = 0; i < n; i++) all[i].density = all[all[i].neighbour].place * 3;  // TAKEN
+}
+
+KERNEL void same_field(int n, Particle* all) {
+    for (int i = 0; i < n; i++) all[i].density = all[all[i].neighbour].density + 1;  // LEFT
+}
+
+KERNEL void magnitudes(int n, const std::complex<double>* z, double* y) {
+    for (int i = 0; i < n; i++) y[i] = std::abs(z[i]);  // TAKEN
+}
+
+template <class Work>
+static void expect_throw(Work work) {
+    try {
+        work();
+    } catch (const std::out_of_range& error) {
+        puts(error.what());
+    }
+}
+
+int main() {
+    const int n = 70 + zero;
+    const int all = n * n;
+    double* const x = numbers(2 * all);
+    Grid a{n, n, Vector(x, x + all)};
+    Grid b{n, n, Vector(all)};
+    const auto show_b = [&](const char* name) { show(name, b.cells.data(), sizeof(double) * all); };
+    double* const y = b.cells.data();
+    others(a, n, x, y), show_b("asserted");
+    steepest(a, {{-1, 0}, {1, 1}, {0, -2}, {n, 0}}, b), show_b("neighbours");
+
+    // The keys end at a page that cannot be read.
+    constexpr int page = 4096;
+    constexpr int keys_in_page = page / sizeof(int);
+    auto* const keys = static_cast<int*>(
+        mmap(nullptr, 9 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(keys + keys_in_page, 8 * page, PROT_NONE);
+    for (int i = 0; i < keys_in_page; i++) keys[i] = i * 37 % all;
+    look_up(keys_in_page, keys, a.cells, y), show_b("looked up");
+    for (const int bad : {-1, all}) {
+        keys[300] = bad;
+        expect_throw([&] { look_up(keys_in_page, keys, a.cells, y); }), show_b("bad key");
+        expect_throw([&] { look_up(all, keys, a.cells, y); }), show_b("bad key and length");
+    }
+    std::vector<int> other(keys_in_page, 1 << 30);
+    std::fill_n(other.begin(), 300, 5);
+    expect_throw([&] { look_up_twice(keys_in_page, keys, other.data(), a.cells, x, y); }),
+        show_b("bad record");
+
+    std::vector<long> bins(50);
+    count_pairs(n, x, 49, bins), show("counted", bins.data(), sizeof(long) * bins.size());
+    expect_throw([&] { count_pairs(n, x, 60, bins); }),
+        show("bad bin", bins.data(), sizeof(long) * bins.size());
+
+    std::vector<Particle> particles(all);
+    for (int i = 0; i < all; i++) particles[i] = {x[i], 0, i * 11 % all};
+    other_field(all, particles.data()), same_field(all, particles.data());
+    for (int i = 0; i < all; i++) y[i] = particles[i].density;
+    show_b("fields");
+    magnitudes(all, reinterpret_cast<std::complex<double>*>(x), y), show_b("magnitudes");
+}
