@@ -24,10 +24,10 @@ using llvm::Value;
 constexpr int deepest_call = 4;
 constexpr const char* kept_suffix = ".thalweg.body";
 
-const llvm::Function& body_of(const llvm::Function& function) {
+const llvm::Function* body_of(const llvm::Function* function) {
     const llvm::Function* const kept =
-        function.getParent()->getFunction(function.getName().str() + kept_suffix);
-    return kept != nullptr ? *kept : function;
+        function->getParent()->getFunction(function->getName().str() + kept_suffix);
+    return kept != nullptr ? kept : function;
 }
 
 // Those that run if nothing throws or aborts.
@@ -52,7 +52,7 @@ bool may_be_lifted(const llvm::Function& callee, const llvm::Function& host, int
         is_left_alone(callee) || !is_alike("target-features") || !is_alike("target-cpu") ||
         is_dead_end(&callee.getEntryBlock()))
         return false;
-    for (const BasicBlock* block : usual_blocks(body_of(callee))) {
+    for (const BasicBlock* block : usual_blocks(*body_of(&callee))) {
         for (const Instruction& made : *block) {
             if (++size > most_instructions || made.isAtomic() || made.isVolatile()) return false;
             const auto* call = llvm::dyn_cast<llvm::CallBase>(&made);
@@ -78,7 +78,7 @@ bool can_inline(const llvm::CallBase& call, const llvm::Function& host) {
 class Inliner {
 public:
     Inliner(Outline& outline, llvm::CallInst& call, const llvm::Function& host)
-        : outline_(outline), call_(call), host_(host), callee_(body_of(*call.getCalledFunction())) {}
+        : outline_(outline), call_(call), host_(host), callee_(*body_of(call.getCalledFunction())) {}
 
     void run() {
         BasicBlock* const before = call_.getParent();
@@ -192,7 +192,7 @@ void inline_calls(Outline& outline, const llvm::Function& host) {
         if (call == all.end()) return drop_freezes(outline);
         const Location location = location_of(call->getDebugLoc().get());
         llvm::SmallVector<std::pair<const BasicBlock*, const BasicBlock*>> repeats;
-        llvm::FindFunctionBackedges(body_of(*llvm::cast<llvm::CallInst>(*call).getCalledFunction()), repeats);
+        llvm::FindFunctionBackedges(*body_of(llvm::cast<llvm::CallInst>(*call).getCalledFunction()), repeats);
         outline.has_called_loops = outline.has_called_loops || !repeats.empty();
         Inliner(outline, llvm::cast<llvm::CallInst>(*call), host).run();
         if (outline.function->getInstructionCount() > most_instructions)
@@ -206,7 +206,7 @@ void keep_body(llvm::Function& function) {
         return call != nullptr && call->getCalledFunction() == &function;
     };
     size_t size = 0;
-    if (!function.hasName() || &body_of(function) != &function ||
+    if (!function.hasName() || body_of(&function) != &function ||
         llvm::none_of(function.users(), may_inline_it) || !may_be_lifted(function, function, 0, size))
         return;
     llvm::ValueToValueMapTy copies;
