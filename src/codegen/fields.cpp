@@ -52,7 +52,8 @@ private:
 
 bool is_field(Expr element, const Container& container) {
     if (element.type().lanes == 1 || element->operands.empty() || element.scalar() == Scalar::Bool ||
-        is_complex(element.scalar())) {
+        is_complex(element.scalar()) ||
+        size_of(element.scalar()) * element.type().lanes < shortest_shuffled) {
         return false;
     }
     Expr step = 0;

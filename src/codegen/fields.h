@@ -11,6 +11,8 @@ namespace thalweg::codegen {
 
 // Fields that lie further apart than this many elements gain nothing from each other.
 constexpr int64_t longest_record = 32;
+// Vectors of fewer bytes are filled more quickly lane by lane.
+constexpr int shortest_shuffled = 8;
 
 // Whether it is a vector of real numbers in memory, whose lanes do not lie side by side.
 bool is_field(Expr element, const Container& container);

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "codegen/fields.h"
 #include "codegen/masks.h"
 #include "codegen/operations.h"
 
@@ -107,7 +108,7 @@ private:
         const std::string usual = access_.constant_step == 0 && is_dense(span)
                                       ? format("if (s == {}) {{ {}return; }} ", span, dense(span))
                                       : "";
-        if (is_masked_) return usual + (stores_ ? masked_store() : masked_load());
+        if (is_masked_) return usual + all_in_use() + (stores_ ? masked_store() : masked_load());
         const auto place = [&](int lane) {
             return is_indexed_ ? format("p + s[{}]", lane) : format("p + {} * s", lane);
         };
@@ -206,6 +207,18 @@ private:
             "const unsigned long last = s[{0}] - s[0]; const {1} at = ({1})(s - s[0]); "
             "if (last < {2} && !{3}) {{ {4}return; }} ",
             lanes_ - 1, prelude_.type(offsets), 2 * lanes_, beyond, code);
+    }
+
+    // Even steps need no vector of addresses, unless some lane is idle.
+    std::string all_in_use() const {
+        if (is_indexed_) return "";
+        std::vector<std::string> values;
+        for (const int64_t field : fields_) values.push_back(format("{}f{}", stores_ ? "" : "*", field));
+        // Any step but a dense one gives the same code.
+        const Access all{.type = type_, .pointer = "p", .base = "0", .step = "s", .constant_step = -1};
+        return format("if (!{}) {{ {} return; }} ",
+                      spell_any(prelude_, lanes_, spell_not(prelude_, lanes_, "m")),
+                      spell_records(prelude_, all, fields_, values, stores_));
     }
 
     std::string all_offsets() const {
@@ -351,8 +364,8 @@ private:
 
 bool are_dense(Type type, int64_t step, const std::vector<int64_t>& fields, bool stores) {
     const auto count = std::ssize(fields);
-    if (step < 2 || step < span_of(fields) || step > std::min<int64_t>(longest_dense_step, type.lanes) ||
-        (stores && count < step))
+    if (size_of(type.scalar) * type.lanes < shortest_shuffled || step < 2 || step < span_of(fields) ||
+        step > std::min<int64_t>(longest_dense_step, type.lanes) || (stores && count < step))
         return false;
     int64_t by_lane = 0;
     for (const Piece& piece : pieces_of(type, fields, stores))

@@ -137,7 +137,8 @@ Expr WideValues::operation(Expr expr) {
         return exponential(vector(x[0]));
     }
     const bool by_lane = goes_by_lane(expr);
-    if (!by_lane && is_cheap_when_long(expr)) {
+    // GCC takes longer vectors than the machine has through memory.
+    if (!by_lane && request_.machine.compiler_vectorises && is_cheap_when_long(expr)) {
         spend(lanes_ * size_of(Scalar::I64) > request_.machine.vector_bytes * request_.parts ? 2 * row.cost
                                                                                              : row.cost);
         report_.widest_bytes = std::max(report_.widest_bytes, size_of(Scalar::I32));

@@ -333,7 +333,14 @@ private:
             if (body.empty()) return;
             in_region({}, false, [&] { under(both(values_.mask, taken), [&] { block(body, false); }); });
         };
+        const int cost = report_.cost;
+        const int scalar_cost = report_.scalar_cost;
         arm(condition, branch.then);
+        // What mends a NaN, as after a product of complex numbers, hardly ever runs.
+        if (branch.condition.is(Op::Ne) && branch.condition.operand(0) == branch.condition.operand(1)) {
+            report_.cost = cost + (2 * values_.weight);
+            report_.scalar_cost = scalar_cost - (guess_cost * values_.weight);
+        }
         arm(~condition, branch.otherwise);
     }
 

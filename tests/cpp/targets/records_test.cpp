@@ -8,8 +8,11 @@
 namespace thalweg::harness {
 namespace {
 
-std::string source_of(const Program& program, InstructionSet instructions = InstructionSet::Avx512) {
-    return translate(program, {"sequential", true, false, machine_with(instructions)}).source;
+// As for a C program, on any host.
+std::string source_of(const Program& program) {
+    Machine machine = machine_with(InstructionSet::Avx512);
+    machine.compiler_vectorises = true;
+    return translate(program, {"sequential", true, false, machine}).source;
 }
 
 #define EXPECT_PRINTED(part, program) EXPECT_PRED_FORMAT2(::testing::IsSubstring, part, source_of(program))
