@@ -31,7 +31,7 @@ DECLINED = {
     },
     "iterators.cpp": {"lagged to the end", "the rest", "single peaks"},
     "checks.cpp": {"bad key", "bad key and length", "bad record", "bad bin"},
-    "calls.cpp": {"empty scratch", "thrown", "leaked", "vast scratch"},
+    "calls.cpp": {"empty scratch", "thrown", "leaked", "vast scratch", "negative scratch"},
     "objects.cpp": {
         "never chosen",
         "both",
@@ -71,7 +71,7 @@ def test_the_calls_are_not_inlined_by_clang(workspace):
     code = workspace.run(
         llvm_tool("clang++"), "-O3", "-march=native", "-S", "-emit-llvm", "-o", "-", PROGRAMS / "calls.cpp"
     ).stdout
-    for name in ["potential", "bounded", "option", "Plate4step"]:
+    for name in ["potential", "bounded", "option", "filter", "Plate4step"]:
         assert re.search(rf"call .*@_ZN?\d+{name}", code), name
 
 

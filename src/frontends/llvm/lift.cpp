@@ -7,6 +7,7 @@
 
 #include <bit>
 #include <limits>
+#include <unordered_set>
 
 #include "analysis/nests.h"
 #include "frontends/llvm/apart.h"
@@ -55,6 +56,26 @@ Lifting::Output lift_output(Context& context, Value* source) {
 void doubt_accesses(Memory& memory) {
     for (MemoryAccess& access : memory.accesses) access.domain = access.domain.uncertain();
     for (TableClaim& claim : memory.claims) claim.domain = claim.domain.uncertain();
+}
+
+// Whether data say how long a loop runs, and no array's size limits that.
+bool may_run_on(const Block& body, const Context& context) {
+    std::unordered_set<Expr> indices;
+    const auto is_datum = [&](Expr part) {
+        return part.is(ExprKind::Variable) && !context.assumptions.is_fixed(part) && !indices.contains(part);
+    };
+    bool found = has<While>(body);
+    walk(body, [&](const Stmt& stmt) {
+        if (const auto* loop = stmt.as<Loop>()) indices.insert(loop->index);
+    });
+    walk(body, [&](const Stmt& stmt) {
+        const auto* loop = stmt.as<Loop>();
+        if (loop == nullptr || !contains(loop->end - loop->begin, is_datum)) return;
+        found = found || std::ranges::none_of(context.memory.accesses, [&](const MemoryAccess& access) {
+                    return contains(access.address.bytes, loop->index);
+                });
+    });
+    return found;
 }
 
 void pass_addresses(Context& context) {
@@ -206,7 +227,7 @@ Lifting lift(Outline& outline, const Host& host, Location location) {
     if (context.first_check) doubt_accesses(context.memory);
     const Accesses unbounded = recover_arrays(lifted, context.memory, context.assumptions, context.names);
     // Iterations run that the source would never reach, so they must be harmless whatever the data are.
-    if (context.first_check && (!unbounded.empty() || has<While>(lifted.function.body)))
+    if (context.first_check && (!unbounded.empty() || may_run_on(lifted.function.body, context)))
         throw UserError("it may throw or abort, and that cannot be ruled out before it runs",
                         *context.first_check);
     if (!unbounded.empty() && !outline.cells.empty())

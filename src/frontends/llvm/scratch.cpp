@@ -12,6 +12,8 @@ namespace {
 using llvm::BasicBlock;
 using llvm::Value;
 
+constexpr uint64_t largest_request = 1 << 30;  // in bytes
+
 bool calls(const llvm::Value& value, std::initializer_list<llvm::StringRef> names) {
     const auto* call = llvm::dyn_cast<llvm::CallBase>(&value);
     const llvm::Function* const callee = call != nullptr ? call->getCalledFunction() : nullptr;
@@ -65,10 +67,37 @@ void simplify_uses(llvm::CallInst& allocation) {
     }
 }
 
-void replace(Outline& outline, llvm::CallInst& allocation) {
-    // Any pointer will do that nothing is known of.
-    Value* const variable = llvm::IRBuilder<>(&*outline.function->getEntryBlock().begin())
-                                .CreateIntrinsic(allocation.getType(), llvm::Intrinsic::thread_pointer, {});
+// Whether it may follow an index. The uses of such scratch have to bound it.
+bool may_count(const Value* value, int depth = 0) {
+    constexpr int deepest = 8;
+    const auto* made = llvm::dyn_cast<llvm::Instruction>(value);
+    if (made == nullptr) return false;
+    return llvm::isa<llvm::PHINode>(made) || depth == deepest ||
+           llvm::any_of(made->operand_values(),
+                        [&](const Value* part) { return may_count(part, depth + 1); });
+}
+
+// A request that might fail, as new[] does for a negative count, is left to the loops as written.
+void require_modest_size(llvm::CallInst& allocation) {
+    llvm::IRBuilder<> b(&allocation);
+    for (Value* factor : allocation.args()) {
+        if (may_count(factor)) continue;
+        Value* const fits =
+            b.CreateICmpULT(factor, llvm::ConstantInt::get(factor->getType(), largest_request));
+        if (fits != b.getTrue())
+            b.CreateIntrinsic(llvm::Intrinsic::expect, {b.getInt1Ty()}, {fits, b.getTrue()});
+    }
+}
+
+// A callee may compare its pointers. So each scratch stands at an address of its own, far from all memory.
+Value* stand_in(Outline& outline, llvm::Type* type, uint64_t number) {
+    constexpr uint64_t nowhere = uint64_t{0x4080} << 48;
+    llvm::IRBuilder<> b(&*outline.function->getEntryBlock().begin());
+    return b.CreateFreeze(b.CreateIntToPtr(b.getInt64(nowhere + (number << 40)), type));
+}
+
+void replace(llvm::CallInst& allocation, Value* variable) {
+    require_modest_size(allocation);
     const auto mark = [&](llvm::Intrinsic::ID id, llvm::Instruction& place) {
         llvm::IRBuilder<>(&place).CreateIntrinsic(id, {variable->getType()}, {variable});
     };
@@ -99,13 +128,13 @@ void replace_scratch(Outline& outline) {
     for (llvm::Instruction& made : llvm::instructions(*outline.function)) {
         if (allocates(made)) allocations.emplace_back(&made);
     }
-    for (const llvm::WeakVH& each : allocations) {
+    for (const auto [number, each] : llvm::enumerate(allocations)) {
         auto* const allocation = llvm::dyn_cast_or_null<llvm::CallInst>(&*each);
         if (allocation == nullptr) continue;
         require_allocation(*allocation, *outline.function);
         simplify_uses(*allocation);
         if (llvm::any_of(allocation->users(), [](const llvm::User* user) { return frees(*user); }))
-            replace(outline, *allocation);
+            replace(*allocation, stand_in(outline, allocation->getType(), number));
     }
     if (allocations.empty()) return;
     for (BasicBlock& block : *outline.function) llvm::ConstantFoldTerminator(&block);

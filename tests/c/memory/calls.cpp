@@ -80,6 +80,33 @@ KERNEL void share_rows(int rows, int n, const double* a, double* b) {
     }
 }
 
+KERNEL void reverse_rows(int n, long room, const double* a, double* b) {
+    for (int i = 0; i < n; i++) {  // TAKEN
+        auto* const row = new double[room];
+        for (int j = 0; j < n; j++) row[j] = a[(i * n) + j] * 3;
+        for (int j = 0; j < n; j++) b[(i * n) + j] = row[n - 1 - j];
+        delete[] row;
+    }
+}
+
+void filter(int n, double* to, const double* from) {
+    const double gain = to == from ? 0.5 : 2;
+    for (int j = 0; j < n; j++) {
+        double sum = from[j];
+#define STAGE(k) sum = std::fabs(sum - k) / (gain + sum * sum);
+        TWELVE(STAGE) TWELVE(STAGE) TWELVE(STAGE) to[j] = sum;
+    }
+}
+
+KERNEL void filter_rows(int n, const double* a, double* b) {
+    for (int i = 0; i < n; i++) {  // TAKEN
+        Vector before(n), after(n);
+        for (int j = 0; j < n; j++) before[j] = a[(i * n) + j] * 3;
+        filter(n, after.data(), before.data());
+        for (int j = 0; j < n; j++) b[(i * n) + j] = after[n - 1 - j];
+    }
+}
+
 KERNEL void keep_rows(int rows, int n, const double* a, double** kept) {
     for (int i = 0; i < rows; i++) {  // LEFT
         kept[i] = new double[n];
@@ -145,6 +172,13 @@ int main() {
     double* const wide = numbers(vast);
     smooth_rows(1 + zero, vast, numbers(vast), wide), show("vast scratch", wide, bytes);
     share_rows(n, n, a, b), show("cleared scratch", b, bytes);
+    reverse_rows(n, n + 3, a, b), show("roomy scratch", b, bytes);
+    try {
+        reverse_rows(n, zero - 1, a, b);
+    } catch (const std::bad_alloc&) {
+        show("negative scratch", b, bytes);
+    }
+    filter_rows(n, a, b), show("compared scratch", b, bytes);
     std::vector<double*> kept(n);
     keep_rows(n, n, a, kept.data()), show("leaked", kept[n - 1], sizeof(double) * n);
     aligned_rows(n, n, a, b), show("aligned", b, bytes);

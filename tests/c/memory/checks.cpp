@@ -63,6 +63,15 @@ KERNEL void look_up_twice(int n, const int* keys, const int* other, const Vector
     }
 }
 
+// And so may `steps`.
+KERNEL void decay(int n, const int* keys, const long* steps, const Vector& table, double* y) {
+    for (int i = 0; i < n; i++) {  // LEFT
+        double value = table.at(keys[i]);
+        for (long t = 0; t < steps[i]; t++) value = (value * 0.5) + 1;
+        y[i] = value;
+    }
+}
+
 struct Particle {
     double place, density;
     int neighbour;
@@ -117,6 +126,10 @@ int main() {
     std::fill_n(other.begin(), 300, 5);
     expect_throw([&] { look_up_twice(keys_in_page, keys, other.data(), a.cells, x, y); }),
         show_b("bad record");
+    std::vector<long> steps(keys_in_page, 1L << 50);
+    std::fill_n(steps.begin(), 300, 5);
+    expect_throw([&] { decay(keys_in_page, keys, steps.data(), a.cells, y); });
+    print(y, sizeof(double) * all);
 
     std::vector<long> bins(50);
     count_pairs(n, x, 49, bins), show("counted", bins.data(), sizeof(long) * bins.size());
