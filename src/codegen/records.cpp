@@ -172,7 +172,8 @@ private:
         return code;
     }
 
-    // Returns early if all the lanes lie between the first and the last, and those are close.
+    // Returns early if all the lanes lie between the first and the last, and those are close. Under GCC the
+    // test costs about as much as it saves.
     std::string window() const {
         const Type lane(size_of(type_.scalar) == 1 ? Scalar::I16 : bits_of(type_.scalar), lanes_);
         const Type offsets(Scalar::U64, lanes_);
@@ -204,8 +205,8 @@ private:
         const std::string beyond = spell_comparison(prelude_, Op::Lt, offsets,
                                                     format("last - ({}){{0}}", prelude_.type(offsets)), "at");
         return format(
-            "const unsigned long last = s[{0}] - s[0]; const {1} at = ({1})(s - s[0]); "
-            "if (last < {2} && !{3}) {{ {4}return; }} ",
+            "\n#ifdef __clang__\nconst unsigned long last = s[{0}] - s[0]; const {1} at = ({1})(s - s[0]); "
+            "if (last < {2} && !{3}) {{ {4}return; }}\n#endif\n",
             lanes_ - 1, prelude_.type(offsets), 2 * lanes_, beyond, code);
     }
 
@@ -227,8 +228,8 @@ private:
                       list(lanes_, [](int l) { return std::to_string(l); }));
     }
 
-    // Idle lanes read the record of one that is in use, which spares a branch for each. The last suits a
-    // window.
+    // Idle lanes read the last record that is in use, or for a single gather the array's first element. That
+    // spares a branch for each.
     std::string masked_load() const {
         const Type offsets(Scalar::I64, lanes_);
         const std::string zero = format("({}){{0}}", vector_);
@@ -241,14 +242,18 @@ private:
             after +=
                 format(" {} = {};", values.back(), spell_select(prelude_, type_, "m", values.back(), zero));
         }
-        const std::string first = prelude_.has_bit_mask(lanes_) ? "const int l = 63 - __builtin_clzll(m);"
-                                                                : "int l = 0; while (!m[l]) l++;";
+        std::string idle = "const long idle = 0;";
+        if (!is_indexed_ || fields_.size() > 1) {
+            idle = prelude_.has_bit_mask(lanes_) ? "const int l = 63 - __builtin_clzll(m);"
+                                                 : "int l = 0; while (!m[l]) l++;";
+            idle += " const long idle = all[l];";
+        }
         const Access all{.type = type_,
                          .pointer = "p",
                          .offsets = spell_select(prelude_, offsets, "m", "all",
-                                                 format("all[l] - ({}){{0}}", prelude_.type(offsets)))};
-        return format("{}if (!{}) return; {} const {} all = {}; {}{}", before,
-                      spell_any(prelude_, lanes_, "m"), first, prelude_.type(offsets), all_offsets(),
+                                                 format("idle - ({}){{0}}", prelude_.type(offsets)))};
+        return format("{}if (!{}) return; const {} all = {}; {} {}{}", before,
+                      spell_any(prelude_, lanes_, "m"), prelude_.type(offsets), all_offsets(), idle,
                       spell_records(prelude_, all, fields_, values, false), after);
     }
 

@@ -253,7 +253,7 @@ private:
 }  // namespace
 
 Block group_fields(Lowering& lowering, const Block& body) {
-    const Block inside_done = lowering.around.scan(body, [&](const Stmt& stmt) {
+    Block inside_done = lowering.around.scan(body, [&](const Stmt& stmt) {
         return Block{
             lowering.around.descend(stmt, [&](const Block& inner) { return group_fields(lowering, inner); })};
     });
