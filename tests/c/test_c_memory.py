@@ -29,6 +29,7 @@ DECLINED = {
         "part of a row",
         "unlike grids",
     },
+    "counters.cpp": {"wraps"},
     "iterators.cpp": {"lagged to the end", "the rest", "single peaks"},
     "checks.cpp": {"bad key", "bad key and length", "bad record", "bad bin"},
     "calls.cpp": {"empty scratch", "thrown", "leaked", "vast scratch", "negative scratch"},
@@ -43,6 +44,7 @@ DECLINED = {
     },
 }
 TILED = {
+    "counters.cpp": 0,
     "iterators.cpp": 0,
     "rows.c": 1,
     "turns.c": 6,

@@ -13,7 +13,7 @@
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include "analysis/effects.h"
-#include "frontends/llvm/context.h"
+#include "frontends/llvm/counts.h"
 
 namespace thalweg::c {
 namespace {
@@ -23,13 +23,6 @@ using llvm::PHINode;
 using llvm::SCEV;
 
 constexpr int deepest_nesting = 100;
-
-// A loop whose length is known when it starts.
-struct Count {
-    Expr begin;
-    Expr end;
-    bool ends_at_latch = false;  // so that the latch's own test is needless
-};
 
 BasicBlock* exit_at_latch(const llvm::Loop& loop) {
     const llvm::Instruction* const test = loop.getLoopLatch()->getTerminator();
@@ -140,14 +133,21 @@ private:
             } else if (&block != context_.outline.finish && !instruction.isTerminator() &&
                        !ends_count_alone(instruction)) {
                 locate(instruction);
-                lift_instruction(context_, instruction);
-                if (!llvm::isa<llvm::SelectInst>(instruction) || !instruction.getType()->isIntegerTy() ||
-                    follows_indices(context_, &instruction))
-                    continue;
-                for (const llvm::Use& arm : llvm::drop_begin(instruction.operands()))
-                    context_.limits.note_choice(context_, arm);
+                compute(instruction);
             }
         }
+    }
+
+    void compute(llvm::Instruction& made) {
+        lift_instruction(context_, made);
+        if (const Expr index =
+                coordinates_.contains(&made) ? congruent(context_, evolution_of(context_, &made)) : Expr())
+            context_.values[&made] = b_.let(cast(context_.type_of(made.getType()), index));
+        if (!llvm::isa<llvm::SelectInst>(made) || !made.getType()->isIntegerTy() ||
+            follows_indices(context_, &made))
+            return;
+        for (const llvm::Use& arm : llvm::drop_begin(made.operands()))
+            context_.limits.note_choice(context_, arm);
     }
 
     bool ends_count_alone(const llvm::Instruction& instruction) const {
@@ -271,91 +271,6 @@ private:
         return {};
     }
 
-    // Where the counter that the latch tests starts, so that subscripts read as in the source.
-    Expr first_index(const llvm::Loop& loop) {
-        const llvm::ICmpInst* const test = loop.getLatchCmpInst();
-        for (PHINode& phi : loop.getHeader()->phis()) {
-            const auto* steps = phi.getType()->isIntegerTy()
-                                    ? llvm::dyn_cast<llvm::SCEVAddRecExpr>(context_.evolution.getSCEV(&phi))
-                                    : nullptr;
-            if (test == nullptr || steps == nullptr || steps->getLoop() != &loop ||
-                !steps->getOperand(1)->isOne())
-                continue;
-            const auto uses_it = [&](llvm::Value* side) {
-                const SCEV* tested = context_.evolution.getSCEV(side);
-                return tested == steps || tested == steps->getPostIncExpr(context_.evolution);
-            };
-            if (llvm::none_of(test->operands(), uses_it) && !phi.getType()->isIntegerTy(64)) continue;
-            const Expr start = exact(context_, steps->getStart(), true);
-            const auto is_plain = [](const Linear::Term& term) { return !term.atom.is(Op::Mul); };
-            if (start && context_.domain.bound(start, End::High) &&
-                llvm::all_of(Linear::of(start).terms, is_plain))
-                return start;
-        }
-        return 0;
-    }
-
-    // A counter that is narrower than its limit, or unsigned, must be shown not to wrap.
-    bool ensure(const llvm::SCEVPredicate& predicate, const SCEV* last) {
-        const auto* wrap = llvm::dyn_cast<llvm::SCEVWrapPredicate>(&predicate);
-        if (wrap == nullptr) return false;
-        const llvm::SCEVAddRecExpr& steps = *wrap->getExpr();
-        const unsigned bits = context_.evolution.getTypeSizeInBits(steps.getType());
-        if (steps.getType()->isPointerTy() || !steps.isAffine()) return false;
-        const Expr start = exact(context_, steps.getStart(), true);
-        const Expr step = exact(context_, steps.getOperand(1), true);
-        const Expr count = exact(context_, last, false);
-        if (!start || !step || !count) return false;
-        const Expr end = start + step * count;
-        const int64_t limit = int64_t{1} << (std::min(bits, 62U) - 1);
-        return context_.domain.ensure(le(0, start) & le(0, end) & lt(end, limit));
-    }
-
-    // LLVM writes max(n, 1) for a length where the loop's guard is out of its sight.
-    void assume_not_empty(Expr repeats) {
-        visit(repeats, [&](Expr part) {
-            for (size_t side = 0; side < 2 && part.is(Op::Max) && context_.assumptions.is_fixed(part);
-                 side++) {
-                const int64_t least = as_integer(part.operand(side)).value_or(0);
-                if (least == 1 || least == 2) context_.assumptions.assume(le(least, part.operand(1 - side)));
-            }
-        });
-    }
-
-    // An index must not wrap either. No loop lives to reach the limit that data are cut down to.
-    Expr repeats_of(const SCEV* last) {
-        const uint64_t bits = context_.evolution.getTypeSizeInBits(last->getType());
-        const Expr repeats = exact(context_, last, false);
-        if (repeats && (context_.domain.ensure(le(repeats, max_extent)) || bits <= 32)) return repeats;
-        const Expr datum = bits == 64 ? congruent(context_, last) : Expr();
-        if (!datum || context_.assumptions.is_fixed(datum)) return {};
-        return b_.let(select(lt(datum, 0), max_extent, min(max(datum, 0), max_extent)), "repeats");
-    }
-
-    std::optional<Count> count_of(const llvm::Loop& loop) {
-        llvm::SmallVector<BasicBlock*> exiting;
-        loop.getExitingBlocks(exiting);
-        std::ranges::stable_partition(exiting,
-                                      [&](const BasicBlock* block) { return block == loop.getLoopLatch(); });
-        for (BasicBlock* block : exiting) {
-            llvm::SmallVector<const llvm::SCEVPredicate*> predicates;
-            const SCEV* last = context_.evolution.getExitCount(&loop, block);
-            if (llvm::isa<llvm::SCEVCouldNotCompute>(last))
-                last = context_.evolution.getPredicatedExitCount(&loop, block, &predicates);
-            if (llvm::isa<llvm::SCEVCouldNotCompute>(last)) continue;
-            last = context_.evolution.getSCEVAtScope(last, context_.loop);
-            const Expr repeats = repeats_of(last);
-            if (!repeats || !llvm::all_of(predicates, [&](const auto* each) { return ensure(*each, last); }))
-                continue;
-            assume_not_empty(repeats);
-            const Expr begin = first_index(loop);
-            const bool ends_at_latch =
-                block == loop.getLoopLatch() && llvm::isa<llvm::BranchInst>(block->getTerminator());
-            return Count{begin, context_.assumptions.facts.simplify(begin + repeats + 1), ends_at_latch};
-        }
-        return std::nullopt;
-    }
-
     void respect_pragmas(const llvm::Loop& loop) const {
         const auto width = llvm::getOptionalIntLoopAttribute(&loop, "llvm.loop.vectorize.width");
         if (width == 1) context_.refuse("a pragma asks for it to stay scalar");
@@ -368,13 +283,15 @@ private:
         }
     }
 
-    Block loop_body(const llvm::Loop& loop, const std::optional<Count>& count, Expr index) {
+    Block loop_body(const llvm::Loop& loop, const std::optional<Count>& count, const Counters& counters) {
         Facts& facts = context_.assumptions.facts;
         const Facts::Scope scope(facts);
         const Domain outer = context_.domain;
-        context_.domain =
-            outer.inside(count ? Domain::Counter{index, count->begin, count->end} : Domain::Counter{});
-        if (count) facts.enter_loop(index, count->begin, count->end);
+        if (!count) context_.domain = outer.inside({});
+        for (const Domain::Counter& counter : counters.nest) {
+            context_.domain = context_.domain.inside(counter);
+            facts.enter_loop(counter.index, counter.begin, counter.end);
+        }
         if (!count || !count->ends_at_latch || loop.getExitingBlock() == nullptr)
             context_.domain = context_.domain.uncertain();
         context_.loop = &loop;
@@ -394,9 +311,10 @@ private:
         if (!loop.isLoopSimplifyForm()) context_.refuse("it has a computed jump");
         respect_pragmas(loop);
         BasicBlock* const latch = loop.getLoopLatch();
-        const std::optional<Count> count = count_of(loop);
-        const Expr index = variable(context_.names.fresh("i"));
-        if (count) context_.iterations[&loop] = index - count->begin;
+        const std::optional<Count> count = count_of(context_, loop);
+        const Counters counters = count ? counters_for(context_, loop, *count) : Counters();
+        if (count) context_.iterations[&loop] = counters.done;
+        coordinates_.insert_range(counters.divisions);
         if (count && count->ends_at_latch) needless_tests_.insert(latch->getTerminator());
         for (PHINode& phi : loop.getHeader()->phis()) {
             const SCEV* const steps =
@@ -412,9 +330,11 @@ private:
         }
         move_phis(loop.getLoopPreheader(), loop.getHeader());
         labels_[loop.getHeader()] = context_.names.fresh("next");
-        const Block body = loop_body(loop, count, index);
+        Block body = loop_body(loop, count, counters);
         b_.location = location;
-        count ? b_.emit(Loop{index, count->begin, count->end, body}) : b_.emit(While{boolean(true), body});
+        for (const Domain::Counter& counter : llvm::reverse(counters.nest))
+            body = b_.collect([&] { b_.emit(Loop{counter.index, counter.begin, counter.end, body}); });
+        count ? b_.append(body) : static_cast<void>(b_.emit(While{boolean(true), body}));
         if (!count || !count->ends_at_latch) return;
         BasicBlock* const exit = exit_at_latch(loop);
         for (const PHINode& phi : exit->phis()) {
@@ -432,6 +352,7 @@ private:
     llvm::DenseMap<const PHINode*, Expr> registers_;
     llvm::DenseMap<const llvm::Loop*, std::vector<std::pair<const PHINode*, Expr>>> counters_;
     llvm::DenseSet<const llvm::Value*> needless_tests_;
+    llvm::DenseSet<const llvm::Value*> coordinates_;  // divisions that have become indices
     int depth_ = 0;
     bool has_checks_ = llvm::any_of(llvm::instructions(*context_.outline.function), required_condition);
 };

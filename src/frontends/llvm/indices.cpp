@@ -78,6 +78,19 @@ Expr exact_value(Context& context, Value* source, bool is_signed) {
 // Of a dividend that is not negative, by a positive divisor.
 Expr divide(Context& context, Op op, Expr dividend, Expr divisor) {
     if (!dividend || !divisor || !context.domain.ensure(le(0, dividend) & lt(0, divisor))) return {};
+    // (y * w + x) / w is y.
+    Expr rows = 0;
+    for (const Linear::Term& term :
+         as_integer(divisor) ? std::vector<Linear::Term>() : Linear::of(dividend).terms) {
+        if (const Expr times = exact_quotient(term.atom * term.coefficient, divisor)) rows = rows + times;
+    }
+    const Expr rest = Linear::of(dividend - (rows * divisor)).expr();
+    const auto is_never_negative = [&](Expr value) {
+        const Expr least = context.domain.bound(value, End::Low);
+        return least && context.assumptions.facts.proves(le(0, least));
+    };
+    if (rows != Expr(0) && is_never_negative(rest) && is_never_negative(divisor - 1 - rest))
+        return op == Op::Mod ? rest : rows;
     return apply(op, {dividend, divisor});
 }
 

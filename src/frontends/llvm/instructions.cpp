@@ -37,14 +37,24 @@ Expr compare_floats(llvm::CmpInst::Predicate predicate, Expr a, Expr b) {
     }
 }
 
-// i >= 0 && j >= 0 has become (i | j) >= 0.
+// i >= 0 && j >= 0 has become (i | j) >= 0, or a test of bit 31 if the counters have been widened.
 Expr compare_signs(Context& context, llvm::ICmpInst& comparison) {
     using namespace llvm::PatternMatch;
-    const bool is_negative = match(&comparison, m_SpecificICmp(llvm::CmpInst::ICMP_SLT, m_Value(), m_Zero()));
-    if (!is_negative && !match(&comparison, m_SpecificICmp(llvm::CmpInst::ICMP_SGT, m_Value(), m_AllOnes())))
+    Value* whole = comparison.getOperand(0);
+    Value* wide = nullptr;
+    const bool is_widened =
+        comparison.isEquality() && whole->getType()->isIntegerTy(64) &&
+        match(&comparison, m_ICmp(m_And(m_Value(wide), m_SpecificInt(uint64_t{1} << 31)), m_Zero()));
+    if (is_widened) whole = wide;
+    const bool is_negative =
+        is_widened ? comparison.isFalseWhenEqual()
+                   : match(&comparison, m_SpecificICmp(llvm::CmpInst::ICMP_SLT, m_Value(), m_Zero()));
+    if (!is_widened && !is_negative &&
+        !match(&comparison, m_SpecificICmp(llvm::CmpInst::ICMP_SGT, m_Value(), m_AllOnes())))
         return {};
     constexpr size_t most_parts = 8;
-    std::vector<Value*> parts{comparison.getOperand(0)};
+    std::vector<Value*> parts{whole};
+    llvm::Type* const type = is_widened ? llvm::Type::getInt32Ty(whole->getContext()) : whole->getType();
     Expr has_negative = boolean(false);
     for (size_t i = 0; i < parts.size(); i++) {
         Value* first = nullptr;
@@ -53,10 +63,12 @@ Expr compare_signs(Context& context, llvm::ICmpInst& comparison) {
             parts.insert(parts.end(), {first, second});
             continue;
         }
-        if (i == 0) return {};
-        const Expr part = follows_indices(context, parts[i])
-                              ? exact(context, evolution_of(context, parts[i]), true)
-                              : moved_index(context, parts[i]);
+        if (i == 0 || (is_widened && !follows_indices(context, parts[i]))) return {};
+        const Expr part =
+            follows_indices(context, parts[i])
+                ? exact(context, context.evolution.getTruncateOrNoop(evolution_of(context, parts[i]), type),
+                        true)
+                : moved_index(context, parts[i]);
         if (!part) return {};
         has_negative = has_negative | lt(part, 0);
     }

@@ -45,11 +45,6 @@ void add_sources(const Value* value, Values& sources) {
     }
 }
 
-Value* without_casts(Value* value) {
-    return llvm::isa<llvm::SExtInst, llvm::ZExtInst>(value) ? llvm::cast<Instruction>(value)->getOperand(0)
-                                                            : value;
-}
-
 void add_exit_sources(const llvm::Loop& loop, Values& sources) {
     llvm::SmallVector<BasicBlock*> exiting;
     loop.getExitingBlocks(exiting);
@@ -107,8 +102,9 @@ public:
             const llvm::ReversePostOrderTraversal<BasicBlock*> order(outline_.body);
             blocks_.assign(order.begin(), order.end());
             // What is only read may look written until the pointers have settled.
-            if (!hoist(Wanted::Shaping) && !assume_unchanged() && !assume_something() &&
-                !hoist(Wanted::Unwritten) && !reshape() && !hoist(Wanted::Doubtful) && !reshape_last())
+            if (!hoist(Wanted::Shaping) && !assume_unchanged(surveyed(), read_again_) &&
+                !assume_something() && !enter_by_induction() && !hoist(Wanted::Unwritten) && !reshape() &&
+                !hoist(Wanted::Doubtful) && !reshape_last())
                 return;
             tidy();
         }
@@ -164,43 +160,6 @@ private:
                             [&](const Value* value) { return outline_.is_invariant(value); });
     }
 
-    // The invariants that a phi chooses among, or none if it may be anything else.
-    std::vector<Value*> values_of(llvm::PHINode& phi) const {
-        llvm::SmallSetVector<Value*, 8> sources;
-        sources.insert(&phi);
-        std::vector<Value*> found;
-        for (size_t i = 0; i < sources.size(); i++) {
-            if (auto* other = llvm::dyn_cast<llvm::PHINode>(sources[i])) {
-                sources.insert_range(other->incoming_values());
-            } else if (outline_.is_invariant(sources[i])) {
-                found.push_back(sources[i]);
-            } else {
-                return {};
-            }
-        }
-        return found;
-    }
-
-    // LLVM carries a size from before the loops, and reads it again after each store that might change it.
-    bool assume_unchanged() {
-        const auto is_input = [](Value* value) { return llvm::isa<llvm::Argument>(without_casts(value)); };
-        for (const llvm::Loop* loop : loops_.getLoopsInPreorder()) {
-            for (llvm::PHINode& phi : loop->getHeader()->phis()) {
-                std::vector<Value*> values = values_of(phi);
-                if (values.size() != 2 || !shaping_.contains(&phi)) continue;
-                if (!is_input(values[0])) std::swap(values[0], values[1]);
-                if (!is_input(values[0]) || !read_again_.contains(without_casts(values[1]))) continue;
-                outline_.test(llvm::IRBuilder<>(outline_.prologue_end->getTerminator())
-                                  .CreateICmpEQ(values[0], values[1]),
-                              true);
-                values[1]->replaceUsesWithIf(
-                    values[0], [&](const llvm::Use& use) { return !outline_.is_invariant(use.getUser()); });
-                return true;
-            }
-        }
-        return false;
-    }
-
     // A pointer that was moved from is null, and is not deleted.
     void fold_tests() const {
         const auto is_foldable = [](const Instruction& made) {
@@ -229,7 +188,7 @@ private:
         llvm::EliminateUnreachableBlocks(function_);
         for (BasicBlock& block : function_) {
             for (llvm::PHINode& phi : llvm::make_early_inc_range(block.phis())) {
-                if (const std::vector<Value*> values = values_of(phi); values.size() == 1) {
+                if (const std::vector<Value*> values = invariants_in(outline_, &phi); values.size() == 1) {
                     phi.replaceAllUsesWith(values[0]);
                     phi.eraseFromParent();
                 }
@@ -330,6 +289,7 @@ private:
                    place_of(each.address) == place_of(load.getPointerOperand());
         });
         if (earlier == outline_.earlier_loads.end()) return false;
+        if (loops_.getLoopFor(load.getParent()) != nullptr) read_again_.insert(earlier->value);
         load.replaceAllUsesWith(earlier->value);
         if (!confirmed_.insert(earlier->value).second) {
             load.eraseFromParent();
@@ -440,7 +400,14 @@ private:
                                place_of(again->getPointerOperand()) == place_of(load->getPointerOperand());
                     }));
         };
-        if (!compares_sizes(tested) || llvm::none_of(tested, ends_loop)) return std::nullopt;
+        // Whether a vector is empty is asked of its ends, whatever its size has been worked out from.
+        const auto* test = llvm::dyn_cast<llvm::ICmpInst>(branch.getCondition());
+        const bool compares_ends = test != nullptr && test->isEquality() &&
+                                   test->getOperand(0)->getType()->isPointerTy() &&
+                                   llvm::none_of(test->operands(), llvm::IsaPred<llvm::Constant>) &&
+                                   (test->isTrueWhenEqual() ? then : otherwise).empty();
+        if (!compares_ends && (!compares_sizes(tested) || llvm::none_of(tested, ends_loop)))
+            return std::nullopt;
         return then.size() > otherwise.size();
     }
 
@@ -453,6 +420,41 @@ private:
                match(choice.getOperand(0),
                      m_SpecificICmp(llvm::CmpInst::ICMP_EQ, m_Value(length), m_AllOnes())) &&
                length->getType()->isIntegerTy(64) && shaping_.contains(length);
+    }
+
+    // Where a loop is skipped, LLVM knows its size to be 0, and carries that on. So the size changes only
+    // once the loop has been skipped, and a test of its first value shows that it never is.
+    bool enter_by_induction() {
+        Overwritten overwritten;
+        for (BasicBlock* block : blocks_) {
+            for (const Instruction& instruction : *block) overwritten.note(instruction);
+            auto* const branch = llvm::dyn_cast<llvm::BranchInst>(block->getTerminator());
+            auto* const test =
+                branch != nullptr ? llvm::dyn_cast<llvm::ICmpInst>(branch->getOperand(0)) : nullptr;
+            const auto varies = [&](Value* side) { return invariants_in(outline_, side).size() > 1; };
+            if (test == nullptr || llvm::none_of(test->operands(), varies)) continue;
+            for (const unsigned skip : {0, 1}) {
+                const llvm::BasicBlockEdge edge(block, branch->getSuccessor(skip));
+                const auto is_skipped = [&](const llvm::Use& use) {
+                    return dominators_.dominates(edge, use);
+                };
+                const std::vector<Value*> left = invariants_in(outline_, test->getOperand(0), is_skipped);
+                const std::vector<Value*> right = invariants_in(outline_, test->getOperand(1), is_skipped);
+                if (left.size() != 1 || right.size() != 1 || !edge.isSingleEdge() ||
+                    loops_on_way(block, edge.getEnd()).size() >=
+                        loops_on_way(block, branch->getSuccessor(1 - skip)).size())
+                    continue;
+
+                Value* const first =
+                    add_to_prologue(outline_, new llvm::ICmpInst(test->getPredicate(), left[0], right[0]));
+                if (llvm::isa<llvm::Constant>(first)) continue;
+                branch->setCondition(first);
+                may_be_misled_ = may_be_misled_ || overwritten.may_feed(*branch, outline_.hoisted);
+                assume(first, skip == 1);
+                return true;
+            }
+        }
+        return false;
     }
 
     bool assume_something() {
@@ -493,7 +495,7 @@ private:
     Values ending_;                    // what the ends of loops are computed from
     bool may_be_misled_ = false;  // whether an assumption rests on a value that the loops may overwrite first
     Values not_null_;
-    Values read_again_;                 // the hoisted loads that were in loops
+    Values read_again_;                 // what has replaced loads that were in loops
     Values confirmed_;                  // of the earlier loads
     Values shaping_;                    // what addresses and the ends of loops are computed from
     std::vector<const Value*> stores_;  // addresses
@@ -517,6 +519,7 @@ void settle_invariants(Outline& outline) {
     assume_equal_inputs(outline);
     split_wide_values(outline);
     rotate_loops(outline);
+    share_addresses(outline);
     Settler(outline).run();
     number_choices(outline);
 }

@@ -12,7 +12,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
-#include <llvm/Transforms/Utils/Local.h>
+
 #include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
 #include "frontends/llvm/reshape.h"
@@ -31,16 +31,29 @@ bool writes(const BasicBlock* block) {
     return llvm::any_of(*block, [](const Instruction& made) { return made.mayWriteToMemory(); });
 }
 
-// Whether the only way to `later` is from `earlier`, with nothing written after that block.
-bool follows_quietly(const Instruction& later, const BasicBlock* earlier) {
-    const BasicBlock* block = later.getParent();
-    if (std::any_of(block->begin(), later.getIterator(), std::mem_fn(&Instruction::mayWriteToMemory)))
-        return false;
-    while (block != nullptr && block != earlier) {
-        block = block->getSinglePredecessor();
-        if (block != nullptr && writes(block)) return false;
+// Whether the only way to `later` is from `earlier`, with nothing written in between.
+bool follows_quietly(const Instruction* later, const Instruction* earlier) {
+    while (later != earlier) {
+        if (later->mayWriteToMemory()) return false;
+        const BasicBlock* const before = later->getParent()->getSinglePredecessor();
+        if (later->getPrevNode() == nullptr && before == nullptr) return false;
+        later = later->getPrevNode() != nullptr ? later->getPrevNode() : before->getTerminator();
     }
-    return block != nullptr;
+    return true;
+}
+
+// With all that is computed from it, if that is only arithmetic.
+void erase_if_unused(PHINode& phi) {
+    llvm::SmallSetVector<Instruction*, 8> reached;
+    reached.insert(&phi);
+    for (size_t i = 0; i < reached.size(); i++) {
+        if (!llvm::isa<PHINode, llvm::SelectInst, llvm::CastInst, llvm::BinaryOperator,
+                       llvm::GetElementPtrInst>(reached[i]))
+            return;
+        for (llvm::User* user : reached[i]->users()) reached.insert(llvm::cast<Instruction>(user));
+    }
+    for (Instruction* made : reached) made->dropAllReferences();
+    for (Instruction* made : reached) made->eraseFromParent();
 }
 
 class Search {
@@ -63,17 +76,14 @@ public:
                 auto* const load = llvm::dyn_cast<LoadInst>(&made);
                 if (load == nullptr || !load->isSimple() || load->getType()->isPointerTy()) continue;
                 const bool is_inside = loop_.contains(load);
-                if (!is_inside && !follows_quietly(*load, loop_.getLoopLatch())) continue;
+                if (!is_inside && !follows_quietly(load, loop_.getLoopLatch()->getTerminator())) continue;
                 PHINode* const leader =
                     leader_for(*load, is_inside ? static_cast<Value*>(&position_) : &choice_);
                 if (leader == nullptr) continue;
                 load->replaceAllUsesWith(is_inside ? leader
                                                    : leader->getIncomingValueForBlock(loop_.getLoopLatch()));
-                Value* const address = load->getPointerOperand();
                 load->eraseFromParent();
-                const llvm::WeakVH position(&position_);
-                llvm::RecursivelyDeleteTriviallyDeadInstructions(address, nullptr, nullptr);
-                if (position != nullptr) llvm::RecursivelyDeleteDeadPHINode(&position_);
+                erase_if_unused(position_);
                 return true;
             }
         }
@@ -103,7 +113,7 @@ private:
         for (PHINode& phi : loop_.getHeader()->phis()) {
             Value* const first = entering_value(phi, loop_);
             if (!reads(first, start) || survey_.outline.is_invariant(first) ||
-                !follows_quietly(*before, llvm::cast<Instruction>(first)->getParent()))
+                !follows_quietly(before, llvm::cast<Instruction>(first)))
                 continue;
             return is_leader(phi, &*rival) ? &phi : new_leader(first, &*rival);
         }

@@ -72,19 +72,23 @@ llvm::Value* closed_form(const llvm::PHINode& phi, const llvm::Loop& loop, llvm:
     if (phi.getType()->isIntegerTy(1) && llvm::isa<llvm::ConstantInt>(first) &&
         match(next, m_Not(m_Specific(&phi))))
         return b.CreateICmpNE(b.CreateURem(done(), b.getInt64(2)), b.CreateZExt(first, b.getInt64Ty()));
-    auto* const counter = llvm::dyn_cast<llvm::PHINode>(next);
+    auto* const cast = llvm::dyn_cast<llvm::TruncInst>(next);
+    auto* const counter = llvm::dyn_cast<llvm::PHINode>(cast != nullptr ? cast->getOperand(0) : next);
     if (counter == nullptr || counter == &phi || counter->getParent() != loop.getHeader()) return nullptr;
     llvm::Value* const stepped = counter->getIncomingValueForBlock(loop.getLoopLatch());
-    llvm::ConstantInt* step = nullptr;
-    const bool walks = match(stepped, m_PtrAdd(m_Specific(counter), m_ConstantInt(step)));
-    if (!walks && !match(stepped, m_Add(m_Specific(counter), m_ConstantInt(step)))) return nullptr;
-    llvm::Value* const before =
-        walks ? b.CreatePtrAdd(counter, b.CreateNeg(step)) : b.CreateSub(counter, step);
+    llvm::Value* step = nullptr;
+    const bool walks = match(stepped, m_PtrAdd(m_Specific(counter), m_Value(step)));
+    if ((!walks && !match(stepped, m_c_Add(m_Specific(counter), m_Value(step)))) ||
+        !loop.isLoopInvariant(step))
+        return nullptr;
+    llvm::Value* const before = walks ? b.CreatePtrAdd(counter, b.CreateNeg(step))
+                                      : b.CreateTrunc(b.CreateSub(counter, step), phi.getType());
     llvm::Value* const start = entering_value(*counter, loop);
-    const bool starts_behind =
-        match(start, m_CombineOr(m_PtrAdd(m_Specific(first), m_Specific(step)),
-                                 m_Add(m_Specific(first), m_Specific(step)))) ||
-        (!walks && llvm::simplifySubInst(start, step, false, false, {phi.getDataLayout()}) == first);
+    const llvm::Value* const behind =
+        walks ? nullptr : llvm::simplifySubInst(start, step, false, false, {phi.getDataLayout()});
+    const bool starts_behind = match(start, m_PtrAdd(m_Specific(first), m_Specific(step))) ||
+                               behind == first ||
+                               (behind != nullptr && match(behind, m_Zero()) && match(first, m_Zero()));
     return starts_behind ? before : b.CreateSelect(b.CreateIsNull(done()), first, before);
 }
 
@@ -106,6 +110,29 @@ bool close_lagging_counters(const Survey& survey) {
         }
     }
     return false;
+}
+
+// LLVM computes an address again near each use, which hides that two loads read one table's entry.
+void share_addresses(Outline& outline) {
+    const llvm::DominatorTree dominators(*outline.function);
+    for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal<llvm::BasicBlock*>(outline.body)) {
+        for (Instruction& step : llvm::make_early_inc_range(*block)) {
+            llvm::Value* const index = llvm::isa<llvm::GetElementPtrInst>(step)
+                                           ? step.getOperand(step.getNumOperands() - 1)
+                                           : nullptr;
+            if (!llvm::isa_and_present<Instruction>(index)) continue;
+            const auto same = llvm::find_if(index->users(), [&](const llvm::User* user) {
+                const auto* other = llvm::cast<Instruction>(user);
+                return other != &step && other->isIdenticalToWhenDefined(&step) &&
+                       dominators.dominates(other, &step);
+            });
+            if (same == index->user_end()) continue;
+            auto* const earlier = llvm::cast<Instruction>(*same);
+            earlier->andIRFlags(&step);
+            step.replaceAllUsesWith(earlier);
+            step.eraseFromParent();
+        }
+    }
 }
 
 // The entry tests that the loops do not write their tables.

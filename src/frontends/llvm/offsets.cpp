@@ -6,10 +6,11 @@
 //
 // Pointers that only walk stay, as do choices between arrays, which become branches.
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
-#include <llvm/Transforms/Utils/Local.h>
 
 #include <numeric>
 
@@ -81,7 +82,7 @@ Stride stride_of(const Step& step) {
     llvm::APInt constant(64, 0);
     step.collectOffset(step.getDataLayout(), 64, terms, constant);
     Stride stride{{}, constant.getSExtValue()};
-    for (auto [index, scale] : terms) {
+    for (const auto& [index, scale] : terms) {
         Value* inner = nullptr;
         const llvm::APInt* factor = nullptr;
         const bool is_word = index->getType()->isIntegerTy(64);
@@ -107,6 +108,15 @@ int64_t unit_of(const Family& family, const Value* ignored = nullptr) {
         for (const auto& [index, scale] : stride.terms) unit = std::gcd(unit, llvm::AbsoluteValue(scale));
     }
     return unit == 0 || unit > largest ? 1 : static_cast<int64_t>(unit);
+}
+
+// The size of the elements that it subscripts, whichever of their fields it goes on to.
+int64_t element_of(const Family& family) {
+    Family subscripts = family;
+    subscripts.members.remove_if([](const Instruction* member) {
+        return !llvm::isa<Step>(member) || llvm::cast<Step>(member)->hasAllConstantIndices();
+    });
+    return unit_of(subscripts.members.empty() ? family : subscripts);
 }
 
 // An integer beside each member of a family.
@@ -317,30 +327,11 @@ Value* rebased(const Outline& outline, Value* pointer, const Value* end, Value* 
     return add_to_prologue(outline, copy);
 }
 
-// Of a loop that walks until it meets a pointer with another base, or one that a length in bytes leads to.
-bool measure_end(const Survey& survey, const llvm::ICmpInst& test, Value* walker, Value* limit) {
+// Has the loops reach the one invariant by whole units from the other.
+void rebase(const Survey& survey, Value* begin, Value* end, int64_t unit) {
     using namespace llvm::PatternMatch;
     Outline& outline = survey.outline;
-    const Family both = family_of({walker, limit});
-    if (!test.isEquality() || both.has_null) return false;
-    if (Value* bytes = nullptr; match(limit, m_PtrAdd(m_Value(), m_Value(bytes))) &&
-                                outline.is_invariant(bytes) &&
-                                match(bytes, m_Sub(m_PtrToInt(m_Value()), m_PtrToInt(m_Value())))) {
-        const int64_t unit = unit_of(both, limit);
-        if (unit == 1 || both.bases.size() > 1 || outline.is_invariant(limit)) return false;
-        llvm::cast<Step>(limit)->setOperand(1, as_multiple(outline, bytes, unit));
-        return true;
-    }
-    const Family own = family_of({walker});
-    const Family other = family_of({limit});
-    if (both.bases.size() != 2 || own.bases.size() != 1 || other.bases.size() != 1 ||
-        llvm::any_of(both.members, llvm::IsaPred<llvm::SelectInst>) ||
-        !llvm::all_of(both.bases, [&](const Value* base) { return outline.is_invariant(base); }))
-        return false;
-    Value* begin = own.bases[0];
-    Value* end = other.bases[0];
-    if (pace_of(survey, walker, *survey.loops.getLoopFor(test.getParent())) < 0) std::swap(begin, end);
-    Value* const bytes = as_multiple(outline, distance(outline, begin, end), unit_of(both));
+    Value* const bytes = as_multiple(outline, distance(outline, begin, end), unit);
     Value* const same = llvm::IRBuilder<>(outline.prologue_end->getTerminator()).CreatePtrAdd(begin, bytes);
     for (llvm::BasicBlock* block : survey.blocks) {
         for (Instruction& user : *block) {
@@ -354,6 +345,33 @@ bool measure_end(const Survey& survey, const llvm::ICmpInst& test, Value* walker
             }
         }
     }
+}
+
+// Of a loop that walks until it meets a pointer with another base, or one that a length in bytes leads to.
+bool measure_end(const Survey& survey, const llvm::ICmpInst& test, Value* walker, Value* limit) {
+    using namespace llvm::PatternMatch;
+    Outline& outline = survey.outline;
+    const Family both = family_of({walker, limit});
+    if (!test.isEquality() || both.has_null) return false;
+    if (Value* bytes = nullptr; match(limit, m_PtrAdd(m_Value(), m_Value(bytes))) &&
+                                outline.is_invariant(bytes) &&
+                                match(bytes, m_Sub(m_PtrToInt(m_Value()), m_PtrToInt(m_Value())))) {
+        const std::optional<Family> row = nearest_family(survey, {walker, limit});
+        const int64_t unit = row ? unit_of(*row, limit) : 1;
+        if (unit == 1 || outline.is_invariant(limit)) return false;
+        llvm::cast<Step>(limit)->setOperand(1, as_multiple(outline, bytes, unit));
+        return true;
+    }
+    const Family own = family_of({walker});
+    const Family other = family_of({limit});
+    if (both.bases.size() != 2 || own.bases.size() != 1 || other.bases.size() != 1 ||
+        llvm::any_of(both.members, llvm::IsaPred<llvm::SelectInst>) ||
+        !llvm::all_of(both.bases, [&](const Value* base) { return outline.is_invariant(base); }))
+        return false;
+    Value* begin = own.bases[0];
+    Value* end = other.bases[0];
+    if (pace_of(survey, walker, *survey.loops.getLoopFor(test.getParent())) < 0) std::swap(begin, end);
+    rebase(survey, begin, end, unit_of(both));
     return true;
 }
 
@@ -388,6 +406,40 @@ bool measure_ends(const Survey& survey) {
     return false;
 }
 
+// v.back() is reached from the vector's end, which would seem to be a second array that overlaps the first.
+bool join_backs(const Survey& survey) {
+    const Outline& outline = survey.outline;
+    llvm::MapVector<Value*, std::vector<Value*>> addresses;
+    const auto note = [&](Value* address) {
+        addresses[llvm::getUnderlyingObject(address, 0)].push_back(address);
+    };
+    for (llvm::BasicBlock* block : survey.blocks) {
+        for (Instruction& made : *block) {
+            if (Value* address = llvm::getLoadStorePointerOperand(&made)) note(address);
+            if (auto* bulk = llvm::dyn_cast<llvm::MemIntrinsic>(&made)) note(bulk->getDest());
+            if (auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(&made)) note(copy->getSource());
+        }
+    }
+    const auto member_of = [&](Value* pointer, int64_t bytes) {
+        const Value* const origin = outline.is_invariant(pointer) ? outline.origin_of(pointer) : nullptr;
+        const auto [object, offset] =
+            origin != nullptr ? place_of(outline, origin) : std::pair<const Value*, int64_t>();
+        return std::pair(object, offset + bytes);
+    };
+    for (const auto& [end, backs] : addresses) {
+        const auto lies_before = [&](const Value* address) {
+            return place_of(outline, address).first == end && place_of(outline, address).second < 0;
+        };
+        if (member_of(end, 0).first == nullptr || !llvm::all_of(backs, lies_before)) continue;
+        for (const auto& [begin, others] : addresses) {
+            if (member_of(begin, sizeof(void*)) != member_of(end, 0)) continue;
+            rebase(survey, begin, end, element_of(family_of(others)));
+            return true;
+        }
+    }
+    return false;
+}
+
 bool index_choices(const Survey& survey) {
     return llvm::any_of(survey.blocks, [&](llvm::BasicBlock* block) {
         return block != survey.outline.finish && llvm::any_of(block->phis(), [&](PHINode& phi) {
@@ -395,6 +447,12 @@ bool index_choices(const Survey& survey) {
                           index_choice(survey, phi);
                });
     });
+}
+
+// Whether scalar evolution finds the loop's length from the pointers as they are.
+bool is_counted(const Survey& survey, const llvm::ICmpInst& test) {
+    const auto walk = walk_of(survey, test);
+    return walk && (test.isEquality() || survey.outline.is_invariant((*walk)[1]));
 }
 
 bool relate_pointers(const Survey& survey) {
@@ -406,7 +464,7 @@ bool relate_pointers(const Survey& survey) {
             Value* right = nullptr;
             const bool compares = match(&made, m_ICmp(m_Value(left), m_Value(right))) &&
                                   left->getType()->isPointerTy() &&
-                                  !walk_of(survey, llvm::cast<llvm::ICmpInst>(made));
+                                  !is_counted(survey, llvm::cast<llvm::ICmpInst>(made));
             const bool subtracts = made.getType()->isIntegerTy(64) &&
                                    match(&made, m_Sub(m_PtrToInt(m_Value(left)), m_PtrToInt(m_Value(right))));
             if (compares || subtracts) changed = relate(survey, made, left, right) || changed;
@@ -418,7 +476,7 @@ bool relate_pointers(const Survey& survey) {
 }  // namespace
 
 bool turn_pointers_into_offsets(const Survey& survey) {
-    return measure_ends(survey) || index_choices(survey) || relate_pointers(survey);
+    return measure_ends(survey) || join_backs(survey) || index_choices(survey) || relate_pointers(survey);
 }
 
 }  // namespace thalweg::c

@@ -35,6 +35,7 @@ bool is_worth_tracing(const Instruction& made) {
         case Instruction::ZExt:
         case Instruction::Freeze:
         case Instruction::PtrToInt:
+        case Instruction::Trunc:
         case Instruction::ICmp:
         case Instruction::GetElementPtr: return true;
         case Instruction::Shl: return llvm::isa<llvm::ConstantInt>(made.getOperand(1));
@@ -297,6 +298,12 @@ void Outline::test(Value* condition, bool holds) {
     llvm::IRBuilder<>(next).CreateBr(body);
     prologue.insert(next);
     prologue_end = next;
+}
+
+Value* Outline::origin_of(Value* pointer) const {
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(pointer)) return load->getPointerOperand();
+    const auto found = std::ranges::find(origins, pointer, &EarlierLoad::value);
+    return found != origins.end() ? found->address : nullptr;
 }
 
 Value* Outline::adopt(Instruction& instruction) const {

@@ -87,6 +87,8 @@ struct Outline {
     void test(llvm::Value* condition, bool holds);
     // Moves it to the end of the prologue, or replaces it by one like it there, which it returns.
     llvm::Value* adopt(llvm::Instruction& instruction) const;
+    // Where an invariant pointer was loaded from, or null.
+    llvm::Value* origin_of(llvm::Value* pointer) const;
     // A new block that returns false.
     llvm::BasicBlock* declined() const;
     bool is_invariant(const llvm::Value* value) const {

@@ -33,13 +33,6 @@ Value* base_of(Context& context, const SCEV* pointer) {
     return base != nullptr ? base->getValue() : nullptr;
 }
 
-// Where an invariant pointer was loaded from, or null.
-Value* origin_of(const Outline& outline, Value* pointer) {
-    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(pointer)) return load->getPointerOperand();
-    const auto found = std::ranges::find(outline.origins, pointer, &Outline::EarlierLoad::value);
-    return found != outline.origins.end() ? found->address : nullptr;
-}
-
 // Whether the loops load pointers through this invariant one, or through a table that it came from.
 bool is_table(Context& context, Value* pointer, int depth = 0) {
     if (!context.tables) {
@@ -54,7 +47,7 @@ bool is_table(Context& context, Value* pointer, int depth = 0) {
         }
     }
     if (pointer == nullptr || context.tables->empty() || depth > deepest_pointer) return false;
-    Value* const origin = origin_of(context.outline, pointer);
+    Value* const origin = context.outline.origin_of(pointer);
     return context.tables->contains(pointer) ||
            (origin != nullptr && is_table(context, llvm::getUnderlyingObject(origin, 0), depth + 1));
 }
@@ -162,7 +155,7 @@ private:
     Choices starts(Value* base) {
         if (context_.outline.is_invariant(base)) {
             // a[0] is a row like the others, though LLVM or the gate has loaded it early.
-            Value* const origin = origin_of(context_.outline, base);
+            Value* const origin = context_.outline.origin_of(base);
             if (origin == nullptr || context_.outline.follows_pointers ||
                 !is_table(context_, llvm::getUnderlyingObject(origin, 0)))
                 return {{boolean(true), {root_for(context_, base), 0, {}}}};

@@ -29,6 +29,10 @@ std::pair<const llvm::Value*, int64_t> place_of(const Outline& outline, const ll
 // The value that a header's phi has when its loop starts, or null if there are several.
 llvm::Value* entering_value(const llvm::PHINode& phi, const llvm::Loop& loop);
 
+// The invariants that a value is one of, by way of phis and not of `ignored` operands. None if it may be
+// anything else.
+std::vector<llvm::Value*> invariants_in(const Outline& outline, llvm::Value* value,
+                                        const std::function<bool(const llvm::Use&)>& ignored = {});
 // A new counter of the iterations that are over.
 llvm::PHINode* count_iterations(const llvm::Loop& loop);
 // Puts a new instruction at the end of the prologue. Returns it, or a value that is known to be the same.
@@ -55,6 +59,8 @@ void number_choices(Outline& outline);
 
 // sizes.cpp
 bool assume_equal_sizes(const Survey& survey);
+// `read_again` has the invariants that have replaced loads in the loops.
+bool assume_unchanged(const Survey& survey, llvm::SmallPtrSetImpl<const llvm::Value*>& read_again);
 // Of the inputs that were loaded from one place, keeps one. Two would seem to be arrays that overlap.
 void assume_equal_inputs(Outline& outline);
 
@@ -65,6 +71,7 @@ bool carry_leaders(const Survey& survey);
 // latches.cpp
 void rotate_loops(Outline& outline);
 // merged.cpp
+void share_addresses(Outline& outline);
 bool reload_merged_pointers(const Survey& survey);
 bool close_lagging_counters(const Survey& survey);
 

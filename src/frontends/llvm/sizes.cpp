@@ -26,6 +26,11 @@ using llvm::Value;
 constexpr int deepest_value = 12;
 constexpr int64_t pointer_bytes = 8;
 
+Value* without_casts(Value* value) {
+    return llvm::isa<llvm::SExtInst, llvm::ZExtInst>(value) ? llvm::cast<Instruction>(value)->getOperand(0)
+                                                            : value;
+}
+
 class Equaliser {
 public:
     explicit Equaliser(const Survey& survey) : survey_(survey), outline_(survey.outline) {}
@@ -38,7 +43,7 @@ public:
                     (load != nullptr &&
                      (!load->isSimple() || outline_.is_invariant(load->getPointerOperand()))))
                     continue;
-                if (load == nullptr                  ? equal_in_turns(instruction)
+                if (load == nullptr ? equal_in_turns(instruction) || end_in_turns(instruction)
                     : load->getType()->isPointerTy() ? equal_lengths(*load)
                                                      : equal_fields(*load))
                     return true;
@@ -210,6 +215,36 @@ private:
     bool equal_in_turns(Instruction& size) const {
         const std::vector<Value*> sizes = sizes_in_turns(size);
         if (sizes.empty()) return false;
+        replace(size, assume_equal(sizes));
+        return true;
+    }
+
+    // A loop walks from the start of an array that takes turns until it meets the end.
+    bool end_in_turns(Instruction& test) const {
+        if (!llvm::isa<llvm::ICmpInst>(test) || !test.getOperand(0)->getType()->isPointerTy()) return false;
+        for (const unsigned side : {0, 1}) {
+            const std::optional<Turns> ends = turns_of(outline_, test.getOperand(side));
+            const auto* walker =
+                llvm::dyn_cast<llvm::PHINode>(place_of(outline_, test.getOperand(1 - side)).first);
+            if (!ends || walker == nullptr || !survey_.loops.isLoopHeader(walker->getParent())) continue;
+            const Value* const start =
+                entering_value(*walker, *survey_.loops.getLoopFor(walker->getParent()));
+            Value* const begin =
+                start != nullptr ? const_cast<Value*>(place_of(outline_, start).first) : nullptr;
+            const std::optional<Turns> begins = begin != nullptr ? turns_of(outline_, begin) : std::nullopt;
+            if (!begins || begins->turn != ends->turn) continue;
+            std::vector<Value*> sizes;
+            for (const auto [first, last] : llvm::zip(begins->values, ends->values))
+                sizes.push_back(distance(outline_, first, last));
+            Instruction* const before =
+                survey_.loops.getLoopFor(walker->getParent())->getLoopPredecessor()->getTerminator();
+            test.setOperand(side, llvm::IRBuilder<>(before).CreatePtrAdd(begin, assume_equal(sizes)));
+            return true;
+        }
+        return false;
+    }
+
+    Value* assume_equal(const std::vector<Value*>& sizes) const {
         for (Value* other : llvm::drop_begin(sizes)) {
             if (other == sizes[0]) continue;
             outline_.test(add(new llvm::ICmpInst(llvm::CmpInst::ICMP_EQ, sizes[0], other)), true);
@@ -217,8 +252,7 @@ private:
                 other->replaceUsesWithIf(
                     sizes[0], [&](const llvm::Use& use) { return !outline_.is_invariant(use.getUser()); });
         }
-        replace(size, sizes[0]);
-        return true;
+        return sizes[0];
     }
 
     const Survey& survey_;
@@ -249,6 +283,49 @@ void erase_with_conversions(Instruction& instruction) {
         auto* const cast = llvm::dyn_cast<llvm::PtrToIntInst>(operand);
         if (cast != nullptr && cast->use_empty()) cast->eraseFromParent();
     }
+}
+
+std::vector<Value*> invariants_in(const Outline& outline, Value* value,
+                                  const std::function<bool(const llvm::Use&)>& ignored) {
+    llvm::SmallSetVector<Value*, 8> sources;
+    sources.insert(value);
+    std::vector<Value*> found;
+    for (size_t i = 0; i < sources.size(); i++) {
+        if (outline.is_invariant(sources[i])) {
+            found.push_back(sources[i]);
+            continue;
+        }
+        auto* const phi = llvm::dyn_cast<llvm::PHINode>(sources[i]);
+        if (phi == nullptr) return {};
+        for (const llvm::Use& use : phi->incoming_values()) {
+            if (!ignored || !ignored(use)) sources.insert(use.get());
+        }
+    }
+    return found;
+}
+
+// LLVM carries a size from before the loops, and reads it again after each store that might change it.
+bool assume_unchanged(const Survey& survey, llvm::SmallPtrSetImpl<const Value*>& read_again) {
+    Outline& outline = survey.outline;
+    const auto is_fresh = [&](Value* value) { return read_again.contains(without_casts(value)); };
+    for (const llvm::Loop* loop : survey.loops.getLoopsInPreorder()) {
+        for (llvm::PHINode& phi : loop->getHeader()->phis()) {
+            std::vector<Value*> values = invariants_in(outline, &phi);
+            if (values.size() != 2 || !survey.shaping.contains(&phi)) continue;
+            if (is_fresh(values[0])) std::swap(values[0], values[1]);
+            if (!llvm::isa<llvm::Argument>(without_casts(values[0])) || is_fresh(values[0]) ||
+                !is_fresh(values[1]))
+                continue;
+            outline.test(
+                llvm::IRBuilder<>(outline.prologue_end->getTerminator()).CreateICmpEQ(values[0], values[1]),
+                true);
+            values[1]->replaceUsesWithIf(
+                values[0], [&](const llvm::Use& use) { return !outline.is_invariant(use.getUser()); });
+            read_again.insert(without_casts(values[0]));
+            return true;
+        }
+    }
+    return false;
 }
 
 void assume_equal_inputs(Outline& outline) {

@@ -6,6 +6,8 @@
 #include <set>
 #include <tuple>
 
+#include "frontends/loops/flat_loops.h"
+
 namespace thalweg::c {
 namespace {
 
@@ -16,10 +18,12 @@ constexpr int64_t widest_border = 8;
 constexpr size_t most_origins = 6;
 constexpr int most_attempts = 64;
 
-// The term of the highest degree, with the atom 1 for a constant.
+// The term of the highest degree, a positive one if it can be, with the atom 1 for a constant.
 Linear::Term leading_term(const Linear& form) {
     if (form.terms.empty()) return {1, form.offset};
-    return *std::ranges::max_element(form.terms, {}, [](auto term) { return factors_of(term.atom).size(); });
+    return *std::ranges::max_element(form.terms, {}, [](auto term) {
+        return std::pair(factors_of(term.atom).size(), term.coefficient > 0);
+    });
 }
 
 size_t degree(const Linear& form) {
@@ -117,7 +121,26 @@ private:
                 kept.push_back(one);
         }
         std::ranges::stable_sort(kept, {}, &Candidate::size);
-        return kept;
+        const auto is_box = [](const Offset& offset) { return offset.domain->is_box(); };
+        return std::ranges::all_of(offsets, is_box) ? kept : without_steps(kept);
+    }
+
+    // In a[(y * s + v) * n + x * s + u], s is the step of a window. As an axis, it would hide the border from
+    // the conditions that keep the window inside.
+    static std::vector<Candidate> without_steps(std::vector<Candidate> all) {
+        for (const Candidate& step : all) {
+            for (const Candidate& row : all) {
+                const Linear both = Linear::of(step.stride.expr() * row.stride.expr());
+                if (degree(step.stride) == 0 || step.depth >= row.depth ||
+                    std::ranges::count(all, both, &Candidate::stride) == 0)
+                    continue;
+                std::erase_if(all, [&, own = step.stride](const Candidate& one) {
+                    return one.stride == both || one.stride == own;
+                });
+                return all;
+            }
+        }
+        return all;
     }
 
     // What each product of varying atoms is multiplied by.
@@ -145,11 +168,27 @@ private:
         return found;
     }
 
+    // What each index is multiplied by may hold a stride such as (n - k + 1)^2, which no one term stands for.
+    Linear whole_rows(const Linear& form, const Linear& stride) const {
+        Linear row;
+        for (const Linear::Term& term : stride.terms.size() > 1 ? form.terms : std::vector<Linear::Term>()) {
+            for (const Expr index : factors_of(term.atom)) {
+                const Expr step = assumptions_.is_fixed(index) || contains(row.expr(), index)
+                                      ? Expr()
+                                      : slope(form.expr(), index);
+                const Expr times =
+                    step && assumptions_.is_fixed(step) ? exact_quotient(step, stride.expr()) : Expr();
+                if (times) row = row.plus(Linear::of(times * index));
+            }
+        }
+        return row;
+    }
+
     // The quotient that leaves a remainder from 0 to the stride, as far as can be told.
     Expr row_of(const Offset& offset, const Linear& stride) const {
         const Linear form = Linear::of(offset.elements);
         const Linear::Term lead = leading_term(stride);
-        Linear row;
+        Linear row = whole_rows(form, stride);
         // Dividing (n + 1) * (n + 2) by n + 2 takes two rounds.
         for (int round = 0; round < 2; round++) {
             for (const Linear::Term& term : Linear::of(offset.elements - row.expr() * stride.expr()).terms) {

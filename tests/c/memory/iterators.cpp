@@ -49,6 +49,13 @@ KERNEL void backward(Row& a, const Row& weights) {
         for (auto p = a.rbegin(); p != a.rend(); ++p) *p = *p * weight + a[0];
 }
 
+KERNEL void walled(int steps, int n, Row& a) {
+    for (int t = 0; t < steps; t++) {  // TAKEN
+        for (int i = 0; i < n - 1; i++) a[i] += a[i + 1] / 4;
+        a.back() = -a[n - 2];
+    }
+}
+
 KERNEL void extremes(const Matrix& a, Row& out) {
     for (size_t i = 0; i < a.size(); i++) {  // TAKEN
         const auto top = std::max_element(a[i].begin(), a[i].end());
@@ -194,6 +201,7 @@ int main() {
     lagged(a, out), show("lagged to the end", out);
     later_ones(a, out), show("later ones", out);
     backward(out, a), show("backward", out);
+    walled(3 + zero, n, a), show("walled", a);
     around(a, out), show("around", out);
     turned(n, a.data(), out.data()), show("turned", out);
     Row flat = vector(n * out.size());
