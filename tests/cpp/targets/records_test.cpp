@@ -73,7 +73,7 @@ std::string random_map(Dice& dice, int number, const std::string& type) {
     const std::string i = fmt::format("i{}", number);
     const std::array<std::string, 5> rows{i, "n - 1 - " + i, "i64(k[" + i + "]) % n",
                                           "i64(k[" + i + "] & 3) % n", i + " // 3"};
-    const std::string row = rows.at(dice.between(0, 4));
+    const std::string& row = rows.at(dice.between(0, 4));
     const std::string stride =
         dice.between(0, 2) == 0 ? fmt::format("{} + n % 2", step) : std::to_string(step);
     const std::string body =
