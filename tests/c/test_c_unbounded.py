@@ -7,9 +7,6 @@ from counting import PROGRAMS, check_cases, lines_marked, lines_with, standard_f
 # The cases in which no generated code may run to its end. It must in all others.
 DECLINED = {
     "followed.c": {
-        "from the fence down",
-        "from the fence up",
-        "no table",
         "loose",
         "odd base",
         "in place",

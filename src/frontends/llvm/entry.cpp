@@ -61,9 +61,7 @@ public:
         watch(error_number, sizeof(int), true);
         for (const Expr test : lifted_.tests) holds = b_.CreateAnd(holds, evaluate_(test));
         continue_if(b_, b_.CreateAnd(holds, b_.CreateNot(evaluate_.overflows())), declined);
-        for (const size_t root : lifted_.probed_roots)
-            continue_if(b_, call_runtime(b_, "thalweg_guest_can_read", b_.getInt32Ty(), root_at(root)),
-                        declined);
+
         continue_if(b_, run_kernel(b_, host_, machine, replacement_.code, cells_, spans_, span_count_),
                     declined);
         take_results(error_number);

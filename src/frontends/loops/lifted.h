@@ -2,7 +2,7 @@
 #pragma once
 
 #include <optional>
-#include <set>
+
 #include <string>
 #include <vector>
 
@@ -64,7 +64,7 @@ struct Lifted {
     std::vector<Scan> scans;
     // A root that stands for memory of the entry's own. Pointers that come from data are counted from there.
     std::optional<size_t> origin;
-    std::set<size_t> probed_roots;  // whose first bytes must be readable, though no placement has them
+
     std::vector<std::pair<size_t, Expr>> addresses;  // roots, and the scalars that hold them as numbers
     Expr errno_address;                              // another such scalar, or null
     Expr work;             // roughly how long Clang's code takes, in operations on one lane of a vector

@@ -13,7 +13,7 @@ Expr work_for_probes(const Lifted& lifted, int64_t values) {
     constexpr int64_t work_per_page = 2500;
     // Loops that must be probed may skip much of their work, and without a race nothing would notice.
     const int64_t caution = lifted.is_exact ? 1 : 2;
-    Expr pages = values + std::ssize(lifted.probed_roots);
+    Expr pages = values;
     for (const Placement& place : lifted.placements) {
         if (!place.levels.empty() || (place.begin == place.known_begin && place.end == place.known_end))
             continue;

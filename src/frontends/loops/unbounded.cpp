@@ -29,6 +29,12 @@ Expr unknown_extent() {
     return extent;
 }
 
+// Subscripts may be negative, and a copy would leave those out if that could be seen.
+Expr unknown_zero() {
+    static const Expr zero = variable(Name("unknown_zero"));
+    return zero;
+}
+
 // The subscripts from one pointer that reach nothing which the loops write.
 struct Window {
     Expr pointer;
@@ -73,7 +79,7 @@ public:
         std::vector<Demand> none;
         b.append(checked(lifted_.function.body, nullptr, none));
         lifted_.function.body = b.finish();
-        lifted_.function.scalars.push_back(unknown_extent());
+        lifted_.function.scalars.insert(lifted_.function.scalars.end(), {unknown_extent(), unknown_zero()});
     }
 
 private:
@@ -133,7 +139,7 @@ private:
         if (Linear::of(address.bytes).offset % size != 0) refuse_unaligned(read, memory_);
         const Expr subscript = in_elements(read, memory_, assumptions_);
         if (is_apart_from_writes(read)) {
-            reads_[read.place] = {std::nullopt, subscript, array_for(read)({subscript})};
+            reads_[read.place] = {std::nullopt, subscript, array_for(read)({unknown_zero() + subscript})};
             return;
         }
         const auto shares_root = [&](const MemoryAccess& other) {
@@ -146,19 +152,20 @@ private:
         // A choice of pointers may have folded to a root's address, but is still counted from the origin.
         const auto is_its = [&](const Window& other) {
             return other.pointer == pointer && other.size == size &&
-                   (other.start == Expr(0)) == !address.pointer;
+                   (other.start == unknown_zero()) == !address.pointer;
         };
         const size_t position = std::ranges::find_if(windows_, is_its) - windows_.begin();
         if (position == windows_.size()) {
             windows_.push_back({pointer, size, variable(names_.fresh("first")),
                                 variable(names_.fresh("count")),
-                                address.pointer ? variable(names_.fresh("start")) : Expr(0)});
+                                address.pointer ? variable(names_.fresh("start")) : unknown_zero()});
         }
         reads_[read.place] = {position, subscript, array_for(read)({windows_[position].start + subscript})};
         lifted_.work = Linear::of(lifted_.work + (read.domain.volume() * work_per_check)).expr();
     }
 
-    // Idle lanes of a vector read its element 0, so the entry probes that.
+    // It has an empty placement, since the entry can test nothing of it.
+
     Container array_for(const MemoryAccess& read) {
         const size_t root = read.address.root;
         const Scalar type = read.place.scalar();
@@ -169,7 +176,7 @@ private:
 
         parameters.push_back({known->second, false, static_cast<int>(parameters.size())});
         lifted_.placements.push_back({root, 0, 0, 0, 0});
-        if (!read.address.pointer) lifted_.probed_roots.insert(root);
+
         return known->second;
     }
 
@@ -188,7 +195,7 @@ private:
         b.emit(Let{window.first, -whole(pointer - low)});
         const Expr is_aligned = eq(pointer & Expr(window.size - 1), 0);
         b.emit(Let{window.count, select(is_aligned, max(whole(high - pointer) - window.first, 0), 0)});
-        if (window.start == Expr(0)) return;
+        if (window.start == unknown_zero()) return;
         b.emit(Let{window.start, whole(pointer - address_of(memory_.roots[*lifted_.origin], names_))});
     }
 
