@@ -23,6 +23,7 @@ using llvm::Value;
 
 constexpr int deepest_call = 4;
 constexpr const char* kept_suffix = ".thalweg.body";
+constexpr const char* block_mark = "thalweg.block";
 
 const llvm::Function* body_of(const llvm::Function* function) {
     const llvm::Function* const kept =
@@ -75,6 +76,14 @@ bool can_inline(const llvm::CallBase& call, const llvm::Function& host) {
            may_be_lifted(*call.getCalledFunction(), host, 0, size);
 }
 
+// Before it is split for the first time.
+void mark_block(BasicBlock& block) {
+    llvm::MDNode* const mark = llvm::MDNode::getDistinct(block.getContext(), {});
+    for (Instruction& made : block) {
+        if (!made.hasMetadata(block_mark)) made.setMetadata(block_mark, mark);
+    }
+}
+
 class Inliner {
 public:
     Inliner(Outline& outline, llvm::CallInst& call, const llvm::Function& host)
@@ -82,6 +91,7 @@ public:
 
     void run() {
         BasicBlock* const before = call_.getParent();
+        mark_block(*before);
         BasicBlock* const after = before->splitBasicBlock(&call_);
         pass_arguments(*before->getTerminator());
         const llvm::SetVector<const BasicBlock*> blocks = usual_blocks(callee_);
@@ -198,6 +208,11 @@ void inline_calls(Outline& outline, const llvm::Function& host) {
         if (outline.function->getInstructionCount() > most_instructions)
             throw UserError("it is too large", location);
     }
+}
+
+bool share_block(const Instruction& a, const Instruction& b) {
+    const llvm::MDNode* const mark = a.getMetadata(block_mark);
+    return a.getParent() == b.getParent() || (mark != nullptr && mark == b.getMetadata(block_mark));
 }
 
 void keep_body(llvm::Function& function) {

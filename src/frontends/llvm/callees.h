@@ -12,6 +12,8 @@ const char* exemption_of(const llvm::Function& function);
 // Whether an outline does without the call, so that it cannot throw there.
 bool is_replaceable(const llvm::CallBase& call, const llvm::Function& host);
 void inline_calls(Outline& outline, const llvm::Function& host);
+// Whether they are in one block, or were until a call between them was inlined.
+bool share_block(const llvm::Instruction& a, const llvm::Instruction& b);
 
 // LLVM finishes one function before it starts the next. So a function that others may inline is copied before
 // it is vectorised, and the copies are dropped at the end. Returns whether there were any.

@@ -8,6 +8,7 @@
 
 #include <cmath>
 
+#include "frontends/llvm/callees.h"
 #include "frontends/llvm/context.h"
 #include "frontends/llvm/scratch.h"
 #include "frontends/loops/formulas.h"
@@ -74,13 +75,13 @@ Expr multiply_add(Context& context, const llvm::CallInst& call, const Exprs& x) 
 }
 
 // As far as the code generator can tell, which sees one block at a time.
-bool is_never_nan(const Value* value, const llvm::BasicBlock* block, int depth = 0) {
+bool is_never_nan(const Value* value, const Instruction& user, int depth = 0) {
     constexpr int deepest = 6;
     if (const auto* given = llvm::dyn_cast<llvm::ConstantFP>(value)) return !given->isNaN();
     const auto* made = llvm::dyn_cast<Instruction>(value);
-    if (made == nullptr || made->getParent() != block || depth == deepest) return false;
+    if (made == nullptr || !share_block(*made, user) || depth == deepest) return false;
     const auto operand = [&](unsigned position) {
-        return is_never_nan(made->getOperand(position), block, depth + 1);
+        return is_never_nan(made->getOperand(position), user, depth + 1);
     };
     if (llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst>(made)) return true;
     if (llvm::isa<llvm::FPExtInst, llvm::FPTruncInst, llvm::UnaryOperator>(made)) return operand(0);
@@ -99,7 +100,7 @@ bool is_never_nan(const Value* value, const llvm::BasicBlock* block, int depth =
 Expr extreme_number(const llvm::CallInst& call, Op op, Expr a, Expr b) {
     if (call.hasNoNaNs()) return apply(op, {a, b});
     const auto beats = [&](Expr x, Expr y) { return op == Op::Min ? lt(x, y) : lt(y, x); };
-    const bool is_number = is_never_nan(call.getArgOperand(1), call.getParent());
+    const bool is_number = is_never_nan(call.getArgOperand(1), call);
     return is_number ? select(beats(a, b), a, b) : select(beats(b, a) | ne(a, a), b, a);
 }
 

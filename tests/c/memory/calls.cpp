@@ -47,6 +47,14 @@ KERNEL void bound_all(int n, const double* x, double* y) {
         for (int j = 0; j < n; j++) y[(i * n) + j] = bounded(x[i] * (j % 3), 0.0, 0.1, x[j]);
 }
 
+// Nor must a call that stands between fmin and its operand.
+KERNEL void bound_after(int n, const double* x, double* y) {
+    for (int i = 0; i < n; i++) {  // TAKEN
+        const double limit = static_cast<int>(x[i] * 4);
+        y[i] = std::fmin(bounded(x[i], limit, 0.1, limit) * (x[i] * 0.0), limit);
+    }
+}
+
 double option(double strike, int steps) {
     if (steps < 1) throw std::invalid_argument("no steps");
     Vector price(steps + 1), value(steps + 1);
@@ -160,6 +168,7 @@ int main() {
     double* const b = numbers(n * n);
     energies(n, reinterpret_cast<Point*>(a), 0.1, b), show("energies", b, bytes);
     bound_all(n, a, b), show("bounded", b, bytes);
+    bound_after(n * n, a, b), show("bounded after", b, bytes);
     options(n, 40, a, b), show("options", b, bytes);
     try {
         options(n, zero, a, b);
