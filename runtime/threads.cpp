@@ -5,6 +5,7 @@
 #include <ctime>
 #include <utility>
 
+#include "runtime/pace.h"
 #include "runtime/spin_lock.h"
 #include "runtime/team.h"
 
@@ -25,6 +26,7 @@ struct Caller {
     double saved = 0;
     double paused_until = 0;
     bool in_loop = false;
+    Pace pace;
 
     void record(double saving, double now) {
         saved = std::min(saved + saving, most_credit);
@@ -99,7 +101,7 @@ int parallel(thalweg_task task, const void* context, long long count, thalweg_er
     long long next = 0;
     if (count <= 1 || thread_count() == 1) return run_alone(loop, next);
     double start = seconds();
-    if (start < caller.paused_until) {
+    if (caller.pace.goes_alone(start) || start < caller.paused_until) {
         caller.in_loop = true;
         const int status = run_alone(loop, next, start + time_slice);
         caller.in_loop = false;
