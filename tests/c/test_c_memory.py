@@ -73,7 +73,7 @@ def test_the_calls_are_not_inlined_by_clang(workspace):
     code = workspace.run(
         llvm_tool("clang++"), "-O3", "-march=native", "-S", "-emit-llvm", "-o", "-", PROGRAMS / "calls.cpp"
     ).stdout
-    for name in ["potential", "bounded", "option", "filter", "Plate4step"]:
+    for name in ["potential", "bounded", "turned", "turned_twice", "option", "filter", "Plate4step"]:
         assert re.search(rf"call .*@_ZN?\d+{name}", code), name
 
 

@@ -2,6 +2,7 @@
 #include "frontends/llvm/callees.h"
 
 #include <llvm/Analysis/CFG.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -84,6 +85,36 @@ void mark_block(BasicBlock& block) {
     }
 }
 
+// Of a struct that is put together, perhaps on several ways to `place`.
+Value* member_of(Value* whole, unsigned position, Instruction& place, int depth = 0) {
+    if (Value* const inserted = llvm::FindInsertedValue(whole, position)) return inserted;
+    auto* const joined = llvm::dyn_cast<llvm::PHINode>(whole);
+    if (joined == nullptr || depth == deepest_call || !llvm::all_of(joined->blocks(), [&](BasicBlock* from) {
+            return llvm::count(joined->blocks(), from) == 1;
+        }))
+        return llvm::IRBuilder<>(&place).CreateExtractValue(whole, position);
+    llvm::PHINode* const member =
+        llvm::PHINode::Create(whole->getType()->getStructElementType(position), 2, "", joined->getIterator());
+    for (BasicBlock* from : joined->blocks())
+        member->addIncoming(
+            member_of(joined->getIncomingValueForBlock(from), position, *from->getTerminator(), depth + 1),
+            from);
+    return member;
+}
+
+// Erases what put it together, if nothing uses it any more.
+void drop_struct(Value* whole) {
+    if (!llvm::isa<llvm::InsertValueInst, llvm::PHINode>(whole) || !whole->getType()->isStructTy() ||
+        !whole->use_empty())
+        return;
+    auto* const made = llvm::cast<Instruction>(whole);
+    const std::vector<llvm::WeakVH> parts(made->value_op_begin(), made->value_op_end());
+    made->eraseFromParent();
+    for (const llvm::WeakVH& part : parts) {
+        if (part != nullptr) drop_struct(part);
+    }
+}
+
 class Inliner {
 public:
     Inliner(Outline& outline, llvm::CallInst& call, const llvm::Function& host)
@@ -98,8 +129,7 @@ public:
         for (const BasicBlock* block : blocks)
             copies_[block] = llvm::CloneBasicBlock(block, copies_, "", outline_.function.get());
         before->getTerminator()->setSuccessor(0, copy_of(callee_.getEntryBlock()));
-        llvm::PHINode* const result =
-            call_.use_empty() ? nullptr : llvm::PHINode::Create(call_.getType(), 1, "", after->begin());
+        take_results(*after);
         for (const BasicBlock* block : blocks) {
             BasicBlock& copy = *copy_of(*block);
             close_dead_ends(copy, host_, [&](const BasicBlock* next) { return !blocks.contains(next); });
@@ -107,8 +137,8 @@ public:
                 phi.removeIncomingValueIf(
                     [&](unsigned i) { return !blocks.contains(phi.getIncomingBlock(i)); }, false);
         }
-        for (const BasicBlock* block : blocks) adapt(*copy_of(*block), *after, result);
-        if (result != nullptr) call_.replaceAllUsesWith(result);
+        for (const BasicBlock* block : blocks) adapt(*copy_of(*block));
+        for (const BasicBlock* block : blocks) give_results(*copy_of(*block), *after);
         for (llvm::AllocaInst* variable : variables_) add_variable(*variable, *before, call_);
         call_.eraseFromParent();
     }
@@ -136,7 +166,22 @@ private:
         }
     }
 
-    void adapt(BasicBlock& block, BasicBlock& after, llvm::PHINode* result) {
+    // A small struct comes back as a phi for each member.
+    void take_results(BasicBlock& after) {
+        for (llvm::User* user : llvm::make_early_inc_range(call_.users())) {
+            auto* const member = llvm::dyn_cast<llvm::ExtractValueInst>(user);
+            if (member == nullptr || member->getNumIndices() != 1) continue;
+            results_.emplace_back(llvm::PHINode::Create(member->getType(), 1, "", after.begin()),
+                                  member->getIndices()[0]);
+            member->replaceAllUsesWith(results_.back().first);
+            member->eraseFromParent();
+        }
+        if (call_.use_empty()) return;
+        results_.emplace_back(llvm::PHINode::Create(call_.getType(), 1, "", after.begin()), std::nullopt);
+        call_.replaceAllUsesWith(results_.back().first);
+    }
+
+    void adapt(BasicBlock& block) {
         for (Instruction& made : block) {
             made.dropDbgRecords();
             llvm::RemapInstruction(&made, copies_,
@@ -146,16 +191,23 @@ private:
                 &block == copy_of(callee_.getEntryBlock()))
                 variables_.push_back(variable);
         }
+    }
+
+    void give_results(BasicBlock& block, BasicBlock& after) const {
         auto* const last = llvm::dyn_cast<llvm::ReturnInst>(block.getTerminator());
         if (last == nullptr) return;
         llvm::IRBuilder<> b(last);
-        if (Value* const value = result != nullptr ? last->getReturnValue() : nullptr)
+        Value* const whole = last->getReturnValue();
+        for (const auto& [result, position] : results_) {
+            Value* const value = position ? member_of(whole, *position, *last) : whole;
             result->addIncoming(value->getType()->isFloatingPointTy()
                                     ? b.CreateArithmeticFence(value, value->getType())
                                     : value,
                                 &block);
+        }
         b.CreateBr(&after);
         last->eraseFromParent();
+        if (whole != nullptr && whole->getType()->isStructTy()) drop_struct(whole);
     }
 
     // It stands in the prologue, as the user's own variables do, and lives no longer than the call.
@@ -172,6 +224,7 @@ private:
     const llvm::Function& callee_;
     llvm::ValueToValueMapTy copies_;
     std::vector<llvm::AllocaInst*> variables_;
+    std::vector<std::pair<llvm::PHINode*, std::optional<unsigned>>> results_;
 };
 
 }  // namespace

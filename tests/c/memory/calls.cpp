@@ -55,6 +55,25 @@ KERNEL void bound_after(int n, const double* x, double* y) {
     }
 }
 
+struct Pair {
+    double first, second;
+};
+
+Pair turned(Pair p, double angle) {
+    if (angle < 0) return {p.second, 1};
+#define TURN(k) p = {p.first - (angle / (k + p.second * p.second)), p.second + (p.first * angle / k)};
+    TWELVE(TURN) TWELVE(TURN) TWELVE(TURN) return p;
+}
+
+Pair turned_twice(Pair p, double angle) {
+    if (angle > 0.5) return turned(p, angle / 2);
+    TWELVE(TURN) TWELVE(TURN) TWELVE(TURN) return turned(p, angle);
+}
+
+KERNEL void turn_all(int n, const double* angles, Pair* pairs) {
+    for (int i = 0; i < n; i++) pairs[i] = turned_twice(pairs[i], angles[i]);  // TAKEN
+}
+
 double option(double strike, int steps) {
     if (steps < 1) throw std::invalid_argument("no steps");
     Vector price(steps + 1), value(steps + 1);
@@ -169,6 +188,7 @@ int main() {
     energies(n, reinterpret_cast<Point*>(a), 0.1, b), show("energies", b, bytes);
     bound_all(n, a, b), show("bounded", b, bytes);
     bound_after(n * n, a, b), show("bounded after", b, bytes);
+    turn_all(n, a, reinterpret_cast<Pair*>(b)), show("pairs", b, bytes);
     options(n, 40, a, b), show("options", b, bytes);
     try {
         options(n, zero, a, b);
