@@ -6,7 +6,7 @@
 //
 // A strip of rows goes through the columns in square tiles. What belongs to a column is computed on the rows
 // as they are loaded. The terms of a row's sum are then turned in registers, so that each row has a lane.
-// Rows are prefetched `distance` columns ahead. What the tiles leave over goes column by column.
+// Rows are prefetched `distance` columns ahead. What the tiles leave over goes element by element.
 #include <algorithm>
 #include <bit>
 
@@ -98,8 +98,7 @@ public:
             const Expr fitting = max(columns_.end - columns_.begin, 0) / lanes_;
             const Expr tiles = b_.let(select(le(top_ + height, rows_.end), fitting, 0), "tiles");
             b_.branch(lt(0, tiles), [&] { emit_tiles(tiles); });
-            const Block rest{site_.stmt().with(Loop{rows_.index, top_, bottom, columns_.body})};
-            b_.emit(Loop{columns_.index, columns_.begin + (tiles * lanes_), columns_.end, rest});
+            emit_rest(bottom, columns_.begin + (tiles * lanes_));
         };
         b_.loop(0, (rows_.end - rows_.begin + (height - 1)) / height, emit_strip, rows_.level);
         site_.replace(b_.finish());
@@ -210,6 +209,15 @@ private:
             vectors.push_back(
                 load(lanes.name, {value.scalar(), lanes_}, {lanes_from(vector * lanes_, lanes_)}));
         return vectors;
+    }
+
+    // Sums along the rows are kept side by side. Without any, a row is a map.
+    void emit_rest(Expr bottom, Expr left) {
+        Loop rows{rows_.index, top_, bottom, columns_.body};
+        Loop columns{columns_.index, left, columns_.end, columns_.body};
+        if (totals_.empty()) columns.level = columns_.level;
+        (totals_.empty() ? rows : columns).body = {site_.stmt().with(totals_.empty() ? columns : rows)};
+        b_.emit(totals_.empty() ? rows : columns);
     }
 
     void emit_tiles(Expr count) {
