@@ -79,7 +79,11 @@ void defer_writes(Lifted& lifted, NameSource& names) {
         });
         function.body = rename(function.body, {{array.name, own.name}});
     }
-    before.append(function.body);
+    // Nobody sees which one failed, and vectors are quicker if they need not tell.
+    before.append(rewrite(function.body, [&](const Stmt& stmt) {
+        return Block{stmt.as<Check>() != nullptr ? Stmt({stmt->content, function.location, stmt->label})
+                                                 : stmt};
+    }));
     before.append(after.finish());
     function.body = before.finish();
 }

@@ -244,7 +244,7 @@ private:
             return {"its lanes would wait for the longest search"};
 
         Plan plan{"", lanes};
-        plan.gains_little = 3 * report.cost > scalar_cost * lanes;
+        plan.gains_little = 3 * report.cost > scalar_cost * lanes || (report.gathers && chains > 0);
         if (chains > 0 && !has_loop(loop_.body) && !effects_.may_fail) {
             const int waiting = hiding_cost + (chain_latency * report.chain_cost);
             const int wanted =

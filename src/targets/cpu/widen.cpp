@@ -34,8 +34,18 @@ Expr any_lane(Expr mask) {
     return fold_lanes(*combiner_of(Op::Or, Scalar::Bool), {mask})[0];
 }
 
-bool may_depart(const Block& block) {
-    return has<Exit>(block) || has<Check>(block);
+// If so, it does not matter which lane fails first.
+bool fails_in_one_way(const Loop& loop) {
+    std::optional<Stmt> first;
+    return loop.is_map() && !has_statement(loop.body, [&](const Stmt& stmt) {
+               const auto* check = stmt.as<Check>();
+               if (check == nullptr) return false;
+               const Stmt model = first.value_or(stmt);
+               first = model;
+               return !check->details.empty() || stmt->location != model->location ||
+                      check->error != model.as<Check>()->error ||
+                      check->message != model.as<Check>()->message;
+           });
 }
 
 bool only_counts(const Stmt& stmt) {
@@ -60,7 +70,7 @@ public:
 
     WidenReport run() {
         const Block& body = request_.loop.body;
-        if (has<Check>(body)) {
+        if (has<Check>(body) && !fails_in_one_way(request_.loop)) {
             run_checked(body);
         } else {
             block(body, false);
@@ -429,7 +439,7 @@ private:
         }
         values_.needs_a_lane = true;
         const Expr index = values_.bound[loop.index] = variable(b_.names.fresh(loop.index->name.text()));
-        if (!may_depart(loop.body)) {
+        if (!has<Exit>(loop.body) && (!errors_ || !has<Check>(loop.body))) {
             const Block body = b_.collect([&] { turn(loop.body, [&] { block(loop.body, true); }); });
             b_.emit(Loop{index, begin, end, body, Level::Serial, loop.step});
             return;
@@ -468,6 +478,11 @@ private:
         report_.scalar_cost += (own_cost(stmt.with(Branch{check.condition})) + 1) * values_.weight;
         const Expr failing =
             b_.let(both(values_.mask, broadcast(~value(check.condition), lanes_)), "failing");
+        if (!errors_) {
+            b_.emit(Check{~any_lane(failing), check.error, check.message, {}});
+            values_.spend(2);
+            return;
+        }
         const int cost = report_.cost;
         const bool masks_by_lane = report_.masks_by_lane;
         const int widest_bytes = report_.widest_bytes;
