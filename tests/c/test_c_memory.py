@@ -108,3 +108,25 @@ def test_remarks_name_arrays(workspace, flag, names):
         command("thalweg-c++"), "-O2", flag, *REMARKS, "-c", workspace.write("named.cpp", NAMED)
     )
     assert set(re.findall(r"the elements of (\w+)", done.stderr)) == names
+
+
+STEPPED = """
+struct Plate { int n; double *u, *v; };
+void step(Plate& p) {
+#define SWEEP(to, from) for (int i = 0; i < p.n; i++) p.to[i] = p.from[p.n - 1 - i] * 0.5 + 1;
+#define BOTH SWEEP(v, u) SWEEP(u, v)
+    BOTH BOTH BOTH BOTH BOTH BOTH
+}
+void run(Plate& p, int steps) {
+    for (int t = 0; t < steps; t++) step(p);
+}
+"""
+
+
+@pytest.mark.parametrize("flag", ["-g0", "-g", "-Rpass=thalweg"])
+def test_a_serial_loop_around_calls_is_left_with_or_without_line_numbers(workspace, flag):
+    source = workspace.write("stepped.cpp", STEPPED)
+    code = workspace.run(command("thalweg-c++"), "-O2", flag, "-S", "-emit-llvm", "-o", "-", source).stdout
+    assert "call void @_Z4stepR5Plate(" in code
+    assert "_Z4stepR5Plate.thalweg" in code
+    assert "_Z3runR5Platei.thalweg" not in code

@@ -229,8 +229,11 @@ private:
             if (!longer) choose_any(std::exchange(neighbours, {}), together);
             together = longer;
             if (!alone) {
-                if (!stands_alone || (is_checked && has_plain_nest(*loop)) || !choose(region_of(*loop)))
-                    plan(loop->getSubLoops());
+                const bool yields = is_checked && has_plain_nest(*loop);
+                if (yields)
+                    report_refusal(remarks_, *loop,
+                                   UserError("it would need checks, and a nest inside it does not"));
+                if (!stands_alone || yields || !choose(region_of(*loop))) plan(loop->getSubLoops());
                 continue;
             }
             neighbours.push_back(alone->region);

@@ -64,11 +64,21 @@ bool threads_deepest_nest(const Block& lowered) {
     return with > without;
 }
 
-bool is_outermost_independent(const Lifted& lifted, const Translation& code) {
-    return std::ranges::any_of(code.remarks, [&](const Remark& remark) {
-        return remark.location == lifted.function.location &&
-               remark.message.starts_with("the iterations of this loop are independent");
-    });
+// Of the deepest nest whose outermost loop has the threads.
+int threaded_depth(const Block& block) {
+    int deepest = 0;
+    for (const Stmt& stmt : block) {
+        if (const auto* loop = stmt.as<Loop>(); loop != nullptr && loop->level == Level::Thread)
+            deepest = std::max(deepest, loop_depth({stmt}));
+        if (stmt.as<Loop>() != nullptr || stmt.as<While>() != nullptr) continue;
+        for_each_block(stmt, [&](const Block& inner) { deepest = std::max(deepest, threaded_depth(inner)); });
+    }
+    return deepest;
+}
+
+bool threads_outermost_loop(const Translation& code) {
+    const Block& lowered = code.lowered.functions.at(0).body;
+    return threaded_depth(lowered) >= loop_depth(lowered);
 }
 
 // Clang vectorises such inner loops as well.
@@ -97,7 +107,7 @@ void require_promise(const Lifted& lifted) {
 }
 
 void require_outer_gain(const Lifted& lifted, const Translation& code) {
-    if (!is_outermost_independent(lifted, code) && code.schedule.find("tile_in_time(") == std::string::npos)
+    if (!threads_outermost_loop(code) && code.schedule.find("tile_in_time(") == std::string::npos)
         refuse(lifted, "it runs in order, so it gains nothing over the functions that it calls");
 }
 
@@ -105,7 +115,7 @@ void charge_steps(Lifted& lifted, const Translation& code) {
     const Block& body = lifted.function.body;
     const auto outer = std::ranges::find_if(body, repeats);
     if (std::ranges::count_if(body, repeats) != 1 || outer->as<Loop>() == nullptr || !has_nest(body) ||
-        !is_plain(lifted.function, code) || is_outermost_independent(lifted, code))
+        !is_plain(lifted.function, code) || threads_outermost_loop(code))
         return;
     const Expr steps = Linear::of(outer->as<Loop>()->end - outer->as<Loop>()->begin).expr();
     const auto is_unknown = [&](Expr part) {
