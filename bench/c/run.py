@@ -1,4 +1,4 @@
-"""Times C++ kernels under thalweg-c++ and its peers: `run.py [everyday|programs] [KERNEL ...]`.
+"""Times C++ kernels under thalweg-c++ and its peers: `run.py [everyday|programs|held_out] [KERNEL ...]`.
 
 Without fast-math, Thalweg's results must be Clang's bit for bit. With it, every contender's must be close.
 """
@@ -43,7 +43,7 @@ def measure(command: list[str], source: Path, flags: list[str], kernels: list[st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", nargs="?", default="everyday", choices=["everyday", "programs"])
+    parser.add_argument("file", nargs="?", default="everyday", choices=["everyday", "programs", "held_out"])
     parser.add_argument("kernels", nargs="*")
     parser.add_argument("--flags", default="-O3 -march=native")
     parser.add_argument("--exact", action="store_true", help="leave out the builds with fast-math")
