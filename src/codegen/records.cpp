@@ -228,8 +228,8 @@ private:
                       list(lanes_, [](int l) { return std::to_string(l); }));
     }
 
-    // Idle lanes read the last record that is in use, or for a single gather the array's first element. That
-    // spares a branch for each.
+    // Idle lanes read a record that is in use, which spares a branch for each. No other need be readable: an
+    // array that is counted from 1 has no element 0.
     std::string masked_load() const {
         const Type offsets(Scalar::I64, lanes_);
         const std::string zero = format("({}){{0}}", vector_);
@@ -242,18 +242,14 @@ private:
             after +=
                 format(" {} = {};", values.back(), spell_select(prelude_, type_, "m", values.back(), zero));
         }
-        std::string idle = "const long idle = 0;";
-        if (!is_indexed_ || fields_.size() > 1) {
-            idle = prelude_.has_bit_mask(lanes_) ? "const int l = 63 - __builtin_clzll(m);"
-                                                 : "int l = 0; while (!m[l]) l++;";
-            idle += " const long idle = all[l];";
-        }
+        const char* const lane = prelude_.has_bit_mask(lanes_) ? "const int l = 63 - __builtin_clzll(m);"
+                                                               : "int l = 0; while (!m[l]) l++;";
         const Access all{.type = type_,
                          .pointer = "p",
                          .offsets = spell_select(prelude_, offsets, "m", "all",
                                                  format("idle - ({}){{0}}", prelude_.type(offsets)))};
-        return format("{}if (!{}) return; const {} all = {}; {} {}{}", before,
-                      spell_any(prelude_, lanes_, "m"), prelude_.type(offsets), all_offsets(), idle,
+        return format("{}if (!{}) return; const {} all = {}; {} const long idle = all[l]; {}{}", before,
+                      spell_any(prelude_, lanes_, "m"), prelude_.type(offsets), all_offsets(), lane,
                       spell_records(prelude_, all, fields_, values, false), after);
     }
 

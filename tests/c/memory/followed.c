@@ -184,6 +184,8 @@ static void subscripts(int n, int* at, double* out) {
 
     EACH(i, n) x[i] = noise(), wide[i] = x[i] > 0 ? below(M) : (long)(noise() * 1e18);
     unless_wild(n, (long*)wide, x, table, out), SHOW("wild", out, n);
+    EACH(i, n) wide[i]++;
+    unless_wild(n, (long*)wide, x, first - 1, out), SHOW("wild, counted from 1", out, n);
     EACH(i, n) x[i] = -1;
     unless_wild(n, (long*)wide, x, NULL, out), SHOW("no table", out, n);
 
