@@ -69,6 +69,11 @@ def test_default_settings_agree(workspace, name):
     assert lines_with(program.passed, source, "loop taken over") & lines_marked(source, "TAKEN")
 
 
+@pytest.mark.parametrize(("flags", "declined"), [("", {"no limit"}), ("-fno-strict-overflow -DWRAPS", set())])
+def test_addresses_are_compared_without_sign(workspace, flags, declined):
+    check_cases(workspace, PROGRAMS / "addresses.c", ["-O2", *flags.split()], declined)
+
+
 def test_the_calls_are_not_inlined_by_clang(workspace):
     code = workspace.run(
         llvm_tool("clang++"), "-O3", "-march=native", "-S", "-emit-llvm", "-o", "-", PROGRAMS / "calls.cpp"

@@ -375,21 +375,49 @@ bool measure_end(const Survey& survey, const llvm::ICmpInst& test, Value* walker
     return true;
 }
 
+// As under -fno-strict-overflow, where a length from data may carry a pointer anywhere.
+bool may_wrap(const Outline& outline, const Family& family) {
+    return llvm::any_of(family.members, [&](const Instruction* member) {
+        const auto* step = llvm::dyn_cast<Step>(member);
+        return step != nullptr && !step->hasNoUnsignedSignedWrap() &&
+               !llvm::all_of(step->indices(),
+                             [&](const Value* index) { return outline.is_invariant(index); });
+    });
+}
+
+// Offsets are in the order of their addresses unless one is negative, as a limit of (void*)-1 is.
+void require_order(Outline& outline, const Family& family) {
+    for (Value* base : family.bases) {
+        llvm::IRBuilder<> b(outline.prologue_end->getTerminator());
+        outline.test(b.CreateIsNeg(b.CreatePtrToInt(base, b.getInt64Ty())), false);
+    }
+}
+
 // Replaces the comparison or the difference of two pointers by that of their offsets.
 bool relate(const Survey& survey, Instruction& relation, Value* left, Value* right) {
-    const Outline& outline = survey.outline;
+    Outline& outline = survey.outline;
     const Family family = nearest_family(survey, {left, right}).value_or(family_of({left, right}));
+    const auto* test = llvm::dyn_cast<llvm::ICmpInst>(&relation);
+    const bool orders = test != nullptr && test->isRelational();
+    const bool wraps = orders && may_wrap(outline, family);
     const auto is_invariant = [&](const Value* base) { return outline.is_invariant(base); };
     if (family.has_null || family.bases.empty() || family.members.size() == most_members ||
-        (family.bases.size() > 1 && !llvm::all_of(family.bases, is_invariant)))
+        ((family.bases.size() > 1 || wraps) && !llvm::all_of(family.bases, is_invariant)))
         return false;
+    if (orders && !wraps && family.bases.size() > 1) require_order(outline, family);
     Shadow offsets = offsets_in(outline, family, 1);
     Value* const first = offsets.of(left);
     Value* const second = offsets.of(right);
     llvm::IRBuilder<> b(&relation);
-    const auto* test = llvm::dyn_cast<llvm::ICmpInst>(&relation);
-    relation.replaceAllUsesWith(test != nullptr ? b.CreateICmp(test->getSignedPredicate(), first, second)
-                                                : b.CreateSub(first, second));
+    if (wraps) {
+        Value* const start =
+            add_to_prologue(outline, new llvm::PtrToIntInst(family.bases[0], b.getInt64Ty()));
+        Value* const address = b.CreateAdd(start, first);
+        relation.replaceAllUsesWith(b.CreateICmp(test->getPredicate(), address, b.CreateAdd(start, second)));
+    } else {
+        relation.replaceAllUsesWith(test != nullptr ? b.CreateICmp(test->getSignedPredicate(), first, second)
+                                                    : b.CreateSub(first, second));
+    }
     erase_with_conversions(relation);
     return true;
 }
