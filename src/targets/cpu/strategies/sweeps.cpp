@@ -203,8 +203,10 @@ public:
         });
     }
 
-    // A map further in is the better one to transpose for.
-    bool pays() const { return is_possible_ && gain_ > 0 && (transposed.empty() || !has_inner_rows_); }
+    // A map further in is the better one, unless this one's neighbours lie side by side.
+    bool pays() const {
+        return is_possible_ && gain_ > 0 && (!has_inner_rows_ || (transposed.empty() && fills_vectors_));
+    }
 
 private:
     bool varies(Expr expr) const { return contains(expr, map_.index) || is_indirect(expr); }
@@ -246,6 +248,8 @@ private:
                 return;
             }
             along += is_near(memlet, loop.index) ? 0 : 1;
+            fills_vectors_ =
+                fills_vectors_ || (contains(memlet.element, map_.index) && is_near(memlet, map_.index));
             if (is_near(memlet, map_.index) || !contains(memlet.element, loop.index)) continue;
             across++;
             is_possible_ = is_possible_ && is_near(memlet, loop.index);
@@ -284,6 +288,7 @@ private:
     std::unordered_set<Expr> indices_;
     bool is_possible_ = true;
     bool has_inner_rows_ = false;
+    bool fills_vectors_ = false;
     int gain_ = 0;
 };
 
