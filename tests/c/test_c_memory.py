@@ -31,7 +31,7 @@ DECLINED = {
     },
     "counters.cpp": {"wraps"},
     "iterators.cpp": {"lagged to the end", "the rest", "single peaks"},
-    "checks.cpp": {"bad key", "bad key and length", "bad record", "bad bin"},
+    "checks.cpp": {"bad key", "bad key and length", "bad record", "bad bin", "out of domain"},
     "calls.cpp": {"empty scratch", "thrown", "leaked", "vast scratch", "negative scratch"},
     "objects.cpp": {
         "never chosen",

@@ -84,7 +84,8 @@ void pass_addresses(Context& context) {
         const Root& root = context.memory.roots[i];
         if (root.birth) context.result.roots[i] = llvm::PoisonValue::get(context.result.roots[i]->getType());
         if (!root.address) continue;
-        if (root.birth) context.refuse("it declares an array or a struct whose address is kept elsewhere");
+        if (root.birth)
+            context.refuse("it chooses among pointers into an array or a struct that it declares");
         lifted.function.scalars.push_back(root.address);
         lifted.addresses.emplace_back(i, root.address);
     }

@@ -54,6 +54,7 @@ public:
         : region_(region), replaced_(replaced), context_(region.entry->getContext()) {}
 
     Outline copy() {
+        result_.originals.insert_range(region_.blocks);
         find_outputs();
         find_inputs();
         const std::vector<llvm::LoadInst*> earlier = find_earlier_loads();

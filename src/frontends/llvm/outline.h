@@ -63,6 +63,7 @@ struct Outline {
     llvm::DenseSet<const llvm::BasicBlock*> prologue;
 
     // In the user's function. An output is an instruction of the region, or a phi of its exit.
+    llvm::DenseSet<const llvm::BasicBlock*> originals;
     std::vector<llvm::Value*> inputs;
     std::vector<llvm::Instruction*> outputs;
 

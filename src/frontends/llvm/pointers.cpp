@@ -263,6 +263,28 @@ std::pair<Value*, Expr> base_and_offset(Context& context, Value* pointer) {
     return {start, Linear::of(bytes + offset.getSExtValue()).expr()};
 }
 
+// Whether the user's function may store or pass on the address, other than in the region or after a throw.
+bool is_kept_outside(const Outline& outline, const Value& variable) {
+    struct Tracker : llvm::CaptureTracker {
+        const Outline* outline = nullptr;
+        bool is_kept = false;
+
+        void tooManyUses() override { is_kept = true; }
+        Action captured(const llvm::Use* use, llvm::UseCaptureInfo /*info*/) override {
+            const auto* user = llvm::cast<llvm::Instruction>(use->getUser());
+            if (llvm::isa<llvm::ICmpInst>(user) || outline->originals.contains(user->getParent()) ||
+                user->getParent()->isEHPad() || is_dead_end(user->getParent()))
+                return Continue;
+            is_kept = true;
+            return Stop;
+        }
+    };
+    Tracker tracker;
+    tracker.outline = &outline;
+    llvm::PointerMayBeCaptured(&variable, &tracker, most_uses);
+    return tracker.is_kept || !outline.cells.empty();
+}
+
 // A variable of the loops' own has no span, so the entry would not see what else leads to it.
 bool has_other_ways_in(const Outline& outline, const Value* variable) {
     const auto leads_to = [](const Value* pointer, const Value* object) {
@@ -274,6 +296,11 @@ bool has_other_ways_in(const Outline& outline, const Value* variable) {
     const Value* const own = argument != nullptr ? outline.inputs[argument->getArgNo()] : nullptr;
     const auto is_early = [&](const llvm::Instruction& made) {
         if (llvm::isa<llvm::IntToPtrInst>(made)) return true;
+        if (llvm::isa<llvm::PtrToIntInst>(made) && leads_to(made.getOperand(0), variable)) {
+            return !llvm::all_of(made.users(), [](const llvm::User* user) {
+                return llvm::isa<llvm::ICmpInst, llvm::SubOperator>(user);
+            });
+        }
         const bool passes_it_on =
             llvm::isa<llvm::LoadInst, llvm::SelectInst, llvm::CallInst>(made) && outline.is_invariant(&made);
         return passes_it_on && llvm::any_of(made.operand_values(), [&](const Value* operand) {
@@ -285,9 +312,9 @@ bool has_other_ways_in(const Outline& outline, const Value* variable) {
     if (own == nullptr)
         return !llvm::isa<llvm::Instruction>(variable) || !outline.is_invariant(variable) ||
                !outline.cells.empty();
-    return llvm::PointerMayBeCaptured(own, true, most_uses) ||
-           llvm::any_of(outline.inputs,
-                        [&](const Value* input) { return input != own && leads_to(input, own); });
+    return is_kept_outside(outline, *own) || llvm::any_of(outline.inputs, [&](const Value* input) {
+               return input != own && leads_to(input, own);
+           });
 }
 
 // Whether the first step of a time loop takes this choice, and reaches all that any other step would.

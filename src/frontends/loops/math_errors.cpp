@@ -6,7 +6,7 @@
 #include <limits>
 #include <numbers>
 
-#include "ir/error.h"
+#include "frontends/loops/deferral.h"
 
 namespace thalweg::c {
 namespace {
@@ -96,7 +96,8 @@ void MathErrors::note(Builder& b, const Domain& domain, Op op, const Exprs& argu
     b.emit(Sequence{}, calls_.back().label);
 }
 
-// Each is a number whose digits are, in turn, a place in a block and an iteration of the loop there.
+// Each is a number whose digits are, in turn, a place in a block and an iteration of the loop there. Empty if
+// a loop has no bound.
 Exprs MathErrors::positions(Assumptions& assumptions) const {
     Exprs radices;
     for (const Call& call : calls_) {
@@ -105,10 +106,7 @@ Exprs MathErrors::positions(Assumptions& assumptions) const {
         for (size_t depth = 0; depth < loops.size(); depth++) {
             const Domain::Counter& loop = loops[depth];
             const Expr trips = loop.index ? call.domain.bound(loop.end - loop.begin, End::High) : Expr();
-            if (!trips)
-                throw UserError(
-                    "its calls may set errno in an order that is not known; -fno-math-errno would help",
-                    call.location);
+            if (!trips) return {};
             radices[depth] = assumptions.facts.simplify(max(radices[depth], trips));
         }
     }
@@ -117,9 +115,7 @@ Exprs MathErrors::positions(Assumptions& assumptions) const {
     for (const Expr radix : radices) largest = largest * radix * places;
     const double constant_part =
         std::pow(static_cast<double>(places), static_cast<double>(radices.size() + 1));
-    if (constant_part > 0x1p30 || !assumptions.assume(le(largest, int64_t{1} << 62)))
-        throw UserError("it has too many calls that may set errno; -fno-math-errno would help",
-                        calls_[0].location);
+    if (constant_part > 0x1p30 || !assumptions.assume(le(largest, int64_t{1} << 62))) return {};
     Exprs all;
     for (int64_t ordinal = 0; ordinal < places; ordinal++) {
         const std::vector<Domain::Counter>& loops = calls_[ordinal].domain.loops();
@@ -147,8 +143,9 @@ void MathErrors::finish(Lifted& lifted, Assumptions& assumptions, NameSource& na
         return std::ranges::any_of(calls_, [&](const Call& call) { return !is_false(call.*kind); });
     };
     const bool has_domain = can_be(&Call::is_outside_domain);
-    const bool is_ordered = has_domain && can_be(&Call::is_outside_range);
-    const Exprs position = is_ordered ? positions(assumptions) : Exprs();
+    const bool has_both = has_domain && can_be(&Call::is_outside_range);
+    const Exprs position = has_both ? positions(assumptions) : Exprs();
+    const bool is_ordered = !position.empty();
     const Container noted{
         names.fresh("math_error"), is_ordered ? Scalar::I64 : Scalar::Bool, {}, {}, Space::Register};
 
@@ -159,8 +156,13 @@ void MathErrors::finish(Lifted& lifted, Assumptions& assumptions, NameSource& na
         const auto call = std::ranges::find(calls_, stmt->label, &Call::label);
         if (call == calls_.end()) return Block{stmt};
         const Expr fails = call->is_outside_domain | call->is_outside_range;
+        const auto note = [&](Expr failed) {
+            return stmt.with(Tasklet{{noted()}, {failed}, combiner_of(Op::Or, Scalar::Bool)});
+        };
+        if (!has_both) return Block{note(fails)};
         if (!is_ordered)
-            return Block{stmt.with(Tasklet{{noted()}, {fails}, combiner_of(Op::Or, Scalar::Bool)})};
+            return Block{stmt.with(start_again_unless(~call->is_outside_domain)),
+                         note(call->is_outside_range)};
         const Expr code = position[call - calls_.begin()] * 2 + cast(Scalar::I64, call->is_outside_domain);
         return Block{
             stmt.with(Tasklet{{noted()}, {select(fails, code, -1)}, combiner_of(Op::Max, Scalar::I64)})};
@@ -168,7 +170,7 @@ void MathErrors::finish(Lifted& lifted, Assumptions& assumptions, NameSource& na
     function.body = b.finish();
     function.results.push_back(noted);
     lifted.error_number = is_ordered ? select(lt(noted(), 0), 0, select(eq(noted() % 2, 1), EDOM, ERANGE))
-                                     : select(noted(), has_domain ? EDOM : ERANGE, 0);
+                                     : select(noted(), has_domain && !has_both ? EDOM : ERANGE, 0);
 }
 
 }  // namespace thalweg::c

@@ -4,7 +4,8 @@
 //                              domain_error |= x < 0.0
 //
 // Updates may be reordered with the loops. Where both EDOM and ERANGE can arise, the later one in the
-// source's order must win, so each failing call notes its position in that order.
+// source's order must win, so each failing call notes its position in that order. Where a loop has no
+// bound to number the calls by, EDOM starts the loops again as written.
 #pragma once
 
 #include "frontends/loops/domain.h"

@@ -1,7 +1,10 @@
 // Asserts and at(), and tests of data that keep subscripts inside their arrays.
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <array>
 #include <cassert>
+#include <cerrno>
 #include <complex>
 #include <stdexcept>
 #include <vector>
@@ -89,6 +92,26 @@ KERNEL void magnitudes(int n, const std::complex<double>* z, double* y) {
     for (int i = 0; i < n; i++) y[i] = std::abs(z[i]);  // TAKEN
 }
 
+// The order of these failures cannot be worked out from the indices.
+KERNEL void settle(int n, const double* x, double shift, double* y) {
+    for (int i = 0; i < n; i++) {  // TAKEN
+        double value = std::sqrt(x[i] + shift);
+        while (value < 40) value = (value * 1.5) + 1 + std::exp(-30 * value);
+        y[i] = value + std::exp(x[i] * 1e4);
+    }
+}
+
+// Comparing its address keeps a variable the iteration's own.
+KERNEL void choose_modes(int n, size_t count, const double* x, double* y) {
+    for (int i = 0; i < n; i++) {  // TAKEN
+        std::array<double, 40> modes;
+        for (size_t k = 0; k < count; k++) modes[k] = x[i + k] * x[k];
+        const double best = *std::max_element(modes.begin(), modes.begin() + count);
+        y[i] = 0;
+        for (size_t k = 0; k < count; k++) y[i] += std::exp(modes[k] - best);
+    }
+}
+
 template <class Work>
 static void expect_throw(Work work) {
     try {
@@ -130,6 +153,12 @@ int main() {
     std::fill_n(steps.begin(), 300, 5);
     expect_throw([&] { decay(keys_in_page, keys, steps.data(), a.cells, y); });
     print(y, sizeof(double) * all);
+
+    choose_modes(all, 23 + zero, x, y), show_b("modes");
+    for (const double shift : {1.0, 0.3}) {
+        errno = 0, settle(all, x, shift, y);
+        printf("%d\n", errno), show_b(shift > 0.5 ? "out of range" : "out of domain");
+    }
 
     std::vector<long> bins(50);
     count_pairs(n, x, 49, bins), show("counted", bins.data(), sizeof(long) * bins.size());
