@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Workspace, command, llvm_tool
+from support import REMARKS, Workspace, command, llvm_tool, read_remarks
 
 RUN_AS_KERNELS = [
     "asserted_subscripts",
@@ -84,3 +84,29 @@ def test_neighbours_over_one_matrix_become_one_region(workspace):
     assert (3, "loop taken over, together with an earlier one (line 2)") in {
         (remark.line, remark.text) for remark in program.passed
     }
+
+
+RAYS = """
+void open_sky(int n, int rays, int reach, const int (*steps)[64], const float* height, float* open) {
+    for (int x = 0; x < n; x++) {
+        float sum = 0;
+        for (int ray = 0; ray < rays; ray++) {
+            float steepest = 0;
+            for (int k = 0; k < reach; k++) {
+                if (x + steps[ray][k] < 0 || x + steps[ray][k] >= n) break;
+                const float slope = height[x + steps[ray][k]] - height[x];
+                if (slope > steepest) steepest = slope;
+            }
+            sum += 1 / (1 + steepest);
+        }
+        open[x] = sum;
+    }
+}
+"""
+
+
+def test_fast_math_keeps_the_lanes_on_the_contiguous_loop(workspace):
+    source = workspace.write("rays.c", RAYS)
+    done = workspace.run(command("thalweg-cc"), "-O2", "-ffast-math", *REMARKS, "-c", source)
+    lines = {remark.line for remark in read_remarks(done.stderr) if remark.text.startswith("vectorised")}
+    assert 3 in lines

@@ -13,6 +13,7 @@
 
 #include "analysis/bounds.h"
 #include "analysis/dependences.h"
+#include "analysis/nests.h"
 #include "codegen/prelude.h"
 #include "schedule/diagonals.h"
 #include "targets/cpu/alignment.h"
@@ -479,11 +480,30 @@ bool is_nearly_innermost(const Stmt& stmt) {
            has_statement(map->body, is_serial);
 }
 
+// Whether the maps inside a map are only sums around other loops, whose lanes would read nothing side by
+// side. Fast-math makes such maps of loops that are better left in order, with the lanes outside.
+bool has_only_scattered_sums(const Stmt& stmt, const Aliases& aliases) {
+    const auto suits_lanes = [&](const Stmt& inner) {
+        if (!is_map(inner)) return false;
+        const std::vector<Memlet> memlets = effects_of(inner).memlets;
+        const auto is_along = [&](const Memlet& use) {
+            return !use.element || (use.writes() && !use.element->operands.empty()) ||
+                   stride_along(use.element, aliases.container(use.container), inner.as<Loop>()->index) ==
+                       Expr(1);
+        };
+        return !has_loop(inner.as<Loop>()->body) || std::ranges::any_of(memlets, is_along);
+    };
+    const Loop* map = plain_map(stmt);
+    return map != nullptr && has_statement(map->body, is_map) && !has_statement(map->body, suits_lanes);
+}
+
 Block lower(Lowering& lowering, const Block& body, Streams& streams);
 
 Block lower(Lowering& lowering, const Stmt& stmt, Streams& streams) {
     const auto* loop = stmt.as<Loop>();
-    if (loop != nullptr && (loop->level == Level::Vector || is_nearly_innermost(stmt)))
+    if (loop != nullptr &&
+        (loop->level == Level::Vector || is_nearly_innermost(stmt) ||
+         (lowering.machine.compiler_vectorises && has_only_scattered_sums(stmt, lowering.around.aliases))))
         return Vectoriser(lowering, map_blocks(stmt, in_order), streams).run(true);
     if (loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) &&
         meets_only_forward(stmt, lowering.around)) {
