@@ -108,6 +108,14 @@ bool has_statement(const Block& block, const std::function<bool(const Stmt&)>& p
     });
 }
 
+bool has_expr(const Block& block, const std::function<bool(Expr)>& predicate) {
+    return has_statement(block, [&](const Stmt& stmt) {
+        bool found = false;
+        for_each_expr(stmt, [&](Expr expr) { found = found || contains(expr, predicate); });
+        return found;
+    });
+}
+
 bool has_loop(const Block& block) {
     return has_statement(block, [](const Stmt& stmt) {
         return stmt.as<Loop>() || stmt.as<While>() || stmt.as<Library>() || stmt.as<Call>();

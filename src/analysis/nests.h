@@ -39,6 +39,8 @@ template <class T>
 bool has(const Block& block) {
     return has_statement(block, [](const Stmt& stmt) { return stmt.as<T>() != nullptr; });
 }
+// Whether any part of any expression, at any depth, satisfies the predicate.
+bool has_expr(const Block& block, const std::function<bool(Expr)>& predicate);
 // A Call or a library node counts as one.
 bool has_loop(const Block& block);
 size_t count_statements(const Block& block);

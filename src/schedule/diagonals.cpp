@@ -67,16 +67,15 @@ Span where_in_range(Expr element, const Container& container, Expr index, Span s
 }
 
 bool is_straight(const Block& block) {
-    return !has_statement(block, [](const Stmt& stmt) {
+    const auto is_other = [](const Stmt& stmt) {
         const auto* declare = stmt.as<Declare>();
-        bool fits = stmt.as<Let>() != nullptr || stmt.as<Tasklet>() != nullptr ||
-                    (stmt.as<Branch>() != nullptr && named_containers(stmt).empty()) ||
-                    (declare != nullptr && declare->container.space == Space::Register);
-        for_each_expr(stmt, [&](Expr expr) {
-            fits = fits && !contains(expr, [](Expr part) { return part.type().lanes > 1; });
-        });
+        const bool fits = stmt.as<Let>() != nullptr || stmt.as<Tasklet>() != nullptr ||
+                          (stmt.as<Branch>() != nullptr && named_containers(stmt).empty()) ||
+                          (declare != nullptr && declare->container.space == Space::Register);
         return !fits;
-    });
+    };
+    return !has_statement(block, is_other) &&
+           !has_expr(block, [](Expr part) { return part.type().lanes > 1; });
 }
 
 Paths Paths::of(const Block& block) {

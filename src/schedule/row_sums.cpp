@@ -215,9 +215,14 @@ private:
     void emit_rest(Expr bottom, Expr left) {
         Loop rows{rows_.index, top_, bottom, columns_.body};
         Loop columns{columns_.index, left, columns_.end, columns_.body};
-        if (totals_.empty()) columns.level = columns_.level;
-        (totals_.empty() ? rows : columns).body = {site_.stmt().with(totals_.empty() ? columns : rows)};
-        b_.emit(totals_.empty() ? rows : columns);
+        if (totals_.empty()) {
+            columns.level = columns_.level;
+            rows.body = {site_.stmt().with(columns)};
+            b_.emit(rows);
+        } else {
+            columns.body = {site_.stmt().with(rows)};
+            b_.emit(columns);
+        }
     }
 
     void emit_tiles(Expr count) {

@@ -503,18 +503,6 @@ private:
 
 }  // namespace
 
-std::pair<const Value*, int64_t> place_of(const Outline& outline, const Value* address) {
-    int64_t offset = 0;
-    const Value* const base =
-        llvm::GetPointerBaseWithConstantOffset(address, offset, outline.function->getDataLayout());
-    return {base, offset};
-}
-
-Value* entering_value(const llvm::PHINode& phi, const llvm::Loop& loop) {
-    const BasicBlock* const before = loop.getLoopPredecessor();
-    return before != nullptr ? phi.getIncomingValueForBlock(before) : nullptr;
-}
-
 void settle_invariants(Outline& outline) {
     assume_equal_inputs(outline);
     split_wide_values(outline);

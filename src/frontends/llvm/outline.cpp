@@ -348,7 +348,7 @@ void close_dead_ends(BasicBlock& block, const llvm::Function& host,
     } else if (branch != nullptr && branch->isConditional() && !llvm::all_of(successors(&block), is_dead)) {
         const bool stays_if = is_dead(branch->getSuccessor(1));
         Value* const stays = stays_if ? branch->getCondition() : builder.CreateNot(branch->getCondition());
-        builder.CreateIntrinsic(llvm::Intrinsic::expect, {builder.getInt1Ty()}, {stays, builder.getTrue()});
+        require_condition(stays, *last);
         builder.CreateBr(branch->getSuccessor(stays_if ? 0 : 1));
     } else {
         throw UserError(invoke != nullptr ? "it calls a function that may throw"
@@ -356,6 +356,11 @@ void close_dead_ends(BasicBlock& block, const llvm::Function& host,
                         location_of(last->getDebugLoc().get()));
     }
     last->eraseFromParent();
+}
+
+void require_condition(Value* condition, Instruction& before) {
+    llvm::IRBuilder<> b(&before);
+    b.CreateIntrinsic(llvm::Intrinsic::expect, {b.getInt1Ty()}, {condition, b.getTrue()});
 }
 
 llvm::Value* required_condition(const llvm::Instruction& instruction) {

@@ -115,6 +115,8 @@ void drop_freezes(Outline& outline);
 // Takes away the block's ways to dead ends. Throws UserError if the entry could not rule one out.
 void close_dead_ends(llvm::BasicBlock& block, const llvm::Function& host,
                      const std::function<bool(llvm::BasicBlock*)>& is_dead);
+// Makes an instruction that stands for a way out to a dead end, which is taken unless the condition holds.
+void require_condition(llvm::Value* condition, llvm::Instruction& before);
 // The condition, if the instruction stands for a way out to a dead end.
 llvm::Value* required_condition(const llvm::Instruction& instruction);
 

@@ -84,8 +84,7 @@ void require_modest_size(llvm::CallInst& allocation) {
         if (may_count(factor)) continue;
         Value* const fits =
             b.CreateICmpULT(factor, llvm::ConstantInt::get(factor->getType(), largest_request));
-        if (fits != b.getTrue())
-            b.CreateIntrinsic(llvm::Intrinsic::expect, {b.getInt1Ty()}, {fits, b.getTrue()});
+        if (fits != b.getTrue()) require_condition(fits, allocation);
     }
 }
 

@@ -5,7 +5,6 @@
 //
 // This is for the rows of a matrix, and for arrays that change places. A list of lengths, as in len[i], is
 // taken to be there because they differ.
-#include <llvm/Analysis/InstructionSimplify.h>
 #include <llvm/Analysis/Loads.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -260,49 +259,6 @@ private:
 };
 
 }  // namespace
-
-Value* add_to_prologue(const Outline& outline, Instruction* made) {
-    made->insertBefore(outline.prologue_end->getTerminator()->getIterator());
-    Value* const simple = llvm::simplifyInstruction(made, {outline.function->getDataLayout()});
-    if (simple == nullptr) return outline.adopt(*made);
-    made->eraseFromParent();
-    return simple;
-}
-
-Value* distance(const Outline& outline, Value* begin, Value* end) {
-    llvm::Type* const word = llvm::Type::getInt64Ty(begin->getContext());
-    Value* const high = add_to_prologue(outline, new llvm::PtrToIntInst(end, word));
-    Value* const low = add_to_prologue(outline, new llvm::PtrToIntInst(begin, word));
-    return add_to_prologue(outline, llvm::BinaryOperator::CreateSub(high, low));
-}
-
-void erase_with_conversions(Instruction& instruction) {
-    const llvm::SmallSetVector<Value*, 4> operands(instruction.value_op_begin(), instruction.value_op_end());
-    instruction.eraseFromParent();
-    for (Value* operand : operands) {
-        auto* const cast = llvm::dyn_cast<llvm::PtrToIntInst>(operand);
-        if (cast != nullptr && cast->use_empty()) cast->eraseFromParent();
-    }
-}
-
-std::vector<Value*> invariants_in(const Outline& outline, Value* value,
-                                  const std::function<bool(const llvm::Use&)>& ignored) {
-    llvm::SmallSetVector<Value*, 8> sources;
-    sources.insert(value);
-    std::vector<Value*> found;
-    for (size_t i = 0; i < sources.size(); i++) {
-        if (outline.is_invariant(sources[i])) {
-            found.push_back(sources[i]);
-            continue;
-        }
-        auto* const phi = llvm::dyn_cast<llvm::PHINode>(sources[i]);
-        if (phi == nullptr) return {};
-        for (const llvm::Use& use : phi->incoming_values()) {
-            if (!ignored || !ignored(use)) sources.insert(use.get());
-        }
-    }
-    return found;
-}
 
 // LLVM carries a size from before the loops, and reads it again after each store that might change it.
 bool assume_unchanged(const Survey& survey, llvm::SmallPtrSetImpl<const Value*>& read_again) {

@@ -275,15 +275,6 @@ private:
 
 }  // namespace
 
-PHINode* count_iterations(const llvm::Loop& loop) {
-    llvm::IRBuilder<> b(loop.getHeader(), loop.getHeader()->getFirstNonPHIIt());
-    PHINode* const steps = b.CreatePHI(b.getInt64Ty(), 2);
-    Value* const next = b.CreateNSWAdd(steps, b.getInt64(1));
-    for (BasicBlock* from : predecessors(loop.getHeader()))
-        steps->addIncoming(loop.contains(from) ? next : b.getInt64(0), from);
-    return steps;
-}
-
 std::optional<Turns> turns_of(const Outline& outline, Value* value) {
     using namespace llvm::PatternMatch;
     Turns found;

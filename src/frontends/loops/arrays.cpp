@@ -46,10 +46,10 @@ int64_t phase_of(const MemoryAccess& access) {
 }
 
 // Of a choice among constants, as between two members. Null if it is something else, or has a remainder.
-Expr exact_quotient(Expr value, int64_t divisor) {
+Expr divide_choice(Expr value, int64_t divisor) {
     if (const auto known = as_integer(value)) return *known % divisor == 0 ? Expr(*known / divisor) : Expr();
-    const Expr then = value.is(Op::Select) ? exact_quotient(value.operand(1), divisor) : Expr();
-    const Expr otherwise = then ? exact_quotient(value.operand(2), divisor) : Expr();
+    const Expr then = value.is(Op::Select) ? divide_choice(value.operand(1), divisor) : Expr();
+    const Expr otherwise = then ? divide_choice(value.operand(2), divisor) : Expr();
     return otherwise ? select(value.operand(0), then, otherwise) : Expr();
 }
 
@@ -107,12 +107,8 @@ private:
     const Root& root_of(const MemoryAccess& access) const { return memory_.roots[access.address.root]; }
     const std::string& name_of(const MemoryAccess& access) const { return root_of(access).name; }
 
-    bool is_datum(const MemoryAccess& access, Expr value) const {
-        const auto& loops = access.domain.loops();
-        return contains(value, [&](Expr part) {
-            return part.is(ExprKind::Variable) && !assumptions_.is_fixed(part) &&
-                   std::ranges::count(loops, part, &Domain::Counter::index) == 0;
-        });
+    static bool has_datum(const MemoryAccess& access, Expr value) {
+        return contains(value, [&](Expr part) { return access.domain.is_datum(part); });
     }
 
     // Whether it is best checked as it runs. The type of a subscript is a poor guide to the size of a table.
@@ -127,7 +123,7 @@ private:
             return false;
         const auto is_guess = [&](const Linear::Term& term) {
             const Interval range = assumptions_.range(term.atom);
-            return is_datum(access, term.atom) && !assumptions_.limits(term.atom).first && range.low >= 0 &&
+            return has_datum(access, term.atom) && !assumptions_.limits(term.atom).first && range.low >= 0 &&
                    (range.high == UINT16_MAX ||
                     (range.high == UINT8_MAX && std::abs(term.coefficient) > largest_guessed_record));
         };
@@ -151,7 +147,7 @@ private:
         const Interval bytes{facts_.range(least).low,
                              facts_.range(greatest + (element_bytes(access) - 1)).high};
         const bool may_stray =
-            object > 0 && (bytes.low < 0 || bytes.high >= object) && is_datum(access, access.address.bytes);
+            object > 0 && (bytes.low < 0 || bytes.high >= object) && has_datum(access, access.address.bytes);
         return may_stray ? anywhere : Member{&access, bytes};
     }
 
@@ -445,7 +441,7 @@ Expr in_elements(const MemoryAccess& access, const Memory& memory, Assumptions& 
     for (const Linear::Term& term : form.terms) {
         const int64_t common = std::gcd<int64_t>(term.coefficient, size);
         Exprs factors = factors_of(term.atom);
-        if (const Expr part = common != size ? exact_quotient(term.atom, size / common) : Expr()) {
+        if (const Expr part = common != size ? divide_choice(term.atom, size / common) : Expr()) {
             factors = {part};
         } else if (common != size) {
             const auto fixed =

@@ -1,7 +1,7 @@
 // Keeps a function from writing its parameters until it can no longer fail:
 //
-//     for i { check c; y[i] = f(i) }    =>    declare t; for i { check c; t[i] = f(i) }; map i { y[i] = t[i]
-//     }
+//     for i { check c; y[i] = f(i) }    =>    declare t; for i { check c; t[i] = f(i) }
+//                                             map i { y[i] = t[i] }
 //
 // After a failure the loops can then start again as written. It also lets loops with Checks be maps.
 #pragma once

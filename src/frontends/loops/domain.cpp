@@ -223,6 +223,11 @@ Domain Domain::uncertain() const {
     return same;
 }
 
+bool Domain::is_datum(Expr part) const {
+    return part.is(ExprKind::Variable) && !assumptions_->is_fixed(part) &&
+           std::ranges::count(loops_, part, &Counter::index) == 0;
+}
+
 bool Domain::is_box() const {
     return is_certain_ && conditions_.empty() && std::ranges::all_of(loops_, [&](const Counter& loop) {
                return assumptions_->is_fixed(loop.begin) && assumptions_->is_fixed(loop.end) &&

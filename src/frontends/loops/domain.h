@@ -37,6 +37,8 @@ public:
 
     const std::vector<Counter>& loops() const { return loops_; }
     const Exprs& conditions() const { return conditions_; }
+    // Whether it is a variable that is neither fixed nor an index.
+    bool is_datum(Expr part) const;
     // Whether the statement surely runs for every combination of indices between fixed bounds.
     bool is_box() const;
     // Roughly how many iterations there are, as a fixed expression.

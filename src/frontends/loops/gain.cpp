@@ -42,14 +42,6 @@ bool has_nest(const Block& body) {
     });
 }
 
-bool has_expr(const Block& body, const std::function<bool(Expr)>& predicate) {
-    return has_statement(body, [&](const Stmt& stmt) {
-        bool found = false;
-        for_each_expr(stmt, [&](Expr expr) { found = found || contains(expr, predicate); });
-        return found;
-    });
-}
-
 // Threads for a loop that only prepares the way for a deeper nest gain nothing.
 bool threads_deepest_nest(const Block& lowered) {
     const auto is_threaded = [](const Stmt& stmt) {

@@ -1,6 +1,7 @@
 // What a region of loops does with memory, in terms of the pointers that it starts with.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -67,6 +68,12 @@ struct Memory {
     std::function<bool(const MemoryAccess&, const MemoryAccess&)> have_different_types;
     // The indices of loops in which arrays take turns, and after how many iterations they come round.
     std::unordered_map<Expr, int> periods;
+
+    bool writes(size_t root) const {
+        return std::ranges::any_of(accesses, [&](const MemoryAccess& access) {
+            return access.writes && access.address.root == root;
+        });
+    }
 };
 
 }  // namespace thalweg::c

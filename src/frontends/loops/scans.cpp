@@ -54,23 +54,17 @@ private:
     }
 
     // A test of data may be what keeps a neighbour inside its grid, and a scan would not know.
-    bool is_guarded(const Domain& use) const {
+    static bool is_guarded(const Domain& use) {
         return std::ranges::any_of(use.conditions(), [&](Expr condition) {
-            return contains(condition, [&](Expr part) {
-                return part.is(ExprKind::Variable) && is_integer(part.scalar()) &&
-                       !assumptions_.is_fixed(part) &&
-                       std::ranges::count(use.loops(), part, &Domain::Counter::index) == 0;
-            });
+            return contains(condition,
+                            [&](Expr part) { return use.is_datum(part) && is_integer(part.scalar()); });
         });
     }
 
     bool scan(Expr datum, const MemoryAccess& source) {
         const Address& address = source.address;
-        const auto writes_it = [&](const MemoryAccess& other) {
-            return other.writes && other.address.root == address.root;
-        };
         if (!address.path.empty() || address.pointer || memory_.roots[address.root].birth ||
-            std::ranges::any_of(memory_.accesses, writes_it))
+            memory_.writes(address.root))
             return false;
         const Expr first = source.domain.bound(address.bytes, End::Low);
         const Expr last = source.domain.bound(address.bytes, End::High);

@@ -11,7 +11,6 @@
 #include "frontends/loops/deferral.h"
 #include "ir/builder.h"
 #include "ir/error.h"
-
 #include "schedule/lanes.h"
 
 namespace thalweg::c {
@@ -142,10 +141,7 @@ private:
             reads_[read.place] = {std::nullopt, subscript, array_for(read)({unknown_zero() + subscript})};
             return;
         }
-        const auto shares_root = [&](const MemoryAccess& other) {
-            return other.writes && other.address.root == address.root;
-        };
-        if (std::ranges::any_of(memory_.accesses, shares_root)) refuse_unbounded(read, memory_);
+        if (memory_.writes(address.root)) refuse_unbounded(read, memory_);
         if (windows_.empty()) find_written(read.location);
         const Expr pointer =
             address.pointer ? address.pointer : address_of(memory_.roots[address.root], names_);
@@ -165,7 +161,6 @@ private:
     }
 
     // It has an empty placement, since the entry can test nothing of it.
-
     Container array_for(const MemoryAccess& read) {
         const size_t root = read.address.root;
         const Scalar type = read.place.scalar();
@@ -173,10 +168,8 @@ private:
         if (!is_new) return known->second;
         known->second = {names_.fresh(memory_.roots[root].name), type, {unknown_extent()}, {1}};
         std::vector<ArrayParameter>& parameters = lifted_.function.arrays;
-
         parameters.push_back({known->second, false, static_cast<int>(parameters.size())});
         lifted_.placements.push_back({root, 0, 0, 0, 0});
-
         return known->second;
     }
 

@@ -23,14 +23,6 @@ bool is_beyond_compiler(const Stmt& stmt) {
            (stmt.as<Let>() == nullptr && stmt.as<Tasklet>() == nullptr && stmt.as<Branch>() == nullptr);
 }
 
-bool has_floats(const Stmt& stmt) {
-    bool found = false;
-    for_each_expr(stmt, [&](Expr expr) {
-        found = found || contains(expr, [](Expr part) { return is_float(part.scalar()); });
-    });
-    return found;
-}
-
 // A sum of any numbers, or any total of integers.
 bool is_plain(const Accumulator& accumulator) {
     const Combiner& combiner = *accumulator.combiner;
@@ -75,7 +67,7 @@ bool suits_compiler(const Loop& loop, const Effects& effects, const std::vector<
         stores_wide = stores_wide || (step == 1 && !is_small && memlet.writes());
     }
     // Arithmetic on floats, or that ends in wide elements, cannot be narrowed.
-    if (is_irregular && has_statement(loop.body, has_floats)) return false;
+    if (is_irregular && has_expr(loop.body, [](Expr part) { return is_float(part.scalar()); })) return false;
     return is_interleaved || (is_narrow && !stores_wide);
 }
 

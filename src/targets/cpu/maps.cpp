@@ -4,6 +4,7 @@
 
 #include "analysis/linear.h"
 #include "ir/rewrite.h"
+#include "schedule/diagonals.h"
 
 namespace thalweg::cpu {
 
@@ -25,6 +26,12 @@ Container declare_on_stack(Builder& b, Scalar type, const Exprs& shape, std::str
     Container container{b.names.fresh(hint), type, shape, dense_strides(shape), Space::Stack};
     b.emit(Declare{container});
     return container;
+}
+
+bool is_forward_loop(const Stmt& stmt, Surroundings& around) {
+    const auto* loop = stmt.as<Loop>();
+    return loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) &&
+           meets_only_forward(stmt, around);
 }
 
 bool is_reduction(const Memlet& memlet) {

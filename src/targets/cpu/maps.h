@@ -1,6 +1,7 @@
 // What the lowering passes share, mostly questions about a loop.
 #pragma once
 
+#include "analysis/dependences.h"
 #include "analysis/effects.h"
 #include "analysis/nests.h"
 #include "ir/builder.h"
@@ -13,6 +14,9 @@ const Loop* plain_map(const Stmt& stmt);
 Loop with_range(const Loop& loop, Expr begin, Expr end, Level level);
 Expr trip_count(const Loop& loop);
 Container declare_on_stack(Builder& b, Scalar type, const Exprs& shape, std::string_view hint);
+
+// Whether it is a serial loop that can be vectorised along itself, as a map can.
+bool is_forward_loop(const Stmt& stmt, Surroundings& around);
 
 // Whether the memlet is an update that iterations of a map may share.
 bool is_reduction(const Memlet& memlet);

@@ -505,8 +505,7 @@ Block lower(Lowering& lowering, const Stmt& stmt, Streams& streams) {
         (loop->level == Level::Vector || is_nearly_innermost(stmt) ||
          (lowering.machine.compiler_vectorises && has_only_scattered_sums(stmt, lowering.around.aliases))))
         return Vectoriser(lowering, map_blocks(stmt, in_order), streams).run(true);
-    if (loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) &&
-        meets_only_forward(stmt, lowering.around)) {
+    if (loop != nullptr && is_forward_loop(stmt, lowering.around)) {
         // Vectors run in ascending order, which is all that such a loop needs.
         Streams none;
         return Vectoriser(lowering, stmt, none).run(true);

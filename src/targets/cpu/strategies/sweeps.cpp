@@ -158,13 +158,9 @@ Expr scratch_bytes_of(const Container& array) {
     return array.space == Space::Register ? Expr(0) : product(array.shape) * size_of(array.type.scalar);
 }
 
-// The serial loops that are vectorised along themselves, as maps are.
 void find_forward_loops(const Block& block, Surroundings& around, std::unordered_set<Expr>& found) {
     around.scan(block, [&](const Stmt& stmt) {
-        const auto* loop = stmt.as<Loop>();
-        if (loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) &&
-            meets_only_forward(stmt, around))
-            found.insert(loop->index);
+        if (is_forward_loop(stmt, around)) found.insert(stmt.as<Loop>()->index);
         return Block{around.descend(stmt, [&](const Block& inner) {
             if (has_serial_loop(inner)) find_forward_loops(inner, around, found);
             return inner;
