@@ -180,13 +180,13 @@ def test_line_tables_name_the_users_lines(workspace):
     for function in ("multiply", "blend"):
         first = next(i for i, line in enumerate(lines, 1) if line.startswith(f"void {function}"))
         ranges = re.findall(rf"(\w+) (\w+) t {function}\.thalweg\.1\.task", symbols)
-        middles = [hex(int(start, 16) + int(size, 16) // 2) for start, size in ranges]
-        assert middles
-        places = workspace.run(llvm_tool("llvm-addr2line"), "-se", "loops.o", *middles).stdout
+        addresses = [hex(int(start, 16) + i) for start, size in ranges for i in range(int(size, 16))]
+        assert addresses
+        places = workspace.run(llvm_tool("llvm-addr2line"), "-se", "loops.o", *addresses).stdout
         for place in places.splitlines():
             file, line = place.split(" (")[0].rsplit(":", 1)
             assert file == name and (line == "0" or first < int(line) <= first + 4)
-        assert not all(place.endswith(":0") for place in places.splitlines())
+        assert sum(place.endswith(":0") for place in places.splitlines()) < len(addresses) / 2
 
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
