@@ -47,13 +47,19 @@ list(REMOVE_ITEM core_sources ${command_sources} ${binding_sources})
 list(FILTER core_sources EXCLUDE REGEX "/(src/frontends/llvm|src/cc|runtime/guest)/[^/]*$")
 
 # Generated code includes nothing, so it carries the text of these headers.
-foreach(header abi arithmetic)
-  file(READ runtime/${header}.h ${header}_header)
+foreach(header abi arithmetic device/offload)
+  get_filename_component(name ${header} NAME)
+  file(READ runtime/${header}.h ${name}_header)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runtime/${header}.h)
 endforeach()
 configure_file(src/codegen/embedded.cpp.in embedded.cpp @ONLY)
 
-add_library(thalweg_core STATIC ${core_sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
+# Shared, so that a plugin and the program that loads it have one table of expressions and of targets.
+add_library(thalweg_core SHARED ${core_sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
+set_target_properties(thalweg_core PROPERTIES OUTPUT_NAME thalweg CXX_VISIBILITY_PRESET default
+                                              VISIBILITY_INLINES_HIDDEN ON)
+target_compile_options(thalweg_core PRIVATE -fno-semantic-interposition)
+target_link_options(thalweg_core PRIVATE LINKER:-Bsymbolic-functions)
 target_include_directories(thalweg_core PUBLIC src . PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(thalweg_core PUBLIC fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::isl OpenMP::OpenMP_CXX ${highway_sort}
@@ -107,5 +113,5 @@ if(THALWEG_TESTS)
   add_executable(thalweg_tests ${test_sources})
   target_include_directories(thalweg_tests PRIVATE tests/cpp)
   target_compile_definitions(thalweg_tests PRIVATE THALWEG_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
-  target_link_libraries(thalweg_tests PRIVATE thalweg_core GTest::gtest_main)
+  target_link_libraries(thalweg_tests PRIVATE thalweg_core GTest::gtest_main OpenMP::OpenMP_CXX)
 endif()

@@ -8,6 +8,7 @@
 #include "ir/error.h"
 #include "schedule/schedule.h"
 #include "targets/cpu/cpu.h"
+#include "targets/gpu/gpu.h"
 
 namespace thalweg {
 namespace {
@@ -18,6 +19,7 @@ struct Registry {
 
     Registry() {
         for (Target& target : cpu::targets()) add(std::move(target));
+        for (Target& target : gpu::targets()) add(std::move(target));
     }
 
     void add(Target target) {

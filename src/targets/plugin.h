@@ -22,6 +22,8 @@ struct Target {
     codegen::Dispatchers dispatchers;
     // The auto-scheduler, which runs inside the optimiser. It may be empty.
     std::function<Program(const Program&, const Target&, const Machine&, PassContext&)> scheduler;
+    // Set if the code offloads through runtime/device, to the vendor's name there.
+    std::string vendor;
 };
 
 // A name that is taken is a UserError.

@@ -4,7 +4,7 @@
 
 #include "analysis/bounds.h"
 #include "analysis/overwrites.h"
-#include "targets/cpu/maps.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "targets/cpu/maps.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 

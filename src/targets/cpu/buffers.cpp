@@ -5,8 +5,8 @@
 // An array that a slot may hold, or whose size varies, stays in the loop.
 #include <algorithm>
 
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 

@@ -7,8 +7,8 @@
 // their pages, and those that are known to be small stay maps.
 #include <algorithm>
 
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 

@@ -12,17 +12,6 @@
 namespace thalweg::cpu {
 namespace {
 
-Pass on_functions(const char* name, const Machine& machine, Block (*change)(Lowering&, const Block&)) {
-    return {name, [machine, change](Program program, PassContext& context) {
-                for (Function& function : program.functions) {
-                    const Machine usable = machine_for(function, machine);
-                    Lowering lowering{usable, context, NameSource(function), Surroundings(function)};
-                    function.body = change(lowering, function.body);
-                }
-                return program;
-            }};
-}
-
 std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, bool threaded) {
     // Unless a plugin dispatches matmul itself, products wait for choose_blas. Until then they are
     // one statement, so that a map over a batch of them can be threaded.
@@ -86,12 +75,6 @@ Target make_target(const char* name, bool threaded) {
 }
 
 }  // namespace
-
-Block Lowering::rewrite(const Block& block, const std::function<Block(const Stmt&)>& change) {
-    return around.scan(block, [&](const Stmt& stmt) {
-        return change(around.descend(stmt, [&](const Block& inner) { return rewrite(inner, change); }));
-    });
-}
 
 std::vector<Target> targets() {
     return {make_target("sequential", false), make_target("openmp", true)};

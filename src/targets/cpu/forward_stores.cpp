@@ -7,8 +7,8 @@
 // a load of what a masked store wrote waits until that reaches the cache. Stores under a condition stay.
 #include <algorithm>
 
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -10,8 +10,8 @@
 #include <span>
 
 #include "codegen/fields.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

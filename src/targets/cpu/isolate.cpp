@@ -7,8 +7,8 @@
 // registers.
 #include <algorithm>
 
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 

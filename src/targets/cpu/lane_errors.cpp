@@ -1,6 +1,6 @@
 #include "targets/cpu/lane_errors.h"
 
-#include "targets/cpu/maps.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 

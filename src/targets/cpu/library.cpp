@@ -9,8 +9,8 @@
 #include <mutex>
 
 #include "library/library.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -15,8 +15,8 @@
 #include "codegen/prelude.h"
 #include "ir/position_combiner.h"
 #include "targets/cpu/accumulators.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

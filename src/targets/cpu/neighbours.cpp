@@ -13,8 +13,8 @@
 #include <algorithm>
 
 #include "analysis/linear.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // Gives every map the step 1, which the other passes expect. A map keeps the level Thread or Vector that a
 // schedule gave it. For the others, how they run on this machine is decided afresh.
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 
@@ -21,14 +21,8 @@ Block normalise_maps(Lowering& lowering, const Block& body) {
         if (loop == nullptr || !loop->is_map()) return Block{stmt};
         const Level level =
             loop->level == Level::Thread || loop->level == Level::Vector ? loop->level : Level::Map;
-        if (loop->step == 1) return Block{stmt.with(with_range(*loop, loop->begin, loop->end, level))};
-        // Unsigned, since a range with long steps may span more than 2^63.
-        const auto size = [](Expr value) { return cast(Scalar::U64, value); };
-        const Expr later = cast(Scalar::I64, size(loop->end - loop->begin - 1) / size(loop->step));
-        const Expr number = variable(lowering.names.fresh("i"));
-        return Block{stmt.with(
-            Loop{number, 0, select(lt(loop->begin, loop->end), later + 1, 0),
-                 substitute(loop->body, {{loop->index, loop->begin + (number * loop->step)}}), level})};
+        const Loop unit = with_unit_step(*loop, lowering.names);
+        return Block{stmt.with(with_range(unit, unit.begin, unit.end, level))};
     });
 }
 

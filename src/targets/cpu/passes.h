@@ -1,31 +1,14 @@
 // The passes that lower maps for a CPU. Each file says what its pass does; cpu.cpp has their order.
 #pragma once
 
-#include <functional>
-
-#include "analysis/surroundings.h"
 #include "codegen/dispatcher.h"
-#include "ir/builder.h"
-#include "passes/pass.h"
-#include "targets/machine.h"
+#include "targets/lowering.h"
 
 namespace thalweg::cpu {
-
-// What a pass has while it rewrites one function.
-struct Lowering {
-    const Machine& machine;
-    PassContext& context;
-    NameSource names;
-    Surroundings around;
-
-    // Replaces each statement at any depth, children first. `around` knows nothing of new containers.
-    Block rewrite(const Block& block, const std::function<Block(const Stmt&)>& change);
-};
 
 Block clear_arrays(Lowering& lowering, const Block& body);
 Block forward_stores(Lowering& lowering, const Block& body);
 Block normalise_maps(Lowering& lowering, const Block& body);
-Block collapse_maps(Lowering& lowering, const Block& body);
 Block expand_exact_products(Lowering& lowering, const Block& body);
 Block thread_maps(Lowering& lowering, const Block& body);
 Block drop_threads(Lowering& lowering, const Block& body);

@@ -12,7 +12,7 @@
 
 #include "analysis/dependences.h"
 #include "ir/position_combiner.h"
-#include "targets/cpu/maps.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

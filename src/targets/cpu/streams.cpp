@@ -12,7 +12,7 @@
 #include "analysis/linear.h"
 #include "library/library.h"
 #include "schedule/lanes.h"
-#include "targets/cpu/maps.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -12,9 +12,9 @@
 #include "analysis/bounds.h"
 #include "analysis/linear.h"
 #include "targets/cpu/accumulators.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
 #include "targets/cpu/work.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -12,9 +12,9 @@
 #include "passes/row_tables.h"
 #include "schedule/diagonals.h"
 #include "schedule/lanes.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
 #include "targets/cpu/streams.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -18,10 +18,10 @@
 #include "schedule/diagonals.h"
 #include "targets/cpu/alignment.h"
 #include "targets/cpu/delegation.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/passes.h"
 #include "targets/cpu/streams.h"
 #include "targets/cpu/widen.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -12,8 +12,8 @@
 
 #include "schedule/lanes.h"
 #include "targets/cpu/lane_errors.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/wide_values.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "analysis/linear.h"
 #include "ir/rewrite.h"
-#include "targets/cpu/maps.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "analysis/loop_depth.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/strategies.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "analysis/bounds.h"
 #include "analysis/linear.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/strategies.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -10,8 +10,8 @@
 #include <algorithm>
 
 #include "analysis/linear.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/recurrences.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -7,8 +7,8 @@
 // more. A step that reads a new array, as in s[i] *= noise[t, i], is left alone: it would walk down columns.
 #include <algorithm>
 
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/strategies.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

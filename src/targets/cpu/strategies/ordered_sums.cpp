@@ -8,9 +8,9 @@
 
 #include "analysis/bounds.h"
 #include "schedule/diagonals.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/algebra.h"
 #include "targets/cpu/strategies/recurrences.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

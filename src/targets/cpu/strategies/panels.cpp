@@ -9,9 +9,9 @@
 
 #include "analysis/linear.h"
 #include "schedule/diagonals.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/algebra.h"
 #include "targets/cpu/strategies/recurrences.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "analysis/idling.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/strategies.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -2,8 +2,8 @@
 // case, and scratch memory that belongs to the caller.
 #include <algorithm>
 
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/algebra.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -8,8 +8,8 @@
 // Rows with much to compute, or nothing in common, are left alone.
 #include <algorithm>
 
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/strategies.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

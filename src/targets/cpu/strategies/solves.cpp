@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "analysis/linear.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/algebra.h"
 #include "targets/cpu/strategies/recurrences.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -6,9 +6,9 @@
 #include "analysis/lifetimes.h"
 #include "analysis/linear.h"
 #include "analysis/nests.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/recurrences.h"
 #include "targets/cpu/work.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -11,8 +11,8 @@
 #include "analysis/coverage.h"
 #include "analysis/linear.h"
 #include "schedule/diagonals.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/recurrences.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "analysis/bounds.h"
 #include "analysis/linear.h"
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/recurrences.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

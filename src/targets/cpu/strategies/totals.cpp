@@ -6,8 +6,8 @@
 // short.
 #include <algorithm>
 
-#include "targets/cpu/maps.h"
 #include "targets/cpu/strategies/strategies.h"
+#include "targets/maps.h"
 
 namespace thalweg::cpu {
 namespace {

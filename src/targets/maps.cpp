@@ -1,4 +1,4 @@
-#include "targets/cpu/maps.h"
+#include "targets/maps.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "ir/rewrite.h"
 #include "schedule/diagonals.h"
 
-namespace thalweg::cpu {
+namespace thalweg {
 
 const Loop* plain_map(const Stmt& stmt) {
     const auto* loop = stmt.as<Loop>();
@@ -15,6 +15,16 @@ const Loop* plain_map(const Stmt& stmt) {
 
 Loop with_range(const Loop& loop, Expr begin, Expr end, Level level) {
     return {loop.index, begin, end, loop.body, level, loop.step};
+}
+
+Loop with_unit_step(const Loop& loop, NameSource& names) {
+    if (loop.step == 1) return loop;
+    // Unsigned, since a range with long steps may span more than 2^63.
+    const auto size = [](Expr value) { return cast(Scalar::U64, value); };
+    const Expr later = cast(Scalar::I64, size(loop.end - loop.begin - 1) / size(loop.step));
+    const Expr number = variable(names.fresh("i"));
+    return {number, 0, select(lt(loop.begin, loop.end), later + 1, 0),
+            substitute(loop.body, {{loop.index, loop.begin + (number * loop.step)}}), loop.level};
 }
 
 Expr trip_count(const Loop& loop) {
@@ -64,4 +74,4 @@ int total_cost(const Block& block) {
     return cost;
 }
 
-}  // namespace thalweg::cpu
+}  // namespace thalweg

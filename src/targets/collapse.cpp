@@ -8,10 +8,10 @@
 #include <algorithm>
 
 #include "analysis/linear.h"
-#include "targets/cpu/maps.h"
-#include "targets/cpu/passes.h"
+#include "targets/lowering.h"
+#include "targets/maps.h"
 
-namespace thalweg::cpu {
+namespace thalweg {
 namespace {
 
 class Collapser {
@@ -146,4 +146,4 @@ Block collapse_maps(Lowering& lowering, const Block& body) {
     return lowering.rewrite(body, [&](const Stmt& stmt) { return collapser.change(stmt); });
 }
 
-}  // namespace thalweg::cpu
+}  // namespace thalweg

@@ -6,12 +6,14 @@
 #include "analysis/nests.h"
 #include "ir/builder.h"
 
-namespace thalweg::cpu {
+namespace thalweg {
 
 // The statement's loop if it is a map that has no level yet, or null.
 const Loop* plain_map(const Stmt& stmt);
 // `loop` over another range, at another level.
 Loop with_range(const Loop& loop, Expr begin, Expr end, Level level);
+// The same iterations, by an index whose step is 1.
+Loop with_unit_step(const Loop& loop, NameSource& names);
 Expr trip_count(const Loop& loop);
 Container declare_on_stack(Builder& b, Scalar type, const Exprs& shape, std::string_view hint);
 
@@ -26,4 +28,4 @@ int own_cost(const Stmt& stmt);
 // The sum of that at any depth.
 int total_cost(const Block& block);
 
-}  // namespace thalweg::cpu
+}  // namespace thalweg

@@ -1,0 +1,34 @@
+#include "targets/gpu/gpu.h"
+
+#include "targets/gpu/nodes.h"
+#include "targets/gpu/passes.h"
+
+namespace thalweg::gpu {
+namespace {
+
+std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, const Plan& /*plan*/) {
+    std::vector<Pass> passes{expand_library_nodes(target)};
+    passes.push_back(on_functions("collapse-maps", machine, collapse_maps));
+    return passes;
+}
+
+}  // namespace
+
+Target make_target(const std::string& name, const Plan& plan) {
+    register_nodes();
+    Target target{.name = name, .vendor = plan.vendor};
+    target.lowering = [plan](const Target& self, const Machine& machine) {
+        return lowering_passes(self, machine, plan);
+    };
+    target.dialect = [](const Machine& /*machine*/) { return codegen::Dialect(); };
+    return target;
+}
+
+std::vector<Target> targets() {
+    std::vector<Target> all;
+    for (const char* vendor : {"cuda", "rocm", "opencl"})
+        all.push_back(make_target(vendor, plan_for(vendor)));
+    return all;
+}
+
+}  // namespace thalweg::gpu
