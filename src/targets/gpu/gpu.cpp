@@ -2,6 +2,7 @@
 
 #include "targets/gpu/nodes.h"
 #include "targets/gpu/passes.h"
+#include "targets/gpu/strategies/strategies.h"
 
 namespace thalweg::gpu {
 namespace {
@@ -21,6 +22,10 @@ Target make_target(const std::string& name, const Plan& plan) {
         return lowering_passes(self, machine, plan);
     };
     target.dialect = [](const Machine& /*machine*/) { return codegen::Dialect(); };
+    target.scheduler = [plan](const Program& program, const Target& /*self*/, const Machine& machine,
+                              PassContext& context) {
+        return schedule::apply_strategies(program, strategies(machine, plan), context);
+    };
     return target;
 }
 
