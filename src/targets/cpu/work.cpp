@@ -2,6 +2,7 @@
 
 #include "analysis/linear.h"
 #include "ir/rewrite.h"
+#include "targets/lengths.h"
 #include "targets/maps.h"
 
 namespace thalweg::cpu {
@@ -11,29 +12,24 @@ constexpr int operations_per_cycle = 2;
 // Stands in for a length that is known only once the map runs.
 constexpr int64_t guessed_length = 16;
 constexpr int call_cost = 50;
-constexpr int largest_opened_definition = 64;
 
 class Estimator {
 public:
     Estimator(const Stmt& map, int lanes, const Aliases& aliases)
-        : effects_(effects_of(map)), lanes_(lanes), aliases_(aliases) {}
+        : lengths_({map}), lanes_(lanes), aliases_(aliases) {}
 
-    bool uneven = false;
+    bool is_uneven() const { return uneven_ || lengths_.vary(); }
 
     Expr of(const Stmt& stmt) {
         if (const auto* loop = stmt.as<Loop>()) return of(*loop);
-        if (const auto* let = stmt.as<Let>(); let != nullptr && let->value.type() == Scalar::I64) {
-            const Expr value = substitute(let->value, typical_);
-            if (!value->loads && value->size <= largest_opened_definition) typical_[let->variable] = value;
-            if (value != let->value) moving_.insert(let->variable);
-        }
+        if (const auto* let = stmt.as<Let>()) lengths_.learn(*let);
         Expr work = own_cost(stmt) * lanes_;
         for_each_block(stmt, [&](const Block& block) { work = work + of(block); });
         if (const auto* node = stmt.as<Library>()) work = work + of(*node);
         if (stmt.as<Call>() != nullptr) work = work + (call_cost * lanes_);
-        if (stmt.as<Exit>() != nullptr) uneven = true;
+        if (stmt.as<Exit>() != nullptr) uneven_ = true;
         if (stmt.as<While>() != nullptr || stmt.as<Call>() != nullptr) {
-            uneven = true;
+            uneven_ = true;
             work = work * guessed_length;
         }
         return work;
@@ -46,18 +42,10 @@ private:
         return sum.expr();
     }
 
-    // A length for the middle iteration of the loops around it.
-    Expr length(Expr exact) {
-        const Expr typical = substitute(exact, typical_);
-        const bool known = is_invariant(typical, effects_);
-        uneven = uneven || !known || contains(exact, [&](Expr part) { return moving_.contains(part); });
-        return known ? typical : guessed_length;
-    }
+    Expr length(Expr exact) { return lengths_.of(exact, guessed_length); }
 
     Expr of(const Loop& loop) {
-        const Expr count = length(trip_count(loop));
-        typical_[loop.index] = substitute(loop.begin, typical_) + (count / 2 * loop.step);
-        moving_.insert(loop.index);
+        const Expr count = lengths_.enter(loop, guessed_length);
         const bool vectors = loop.is_map() && !has_loop(loop.body);
         return count * (vectors ? Expr(std::max(total_cost(loop.body), 1)) : of(loop.body) + lanes_);
     }
@@ -72,11 +60,10 @@ private:
                              aliases_.container(node.containers[1]).shape[1]);
     }
 
-    Effects effects_;
+    TypicalLengths lengths_;
     int lanes_;
     const Aliases& aliases_;
-    ExprMap typical_;
-    std::unordered_set<Expr> moving_;
+    bool uneven_ = false;
 };
 
 int lanes_of(const Machine& machine) {
@@ -92,7 +79,7 @@ int64_t work_per_cycle(const Machine& machine) {
 Work estimate_work(const Stmt& map, const Machine& machine, const Aliases& aliases) {
     Estimator estimator(map, lanes_of(machine), aliases);
     const Expr amount = estimator.of(map);
-    return {amount, estimator.uneven};
+    return {amount, estimator.is_uneven()};
 }
 
 }  // namespace thalweg::cpu

@@ -7,9 +7,11 @@
 namespace thalweg::gpu {
 namespace {
 
-std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, const Plan& /*plan*/) {
+std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, const Plan& plan) {
     std::vector<Pass> passes{expand_library_nodes(target)};
     passes.push_back(on_functions("collapse-maps", machine, collapse_maps));
+    passes.push_back({"prepare-placement", [](const Program& program, PassContext& /*context*/) { return prepare_placement(program); }});
+    passes.push_back({"place-data", [plan](const Program& program, PassContext& context) { return place_data(program, plan, context); }});
     return passes;
 }
 

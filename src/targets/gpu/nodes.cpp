@@ -44,6 +44,7 @@ void register_nodes() {
     std::call_once(once, [] {
         register_library_node(bookkeeping("pays", 0, 3));
         register_library_node(bookkeeping("attach", 1, 0));
+        register_library_node(bookkeeping("overwrites", 1, 0));
         register_library_node(bookkeeping("to_device", 1, 1));
         register_library_node(bookkeeping("to_host", 1, 1));
         register_library_node({Name("device_matmul"), taking(4, 0),

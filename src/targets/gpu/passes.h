@@ -10,6 +10,10 @@ namespace thalweg::gpu {
 // Passes that make kernels leave alone those that are made already.
 Block form_kernels(Lowering& lowering, const Plan& plan, const Block& body);
 
+// Notes what is easier to see in maps than in kernels: the node `pays` first in the entry, and a Sequence with
+// the node `overwrites` around some outermost maps. It comes just before form_kernels(), which passes both on.
+Program prepare_placement(const Program& program);
+// Comes last. It leaves no kernel that writes a register or uses the host's stack.
 Program place_data(const Program& program, const Plan& plan, PassContext& context);
 
 }  // namespace thalweg::gpu

@@ -22,6 +22,9 @@ struct Plan {
     // One block does this many operations in the time that a launch takes.
     int64_t launch_operations = 64 << 10;
 
+    // Otherwise each launch has its arrays copied to the device before it, and back after it.
+    bool keeps_data = true;
+
     bool has_blas = false;
     bool has_async_copies = false;  // from main to shared memory
     bool has_tensor_cores = false;

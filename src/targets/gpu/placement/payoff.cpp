@@ -1,0 +1,124 @@
+// Estimates what a call would do on the device, for the runtime to weigh against the copies and launches.
+// The numbers are f64, since products of lengths may pass any integer.
+
+#include <algorithm>
+
+#include "targets/gpu/placement/steps.h"
+#include "targets/lengths.h"
+#include "targets/maps.h"
+
+namespace thalweg::gpu {
+namespace {
+
+// Stands in for a length that is known only once the program runs.
+constexpr int64_t guessed_length = 1024;
+
+Expr real(Expr value) {
+    return cast(Scalar::F64, value);
+}
+
+Expr plus(Expr a, Expr b) {
+    return a == real(0) ? b : b == real(0) ? a : a + b;
+}
+
+Expr times(Expr a, Expr count) {
+    return a == real(0) ? a : a * real(count);
+}
+
+struct Amount {
+    Expr operations = real(0);
+    Expr launches = real(0);
+
+    Amount operator+(const Amount& other) const {
+        return {plus(operations, other.operations), plus(launches, other.launches)};
+    }
+    Amount operator*(Expr count) const { return {times(operations, count), times(launches, count)}; }
+};
+
+// Of two arms, which are often versions of one nest, the one with more work.
+Amount larger(const Amount& a, const Amount& b) {
+    if (a.operations == real(0) || b.operations == real(0)) return a + b;
+    if (a.operations == b.operations) return a;
+    return {max(a.operations, b.operations), select(lt(a.operations, b.operations), b.launches, a.launches)};
+}
+
+class Estimator {
+public:
+    Estimator(const Program& program, const Function& function, std::vector<Name> callers)
+        : program_(program), lengths_(function.body), callers_(std::move(callers)) {
+        callers_.push_back(function.name);
+        // A map over as many elements as a filter has left is taken to be as long as the arguments.
+        if (function.arrays.empty()) longest_ = guessed_length * guessed_length;
+        for (const ArrayParameter& array : function.arrays)
+            longest_ = max(longest_, product(array.container.shape));
+    }
+
+    Amount of(const Block& block, bool in_map) {
+        Amount sum;
+        int own = 0;
+        for (const Stmt& stmt : block) {
+            sum = sum + inside(stmt, in_map);
+            own += own_cost(stmt);
+        }
+        return in_map ? sum + Amount{real(own)} : sum;
+    }
+
+    bool recurses() const { return recurses_; }
+
+private:
+    Amount inside(const Stmt& stmt, bool in_map) {
+        if (const auto* let = stmt.as<Let>()) lengths_.learn(*let);
+        if (const auto* loop = stmt.as<Loop>()) return of(*loop, in_map);
+        if (const auto* call = stmt.as<Call>()) return of(*call, in_map);
+        if (const auto* loop = stmt.as<While>()) return of(loop->body, in_map) * guessed_length;
+        Amount most;
+        for_each_block(stmt, [&](const Block& block) { most = larger(most, of(block, in_map)); });
+        return most;
+    }
+
+    Amount of(const Loop& loop, bool in_map) {
+        const bool launches = loop.is_map() && !in_map;
+        const Expr count = lengths_.enter(loop, launches ? longest_ : guessed_length);
+        const Amount all = of(loop.body, in_map || launches) * count;
+        return launches ? all + Amount{real(0), real(1)} : all;
+    }
+
+    Amount of(const Call& call, bool in_map) {
+        if (std::ranges::count(callers_, call.function) > 0 || callers_.size() > deepest_call) {
+            recurses_ = true;
+            return {};
+        }
+        const Function& callee = *std::ranges::find(program_.functions, call.function, &Function::name);
+        Estimator inner(program_, callee, callers_);
+        const Amount once = inner.of(callee.body, in_map);
+        ExprMap arguments;
+        for (size_t i = 0; i < callee.scalars.size(); i++) {
+            const Expr guess = integer(callee.scalars[i].type(), guessed_length);
+            arguments[callee.scalars[i]] = lengths_.of(call.arguments[i], guess);
+        }
+        const Amount known{substitute(once.operations, arguments), substitute(once.launches, arguments)};
+        return inner.recurses() ? known * guessed_length : known;
+    }
+
+    // Keeps a wide tree of calls from costing exponential time.
+    static constexpr size_t deepest_call = 4;
+
+    const Program& program_;
+    TypicalLengths lengths_;
+    std::vector<Name> callers_;
+    Expr longest_ = guessed_length;
+    bool recurses_ = false;
+};
+
+}  // namespace
+
+Stmt estimate_payoff(const Program& program) {
+    const Function& entry = program.functions[0];
+    const Amount amount = Estimator(program, entry, {}).of(entry.body, false);
+    Expr bytes = real(0);
+    for (const ArrayParameter& array : entry.arrays)
+        bytes = plus(bytes, real(product(array.container.shape) * size_of(array.container.type.scalar)));
+    return Stmt({Library{Name("pays"), {amount.operations, amount.launches, bytes}}, entry.location, {}});
+}
+
+}  // namespace thalweg::gpu

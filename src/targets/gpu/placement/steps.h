@@ -1,0 +1,20 @@
+// The steps of prepare_placement() and place_data(). Each file says what its step does.
+#pragma once
+
+#include "passes/pass.h"
+#include "targets/gpu/plan.h"
+
+namespace thalweg::gpu {
+
+// The node `pays` for a program whose maps have yet to become kernels.
+Stmt estimate_payoff(const Program& program);
+Block mark_overwrites(const Function& function);
+// The container that a marked Sequence writes whole, or null.
+Name overwritten_by(const Stmt& stmt);
+
+Program move_scalar_statements(Program program, const Plan& plan);
+Program merge_small_kernels(Program program);
+Program make_cells(Program program);
+Program insert_transfers(Program program, const Plan& plan, PassContext& context);
+
+}  // namespace thalweg::gpu
