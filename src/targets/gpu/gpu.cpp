@@ -10,8 +10,15 @@ namespace {
 std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, const Plan& plan) {
     std::vector<Pass> passes{expand_library_nodes(target)};
     passes.push_back(on_functions("collapse-maps", machine, collapse_maps));
-    passes.push_back({"prepare-placement", [](const Program& program, PassContext& /*context*/) { return prepare_placement(program); }});
-    passes.push_back({"place-data", [plan](const Program& program, PassContext& context) { return place_data(program, plan, context); }});
+    passes.push_back({"prepare-placement", [](const Program& program, PassContext& /*context*/) {
+                          return prepare_placement(program);
+                      }});
+    passes.push_back(on_functions("form-kernels", machine, [plan](Lowering& lowering, const Block& body) {
+        return form_kernels(lowering, plan, body);
+    }));
+    passes.push_back({"place-data", [plan](const Program& program, PassContext& context) {
+                          return place_data(program, plan, context);
+                      }});
     return passes;
 }
 

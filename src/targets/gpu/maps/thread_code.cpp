@@ -6,6 +6,7 @@
 #include "analysis/dependences.h"
 #include "analysis/nests.h"
 #include "analysis/overwrites.h"
+#include "targets/cpu/accumulators.h"
 #include "targets/gpu/kernel.h"
 #include "targets/maps.h"
 
@@ -16,7 +17,9 @@ constexpr int64_t most_stack_bytes = 512;
 
 bool needs_scratch(const Container& declared) {
     if (declared.space == Space::Register) return false;
-    const auto is_small = [](Expr extent) { return as_integer(extent).value_or(max_extent) <= most_stack_bytes; };
+    const auto is_small = [](Expr extent) {
+        return as_integer(extent).value_or(max_extent) <= most_stack_bytes;
+    };
     return !std::ranges::all_of(declared.shape, is_small) ||
            !is_small(product(declared.shape) * size_of(declared.type.scalar));
 }
@@ -38,12 +41,12 @@ void ThreadCode::emit(const Block& block) {
     const Location outer = b.location;
     for (const Stmt& stmt : block) {
         b.location = stmt->location;
-        emit(stmt);
+        emit_one(stmt);
     }
     b.location = outer;
 }
 
-void ThreadCode::emit(const Stmt& stmt) {
+void ThreadCode::emit_one(const Stmt& stmt) {
     const auto* tasklet = stmt.as<Tasklet>();
     const auto* loop = stmt.as<Loop>();
     const auto* view = stmt.as<View>();
@@ -90,7 +93,8 @@ void ThreadCode::bind(Container container, const Container& memory, Expr offset)
 void ThreadCode::update(const Stmt& original, Exprs targets, const Exprs& values) {
     const std::shared_ptr<const Combiner>& combiner = original.as<Tasklet>()->combiner;
     const auto backward = std::views::reverse(diverted);
-    if (const auto found = std::ranges::find(backward, original, &Reduction::update); found != backward.end()) {
+    if (const auto found = std::ranges::find(backward, original, &Reduction::update);
+        found != backward.end()) {
         // The thread's own places, so the update is a plain one.
         b.emit(Tasklet{found->targets, values, combiner});
     } else if (std::ranges::count(atomic, original) == 0) {
@@ -126,7 +130,7 @@ void ThreadCode::merge(const Reduction& reduction, const Exprs& values) {
 std::vector<Exprs> ThreadCode::gather(const std::vector<Reduction>& reductions, const Builder::Body& body) {
     std::vector<Exprs> totals;
     for (const Reduction& reduction : reductions) {
-        totals.push_back(declare_identity(b, reduction.combiner()));
+        totals.push_back(cpu::declare_identity(b, reduction.combiner()));
         diverted.push_back({reduction.update, totals.back()});
     }
     body();
@@ -134,17 +138,20 @@ std::vector<Exprs> ThreadCode::gather(const std::vector<Reduction>& reductions, 
     return totals;
 }
 
-// A long sum that must be pairwise is taken in pieces, so that neither they nor their totals make long chains.
+// A long sum that must be pairwise is taken in pieces, so that neither they nor their totals make long
+// chains.
 std::vector<Exprs> ThreadCode::accumulate(const std::vector<Reduction>& reductions, Expr count,
                                           const std::function<void(Expr)>& body) {
     const auto is_pairwise = [](const Reduction& reduction) { return reduction.combiner().pairwise; };
-    if (std::ranges::none_of(reductions, is_pairwise) || as_integer(count).value_or(max_extent) <= longest_chain)
+    if (std::ranges::none_of(reductions, is_pairwise) ||
+        as_integer(count).value_or(max_extent) <= longest_chain)
         return gather(reductions, [&] { b.loop(0, count, body); });
     return gather(reductions, [&] {
         count = b.let(count, "count");
         // 64 terms, or about the square root of a count past 2^14.
         Expr shift = 6;
-        for (const int power : {14, 18, 22}) shift = shift + (2 * cast(Scalar::I64, lt(int64_t{1} << power, count)));
+        for (const int power : {14, 18, 22})
+            shift = shift + (2 * cast(Scalar::I64, lt(int64_t{1} << power, count)));
         shift = b.let(shift, "shift");
         const Expr length = b.let(apply(Op::Shl, {1, shift}), "length");
         b.loop(0, apply(Op::Shr, {count + (length - 1), shift}), [&](Expr piece) {

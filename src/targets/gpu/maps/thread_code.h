@@ -36,7 +36,7 @@ public:
     void merge(const Reduction& reduction, const Exprs& values);
 
 private:
-    void emit(const Stmt& stmt);
+    void emit_one(const Stmt& stmt);
     void emit_map(const Loop& map);
     void declare(const Stmt& stmt, Container container);
     void update(const Stmt& original, Exprs targets, const Exprs& values);
