@@ -43,6 +43,7 @@ endif()
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp runtime/*.cpp)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/runtime/(device|store)/[^/]*$")
 list(REMOVE_ITEM core_sources ${command_sources} ${binding_sources})
 list(FILTER core_sources EXCLUDE REGEX "/(src/frontends/llvm|src/cc|runtime/guest)/[^/]*$")
 
@@ -54,6 +55,8 @@ foreach(header abi arithmetic device/offload)
 endforeach()
 configure_file(src/codegen/embedded.cpp.in embedded.cpp @ONLY)
 
+add_subdirectory(runtime/device)
+
 # Shared, so that a plugin and the program that loads it have one table of expressions and of targets.
 add_library(thalweg_core SHARED ${core_sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 set_target_properties(thalweg_core PROPERTIES OUTPUT_NAME thalweg CXX_VISIBILITY_PRESET default
@@ -61,7 +64,7 @@ set_target_properties(thalweg_core PROPERTIES OUTPUT_NAME thalweg CXX_VISIBILITY
 target_compile_options(thalweg_core PRIVATE -fno-semantic-interposition)
 target_link_options(thalweg_core PRIVATE LINKER:-Bsymbolic-functions)
 target_include_directories(thalweg_core PUBLIC src . PRIVATE ${xxhash_INCLUDE_DIRS})
-target_link_libraries(thalweg_core PUBLIC fmt::fmt
+target_link_libraries(thalweg_core PUBLIC fmt::fmt thalweg_device
                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::isl OpenMP::OpenMP_CXX ${highway_sort}
                               ${CMAKE_DL_LIBS})
 

@@ -30,6 +30,9 @@ std::string describe(std::string_view vendor);
 // Throws an Error that says what is missing, unless there is a device to run on.
 void require_device(std::string_view vendor);
 
+// Vendors' libraries are looked for here, before the loader's path and the usual places of their toolkits.
+void add_library_folder(const std::string& folder);
+
 // Memory on the device, which goes back to its pool, or to whoever lent it, with the last reference.
 struct Memory {
     void* handle = nullptr;  // an address, or OpenCL's cl_mem
@@ -37,6 +40,8 @@ struct Memory {
 };
 
 std::shared_ptr<const Memory> allocate(std::string_view vendor, size_t bytes);
+// Gives the pools' idle memory back to the drivers.
+void trim();
 // Both wait for earlier work on the device, and for the copy.
 void upload(std::string_view vendor, const Memory& to, size_t offset, const void* from, size_t bytes);
 void download(std::string_view vendor, void* to, const Memory& from, size_t offset, size_t bytes);
@@ -47,6 +52,8 @@ void* stream(std::string_view vendor);
 int device_number(std::string_view vendor);
 void synchronise(std::string_view vendor);
 void make_wait(std::string_view vendor, void* other_stream);
+// Waits for the streams of other libraries too.
+void synchronise_device(std::string_view vendor);
 
 // Host addresses that stand for data on the device. The host memory is scratch.
 struct Resident {
@@ -59,6 +66,15 @@ struct Resident {
 // A module that has been compiled for the device and loaded. Binaries are kept in `cache_folder`, if any.
 class Code;
 std::shared_ptr<const Code> load(const thalweg_module& module, const std::string& cache_folder);
+
+// Compiles with NVRTC or hipRTC as load() would, but for an architecture such as "sm_90", and with no device.
+// NVRTC's log has ptxas's report on registers and spills. Throws an Error with the log if that fails.
+struct Compiled {
+    std::string binary;
+    std::string log;
+};
+Compiled compile_for(std::string_view vendor, const std::string& architecture, const std::string& source,
+                     bool fastmath = false);
 
 struct Call {
     const Code& code;
@@ -83,8 +99,9 @@ struct Counts {
     int64_t downloads = 0;
     int64_t uploaded_bytes = 0;
     int64_t downloaded_bytes = 0;
-    int64_t allocations = 0;  // those that the pool could not serve
-    int64_t live_bytes = 0;   // on devices, outside the pools
+    int64_t allocations = 0;   // those that the pool could not serve
+    int64_t live_bytes = 0;    // on devices, outside the pools
+    int64_t compilations = 0;  // of modules that were not in the cache
 };
 Counts counts();
 

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "driver/driver.h"
 #include "ir/error.h"
+#include "runtime/device/device.h"
 #include "runtime/threads.h"
 #include "targets/machine.h"
 #include "toolchain/compiler.h"
@@ -74,6 +75,7 @@ std::string describe_installation() {
     row("BLAS",
         "the Python package loads scipy-openblas32; it serves linalg, and products that a schedule leaves "
         "alone");
+    for (const std::string& vendor : device::vendors()) row(vendor.c_str(), device::describe(vendor));
     return text;
 }
 

@@ -14,9 +14,6 @@
 #include <cpuid.h>
 #endif
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 namespace thalweg::toolchain {
 namespace {
 
@@ -86,11 +83,6 @@ std::string processor() {
 #endif
 
 }  // namespace
-
-std::string digest(std::string_view bytes) {
-    const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-    return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
 
 const std::string& build_identity() {
     static const std::string identity = [] {

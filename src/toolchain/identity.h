@@ -2,13 +2,13 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+
+#include "runtime/store/digest.h"
 
 namespace thalweg::toolchain {
 
-// XXH3's 128 bits, as 32 hexadecimal digits.
-std::string digest(std::string_view bytes);
-constexpr size_t digest_length = 32;
+using store::digest;
+using store::digest_length;
 
 // Differs between any two builds of Thalweg.
 const std::string& build_identity();

@@ -3,36 +3,18 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
-#include <atomic>
-#include <cstdio>
 #include <optional>
 
 #include "ir/error.h"
-#include "toolchain/cache.h"
+#include "runtime/store/cache.h"
 #include "toolchain/compiler.h"
 #include "toolchain/identity.h"
 
 namespace thalweg::toolchain {
 namespace {
 
-std::string default_cache_folder() {
-    const std::string base = environment("XDG_CACHE_HOME");
-    if (base.starts_with('/')) return base + "/thalweg";
-    const std::string home = environment("HOME");
-    return home.empty() ? "" : home + "/.cache/thalweg";
-}
-
-// A cache that does not work costs time but nothing else, so it is only worth one warning.
-void try_cache(const Settings& settings, const std::function<void()>& action) {
-    static std::atomic_flag warned;
-    try {
-        action();
-    } catch (const UserError& error) {
-        if (warned.test_and_set()) return;
-        std::fprintf(stderr, "thalweg: cannot cache compiled code in %s (%s); set THALWEG_CACHE_DIR\n",
-                     settings.cache_folder.c_str(), error.what());
-    }
-}
+using store::Cache;
+using store::try_cache;
 
 std::shared_ptr<const SharedObject> open_object(const std::string& path) {
     void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -57,8 +39,7 @@ void* SharedObject::symbol(const std::string& name) const {
 }
 
 Settings settings_from_environment() {
-    return {.compiler = environment("CC", "cc"),
-            .cache_folder = environment("THALWEG_CACHE_DIR", default_cache_folder())};
+    return {.compiler = environment("CC", "cc"), .cache_folder = store::cache_folder_from_environment()};
 }
 
 std::shared_ptr<const SharedObject> load(std::string_view key, const std::function<Recipe()>& recipe,
@@ -67,7 +48,8 @@ std::shared_ptr<const SharedObject> load(std::string_view key, const std::functi
     const std::string name =
         digest(digest(key) + digest(compiler.identity) + build_identity() + machine_identity());
     std::optional<Cache> cache;
-    if (!settings.cache_folder.empty()) try_cache(settings, [&] { cache.emplace(settings.cache_folder); });
+    if (!settings.cache_folder.empty())
+        try_cache(settings.cache_folder, [&] { cache.emplace(settings.cache_folder); });
     if (auto object = open_entry(cache, name)) return object;
 
     const Recipe inputs = recipe();
@@ -75,7 +57,7 @@ std::shared_ptr<const SharedObject> load(std::string_view key, const std::functi
     const std::string built = build(compiler, inputs, folder);
     if (cache) {
         // Profilers can read code whose file stays, so the entry is preferred to the temporary file.
-        try_cache(settings, [&] { cache->store(name, read_file(built).value_or("")); });
+        try_cache(settings.cache_folder, [&] { cache->store(name, read_file(built).value_or("")); });
         auto object = open_entry(cache, name);
         cache->shrink_to(settings.cache_limit);
         if (object) return object;

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/store/cache.h"
+
 namespace thalweg::toolchain {
 
 // Built by `CC -shared -fPIC compile_flags... sources... link_flags...`.
@@ -35,7 +37,7 @@ private:
 struct Settings {
     std::string compiler;      // words, quoted as for a shell
     std::string cache_folder;  // empty for no cache
-    uintmax_t cache_limit = uintmax_t{128} << 20;
+    uintmax_t cache_limit = store::usual_cache_limit;
 };
 
 // From CC, THALWEG_CACHE_DIR, XDG_CACHE_HOME and HOME, as they are now.

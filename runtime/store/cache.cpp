@@ -1,32 +1,35 @@
-#include "toolchain/cache.h"
+#include "runtime/store/cache.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
+#include <stdexcept>
 #include <tuple>
 #include <vector>
 
-#include "ir/error.h"
-#include "toolchain/identity.h"
-
-namespace thalweg::toolchain {
+namespace thalweg::store {
 namespace {
+
+struct Failure : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
 
 // Names the subfolder and is part of each entry's seal.
 constexpr std::string_view format_version = "objects-v1";
 constexpr std::string_view entry_suffix = ".so";
 constexpr std::string_view draft_suffix = ".draft-XXXXXX";
 
-// Follows the shared object in its file, where the loader does not look.
-std::string seal(const std::string& key_digest, std::string_view shared_object) {
-    return fmt::format("\nthalweg {} {} {}\n", format_version, key_digest, digest(shared_object));
+// Follows the contents in their file, where the loader does not look.
+std::string seal(const std::string& key_digest, std::string_view contents) {
+    return "\nthalweg " + std::string(format_version) + " " + key_digest + " " + digest(contents) + "\n";
 }
 
 bool is_private(const Descriptor& file, mode_t kind) {
@@ -47,9 +50,9 @@ Descriptor open_private_folder(const std::string& path) {
     Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (folder.number() < 0) {
         if (errno == ENOENT) errno = reason;
-        throw UserError(last_error());
+        throw Failure(last_error());
     }
-    if (!is_private(folder, S_IFDIR)) throw UserError("other users can write to " + path);
+    if (!is_private(folder, S_IFDIR)) throw Failure("other users can write to " + path);
     return folder;
 }
 
@@ -69,38 +72,43 @@ bool is_abandoned_draft(std::string_view suffix, const struct stat& status) {
 }  // namespace
 
 Cache::Cache(const std::string& folder)
-    : folder_(open_private_folder(fmt::format("{}/{}", folder, format_version))) {}
+    : folder_(open_private_folder(folder + "/" + std::string(format_version))) {}
 
 // Goes through the descriptor that was checked, so it does not matter who can rename the folders
 // above. The loader tells objects apart by path; the digest in the name keeps that sound.
 std::string Cache::path(const std::string& name) const {
-    return fmt::format("/proc/self/fd/{}/{}", folder_.number(), name);
+    return "/proc/self/fd/" + std::to_string(folder_.number()) + "/" + name;
 }
 
 std::optional<std::string> Cache::find(const std::string& key_digest) const {
-    std::string entry = path(key_digest + std::string(entry_suffix));
+    if (!read(key_digest)) return std::nullopt;
+    return path(key_digest + std::string(entry_suffix));
+}
+
+std::optional<std::string> Cache::read(const std::string& key_digest) const {
+    const std::string entry = path(key_digest + std::string(entry_suffix));
     const Descriptor file(open(entry.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     if (!is_private(file, S_IFREG)) return std::nullopt;
     const std::string bytes = read_all(file).value_or("");
     const size_t seal_length = seal(key_digest, "").size();
     if (bytes.size() <= seal_length) return std::nullopt;
-    const std::string_view shared_object(bytes.data(), bytes.size() - seal_length);
-    if (!bytes.ends_with(seal(key_digest, shared_object))) return std::nullopt;
+    const std::string_view contents(bytes.data(), bytes.size() - seal_length);
+    if (!bytes.ends_with(seal(key_digest, contents))) return std::nullopt;
     futimens(file.number(), nullptr);
-    return entry;
+    return std::string(contents);
 }
 
 // Nothing is synced: an entry torn by a power cut fails its seal.
-void Cache::store(const std::string& key_digest, const std::string& shared_object) const {
+void Cache::store(const std::string& key_digest, const std::string& contents) const {
     const std::string entry = path(key_digest + std::string(entry_suffix));
     std::string draft = path(key_digest + std::string(draft_suffix));
     const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
-    if (file.number() < 0) throw UserError(last_error());
-    if (!write_all(file, shared_object + seal(key_digest, shared_object)) ||
+    if (file.number() < 0) throw Failure(last_error());
+    if (!write_all(file, contents + seal(key_digest, contents)) ||
         rename(draft.c_str(), entry.c_str()) != 0) {
         const std::string reason = last_error();
         unlink(draft.c_str());
-        throw UserError(reason);
+        throw Failure(reason);
     }
 }
 
@@ -128,4 +136,24 @@ void Cache::shrink_to(uintmax_t bytes) const {
     }
 }
 
-}  // namespace thalweg::toolchain
+void try_cache(const std::string& folder, const std::function<void()>& action) {
+    static std::atomic_flag warned;
+    try {
+        action();
+    } catch (const Failure& error) {
+        if (warned.test_and_set()) return;
+        std::fprintf(stderr, "thalweg: cannot cache compiled code in %s (%s); set THALWEG_CACHE_DIR\n",
+                     folder.c_str(), error.what());
+    }
+}
+
+std::string cache_folder_from_environment() {
+    const std::string base = environment("XDG_CACHE_HOME");
+    const std::string home = environment("HOME");
+    const std::string usual = base.starts_with('/') ? base + "/thalweg"
+                              : home.empty()        ? ""
+                                                    : home + "/.cache/thalweg";
+    return environment("THALWEG_CACHE_DIR", usual);
+}
+
+}  // namespace thalweg::store
