@@ -40,12 +40,14 @@ if(THALWEG_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+include(cmake/install.cmake)
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp runtime/*.cpp)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/runtime/(device|store)/[^/]*$")
 list(REMOVE_ITEM core_sources ${command_sources} ${binding_sources})
-list(FILTER core_sources EXCLUDE REGEX "/(src/frontends/llvm|src/cc|runtime/guest)/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/(src/frontends/llvm|src/cc|runtime/guest|runtime/openmp)/[^/]*$")
 
 # Generated code includes nothing, so it carries the text of these headers.
 foreach(header abi arithmetic device/offload)
@@ -62,18 +64,25 @@ add_library(thalweg_core SHARED ${core_sources} ${PROJECT_BINARY_DIR}/embedded.c
 set_target_properties(thalweg_core PROPERTIES OUTPUT_NAME thalweg CXX_VISIBILITY_PRESET default
                                               VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(thalweg_core PRIVATE -fno-semantic-interposition)
-target_link_options(thalweg_core PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(thalweg_core PRIVATE LINKER:-Bsymbolic-functions,--as-needed)
 target_include_directories(thalweg_core PUBLIC src . PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(thalweg_core PUBLIC fmt::fmt thalweg_device
                       PRIVATE nlohmann_json::nlohmann_json PkgConfig::isl OpenMP::OpenMP_CXX ${highway_sort}
                               ${CMAKE_DL_LIBS})
+install_library(thalweg_core)
+include(cmake/package.cmake)
 
-set(commands_folder $<IF:$<BOOL:${SKBUILD}>,${SKBUILD_SCRIPTS_DIR},bin>)
+# For whatever runs generated code; see runtime/supplied_team.h.
+add_library(thalweg_team OBJECT runtime/openmp/team.cpp)
+target_include_directories(thalweg_team PRIVATE .)
+target_link_libraries(thalweg_team PRIVATE OpenMP::OpenMP_CXX)
+
 if(command_sources)
   add_executable(thalweg ${command_sources})
   target_compile_definitions(thalweg PRIVATE THALWEG_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(thalweg PRIVATE thalweg_core CLI11::CLI11)
-  install(TARGETS thalweg DESTINATION ${commands_folder})
+  target_link_libraries(thalweg PRIVATE thalweg_core thalweg_team CLI11::CLI11)
+  set_target_properties(thalweg PROPERTIES INSTALL_RPATH $ORIGIN/../${libraries_folder})
+  install(TARGETS thalweg DESTINATION ${prefix}bin)
 endif()
 
 if(THALWEG_LLVM)
@@ -101,12 +110,15 @@ if(THALWEG_PYTHON AND binding_sources)
   # The call dispatcher is here, so speed matters more than size.
   nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
   target_compile_definitions(_core PRIVATE THALWEG_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(_core PRIVATE thalweg_core Python::NumPy)
+  target_link_libraries(_core PRIVATE thalweg_core thalweg_team Python::NumPy)
   if(SKBUILD)
+    set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/${libraries_folder})
     install(TARGETS _core DESTINATION thalweg)
   else()
     # PYTHONPATH=python then finds a whole package.
-    set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/thalweg)
+    set(package ${PROJECT_SOURCE_DIR}/python/thalweg)
+    file(RELATIVE_PATH build_tree ${package} ${PROJECT_BINARY_DIR})
+    set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} BUILD_RPATH $ORIGIN/${build_tree})
   endif()
 endif()
 
@@ -116,5 +128,5 @@ if(THALWEG_TESTS)
   add_executable(thalweg_tests ${test_sources})
   target_include_directories(thalweg_tests PRIVATE tests/cpp)
   target_compile_definitions(thalweg_tests PRIVATE THALWEG_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
-  target_link_libraries(thalweg_tests PRIVATE thalweg_core GTest::gtest_main OpenMP::OpenMP_CXX)
+  target_link_libraries(thalweg_tests PRIVATE thalweg_core thalweg_team GTest::gtest_main OpenMP::OpenMP_CXX)
 endif()

@@ -1,5 +1,5 @@
-// Starts threads on one function, and waits for them. The library's team is in team.cpp, and that of C
-// programs in guest/team.cpp.
+// Starts threads on one function, and waits for them. The library's team is in supplied_team.cpp, and that
+// of C programs in guest/team.cpp.
 #pragma once
 
 namespace thalweg::runtime {

@@ -6,7 +6,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/dispatcher.h"
+#include "ir/error.h"
 #include "ir/text.h"
+#include "plugins/loader.h"
 #include "runtime/blas.h"
 #include "runtime/memory.h"
 
@@ -51,6 +53,21 @@ nb::tuple translate_call(nb::handle self, const nb::tuple& arguments, const nb::
     return nb::make_tuple(translation.source, remarks, translation.schedule);
 }
 
+// Paths, and whatever a plugin says, may be in any encoding.
+nb::object decoded(const std::string& text) {
+    return nb::steal(PyUnicode_DecodeFSDefault(text.c_str()));
+}
+
+nb::tuple load_plugin_at(const nb::bytes& path) try {
+    const Plugin plugin = load_plugin({path.c_str(), path.size()});
+    return nb::make_tuple(decoded(plugin.name), decoded(plugin.version), decoded(plugin.path),
+                          plugin.targets);
+} catch (const UserError& error) {
+    PyErr_SetObject(nb::module_::import_("thalweg._plugins").attr("PluginError").ptr(),
+                    decoded(error.what()).ptr());
+    throw nb::python_error();
+}
+
 void define(nb::module_& module) {
     if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
     watch_error_state(nb::module_::import_("thalweg._errors").attr("error_state_variable")());
@@ -71,6 +88,8 @@ void define(nb::module_& module) {
                        const nb::dict& keywords) { return to_text(program_for(self, arguments, keywords)); })
         .def("_version_count", &Dispatcher::version_count);
     module.def("target_names", target_names);
+    module.def("load_plugin", load_plugin_at);
+    module.def("cmake_folder", [] { return decoded(cmake_folder()); });
     module.def("set_blas_library", [](const nb::bytes& path) { runtime::set_blas_library(path.c_str()); });
     module.def("live_blocks", [] { return runtime::live_blocks(); });
     module.attr("version") = THALWEG_VERSION;

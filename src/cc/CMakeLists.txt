@@ -1,8 +1,9 @@
 # The drivers. They link no library but the standard ones, so that they start quickly.
-add_custom_command(OUTPUT digest.c DEPENDS thalweg_llvm digest.cmake VERBATIM
-                   COMMAND ${CMAKE_COMMAND} -Dplugin=$<TARGET_FILE:thalweg_llvm> -Doutput=digest.c
-                           -Dreadelf=${LLVM_TOOLS_BINARY_DIR}/llvm-readelf -P ${CMAKE_CURRENT_SOURCE_DIR}/digest.cmake)
-add_library(thalweg_driver STATIC arguments.cpp arity.cpp commands.cpp digest.c
+add_custom_command(OUTPUT digest.c DEPENDS thalweg_llvm thalweg_core digest.cmake VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -Dpass=$<TARGET_FILE:thalweg_llvm> -Dcore=$<TARGET_FILE:thalweg_core>
+                           -Doutput=digest.c -Dreadelf=${LLVM_TOOLS_BINARY_DIR}/llvm-readelf
+                           -P ${CMAKE_CURRENT_SOURCE_DIR}/digest.cmake)
+add_library(thalweg_driver STATIC arguments.cpp arity.cpp commands.cpp plugins.cpp digest.c
                                   ../frontends/llvm/options.cpp ../frontends/llvm/words.cpp)
 target_include_directories(thalweg_driver PUBLIC ..)
 target_compile_definitions(thalweg_driver PRIVATE THALWEG_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}"
@@ -26,4 +27,5 @@ foreach(tool llvm-ar llvm-ranlib clang-scan-deps)
   add_command(thalweg-${tool} ${tool})
 endforeach()
 
-install(TARGETS thalweg_llvm DESTINATION $<$<BOOL:${SKBUILD}>:${SKBUILD_DATA_DIR}/>lib/thalweg)
+set_target_properties(thalweg_llvm PROPERTIES INSTALL_RPATH "${pass_run_path}")
+install(TARGETS thalweg_llvm DESTINATION ${pass_folder})

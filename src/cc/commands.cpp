@@ -13,9 +13,10 @@
 #include <system_error>
 
 #include "cc/arguments.h"
+#include "cc/plugins.h"
 #include "frontends/llvm/options.h"
 
-// Having this in them, the drivers change whenever the plugin does. That is how ccache finds out.
+// Having this in them, the drivers change whenever the pass or the core does. That is how ccache finds out.
 extern const char thalweg_plugin_digest[];
 
 namespace thalweg::c {
@@ -69,14 +70,15 @@ void check_compile_flags(const Words& flags) {
 }
 
 // Checks the flags and leaves them for the plugin.
-void hand_on(const Words& flags) {
-    const Options parsed = parse_options(flags);
+Options hand_on(const Words& flags) {
+    Options parsed = parse_options(flags);
     if (parsed.help) {
         std::fputs(describe_options().c_str(), stdout);
         std::exit(EXIT_SUCCESS);
     }
     if (!parsed.compile_flags.empty()) check_compile_flags(parsed.compile_flags);
     setenv(flags_variable, join_words(flags).c_str(), 1);
+    return parsed;
 }
 
 // What Clang's flags say about the link.
@@ -136,12 +138,14 @@ Words linker_flags(const Link& link) {
 Words for_clang(const Words& words) {
     const CommandLine line = read_command_line(words, clang_arity);
     // A compiler cache does not see the environment, so flags that were in it do not count.
-    hand_on(line.own_flags);
+    const Options given = hand_on(line.own_flags);
     // Clang's inner commands are known by their first word.
     if (!line.arguments.empty() && line.arguments.front().name.starts_with("-cc1")) return line.passed_on;
     // Ours come first, where no flag can take them for its value or for inputs.
     Words added = concatenated({"--start-no-unused-arguments", "-fpass-plugin=" + find_plugin()},
                                linker_flags(link_of(line.arguments)));
+    const bool preprocesses = std::ranges::count(line.arguments, "-E", &Argument::name) > 0;
+    added = concatenated(added, flags_for_caches(given.plugins, preprocesses));
     added.emplace_back("--end-no-unused-arguments");
     return concatenated(added, line.passed_on);
 }
@@ -149,13 +153,13 @@ Words for_clang(const Words& words) {
 Words for_lld(const Words& words) {
     CommandLine line = read_command_line(words, lld_arity);
     const Words flags = concatenated(given_flags(), line.own_flags);
-    hand_on(flags);
+    const std::string plugins = digest_of_plugins(hand_on(flags).plugins);
     Words added{"--load-pass-plugin=" + find_plugin()};
     // ThinLTO's cache knows nothing of plugins, but its key includes LLVM's options. This one is harmless.
     if (std::ranges::any_of(line.arguments, [](const Argument& argument) {
             return argument.name.find("cache-dir") != std::string::npos;
         })) {
-        const size_t key = std::hash<std::string>()(thalweg_plugin_digest + join_words(flags));
+        const size_t key = std::hash<std::string>()(thalweg_plugin_digest + plugins + join_words(flags));
         added.push_back("--mllvm=-rng-seed=" + std::to_string(key));
     }
     const bool has_flavour =

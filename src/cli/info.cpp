@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "driver/driver.h"
 #include "ir/error.h"
+#include "plugins/loader.h"
 #include "runtime/device/device.h"
 #include "runtime/threads.h"
 #include "targets/machine.h"
@@ -62,6 +63,9 @@ std::string describe_installation() {
     };
     row("version", THALWEG_VERSION);
     row("targets", fmt::format("{} (default: {})", fmt::join(target_names(), ", "), CompileOptions().target));
+    row("interface", plugin_interface());
+    for (const Plugin& plugin : loaded_plugins())
+        row("plugin", fmt::format("{} {}, from {}", plugin.name, plugin.version, plugin.path));
     row("C and C++", describe_c_front_end());
     row("C compiler", describe_compiler(settings.compiler));
     row("cache", settings.cache_folder.empty()

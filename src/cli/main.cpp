@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "driver/driver.h"
 #include "ir/error.h"
+#include "plugins/loader.h"
 #include "toolchain/files.h"
 
 namespace thalweg::cli {
@@ -26,8 +27,14 @@ int run(int count, char** words) {
     CLI::App app("An optimising compiler for numerical programs.", "thalweg");
     app.set_version_flag("--version", "thalweg " THALWEG_VERSION);
     app.require_subcommand(0, 1);
-    const CLI::App* info =
+    app.fallthrough();
+    std::vector<std::string> plugins;
+    app.add_option("--plugin", plugins, "Load this shared library first; may be repeated")
+        ->allow_extra_args(false);
+    CLI::App* info =
         app.add_subcommand("info", "Show the targets, the C compiler, the cache and the machine");
+    const CLI::Option* package =
+        info->add_flag("--cmake-dir")->description("Print only the folder for find_package(Thalweg)");
 
     OptOptions options{.target = CompileOptions().target};
     std::string output = "-";
@@ -57,8 +64,9 @@ int run(int count, char** words) {
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : bad_usage;
     }
+    for (const std::string& path : plugins) load_plugin(path);
     if (*info) {
-        write_output(output, describe_installation());
+        write_output(output, *package ? cmake_folder() + "\n" : describe_installation());
     } else {
         write_output(output, *list ? list_passes(options.target) : opt(options));
     }

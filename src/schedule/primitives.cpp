@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "schedule/added_primitives.h"
+
 namespace thalweg::schedule {
 namespace {
 
@@ -96,8 +98,8 @@ const std::vector<Primitive>& primitives() {
 }
 
 Exprs apply(const Site& site, std::string_view primitive, const Exprs& arguments) {
-    const auto row = std::ranges::find(primitives(), primitive, &Primitive::name);
-    need(row != primitives().end(), "there is no such primitive");
+    const Primitive* const row = find_primitive(primitive);
+    need(row != nullptr, "there is no such primitive");
     if (arguments.size() < row->fewest_arguments)
         throw Refusal{fmt::format("it takes at least {} arguments", row->fewest_arguments)};
     if (arguments.size() > row->most_arguments)

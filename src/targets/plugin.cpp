@@ -1,40 +1,12 @@
 #include "targets/plugin.h"
 
-#include <fmt/format.h>
-
-#include <map>
-#include <mutex>
+#include <algorithm>
 
 #include "ir/error.h"
-#include "schedule/schedule.h"
-#include "targets/cpu/cpu.h"
-#include "targets/gpu/gpu.h"
+#include "schedule/draft.h"
 
 namespace thalweg {
 namespace {
-
-struct Registry {
-    std::mutex mutex;
-    std::map<std::string, Target> targets;
-
-    Registry() {
-        for (Target& target : cpu::targets()) add(std::move(target));
-        for (Target& target : gpu::targets()) add(std::move(target));
-    }
-
-    void add(Target target) {
-        const std::string name = target.name;
-        const std::scoped_lock lock(mutex);
-        if (!targets.try_emplace(name, std::move(target)).second) {
-            throw UserError("a target named '" + name + "' is registered already");
-        }
-    }
-};
-
-Registry& registry() {
-    static Registry instance;
-    return instance;
-}
 
 // An expansion may hold further nodes.
 Block expand(const Block& block, const codegen::Dispatchers& kept,
@@ -57,25 +29,13 @@ Block expand(const Block& block, const codegen::Dispatchers& kept,
 
 }  // namespace
 
-void register_target(Target target) {
-    registry().add(std::move(target));
-}
-
-const Target& find_target(const std::string& name) {
-    {
-        const std::scoped_lock lock(registry().mutex);
-        if (const auto found = registry().targets.find(name); found != registry().targets.end())
-            return found->second;
-    }
-    throw UserError(
-        fmt::format("unknown target '{}'; the targets are {}", name, fmt::join(registered_targets(), ", ")));
-}
-
-std::vector<std::string> registered_targets() {
-    const std::scoped_lock lock(registry().mutex);
-    std::vector<std::string> names;
-    for (const auto& entry : registry().targets) names.push_back(entry.first);
-    return names;
+Program apply_strategies(const Program& program, const Target& target, const Machine& machine,
+                         std::vector<schedule::Strategy> own, PassContext& context) {
+    std::vector<schedule::Strategy> all;
+    for (const TargetStrategy& strategy : target.strategies)
+        all.emplace_back([&](schedule::Draft& draft) { strategy(draft, machine); });
+    std::ranges::move(own, std::back_inserter(all));
+    return schedule::apply_strategies(program, all, context);
 }
 
 Pass scheduling_pass(const Target& target, const Machine& machine, const std::string& text, Name file) {
@@ -87,7 +47,9 @@ Pass scheduling_pass(const Target& target, const Machine& machine, const std::st
                 }};
     }
     return {"schedule", [target, machine](const Program& program, PassContext& context) {
-                return target.scheduler ? target.scheduler(program, target, machine, context) : program;
+                if (target.scheduler) return target.scheduler(program, target, machine, context);
+                return target.strategies.empty() ? program
+                                                 : apply_strategies(program, target, machine, {}, context);
             }};
 }
 

@@ -29,7 +29,8 @@ uintptr_t page_bytes() {
 }
 
 bool is_part_of_compiler(const dl_phdr_info& object) {
-    constexpr std::array<std::string_view, 4> libraries{"/libisl", "/libgmp", "/libfmt", "/libstdc++"};
+    constexpr std::array<std::string_view, 5> libraries{"/thalweg/_core.", "/libisl", "/libgmp", "/libfmt",
+                                                        "/libstdc++"};
     const std::string_view path = object.dlpi_name;
     return std::ranges::any_of(
         libraries, [&](std::string_view name) { return path.find(name) != std::string_view::npos; });

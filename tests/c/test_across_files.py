@@ -158,9 +158,16 @@ def test_ccache_knows_the_flags_and_gives_whole_objects(project):
     check_output(project, "-fno-lto")
 
 
-def test_the_drivers_change_with_the_plugin(workspace):
-    notes = workspace.run(llvm_tool("llvm-readelf"), "--notes", plugin()).stdout
-    assert re.search(r"Build ID: (\w+)", notes)[1].encode() in Path(command("thalweg-cc")).read_bytes()
+def test_the_drivers_change_with_the_pass_and_the_core(workspace):
+    core = re.search(r"libthalweg.so => (.*) \(", workspace.run("ldd", plugin()).stdout)[1]
+    for library in (plugin(), core):
+        notes = workspace.run(llvm_tool("llvm-readelf"), "--notes", library).stdout
+        assert re.search(r"Build ID: (\w+)", notes)[1].encode() in Path(command("thalweg-cc")).read_bytes()
+
+
+def test_the_compiler_does_not_load_openmp(workspace):
+    workspace.write("a.c", "int f(void) { return 1; }")
+    assert workspace.run(command("thalweg-cc"), "-O2", "-c", "a.c", OMP_DISPLAY_ENV="true").stderr == ""
 
 
 def test_cmake_with_interprocedural_optimisation(project):

@@ -169,7 +169,7 @@ def test_links_to_the_commands_work_and_copies_say_why_not(workspace):
         ("-thalweg-noop=1", "takes no value"),
         ("-thalweg-func-blacklist=(", "regular expression"),
         ("-docc-transfer-tune", "not supported"),
-        ("-docc-plugins=a.so", "not supported"),
+        ("-docc-plugins=a.so,", "is empty"),
         ("-docc-instrument=ols", "not supported"),
         ("-docc-capture-args", "not supported"),
     ],

@@ -79,7 +79,7 @@ def test_the_compilers_code_does_not_stay_resident(measure):
     compiled, explained = measure("""
         def resident_code():
             with open("/proc/self/smaps") as file:
-                mappings = file.read().split(thalweg._core.__file__)[1:]
+                mappings = file.read().split("/libthalweg.so")[1:]
             return sum(int(each.split("Rss:")[1].split()[0]) << 10 for each in mappings)
 
         @thalweg.native(strict=True)

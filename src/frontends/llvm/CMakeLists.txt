@@ -6,4 +6,3 @@ set_target_properties(thalweg_llvm PROPERTIES PREFIX "" OUTPUT_NAME thalweg-llvm
 target_include_directories(thalweg_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(thalweg_llvm PRIVATE thalweg_core thalweg_guest)
 target_compile_definitions(thalweg_llvm PRIVATE THALWEG_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang")
-target_link_options(thalweg_llvm PRIVATE LINKER:--as-needed) # see team.cpp

@@ -22,6 +22,10 @@ namespace {
 constexpr const char* source_attribute = "thalweg-source";
 constexpr const char* flags_attribute = "thalweg-flags";
 
+std::string snippet_attribute(size_t number) {
+    return fmt::format("thalweg-snippet-{}", number);
+}
+
 // Objects from different builds of Thalweg each keep their own runtime.
 const std::string& runtime_suffix() {
     static const std::string suffix =
@@ -77,6 +81,8 @@ llvm::Function* declare_kernel(llvm::Module& module, const llvm::Function& host,
     std::ranges::copy(instruction_flags(host, machine), std::back_inserter(flags));
     kernel->addFnAttr(source_attribute, source_of(code));
     kernel->addFnAttr(flags_attribute, fmt::format("{}", fmt::join(flags, " ")));
+    for (size_t i = 0; i < code.snippets.size(); i++)
+        kernel->addFnAttr(snippet_attribute(i), code.snippets[i]);
     note_sources(*kernel, host);
     return kernel;
 }
@@ -84,11 +90,13 @@ llvm::Function* declare_kernel(llvm::Module& module, const llvm::Function& host,
 struct Compiled {
     std::string bitcode;
     std::string failure;
+    std::vector<std::string> snippets;
 };
 
 struct Job {
     std::string source;
     std::vector<std::string> command;
+    std::vector<std::string> snippets;
 };
 
 Job job_for(const llvm::Function& kernel) {
@@ -97,15 +105,25 @@ Job job_for(const llvm::Function& kernel) {
         command.insert(command.end(), {"-gline-tables-only", "-fdebug-compilation-dir=."});
     const std::string flags = kernel.getFnAttribute(flags_attribute).getValueAsString().str();
     std::ranges::copy(toolchain::split_words(flags), std::back_inserter(command));
-    return {kernel.getFnAttribute(source_attribute).getValueAsString().str(), command};
+    Job job{kernel.getFnAttribute(source_attribute).getValueAsString().str(), command};
+    for (size_t i = 0; kernel.hasFnAttribute(snippet_attribute(i)); i++)
+        job.snippets.push_back(kernel.getFnAttribute(snippet_attribute(i)).getValueAsString().str());
+    return job;
 }
 
-Compiled compile(const Job& job) try {
-    std::vector<std::string> words = job.command;
+std::string bitcode_of(const std::string& source, std::vector<std::string> words) {
     const toolchain::TemporaryFolder folder;
     words.push_back(folder.path("kernel.c"));
-    toolchain::write_file(words.back(), job.source);
-    return {toolchain::read_file(toolchain::make(folder.path("kernel.bc"), words)).value_or("")};
+    toolchain::write_file(words.back(), source);
+    return toolchain::read_file(toolchain::make(folder.path("kernel.bc"), words)).value_or("");
+}
+
+Compiled compile(Job job) try {
+    Compiled compiled{bitcode_of(job.source, job.command)};
+    job.command.emplace_back("-g0");
+    for (const std::string& snippet : job.snippets)
+        compiled.snippets.push_back(bitcode_of(snippet, job.command));
+    return compiled;
 } catch (const UserError& error) {
     return {.failure = error.what()};
 }
@@ -141,7 +159,10 @@ bool lacks_runtime(const llvm::Module& module) {
 
 void define(llvm::Function& kernel, const Compiled& compiled) try {
     if (!compiled.failure.empty()) throw UserError(compiled.failure);
-    link_kernel(kernel, parse(compiled.bitcode, kernel.getContext()));
+    std::unique_ptr<llvm::Module> code = parse(compiled.bitcode, kernel.getContext());
+    for (const std::string& snippet : compiled.snippets)
+        link_snippet(*code, parse(snippet, kernel.getContext()));
+    link_kernel(kernel, std::move(code));
 } catch (const UserError& error) {
     define_as_declining(kernel, error.what());
 }

@@ -5,6 +5,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
+#include <llvm/Transforms/IPO/Internalize.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include <set>
@@ -116,11 +117,17 @@ void link(llvm::Module& module, std::unique_ptr<llvm::Module> code) {
 
 }  // namespace
 
+void link_snippet(llvm::Module& code, std::unique_ptr<llvm::Module> snippet) {
+    link(code, std::move(snippet));
+}
+
 void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code) {
     llvm::Module& module = *declaration.getParent();
     require_no_new_math(*code, module);
     const std::string name = declaration.getName().str();
     llvm::Function* const entry = code->getFunction(codegen::entry_symbol);
+    // Each kernel has its own copy of what dispatchers define.
+    llvm::internalizeModule(*code, [&](const llvm::GlobalValue& value) { return &value == entry; });
     for (llvm::Function& function : *code) {
         if (!function.isDeclaration())
             function.setName(&function == entry ? name : name + "." + function.getName());

@@ -19,4 +19,7 @@ void link_kernel(llvm::Function& declaration, std::unique_ptr<llvm::Module> code
 // Adds the runtime as one hidden comdat. `suffix` goes after the name of each of its external functions.
 void link_runtime(llvm::Module& module, std::unique_ptr<llvm::Module> runtime, const std::string& suffix);
 
+// Adds a dispatcher's separate source to a kernel's code.
+void link_snippet(llvm::Module& code, std::unique_ptr<llvm::Module> snippet);
+
 }  // namespace thalweg::c

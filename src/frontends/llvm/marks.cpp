@@ -82,6 +82,12 @@ bool is_left_alone(const llvm::Function& function) {
     return options().noop || llvm::is_contained(split_words(mark_of(function)), noop_flag);
 }
 
+Options marked_options(const llvm::Function& function) try {
+    return parse_options(split_words(mark_of(function)));
+} catch (const std::invalid_argument&) {
+    return {.noop = true};
+}
+
 Options options_of(const std::vector<llvm::Loop*>& nests) try {
     Words marks;
     const auto collect = [&](const std::string& mark) {

@@ -28,4 +28,7 @@ bool is_left_alone(const llvm::Function& function);
 // differ, the one that allows less holds.
 Options options_of(const std::vector<llvm::Loop*>& nests);
 
+// What the function's own file was compiled with, if that was for a later link.
+Options marked_options(const llvm::Function& function);
+
 }  // namespace thalweg::c

@@ -39,7 +39,8 @@ private:
 };
 
 void set_target(Options& options, const std::string& name) {
-    if (name != "none" && name != "sequential" && name != "openmp") {
+    // The targets of plugins are not known until the pass loads them.
+    if (options.plugins.empty() && name != "none" && name != "sequential" && name != "openmp") {
         throw std::invalid_argument("there is no such target; choose none, sequential or openmp");
     }
     options.optimise = name != "none";
@@ -53,6 +54,13 @@ void add_to_blacklist(Options& options, const std::string& pattern) {
 
 void add_compile_flags(Options& options, const std::string& text) {
     for (const std::string& word : split_words(text)) options.compile_flags.push_back(word);
+}
+
+void add_plugins(Options& options, const std::string& list) {
+    for (size_t begin = 0; begin <= list.size(); begin += options.plugins.back().size() + 1) {
+        if (options.plugins.emplace_back(list, begin, list.find(',', begin) - begin).empty())
+            throw std::invalid_argument("a path in the list is empty");
+    }
 }
 
 template <bool Options::* Field>
@@ -80,9 +88,9 @@ constexpr auto flag_table = std::to_array<Flag>({
      "where those files go (the default is the current folder)"},
     {"no-offloading-transfer-opt", "", [](Options&, const std::string&) {},
      "always holds: CPU targets make no transfers"},
+    {"plugins", "LIST", add_plugins, "shared libraries that add targets and more, parted by commas"},
     {"help", "", switch_on<&Options::help>, "print this list"},
     {"transfer-tune", "", nullptr, "Thalweg has no database of tuned schedules"},
-    {"plugins", "LIST", nullptr, "Thalweg cannot load plugins into the C and C++ compiler"},
     {"instrument", "KIND", nullptr, "Thalweg cannot instrument generated code"},
     {"capture-args", "", nullptr, "Thalweg cannot capture the arguments of loops"},
 });
@@ -112,7 +120,11 @@ bool is_own_flag(std::string_view word) {
 
 Options parse_options(const Words& flags) {
     Options options;
-    for (const std::string& flag : flags) {
+    Words ordered = flags;
+    std::ranges::stable_partition(ordered, [](const std::string& flag) {
+        return flag.substr(0, flag.find('=')).ends_with("-plugins");
+    });
+    for (const std::string& flag : ordered) {
         try {
             apply_flag(options, flag);
         } catch (const std::invalid_argument& error) {

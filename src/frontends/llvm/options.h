@@ -19,6 +19,7 @@ struct Options {
     bool dump_ir = false;
     std::string folder = ".";  // for those two
     bool help = false;
+    Words plugins;  // paths
 };
 
 // The environment variable in which the drivers hand on the flags, as one text.

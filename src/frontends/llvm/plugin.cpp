@@ -9,6 +9,7 @@
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 
 #include "frontends/llvm/callees.h"
+#include "frontends/llvm/extending.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
 #include "frontends/llvm/takeover.h"
@@ -24,6 +25,7 @@ struct MarkFunctions : llvm::PassInfoMixin<MarkFunctions> {
     bool is_before_link = false;
 
     llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& /*analyses*/) const {
+        load_plugins(module);
         return changed_if(mark_functions(module, is_before_link));
     }
 };

@@ -7,6 +7,7 @@
 #include "analysis/nests.h"
 #include "ir/error.h"
 #include "ir/rewrite.h"
+#include "targets/extensions.h"
 
 namespace thalweg::c {
 namespace {
@@ -121,8 +122,11 @@ int64_t least_work(const Lifted& lifted, const Translation& code) {
     const bool has_threads = threads_deepest_nest(lowered);
     const bool has_vectors = has_expr(lowered, [](Expr part) { return part.type().lanes > 1; });
     const bool is_nest = has_nest(lifted.function.body);
+    // Whoever loads a plugin has asked for its code.
+    const bool has_plugins_code =
+        std::ranges::any_of(code.dispatched, only_plugins_dispatch, &codegen::DispatchedNode::node);
 
-    if (has_threads || (is_nest && has_vectors && !is_plain(lifted.function, code)))
+    if (has_threads || has_plugins_code || (is_nest && has_vectors && !is_plain(lifted.function, code)))
         return is_nest ? work_for_nests : work_for_threads;
     const auto is_obstacle = [](const Remark& remark) { return remark.message.starts_with("not "); };
     const auto obstacle = std::ranges::find_if(code.remarks, is_obstacle);

@@ -67,7 +67,7 @@ Target make_target(const char* name, bool threaded) {
                                       PassContext& context) {
         if (!threaded) machine.threads = 1;
         for (const Function& function : program.functions) machine = machine_for(function, machine);
-        return schedule::apply_strategies(program, strategies_for(target, machine), context);
+        return apply_strategies(program, target, machine, strategies_for(target, machine), context);
     };
     codegen::Dispatchers dispatchers = runtime_dispatchers(threaded);
     dispatchers.merge(stream_dispatchers());

@@ -31,9 +31,9 @@ Target make_target(const std::string& name, const Plan& plan) {
         return lowering_passes(self, machine, plan);
     };
     target.dialect = [](const Machine& /*machine*/) { return codegen::Dialect(); };
-    target.scheduler = [plan](const Program& program, const Target& /*self*/, const Machine& machine,
+    target.scheduler = [plan](const Program& program, const Target& self, const Machine& machine,
                               PassContext& context) {
-        return schedule::apply_strategies(program, strategies(machine, plan), context);
+        return apply_strategies(program, self, machine, strategies(machine, plan), context);
     };
     return target;
 }
