@@ -17,7 +17,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 PIP_BUILD := --no-build-isolation --no-deps --config-settings=build-dir=build/release
 CXX_FILES = $(shell find src runtime tests/cpp -name '*.cpp' -o -name '*.c' -o -name '*.h' | sort)
 # Programs for Thalweg to compile, which are formatted but are not in the build that clang-tidy reads.
-PROGRAM_FILES = $(shell find bench examples tests/c -name '*.cpp' -o -name '*.c' -o -name '*.h' | sort)
+PROGRAM_FILES = $(shell find bench examples tests/c tests/plugins -name build -prune -false -o -name '*.cpp' -o -name '*.c' -o -name '*.h' | sort)
 
 BLAS_PATH := import scipy_openblas32 as blas; print(blas.get_lib_dir() + "/libscipy_openblas.so")
 
@@ -63,7 +63,10 @@ lint-python: .venv/build.txt .venv/test.txt
 	$(BIN)/mypy
 
 lint-cpp: check-tree
+	@cmake --build build/check --target thalweg_interface
 	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p build/check
+	@printf '%s\n' examples/plugin/*.cpp | xargs -P $(JOBS) -I FILE clang-tidy-22 --quiet FILE -- \
+	    -std=c++20 -Isrc -I. -Ibuild/check/include -DABACUS_FOLDER='"."'
 
 test-cpp: check-tree
 	cmake --build build/check --target thalweg_tests
