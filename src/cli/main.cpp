@@ -48,7 +48,7 @@ int run(int count, char** words) {
         ->capture_default_str();
     optimiser
         ->add_option("-e,--emit", options.emit, "What to print; brief is ir without locations and labels")
-        ->check(CLI::IsMember({"ir", "brief", "json", "c", "dot", "schedule"}))
+        ->check(CLI::IsMember({"ir", "brief", "json", "c", "kernels", "dot", "schedule"}))
         ->capture_default_str();
     optimiser->add_option("-s,--schedule", options.schedule,
                           "Take the steps in this file in place of the auto-scheduler's");

@@ -81,8 +81,11 @@ Plan plan_passes(const std::vector<std::string>& names, const Target& target, co
     return plan;
 }
 
-std::string c_source(const Program& program, const Target& target) {
-    const codegen::Code code = codegen::print(program, target.dialect(host_machine()), target.dispatchers);
+codegen::Code code_for(const Program& program, const Target& target) {
+    return codegen::print(program, target.dialect(host_machine()), target.dispatchers);
+}
+
+std::string c_source(const codegen::Code& code) {
     std::string source =
         fmt::format("/* Flags: {} */\n/* Libraries: {} */\n{}", fmt::join(code.compile_flags, " "),
                     fmt::join(code.link_flags, " "), code.source);
@@ -101,7 +104,9 @@ std::string opt(const OptOptions& options) {
     Plan plan = plan_passes(options.passes, target, scheduling);
     if (!plan.schedules && (!steps.empty() || options.emit == "schedule"))
         throw UserError("a schedule needs the pass 'optimise' or 'schedule'");
-    if (options.emit == "c" && !plan.lowers) {
+    if (options.emit == "kernels" && !target.dialect(host_machine()).kernels)
+        throw UserError("the target " + target.name + " has no kernels; choose a GPU's with --target");
+    if ((options.emit == "c" || options.emit == "kernels") && !plan.lowers) {
         std::vector<std::string> names = options.passes;
         names.emplace_back("lower");
         plan = plan_passes(names, target, scheduling);
@@ -111,7 +116,8 @@ std::string opt(const OptOptions& options) {
     for (const Remark& remark : options.remarks ? context.remarks : std::vector<Remark>()) {
         fmt::print(stderr, "{}: {}\n", to_string(remark.location), remark.message);
     }
-    if (options.emit == "c") return c_source(program, target);
+    if (options.emit == "c") return c_source(code_for(program, target));
+    if (options.emit == "kernels") return code_for(program, target).device_source;
     if (options.emit == "schedule") return context.schedule;
     if (options.emit == "dot") return to_dot(program);
     if (options.emit == "json") return to_json_text(program);

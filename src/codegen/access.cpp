@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "codegen/masks.h"
+#include "codegen/operations.h"
 #include "codegen/records.h"
 
 namespace thalweg::codegen {
@@ -173,9 +174,10 @@ std::string vector_access(Prelude& prelude, const Access& access, const std::str
 std::string spell_load(Prelude& prelude, const Access& access) {
     if (access.type.lanes > 1) return vector_access(prelude, access, "");
     const std::string place = format("{}[{}]", access.pointer, access.base);
-    return access.mask.empty()
-               ? place
-               : format("({} ? {} : ({}){{0}})", access.mask, place, prelude.type(access.type));
+    if (access.mask.empty()) return place;
+    const std::string zero = prelude.dialect.device ? spell_constant(prelude, {access.type.scalar})
+                                                    : format("({}){{0}}", prelude.type(access.type));
+    return format("({} ? {} : {})", access.mask, place, zero);
 }
 
 std::string spell_store(Prelude& prelude, const Access& access, const std::string& value) {

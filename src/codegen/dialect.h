@@ -4,6 +4,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 namespace thalweg::codegen {
 
 class Prelude;
+struct DeviceDialect;
 
 // A vector operation for which an instruction set may have something better than portable C. Its
 // operands are called a, b and c. A masked access has a pointer p, a mask m and the value a to store. A
@@ -40,6 +42,7 @@ struct Dialect {
                                                                         "unsigned short",
                                                                         "float",
                                                                         "double"};
+    std::string boolean = "_Bool";  // a value's type
     std::string inlined = "static inline __attribute__((always_inline))";
     std::string outlined = "static __attribute__((noinline))";
     std::string exported = "__attribute__((visibility(\"default\")))";
@@ -72,6 +75,10 @@ struct Dialect {
     std::vector<std::string> exact_flags{"-ffp-contract=off"};
     std::vector<std::string> fastmath_flags{"-ffp-contract=fast"};
     std::vector<std::string> exactmath_flags{"-fno-builtin"};
+
+    // Of a host that offloads: the dialect of its kernels, in which `device` is set.
+    std::shared_ptr<const Dialect> kernels;
+    std::shared_ptr<const DeviceDialect> device;
 };
 
 }  // namespace thalweg::codegen

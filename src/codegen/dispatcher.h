@@ -24,12 +24,19 @@ struct Operand {
     bool output = false;
 };
 
-// One use of a node, as C sees it. `runtime` is in scope too.
+// One use of a node, as C sees it. On the host, `runtime` and `error` are in scope too. In a kernel, memory
+// that has a row for each thread appears as the thread's own row.
 struct Site {
     std::vector<Value> arguments;
     std::vector<Operand> operands;
     LibraryOperands ir;
+    std::string thread;  // its number in the block; empty on the host
 };
+
+// The operands from `first` on, as a C array of thalweg_array.
+std::string spell_arrays(const Site& site, size_t first = 0);
+// BLAS's letter for the type, or 0.
+char blas_letter(Scalar type);
 
 // What a profiler should know about the code for one node.
 struct Instrumentation {
@@ -44,6 +51,9 @@ struct Dispatch {
     std::vector<std::string> snippets;  // whole sources, compiled apart and linked in
     std::vector<std::string> link_flags;
     Instrumentation instrumentation;
+    // On the host, a condition that is tested after `code`. If it holds, the program fails at the node's
+    // line, with the kind and message that are in `error`.
+    std::string fails;
 };
 
 using Dispatcher = std::function<Dispatch(const Site&)>;

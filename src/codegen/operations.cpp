@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "codegen/device_operations.h"
 #include "codegen/embedded.h"
 #include "codegen/legalise.h"
 #include "codegen/masks.h"
@@ -19,19 +20,6 @@ using Texts = std::vector<std::string>;
 const Texts& parameter_names() {
     static const Texts names{"a", "b", "c"};
     return names;
-}
-
-// A call of the helper function for this operation and its types.
-std::string call(Prelude& prelude, Expr expr, const Texts& x, const std::function<std::string()>& body,
-                 bool inlined = true) {
-    const int arity = static_cast<int>(x.size());
-    const Type from = expr->operands.back().type();
-    std::string name = format("{}_{}", info(expr->op).name, to_string(from));
-    if (info(expr->op).yields == Yields::Given) name += "_" + to_string(expr.type());
-    const std::string parameters =
-        list(arity, [&](int i) { return prelude.type(expr.operand(i).type()) + " " + parameter_names()[i]; });
-    prelude.function({prelude.type(expr.type()), name, parameters, inlined}, body);
-    return format("{}({})", name, list(arity, [&](int i) { return x[i]; }));
 }
 
 std::string_view infix(Expr expr) {
@@ -70,12 +58,16 @@ std::string real_literal(double value, bool single) {
     return std::signbit(value) ? "(-" + text + ")" : text;
 }
 
-std::string integer_division(Op op, Scalar type) {
+std::string magnitude(Prelude& prelude) {
+    return prelude.dialect.device ? device_function(prelude, "fabs", Scalar::F64, 1) : "__builtin_fabs";
+}
+
+std::string integer_division(const Prelude& prelude, Op op, Scalar type) {
     const bool quotient = op == Op::Quot || op == Op::FloorDiv;
     if (!is_signed(type)) return quotient ? "return b ? a / b : 0;" : "return b ? a % b : 0;";
     // Dividing the lowest integer by -1 would trap.
-    const std::string special =
-        quotient ? "if (b == 0 || b == -1) return a * b; " : "if (b == 0 || b == -1) return 0; ";
+    const char* product = prelude.dialect.device ? "(u64)a * b" : "a * b";
+    const std::string special = format("if (b == 0 || b == -1) return {}; ", quotient ? product : "0");
     switch (op) {
         case Op::Quot: return special + "return a / b;";
         case Op::Rem: return special + "return a % b;";
@@ -101,13 +93,14 @@ std::string to_half(Prelude& prelude, Scalar type) {
     const int infinity = ((2 * bias) + 1) << fraction;
     return format(
         "union {{ double f; {i64} u; }} v = {{a}}, big; const int sign = v.u < 0 ? 0x8000 : 0; "
-        "v.f = __builtin_fabs(a); if (!(v.f < 0x1p{top})) return sign | (a != a ? {nan} : {infinity}); "
+        "v.f = {fabs}(a); if (!(v.f < 0x1p{top})) return sign | (a != a ? {nan} : {infinity}); "
         "const {i64} exponent = v.u >> 52 < {lowest} ? {lowest} : v.u >> 52; "
         "big.u = (exponent + {spare}) << 52; v.f += big.f; "
         "return sign | (((exponent - {lowest}) << {fraction}) + (v.u - big.u));",
         fmt::arg("i64", prelude.type(Scalar::I64)), fmt::arg("top", bias + 1), fmt::arg("infinity", infinity),
         fmt::arg("nan", infinity | (1 << (fraction - 1))), fmt::arg("lowest", 1024 - bias),
-        fmt::arg("spare", 52 - fraction), fmt::arg("fraction", fraction));
+        fmt::arg("spare", 52 - fraction), fmt::arg("fraction", fraction),
+        fmt::arg("fabs", magnitude(prelude)));
 }
 
 std::string math_function(Prelude& prelude, Expr expr, const Texts& x) {
@@ -126,7 +119,7 @@ std::string math_function(Prelude& prelude, Expr expr, const Texts& x) {
     }
     const std::string prefix = is_call ? "" : prelude.dialect.math_prefix;
     if (!is_complex(expr.scalar())) return format("{}{}({})", prefix, name, fmt::join(x, ", "));
-    return call(prelude, expr, x, [&] {
+    return spell_call(prelude, expr, x, [&] {
         const std::string arguments = list(static_cast<int>(x.size()), [](int i) {
             return format("__builtin_complex({0}.re, {0}.im)", parameter_names()[i]);
         });
@@ -154,7 +147,7 @@ std::string truncation(Prelude& prelude, Expr expr) {
     const Type from = expr.operand(0).type();
     std::string intrinsic = prelude.intrinsic({Intrinsic::Kind::Apply, Op::Cast, expr.type(), from});
     if (!intrinsic.empty()) return intrinsic;
-    if (from.lanes == 1) return "return __builtin_fabs(a) < 0x1p63 ? a : -0x1p63;";
+    if (from.lanes == 1) return format("return {}(a) < 0x1p63 ? a : -0x1p63;", magnitude(prelude));
     const std::string lowest = format("(-0x1p63 - ({}){{0}})", prelude.type(from));
     const std::string fits = format("({} & {})", spell_comparison(prelude, Op::Lt, from, lowest, "a"),
                                     spell_comparison(prelude, Op::Lt, from, "a", "-" + lowest));
@@ -166,7 +159,9 @@ std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
     const Scalar result = expr.scalar();
     const Scalar from = expr.operand(0).scalar();
     const std::string type = prelude.type(result);
-    const auto helper = [&](const std::string& body) { return call(prelude, expr, x, [&] { return body; }); };
+    const auto helper = [&](const std::string& body) {
+        return spell_call(prelude, expr, x, [&] { return body; });
+    };
     // C computes narrow integers as ints.
     const auto wrapped = [&](const std::string& text) {
         return is_integer(result) && size_of(result) < 4 ? format("(({}){})", type, text) : text;
@@ -187,7 +182,7 @@ std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
         case Op::Mod:
         case Op::Quot:
         case Op::Rem:
-            return helper(is_integer(result) ? integer_division(expr->op, result)
+            return helper(is_integer(result) ? integer_division(prelude, expr->op, result)
                                              : float_remainder(prelude, expr));
         case Op::AddOverflows:
         case Op::SubOverflows:
@@ -282,7 +277,7 @@ std::string by_lane(Prelude& prelude, Expr expr, const Texts& x) {
                       intrinsic, prelude.type(kept), from.lanes, prelude.type(expr.scalar()), lane, keep,
                       tests ? spell_mask(prelude, kept, "r") : "r");
     };
-    return call(prelude, expr, x, body, !intrinsic.empty());
+    return spell_call(prelude, expr, x, body, !intrinsic.empty());
 }
 
 std::string extreme(Prelude& prelude, Expr expr) {
@@ -305,7 +300,9 @@ std::string vector_operation(Prelude& prelude, Expr expr, const Texts& x) {
     const Type from = expr.operand(0).type();
     const std::string type = prelude.type(result);
     const auto bits = [&](Scalar element) { return Type(bits_of(element), result.lanes); };
-    const auto helper = [&](const std::string& body) { return call(prelude, expr, x, [&] { return body; }); };
+    const auto helper = [&](const std::string& body) {
+        return spell_call(prelude, expr, x, [&] { return body; });
+    };
     if (result.scalar != Scalar::Bool && constant_lane(expr, 0)) {
         const auto lane = [&](int i) {
             return spell_constant(prelude, constant_lane(expr, i).value_or(Constant()));
@@ -321,7 +318,7 @@ std::string vector_operation(Prelude& prelude, Expr expr, const Texts& x) {
             return result.scalar == Scalar::Bool ? spell_not(prelude, result.lanes, x[0])
                                                  : format("(~{})", x[0]);
         case Op::Min:
-        case Op::Max: return call(prelude, expr, x, [&] { return extreme(prelude, expr); });
+        case Op::Max: return spell_call(prelude, expr, x, [&] { return extreme(prelude, expr); });
         case Op::ToI32: return format("__builtin_convertvector({}, {})", x[0], type);
         case Op::Bitcast: return format("(({}){})", type, x[0]);
         case Op::Shl:
@@ -372,7 +369,22 @@ Scalar next_step(Scalar from, Scalar to) {
 
 }  // namespace
 
+std::string spell_call(Prelude& prelude, Expr expr, const Texts& x, const std::function<std::string()>& body,
+                       bool inlined) {
+    const int arity = static_cast<int>(x.size());
+    const Type from = expr->operands.back().type();
+    std::string name = format("{}_{}", info(expr->op).name, to_string(from));
+    if (info(expr->op).yields == Yields::Given) name += "_" + to_string(expr.type());
+    const std::string parameters =
+        list(arity, [&](int i) { return prelude.type(expr.operand(i).type()) + " " + parameter_names()[i]; });
+    prelude.function({prelude.type(expr.type()), name, parameters, inlined}, body);
+    return format("{}({})", name, list(arity, [&](int i) { return x[i]; }));
+}
+
 std::string spell_constant(Prelude& prelude, const Constant& value) {
+    if (prelude.dialect.device) {
+        if (std::string text = spell_device_constant(prelude, value); !text.empty()) return text;
+    }
     if (is_complex(value.type)) {
         const bool single = value.type == Scalar::C64;
         return format("(({}){{{}, {}}})", prelude.type(value.type), real_literal(value.real, single),
@@ -415,8 +427,11 @@ std::string spell_conversion(Prelude& prelude, Type from, Scalar to, const std::
 
 std::string spell_operation(Prelude& prelude, Expr expr, const std::vector<std::string>& operands) {
     const Texts& x = operands;
+    if (prelude.dialect.device) {
+        if (std::string text = spell_device_operation(prelude, expr, x); !text.empty()) return text;
+    }
     if (expr.is(Op::Cast) && expr.operand(0).scalar() == Scalar::F64 && expr.scalar() == Scalar::I64)
-        return call(prelude, expr, x, [&] { return truncation(prelude, expr); });
+        return spell_call(prelude, expr, x, [&] { return truncation(prelude, expr); });
     switch (expr->op) {
         case Op::Complex: return format("(({}){{{}, {}}})", prelude.type(expr.type()), x[0], x[1]);
         case Op::Real: return x[0] + ".re";

@@ -24,7 +24,7 @@ Scalar unsigned_of(Scalar type) {
 }
 
 std::string Prelude::type(Type type) {
-    if (type == Scalar::Bool) return "_Bool";
+    if (type == Scalar::Bool) return dialect.boolean;
     if (type.scalar == Scalar::Bool) {
         const bool is_bits =
             has_bit_mask(type.lanes) && std::has_single_bit(static_cast<unsigned>(type.lanes));

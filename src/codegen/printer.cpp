@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "codegen/embedded.h"
+#include "codegen/module.h"
 #include "codegen/statements.h"
 
 namespace thalweg::codegen {
@@ -61,15 +62,25 @@ Dialect dialect_for(const Program& program, Dialect dialect) {
 Code print(const Program& program, const Dialect& general, const Dispatchers& dispatchers) {
     const Dialect dialect = dialect_for(program, general);
     Unit unit{dispatchers, Prelude(dialect)};
+    const bool fastmath = std::ranges::all_of(program.functions, &Function::fastmath);
+    std::optional<Module> module;
+    if (dialect.kernels) {
+        unit.module = &module.emplace(*dialect.kernels, dispatchers, fastmath);
+        unit.prelude.declare(offload_header);
+    }
     for (const Function& function : program.functions) {
         unit.function_names[function.name] = unit.identifiers.fresh(function.name);
     }
     std::string prototypes;
     for (const Function& function : program.functions) prototypes += print_function(unit, function) + ";\n";
-    const std::string main = entry(unit, program.functions.at(0));
+    std::string main = entry(unit, program.functions.at(0));
 
     Code code = std::move(unit.code);
-    const bool fastmath = std::ranges::all_of(program.functions, &Function::fastmath);
+    if (module) {
+        main += module->definition(dialect.exported);
+        code.device_source = module->source();
+        std::ranges::copy(module->dispatched(), std::back_inserter(code.dispatched));
+    }
     code.compile_flags = fastmath ? dialect.fastmath_flags : dialect.exact_flags;
     code.compile_flags.insert(code.compile_flags.end(), dialect.compile_flags.begin(),
                               dialect.compile_flags.end());

@@ -8,8 +8,13 @@
 #include <ranges>
 
 #include "analysis/nests.h"
+#include "codegen/atomics.h"
+#include "codegen/barriers.h"
+#include "codegen/device_dialect.h"
 #include "codegen/fields.h"
 #include "codegen/legalise.h"
+#include "codegen/module.h"
+#include "codegen/outline.h"
 #include "ir/builder.h"
 #include "ir/error.h"
 #include "library/library.h"
@@ -96,11 +101,22 @@ public:
         return head;
     }
 
+    Writer print_kernel(Writer& parameters) {
+        Frame frame{Writer(unit_.prelude, unit_.identifiers, &parameters)};
+        frame_ = &frame;
+        block(function_.body);
+        frame_ = nullptr;
+        return std::move(frame.out);
+    }
+
 private:
+    // Null on the host.
+    const DeviceDialect* device() const { return unit_.prelude.dialect.device.get(); }
     Writer& out() { return frame_->out; }
     std::string type(Type type) { return unit_.prelude.type(type); }
     std::string pointer_type(const Container& container) {
-        return unit_.prelude.element_type(container.type.scalar) + "*";
+        const std::string pointer = unit_.prelude.element_type(container.type.scalar) + "*";
+        return device() != nullptr ? device()->qualifier(container.space) + pointer : pointer;
     }
     std::string declare(const std::string& type, Name name) {
         return out().declare(type, unit_.identifiers.of(name));
@@ -241,8 +257,21 @@ private:
         out().close();
     }
 
+    // For a failure whose kind and message the condition has filled in.
+    void pass_on_failure(const std::string& condition) {
+        const Location& where = (*stmt_)->location;
+        out().open(format("if ({})", condition));
+        out().line(format("error->file = {}, error->line = {};", quoted(where.file.text()), where.line));
+        out().line(failure());
+        out().close();
+    }
+
     void print(const Tasklet& tasklet) {
         const Expr first = tasklet.targets[0];
+        if (device() != nullptr && is_atomic_update(tasklet, containers_)) {
+            update_atomically(tasklet);
+            return;
+        }
         if (tasklet.combiner && first.type().lanes > 1 &&
             containers_.at(first->name).space != Space::Register) {
             update_by_lane(tasklet);
@@ -257,6 +286,16 @@ private:
         for (size_t i = 0; i < values.size(); i++)
             stores.push_back(legaliser_.store(tasklet.targets[i], values[i]));
         out().store(stores);
+    }
+
+    void update_atomically(const Tasklet& tasklet) {
+        const auto [place, value] = legaliser_.store(tasklet.targets[0], tasklet.values[0]);
+        const std::vector<std::string> x =
+            out().expressions({place.operand(0), value, place->mask ? place->mask : boolean(true)});
+        out().line(
+            format("{}{}({} + {}, {});", place->mask ? format("if ({}) ", x[2]) : "",
+                   atomic_function(unit_.prelude, *tasklet.combiner, containers_.at(place->name).space),
+                   out().use(place->name), x[0], x[1]));
     }
 
     // Returns whether `elements` are the fields of records, in ascending order, and `others` suit.
@@ -310,6 +349,10 @@ private:
             out().line(declare(type(container.type), container.name) + " = {0};");
             return;
         }
+        if (device() != nullptr) {
+            declare_in_kernel(container);
+            return;
+        }
         if (container.space == Space::Device || container.space == Space::Shared) {
             throw UserError("this target has no accelerator memory", (*stmt_)->location);
         }
@@ -330,6 +373,17 @@ private:
                               new_owner(container.name), element, container.shape.size(), shape));
             fail_if("!" + out().use(container.name), Name("MemoryError"), "out of memory");
         }
+    }
+
+    // The size is whole words, which is what an atomic update of a narrower element touches.
+    void declare_in_kernel(const Container& container) {
+        const int64_t bytes = size_of(container.type.scalar);
+        const int64_t size = std::max<int64_t>(as_integer(product(container.shape)).value_or(0), 1);
+        declare(pointer_type(container), container.name);
+        out().line(format("{}{} {}[{}] __attribute__((aligned(16)));",
+                          container.space == Space::Shared ? device()->shared_array : "",
+                          unit_.prelude.element_type(container.type.scalar), out().use(container.name),
+                          ((size * bytes) + 3) / 4 * 4 / bytes));
     }
 
     static std::string integers(const std::vector<std::string>& values) {
@@ -380,6 +434,10 @@ private:
             threads(loop, begin, end);
             return;
         }
+        if (unit_.module != nullptr && unit_.module->takes(*stmt_)) {
+            launch(format("{} - {}", end, begin));
+            return;
+        }
         const std::string declarator = declare(type(Scalar::I64), loop.index->name);
         const std::string index = text(loop.index);
         if (loop.level == Level::Vector) out().line(unit_.prelude.dialect.vector_pragma);
@@ -393,6 +451,24 @@ private:
                        declarator, begin, index, end, loop.step, type(Scalar::U64)));
         }
         labelled_body(loop.body);
+    }
+
+    void launch(const std::string& blocks) {
+        if (!aliases_) aliases_.emplace(function_);
+        aliases_->disjoint = disjoint_;
+        const Launch call = unit_.module->add(*stmt_, function_, *aliases_, names_);
+        out().open("");
+        std::vector<std::string> arguments;
+        for (const Name array : call.arrays) arguments.push_back(format("{{{}, 0}}", out().use(array)));
+        for (const Expr scalar : call.scalars) {
+            arguments.push_back(
+                format("{{&({}){{{}}}, {}}}", type(scalar.type()), text(scalar), size_of(scalar.scalar())));
+        }
+        if (!arguments.empty())
+            out().line(format("const thalweg_argument arguments[] = {{{}}};", fmt::join(arguments, ", ")));
+        pass_on_failure(format("((const thalweg_offload*)runtime)->launch({}, {}, {}, {}, error)",
+                               call.kernel, blocks, arguments.empty() ? "0" : "arguments", arguments.size()));
+        out().close();
     }
 
     // The body becomes a function of its own, which gets what it captures in a struct.
@@ -462,7 +538,9 @@ private:
             condition += format(" && !({} && {} && {} < {} && {} < {})", a[2], b[2], a[0], b[1], b[0], a[1]);
         }
         out().open(format("if ({})", condition));
+        disjoint_.insert(disjoint_.end(), branch.disjoint.begin(), branch.disjoint.end());
         block(branch.then);
+        disjoint_.resize(disjoint_.size() - branch.disjoint.size());
         out().close();
         if (branch.otherwise.empty()) return;
         out().open("else");
@@ -518,6 +596,7 @@ private:
     Site site(const Library& node) {
         Site site;
         site.ir.arguments = node.arguments;
+        if (device() != nullptr) site.thread = text(kernel_thread());
         for (const Expr argument : node.arguments) {
             const Expr named = variable(names_.fresh("argument"), argument.type());
             print(Let{named, argument});
@@ -534,11 +613,16 @@ private:
     }
 
     void print(const Library& node) {
+        if (device() != nullptr && node.node == barrier_node()) {
+            out().line(device()->barrier);
+            return;
+        }
         const auto dispatcher = unit_.dispatchers.find(node.node);
         require(dispatcher != unit_.dispatchers.end(), "a library node was neither expanded nor dispatched");
         out().open("");
         const Dispatch dispatch = dispatcher->second(site(node));
         out().line(dispatch.code);
+        if (!dispatch.fails.empty()) pass_on_failure(dispatch.fails);
         out().close();
         unit_.has_globals = unit_.has_globals || !dispatch.globals.empty();
         for (const std::string& global : dispatch.globals) unit_.prelude.declare(global);
@@ -563,6 +647,8 @@ private:
     Legaliser legaliser_;
     std::unordered_map<Name, Owner> owners_;
     std::unordered_set<Name> counted_;  // containers that hold a reference of their own
+    std::optional<Aliases> aliases_;    // made for the first kernel
+    std::vector<std::pair<Name, Name>> disjoint_;
     Frame* frame_ = nullptr;
     const Stmt* stmt_ = nullptr;
 };
@@ -571,6 +657,10 @@ private:
 
 std::string print_function(Unit& unit, const Function& function) {
     return FunctionPrinter(unit, function).print();
+}
+
+Writer print_kernel(Unit& unit, const Function& function, Writer& parameters) {
+    return FunctionPrinter(unit, function).print_kernel(parameters);
 }
 
 }  // namespace thalweg::codegen

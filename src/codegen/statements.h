@@ -16,6 +16,8 @@ struct Task {
     std::string body;
 };
 
+class Module;
+
 // What the functions of one source share.
 struct Unit {
     const Dispatchers& dispatchers;
@@ -27,10 +29,13 @@ struct Unit {
     int tasks = 0;
     std::vector<Task> outlined;
     bool has_globals = false;  // of a dispatcher, which may be defined only once
+    Module* module = nullptr;  // of a host that offloads
 };
 
 // Adds to unit.definitions and unit.outlined, and returns the function's head. It takes the runtime, the
 // error, the depth of calls, the scalars, each array with its owner, and a pointer to each result.
 std::string print_function(Unit& unit, const Function& function);
+// The statements alone of a kernel's function (see outline.h). They capture from `parameters`.
+Writer print_kernel(Unit& unit, const Function& function, Writer& parameters);
 
 }  // namespace thalweg::codegen

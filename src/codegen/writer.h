@@ -17,6 +17,7 @@ class Identifiers {
 public:
     std::string fresh(Name name);
     const std::string& of(Name name);
+    bool has(const std::string& identifier) const { return taken_.contains(identifier); }
 
 private:
     std::unordered_map<Name, std::string> known_;

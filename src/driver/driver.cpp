@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <mutex>
 #include <set>
 
 #include "analysis/caches.h"
@@ -29,6 +30,56 @@ public:
 private:
     std::shared_ptr<const toolchain::SharedObject> object_;
     thalweg_entry entry_;
+};
+
+// Work that is too small for the device goes to the same program on the host, which is compiled on demand.
+class OffloadedCode final : public Executable {
+public:
+    OffloadedCode(std::shared_ptr<const toolchain::SharedObject> object, Program program,
+                  CompileOptions options)
+        : object_(std::move(object)),
+          entry_(reinterpret_cast<thalweg_entry>(object_->symbol(codegen::entry_symbol))),
+          kernels_(device::load(*static_cast<const thalweg_module*>(object_->symbol(codegen::module_symbol)),
+                                toolchain::settings_from_environment().cache_folder)),
+          program_(std::move(program)),
+          host_options_(std::move(options)) {
+        host_options_.target = "openmp";
+    }
+
+    int run(thalweg_cell* cells, thalweg_error& error) const override {
+        Residents none;
+        return run_resident(cells, error, none);
+    }
+
+    int run_resident(thalweg_cell* cells, thalweg_error& error, Residents& residents) const override {
+        device::Call call{*kernels_, runtime::table(), residents.arguments};
+        const int status = device::run(call, entry_, cells, error);
+        residents.results = std::move(call.results);
+        return status == THALWEG_STAYS ? run_on_host(cells, error) : status;
+    }
+
+private:
+    int run_on_host(thalweg_cell* cells, thalweg_error& error) const {
+        std::call_once(compiled_, [&] {
+            try {
+                host_ = compile(program_, host_options_);
+            } catch (const std::exception& problem) {
+                failure_ = problem.what();
+            }
+        });
+        if (host_) return host_->run(cells, error);
+        error = {"RuntimeError", failure_.c_str(), "", 0};
+        return THALWEG_FAILED;
+    }
+
+    std::shared_ptr<const toolchain::SharedObject> object_;
+    thalweg_entry entry_;
+    std::shared_ptr<const device::Code> kernels_;
+    Program program_;
+    CompileOptions host_options_;
+    mutable std::once_flag compiled_;
+    mutable std::shared_ptr<const Executable> host_;
+    mutable std::string failure_;
 };
 
 const Machine& machine_of(const CompileOptions& options) {
@@ -80,6 +131,12 @@ toolchain::Recipe recipe_for(const Program& program, const CompileOptions& optio
 
 }  // namespace
 
+int Executable::run_resident(thalweg_cell* cells, thalweg_error& error, Residents& residents) const {
+    if (residents.arguments.empty()) return run(cells, error);
+    error = {"TypeError", "an array is on a device, but the target is a CPU", "", 0};
+    return THALWEG_FAILED;
+}
+
 std::vector<std::string> target_names() {
     return registered_targets();
 }
@@ -90,14 +147,21 @@ Translation translate(const Program& program, const CompileOptions& options) {
 
 std::shared_ptr<const Executable> compile(const Program& program, const CompileOptions& options) {
     const Target& target = find_target(options.target);
+    if (!target.vendor.empty()) device::require_device(target.vendor);
     const std::string key =
         fmt::format("{:?} {:?} {} {} {}\n{}", target.name, target.version, options.optimise, options.verify,
                     to_string(machine_of(options)), to_text(program));
     bool was_built = false;
-    auto code = std::make_shared<NativeCode>(toolchain::load(key, [&] {
+    const auto object = toolchain::load(key, [&] {
         was_built = true;
         return recipe_for(program, options);
-    }));
+    });
+    std::shared_ptr<const Executable> code;
+    if (target.vendor.empty()) {
+        code = std::make_shared<NativeCode>(object);
+    } else {
+        code = std::make_shared<OffloadedCode>(object, program, options);
+    }
     // Trimming walks the whole process's heap, which could cost more than a hit in the cache does.
     if (was_built) toolchain::release_free_heap();
     toolchain::release_code_pages();

@@ -15,22 +15,13 @@
 namespace thalweg::cpu {
 namespace {
 
+using codegen::blas_letter;
 using codegen::Dispatch;
 using codegen::Operand;
 using codegen::Site;
 
 // Below this many multiplications, calling BLAS takes longer than the loops.
 constexpr int64_t least_blas_work = 400;
-
-char blas_letter(Scalar type) {
-    switch (type) {
-        case Scalar::F32: return 's';
-        case Scalar::F64: return 'd';
-        case Scalar::C64: return 'c';
-        case Scalar::C128: return 'z';
-        default: return 0;
-    }
-}
 
 // Of c = a @ b.
 Expr multiplications(const Container& c, const Container& a) {
@@ -88,38 +79,24 @@ LibraryNode blas_matmul_node() {
             }};
 }
 
-// The operands from `first` on, as an array of thalweg_array.
-std::string arrays(const Site& site, size_t first) {
-    std::vector<std::string> items;
-    for (size_t i = first; i < site.operands.size(); i++) {
-        const Operand& operand = site.operands[i];
-        items.push_back(operand.shape.empty()
-                            ? fmt::format("{{{}}}", operand.data.text)
-                            : fmt::format("{{{}, {}, (const long long[]){{{}}}, (const long long[]){{{}}}}}",
-                                          operand.data.text, operand.shape.size(),
-                                          fmt::join(operand.shape, ", "), fmt::join(operand.strides, ", ")));
-    }
-    return fmt::format("(const thalweg_array[]){{{}}}", fmt::join(items, ", "));
-}
-
 Dispatch dispatch_product(const Site& site, bool threaded) {
     const Container& result = site.ir.containers[1];
     const Scalar type = result.type.scalar;
     Dispatch dispatch{fmt::format("*{} = runtime->matmul('{}', {}, {:d});", site.operands[0].data.text,
-                                  blas_letter(type), arrays(site, 1), threaded)};
+                                  blas_letter(type), spell_arrays(site, 1), threaded)};
     dispatch.instrumentation = {
         "OpenBLAS", {{"flops", multiplications(result, site.ir.containers[2]) * (is_complex(type) ? 8 : 2)}}};
     return dispatch;
 }
 
 Dispatch dispatch_nonzero(const Site& site) {
-    Dispatch dispatch{fmt::format("runtime->nonzero({});", arrays(site, 0))};
+    Dispatch dispatch{fmt::format("runtime->nonzero({});", spell_arrays(site))};
     dispatch.instrumentation = {"runtime", {{"elements", product(site.ir.containers[0].shape)}}};
     return dispatch;
 }
 
 Dispatch call_kernel(const char* name, int variant, const Site& site, bool threaded) {
-    Dispatch dispatch{fmt::format("runtime->{}({}, {}, {:d});", name, variant, arrays(site, 0), threaded)};
+    Dispatch dispatch{fmt::format("runtime->{}({}, {}, {:d});", name, variant, spell_arrays(site), threaded)};
     dispatch.instrumentation.implementation = "runtime";
     return dispatch;
 }

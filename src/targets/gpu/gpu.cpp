@@ -1,5 +1,7 @@
 #include "targets/gpu/gpu.h"
 
+#include "targets/gpu/dialects.h"
+#include "targets/gpu/dispatchers.h"
 #include "targets/gpu/nodes.h"
 #include "targets/gpu/passes.h"
 #include "targets/gpu/strategies/strategies.h"
@@ -30,7 +32,8 @@ Target make_target(const std::string& name, const Plan& plan) {
     target.lowering = [plan](const Target& self, const Machine& machine) {
         return lowering_passes(self, machine, plan);
     };
-    target.dialect = [](const Machine& /*machine*/) { return codegen::Dialect(); };
+    target.dialect = [plan](const Machine& machine) { return dialect(plan, machine); };
+    target.dispatchers = dispatchers(plan);
     target.scheduler = [plan](const Program& program, const Target& self, const Machine& machine,
                               PassContext& context) {
         return apply_strategies(program, self, machine, strategies(machine, plan), context);

@@ -1,0 +1,159 @@
+#include "codegen/module.h"
+
+#include <fmt/format.h>
+
+#include <cctype>
+
+#include "codegen/device_dialect.h"
+#include "codegen/device_operations.h"
+#include "codegen/outline.h"
+#include "ir/complex.h"
+#include "ir/error.h"
+
+namespace thalweg::codegen {
+namespace {
+
+using fmt::format;
+
+// The parameters of a kernel, the lines that unpack them, and what the host passes for them.
+class Signature {
+public:
+    explicit Signature(Unit& unit) : prelude_(unit.prelude), device_(*unit.prelude.dialect.device) {}
+
+    std::string parameters = "i64 first";
+    std::string opening;
+    Launch launch;
+    int bytes = 8;
+
+    void add(const ArrayParameter& array, const std::string& identifier) {
+        const std::string qualifiers = device_.main_pointer + (array.writable ? "" : "const ");
+        const std::string pointer = qualifiers + prelude_.element_type(array.container.type.scalar) + "*";
+        const std::string unaliased = array.alias_group < 0 ? " " + prelude_.dialect.unaliased : "";
+        launch.arrays.push_back(array.container.name);
+        bytes += device_.takes_offsets ? 16 : 8;
+        if (device_.takes_offsets) {
+            parameters += format(", {0}char*{1} {2}buffer, i64 {2}offset", qualifiers, unaliased, identifier);
+            opening += format("  {0} const {1} = ({0})({1}buffer + {1}offset);\n", pointer, identifier);
+        } else {
+            parameters += format(", {}{} {}", pointer, unaliased, identifier);
+        }
+    }
+
+    // Not every language takes a bool, and compilers disagree on how a struct is passed.
+    void add(Expr scalar, const std::string& identifier) {
+        const Scalar type = scalar.scalar();
+        if (is_complex(type)) {
+            add(real(scalar), identifier + "re");
+            add(imag(scalar), identifier + "im");
+            opening += format("  const {0} {1} = {2}({1}re, {1}im);\n", prelude_.type(type), identifier,
+                              complex_maker(prelude_, type));
+            return;
+        }
+        launch.scalars.push_back(type == Scalar::Bool ? cast(Scalar::U8, scalar) : scalar);
+        parameters += format(", {} {}", prelude_.element_type(type), identifier);
+        bytes = (bytes + (2 * size_of(type)) - 1) / size_of(type) * size_of(type);
+    }
+
+private:
+    Prelude& prelude_;
+    const DeviceDialect& device_;
+};
+
+// The text with each identifier replaced by the rank of its first appearance. The names that Signature
+// derives from one end in letters.
+std::string without_names(const std::string& text, const Identifiers& identifiers) {
+    std::unordered_map<std::string, size_t> ranks;
+    std::string result;
+    for (size_t start = 0; start < text.size();) {
+        size_t end = start;
+        while (end < text.size() &&
+               (std::isalnum(static_cast<unsigned char>(text[end])) != 0 || text[end] == '_'))
+            end++;
+        const std::string word = text.substr(start, std::max<size_t>(end - start, 1));
+        const std::string stem = word.substr(0, word.rfind('_') + 1);
+        result += identifiers.has(stem) ? format("`{}{}", ranks.try_emplace(stem, ranks.size()).first->second,
+                                                 word.substr(stem.size()))
+                                        : word;
+        start += word.size();
+    }
+    return result;
+}
+
+// A C string literal for each line.
+std::string literal_lines(const std::string& text) {
+    std::string literals = "\"";
+    for (const char letter : text) {
+        // Two question marks could start a trigraph.
+        if (letter == '"' || letter == '\\' || (letter == '?' && literals.back() == '?')) literals += '\\';
+        literals += letter == '\n' ? "\\n\"\n\"" : std::string(1, letter);
+    }
+    return literals + "\"";
+}
+
+}  // namespace
+
+Module::Module(const Dialect& dialect, const Dispatchers& dispatchers, bool fastmath)
+    : device_(*dialect.device), fastmath_(fastmath), unit_{dispatchers, Prelude(dialect)} {
+    for (const Scalar type : {Scalar::I64, Scalar::U32, Scalar::U64, Scalar::F32, Scalar::F64})
+        unit_.prelude.type(type);
+}
+
+bool Module::takes(const Stmt& stmt) const {
+    return device_.threads_of(stmt) > 0;
+}
+
+Launch Module::add(const Stmt& kernel, const Function& host, const Aliases& aliases, NameSource& names) {
+    const int threads = device_.threads_of(kernel);
+    const Function function = outline(kernel, threads, host, aliases, names);
+    Exprs scalars = function.scalars;
+    for (const Container& held : function.results) scalars.push_back(held());
+
+    Identifiers& identifiers = unit_.identifiers = {};
+    Writer outside(unit_.prelude, identifiers);
+    const auto offer = [&](Name name) { outside.declare("", identifiers.of(name)); };
+    for (const Expr number : {kernel_block(), kernel_thread()}) offer(number->name);
+    for (const ArrayParameter& array : function.arrays) offer(array.container.name);
+    for (const Expr scalar : scalars) offer(scalar->name);
+    const Writer body = print_kernel(unit_, function, outside);
+
+    Signature signature(unit_);
+    const auto take = [&](const auto& offered, Name name) {
+        if (body.captures().contains(identifiers.of(name))) signature.add(offered, identifiers.of(name));
+    };
+    for (const ArrayParameter& array : function.arrays) take(array, array.container.name);
+    for (const Expr scalar : scalars) take(scalar, scalar->name);
+    if (signature.bytes > device_.argument_bytes) {
+        throw UserError(format("a kernel needs {} bytes of arguments, and a device takes at most {}",
+                               signature.bytes, device_.argument_bytes),
+                        kernel->location);
+    }
+
+    const std::string head = format(fmt::runtime(device_.kernel), threads);
+    const std::string rest =
+        format("({}) {{\n  const i64 {} = first + {}, {} = {};\n{}{}}}\n", signature.parameters,
+               identifiers.of(kernel_block()->name), device_.block, identifiers.of(kernel_thread()->name),
+               device_.thread, signature.opening, body.text());
+    const auto [entry, is_new] = known_.try_emplace(head + without_names(rest, identifiers), threads_.size());
+    if (is_new) {
+        unit_.definitions += format("\n{} kernel{}{}", head, entry->second, rest);
+        threads_.push_back(threads);
+    }
+    signature.launch.kernel = entry->second;
+    return signature.launch;
+}
+
+std::string Module::source() const {
+    return device_.preamble + (fastmath_ ? "" : device_.exact_preamble) + unit_.prelude.text() +
+           unit_.definitions;
+}
+
+std::string Module::definition(const std::string& exported) const {
+    const int count = static_cast<int>(threads_.size());
+    const std::string kernels =
+        list(count, [&](int i) { return format("{{\"kernel{}\", {}}}", i, threads_[i]); });
+    return format("\n{} const thalweg_module {} = {{\"{}\",\n{},\n{:d}, {}, {}}};\n", exported, module_symbol,
+                  device_.vendor, literal_lines(source()), fastmath_, count,
+                  count == 0 ? "0" : format("(const thalweg_kernel[]){{{}}}", kernels));
+}
+
+}  // namespace thalweg::codegen
