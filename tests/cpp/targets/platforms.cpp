@@ -1,28 +1,13 @@
 #include "targets/platforms.h"
 
-#include <cstdlib>
-
 #include "ir/error.h"
 #include "runtime/memory.h"
 #include "runtime/threads.h"
+#include "targets/variable.h"
 #include "toolchain/compiler.h"
 
 namespace thalweg::harness {
 namespace {
-
-class Variable {
-public:
-    Variable(const char* name, const std::string& value) : name_(name), old_(toolchain::environment(name)) {
-        setenv(name, value.c_str(), 1);
-    }
-    Variable(const Variable&) = delete;
-    Variable& operator=(const Variable&) = delete;
-    ~Variable() { old_.empty() ? unsetenv(name_) : setenv(name_, old_.c_str(), 1); }
-
-private:
-    const char* name_;
-    std::string old_;
-};
 
 std::vector<Platform> find_platforms() {
     const InstructionSet host = host_machine().instructions;
