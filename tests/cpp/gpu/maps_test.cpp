@@ -114,6 +114,16 @@ TEST(GpuMaps, FusesTheStagesOfARow) {
     EXPECT_TRUE(says(text, "shared f64[64]"));
 }
 
+TEST(GpuMaps, ReducesSegmentsInsideABlock) {
+    check("for t in 0..2 { map i in 0..n { map j in 0..m { y[i] += a[i, j] } } }");
+    check("for t in 0..2 { map i in 0..n { map j in 0..m { x[j] += a[i, j] } } }");
+    check(R"(map i in 0..n {
+        declare t: f64[3]
+        map l in 0..3 { t[l] = 0.0 }
+        map j in 0..m { map l2 in 0..3 { t[l2] += a[i, j] * f64(l2) } }
+        y[i] = t[1] - t[2] })");
+}
+
 TEST(GpuMaps, SharesARegisterThatOneThreadWrites) {
     check(R"(map i in 0..n {
         declare r: f64; r = 0.0

@@ -1,6 +1,6 @@
 // Where memory runs along the reduced axis, a block takes each piece of a segment, and its threads combine
-// their totals. Where it runs across, as for sums of columns, or where segments are short, a thread takes each
-// piece. Segments are cut into pieces only if they are too few to fill the device.
+// their totals. Where it runs across, as for sums of columns, or where segments are short, a thread takes
+// each piece. Segments are cut into pieces only if they are too few to fill the device.
 #include "targets/gpu/maps/segments.h"
 
 #include <algorithm>
@@ -60,8 +60,9 @@ bool keep_apart(const std::vector<Reduction>& reductions, const Aliases& aliases
     for (const Reduction& reduction : reductions)
         targets.insert(targets.end(), reduction.targets.begin(), reduction.targets.end());
     return std::ranges::all_of(targets, [&](Expr one) {
-        return std::ranges::all_of(
-            targets, [&](Expr other) { return one == other || !aliases.may_overlap(one->name, other->name); });
+        return std::ranges::all_of(targets, [&](Expr other) {
+            return one == other || !aliases.may_overlap(one->name, other->name);
+        });
     });
 }
 
@@ -80,15 +81,26 @@ Expr turns(Expr count, Expr first, Expr distance) {
     return quotient(count - first + (distance - 1), distance);
 }
 
-void emit_version(Builder& b, const Plan& plan, Expr blocks, int threads, const std::function<void(Team&)>& body) {
-    b.append(clone(b.collect([&] { emit_kernel(b, plan, blocks, threads, body); }), b.names));
+void emit_version(Builder& b, const Plan& plan, Expr blocks, int threads,
+                  const std::function<void(Team&)>& body) {
+    const Block kernel = b.collect([&] { emit_kernel(b, plan, blocks, threads, body); });
+    // Arrays start at multiples of this many bytes.
+    constexpr int alignment = 16;
+    Expr bytes = 0;
+    walk(kernel, [&](const Stmt& stmt) {
+        const auto* declare = stmt.as<Declare>();
+        if (declare == nullptr || declare->container.space != Space::Shared) return;
+        const Expr size = product(declare->container.shape) * size_of(declare->container.type.scalar);
+        bytes = bytes + (ceiling_quotient(size, alignment) * alignment);
+    });
+    if (as_integer(bytes) > plan.shared_bytes) throw Unfit{"it would need too much shared memory"};
+    b.append(clone(kernel, b.names));
 }
 
 std::optional<Segments> Segments::of(const Stmt& map, const Survey& survey) {
     Segments found{Box::deepest(map, survey)};
     const Box& box = found.box;
-    if (box.atomic.empty() || !box.whole.empty() || box.effects.may_fail ||
-        declares_scratch(box.body))
+    if (box.atomic.empty() || !box.whole.empty() || box.effects.may_fail || declares_scratch(box.body))
         return std::nullopt;
     for (const Stmt& update : box.atomic) {
         const std::optional<Reduction> reduction = waiting(update, box, survey);
@@ -117,7 +129,8 @@ std::vector<Reduction> Segments::at(Builder& b, Expr segment) const {
     Exprs offsets;
     box.locate(b, segment, kept, offsets);
     ExprMap indices;
-    for (size_t i = 0; i < kept.size(); i++) indices[box.axes[kept[i]].loop().index] = starts[i] + offsets[kept[i]];
+    for (size_t i = 0; i < kept.size(); i++)
+        indices[box.axes[kept[i]].loop().index] = starts[i] + offsets[kept[i]];
     std::vector<Reduction> located = reductions;
     for (Reduction& reduction : located) {
         for (Expr& target : reduction.targets) target = substitute(target, indices);
@@ -139,7 +152,8 @@ TeamTotals::TeamTotals(Team& team, std::vector<Reduction> reductions)
     : team_(team), reductions_(std::move(reductions)) {
     for (const Reduction& reduction : reductions_) {
         std::vector<Container>& parts = parts_.emplace_back();
-        for (const Expr value : reduction.combiner().identity) parts.push_back(team.own(value.scalar(), {}, "part"));
+        for (const Expr value : reduction.combiner().identity)
+            parts.push_back(team.own(value.scalar(), {}, "part"));
     }
 }
 
@@ -159,7 +173,8 @@ void TeamTotals::set(Expr thread, const std::vector<Exprs>& totals) const {
 
 std::vector<Exprs> TeamTotals::reduce() const {
     std::vector<Exprs> totals;
-    for (size_t i = 0; i < reductions_.size(); i++) totals.push_back(team_.reduce(reductions_[i].combiner(), parts_[i]));
+    for (size_t i = 0; i < reductions_.size(); i++)
+        totals.push_back(team_.reduce(reductions_[i].combiner(), parts_[i]));
     return totals;
 }
 
@@ -186,14 +201,15 @@ void Partials::finish(Builder& b, const Plan& plan, const Survey& survey,
         const std::vector<Reduction> reductions = reductions_at(team.block);
         const TeamTotals parts(team, reductions);
         team.each([&](Expr thread) {
-            parts.set(thread, code.accumulate(reductions, turns(pieces_, thread, team.threads), [&](Expr turn) {
-                for (size_t i = 0; i < arrays_.size(); i++) {
-                    Exprs values;
-                    for (const Container& array : arrays_[i])
-                        values.push_back(array({team.block, thread + (turn * team.threads)}));
-                    code.merge(reductions[i], values);
-                }
-            }));
+            parts.set(thread,
+                      code.accumulate(reductions, turns(pieces_, thread, team.threads), [&](Expr turn) {
+                          for (size_t i = 0; i < arrays_.size(); i++) {
+                              Exprs values;
+                              for (const Container& array : arrays_[i])
+                                  values.push_back(array({team.block, thread + (turn * team.threads)}));
+                              code.merge(reductions[i], values);
+                          }
+                      }));
         });
         const std::vector<Exprs> totals = parts.reduce();
         team.first([&] {
@@ -222,7 +238,8 @@ void launch_segments(Builder& b, const Plan& plan, const Survey& survey, const S
                 b.branch(lt(number, count * pieces), [&] {
                     ThreadCode code(b, survey);
                     const Exprs at = unflatten(b, number, {pieces, count});
-                    deliver(code, segments, partials, pieces, at[1], at[0], segments.run(code, at[1], at[0], pieces));
+                    deliver(code, segments, partials, pieces, at[1], at[0],
+                            segments.run(code, at[1], at[0], pieces));
                 });
             });
         });
@@ -233,7 +250,8 @@ void launch_segments(Builder& b, const Plan& plan, const Survey& survey, const S
             const Exprs at = unflatten(b, team.block, {count, pieces});
             const TeamTotals parts(team, segments.reductions);
             team.each([&](Expr thread) {
-                parts.set(thread, segments.run(code, at[0], b.let((at[1] * threads) + thread), pieces * threads));
+                parts.set(thread,
+                          segments.run(code, at[0], b.let((at[1] * threads) + thread), pieces * threads));
             });
             const std::vector<Exprs> totals = parts.reduce();
             team.first([&] { deliver(code, segments, partials, pieces, at[0], at[1], totals); });
@@ -242,8 +260,10 @@ void launch_segments(Builder& b, const Plan& plan, const Survey& survey, const S
     choose(b, by_threads, with_threads, [&] {
         choose(b, by_warps, [&] { with_blocks(plan.small_block); }, [&] { with_blocks(plan.block); });
     });
-    choose(b, lt(1, pieces),
-           [&] { partials.finish(b, plan, survey, [&](Expr segment) { return segments.at(b, segment); }); }, [] {});
+    choose(
+        b, lt(1, pieces),
+        [&] { partials.finish(b, plan, survey, [&](Expr segment) { return segments.at(b, segment); }); },
+        [] {});
 }
 
 void choose(Builder& b, Expr condition, const Builder::Body& then, const Builder::Body& otherwise) {

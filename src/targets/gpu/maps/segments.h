@@ -43,7 +43,8 @@ private:
     std::vector<std::vector<Container>> parts_;
 };
 
-// The totals of the pieces into which blocks or threads have cut each segment, on their way to a second kernel.
+// The totals of the pieces into which blocks or threads have cut each segment, on their way to a second
+// kernel.
 class Partials {
 public:
     Partials(Builder& b, const std::vector<Reduction>& reductions, Expr segments, Expr pieces);
@@ -62,7 +63,9 @@ private:
 void launch_segments(Builder& b, const Plan& plan, const Survey& survey, const Segments& segments);
 
 // Like emit_kernel(), with new names for all that the kernel binds, which other versions bind too.
-void emit_version(Builder& b, const Plan& plan, Expr blocks, int threads, const std::function<void(Team&)>& body);
+// It is Unfit if it has more shared memory than the plan allows.
+void emit_version(Builder& b, const Plan& plan, Expr blocks, int threads,
+                  const std::function<void(Team&)>& body);
 // A branch between versions, which makes only the one that runs if the condition is a constant.
 void choose(Builder& b, Expr condition, const Builder::Body& then, const Builder::Body& otherwise);
 

@@ -1,8 +1,8 @@
 // A row of a softmax, or a whole time loop over small arrays, runs in one block:
 //
 //     peak = -inf                             peak = -inf
-//     map j < n { peak max= x[i, j] }    =>   map(block) t { part[t] = the largest of x[i, t], x[i, t + 256], ... }
-//     y[i] = peak                             peak max= the largest part
+//     map j < n { peak max= x[i, j] }    =>   map(block) t { part[t] = the largest of x[i, t], x[i, t + 256],
+//     ... } y[i] = peak                             peak max= the largest part
 //                                             map(block) t { if t == 0 { y[i] = peak } }
 #include "targets/gpu/maps/team_code.h"
 
@@ -91,8 +91,8 @@ void TeamCode::emit_block(const Block& block) {
         } else if (role == Role::Spread) {
             spread(stmt);
         } else {
-            b.append({in_order(
-                map_blocks(stmt, [&](const Block& inner) { return b.collect([&] { emit_block(inner); }); }))});
+            b.append({in_order(map_blocks(
+                stmt, [&](const Block& inner) { return b.collect([&] { emit_block(inner); }); }))});
         }
     }
     flush();
@@ -121,14 +121,7 @@ void TeamCode::spread(const Stmt& map) {
     const int threads = team_.threads;
     const Box box = Box::of(map, code_.survey);
     if (const auto segments = box.atomic.empty() ? std::nullopt : Segments::of(map, code_.survey)) {
-        each([&](Expr thread) {
-            b.loop(0, turns(segments->box.count(segments->kept), thread, threads), [&](Expr turn) {
-                const Expr segment = b.let(thread + (turn * threads), "segment");
-                const std::vector<Exprs> totals = segments->run(code_, segment, 0, 1);
-                const std::vector<Reduction> reductions = segments->at(b, segment);
-                for (size_t i = 0; i < reductions.size(); i++) code_.merge(reductions[i], totals[i]);
-            });
-        });
+        spread(*segments);
         return;
     }
     // What goes to the totals of the whole kernel need not be combined here.
@@ -166,6 +159,56 @@ void TeamCode::spread(const Stmt& map) {
             first(merge);
         }
     }
+}
+
+// The team takes as many segments at a time as leave each enough threads, which meet in shared memory.
+void TeamCode::spread(const Segments& segments) {
+    Builder& b = team_.b;
+    const int threads = team_.threads;
+    const Expr count = b.let(segments.box.count(segments.kept), "segments");
+    const Expr spare = quotient(threads, max(count, 1));
+    const Expr wanted =
+        segments.runs_along_memory ? max(spare, std::min(threads, team_.plan.small_block)) : spare;
+    const Expr pieces = b.let(max(min(wanted, segments.box.count(segments.reduced)), 1), "pieces");
+    const Expr batch = b.let(quotient(threads, pieces), "batch");
+    const Exprs shape = segments.runs_along_memory ? Exprs{batch, pieces} : Exprs{pieces, batch};
+    const size_t segment_axis = segments.runs_along_memory ? 0 : 1;
+    const Exprs strides = dense_strides(shape);
+    std::vector<std::vector<Container>> meeting;
+    for (const Reduction& reduction : segments.reductions) {
+        meeting.emplace_back();
+        for (const Expr value : reduction.combiner().identity)
+            meeting.back().push_back(team_.shared(value.scalar(), {threads}, "pieces"));
+    }
+    b.loop(0, turns(count, 0, batch), [&](Expr turn) {
+        const Expr first = b.let(turn * batch, "first");
+        const auto places = [&](size_t reduction, Expr position) {
+            Exprs elements;
+            for (const Container& array : meeting[reduction]) elements.push_back(array({position}));
+            return elements;
+        };
+        each([&](Expr thread) {
+            const Exprs at = unflatten(b, thread, shape);
+            b.branch(lt(thread, batch * pieces) & lt(first + at[segment_axis], count), [&] {
+                const std::vector<Exprs> totals = segments.run(
+                    code_, b.let(first + at[segment_axis], "segment"), at[1 - segment_axis], pieces);
+                for (size_t i = 0; i < totals.size(); i++) b.emit(Tasklet{places(i, thread), totals[i]});
+            });
+        });
+        each([&](Expr thread) {
+            b.branch(lt(thread, min(batch, count - first)), [&] {
+                const std::vector<Exprs> totals =
+                    code_.accumulate(segments.reductions, pieces, [&](Expr piece) {
+                        const Expr position =
+                            (thread * strides[segment_axis]) + (piece * strides[1 - segment_axis]);
+                        for (size_t i = 0; i < segments.reductions.size(); i++)
+                            code_.merge(segments.reductions[i], places(i, position));
+                    });
+                const std::vector<Reduction> reductions = segments.at(b, b.let(first + thread, "segment"));
+                for (size_t i = 0; i < reductions.size(); i++) code_.merge(reductions[i], totals[i]);
+            });
+        });
+    });
 }
 
 void TeamCode::each(const std::function<void(Expr)>& body) {

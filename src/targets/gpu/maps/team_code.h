@@ -32,6 +32,7 @@ private:
     void emit_block(const Block& block);
     void declare(const Stmt& stmt, const Container& container);
     void spread(const Stmt& map);
+    void spread(const Segments& segments);
     void each(const std::function<void(Expr)>& body);
     void first(const Builder::Body& body);
 
