@@ -1,12 +1,17 @@
 """Compiles NumPy functions to fused, vectorised, multithreaded code with the same results."""
 
+from thalweg._core import DeviceArray
 from thalweg._core import version as __version__
-from thalweg._errors import CompileError, FallbackWarning, UnsupportedError
+from thalweg._devices import DeviceCounts, device_counts, synchronise, to_device
+from thalweg._errors import CompileError, DeviceError, FallbackWarning, UnsupportedError
 from thalweg._native import Native, native
 from thalweg._plugins import Plugin, PluginError, cmake_dir, load_plugin
 
 __all__ = [
     "CompileError",
+    "DeviceArray",
+    "DeviceCounts",
+    "DeviceError",
     "FallbackWarning",
     "Native",
     "Plugin",
@@ -14,6 +19,9 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "cmake_dir",
+    "device_counts",
     "load_plugin",
     "native",
+    "synchronise",
+    "to_device",
 ]

@@ -15,6 +15,10 @@ class UnsupportedError(CompileError):
     """The function uses something that Thalweg does not compile."""
 
 
+class DeviceError(RuntimeError):
+    """The target's device is missing or has failed, or an array is on another."""
+
+
 class FallbackWarning(UserWarning):
     """A function runs under CPython, since it could not be compiled."""
 
@@ -48,6 +52,8 @@ def make_error(kind: str, message: str) -> BaseException:
         return _private_error(lambda: np.add(0.5, 0.5, out=np.zeros(1, int)), message)
     if kind == "UFuncNoLoopError":
         return _private_error(lambda: np.sign(True), message)
+    if kind == "DeviceError":
+        return DeviceError(message)
     if kind == "AxisError":
         return np.exceptions.AxisError(message)
     if kind == "LinAlgError":

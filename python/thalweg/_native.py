@@ -12,6 +12,7 @@ from typing import Any, NoReturn, overload
 import numpy as np
 
 from thalweg import _core
+from thalweg._devices import prepare
 from thalweg._errors import CompileError, FallbackWarning, UnsupportedError
 
 
@@ -115,12 +116,11 @@ def native(
 ) -> Native | Callable[[Callable[..., Any]], Native]:
     """Compiles a NumPy function when it is first called with each set of types.
 
-    target: "openmp" uses every core, and "sequential" one.
+    target: "openmp" uses every core, and "sequential" one. "cuda", "rocm" and "opencl" use a GPU.
     strict: raise CompileError where the function would otherwise run under CPython with a warning.
     fastmath: let floating-point operations be fused and regrouped.
     """
-    if target not in _core.target_names():
-        raise ValueError(f"unknown target {target!r}; this build has {', '.join(_core.target_names())}")
+    prepare(target)
 
     def decorate(function: Callable[..., Any]) -> Native:
         if not callable(function):

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "bindings/device_call.h"
+
 namespace thalweg::bindings {
 namespace {
 
@@ -73,7 +75,9 @@ PyObject* Source::read() const {
     return position >= 0 ? PyTuple_GET_ITEM(defaults, position) : nullptr;
 }
 
-Description::Description(PyObject* arguments, PyObject* keywords) {
+// Delegating makes the destructor run if a device array is refused.
+Description::Description(PyObject* arguments, PyObject* keywords, DeviceCall* devices)
+    : Description(devices) {
     tokens.reserve(64);
     scalars.reserve(128);
     arrays.reserve(32);
@@ -96,6 +100,7 @@ void Description::rewind(const Mark& to) {
     for (; tokens.size() > to.tokens; tokens.pop_back()) Py_XDECREF(tokens.back().object);
     for (; arrays.size() > to.arrays; arrays.pop_back()) Py_DECREF(arrays.back());
     scalars.resize(to.scalars);
+    if (devices_ != nullptr) devices_->keep_only(arrays);
 }
 
 void Description::add_source(const Source& source) {
@@ -116,16 +121,28 @@ void Description::add(PyObject* object, int depth) {
     const bool is_list = PyList_CheckExact(object);
     if ((is_list || PyTuple_CheckExact(object)) && PySequence_Fast_GET_SIZE(object) <= max_items &&
         depth < max_nesting) {
-        const auto count = static_cast<uint8_t>(PySequence_Fast_GET_SIZE(object));
-        tokens.push_back({is_list ? Token::Kind::List : Token::Kind::Tuple, count});
-        for (int i = 0; i < count; i++) add(PySequence_Fast_GET_ITEM(object, i), depth + 1);
+        // The list may change while a device array is borrowed.
+        const nb::object copy =
+            is_list && devices_ != nullptr ? checked(PyList_AsTuple(object)) : nb::object();
+        add_items(copy.is_valid() ? copy.ptr() : object, is_list ? Token::Kind::List : Token::Kind::Tuple,
+                  depth);
         return;
     }
     const bool is_text = PyUnicode_CheckExact(object);
     const bool is_itself = is_text || is_known_by_identity(object);
+    if (!is_itself && devices_ != nullptr) {
+        PyArrayObject* stand_in = devices_->stand_in(object);
+        if (stand_in != nullptr && add_array(stand_in)) return;
+    }
     PyObject* known = Py_NewRef(is_itself ? object : reinterpret_cast<PyObject*>(Py_TYPE(object)));
     if (is_text) PyUnicode_InternInPlace(&known);
     tokens.push_back({is_itself ? Token::Kind::Identity : Token::Kind::Instance, 0, {}, known});
+}
+
+void Description::add_items(PyObject* sequence, Token::Kind kind, int depth) {
+    const auto count = static_cast<uint8_t>(PySequence_Fast_GET_SIZE(sequence));
+    tokens.push_back({kind, count});
+    for (int i = 0; i < count; i++) add(PySequence_Fast_GET_ITEM(sequence, i), depth + 1);
 }
 
 bool Description::add_array(PyArrayObject* array) {
@@ -180,13 +197,9 @@ bool Description::add_number(PyObject* object) {
 }
 
 Span::Span(PyArrayObject* array) {
-    npy_intp low = 0;
-    npy_intp high = PyArray_ITEMSIZE(array);
-    for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
-        if (PyArray_DIM(array, axis) == 0) return;
-        const npy_intp reach = PyArray_STRIDE(array, axis) * (PyArray_DIM(array, axis) - 1);
-        (reach < 0 ? low : high) += reach;
-    }
+    const auto [low, high] = reach_of({PyArray_DIMS(array), static_cast<size_t>(PyArray_NDIM(array))},
+                                      PyArray_STRIDES(array), PyArray_ITEMSIZE(array));
+    if (low == high) return;
     begin = PyArray_BYTES(array) + low;
     end = PyArray_BYTES(array) + high;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory_resource>
+#include <span>
 #include <vector>
 
 #include "bindings/numpy.h"
@@ -10,6 +11,8 @@
 #include "runtime/abi.h"
 
 namespace thalweg::bindings {
+
+class DeviceCall;
 
 struct Token {
     enum class Kind : uint8_t {
@@ -57,7 +60,8 @@ public:
         size_t arrays = 0;
     };
 
-    Description(PyObject* arguments, PyObject* keywords);
+    // With `devices`, which may run Python code, a device array is described by its stand-in.
+    Description(PyObject* arguments, PyObject* keywords, DeviceCall* devices);
     Description(const Description&) = delete;
     Description& operator=(const Description&) = delete;
     ~Description();
@@ -72,10 +76,27 @@ public:
     void rewind(const Mark& to);
 
 private:
+    explicit Description(DeviceCall* devices) : devices_(devices) {}
     void add(PyObject* object, int depth = 0);
     bool add_array(PyArrayObject* array);
     bool add_number(PyObject* object);
+    void add_items(PyObject* sequence, Token::Kind kind, int depth);
+
+    DeviceCall* devices_;
 };
+
+// Offsets from an array's first element: of its lowest, and of the end of its highest. Both 0 if it has none.
+inline std::pair<npy_intp, npy_intp> reach_of(std::span<const npy_intp> shape, const npy_intp* strides,
+                                              npy_intp item) {
+    npy_intp low = 0;
+    npy_intp high = item;
+    for (size_t axis = 0; axis < shape.size(); axis++) {
+        if (shape[axis] == 0) return {0, 0};
+        const npy_intp reach = strides[axis] * (shape[axis] - 1);
+        (reach < 0 ? low : high) += reach;
+    }
+    return {low, high};
+}
 
 // The bytes from an array's lowest element to the end of its highest; empty if it has none.
 struct Span {

@@ -5,6 +5,7 @@
 #include "bindings/outputs.h"
 #include "reference/interpreter.h"
 #include "runtime/memory.h"
+#include "targets/plugin.h"
 
 namespace thalweg::bindings {
 namespace {
@@ -39,6 +40,13 @@ bool must_report_float_errors() {
     return false;
 }
 
+int run_unlocked(const Executable& executable, thalweg_cell* cells, thalweg_error& error) {
+    PyThreadState* state = PyEval_SaveThread();
+    const int status = executable.run(cells, error);
+    PyEval_RestoreThread(state);
+    return status;
+}
+
 // Releases the slots among a call's results.
 struct Results {
     const std::vector<Container>& containers;
@@ -57,22 +65,48 @@ void watch_error_state(nb::handle variable) {
     error_state.variable = variable.inc_ref().ptr();
 }
 
+Dispatcher::Dispatcher(nb::object function, Settings settings)
+    : function_(std::move(function)),
+      settings_(std::move(settings)),
+      vendor_(find_target(settings_.options.target).vendor) {}
+
 nb::object Dispatcher::call(nb::handle self, PyObject* arguments, PyObject* keywords) {
-    Request request{self, arguments, keywords, {arguments, keywords}};
+    if (vendor_.empty()) {
+        Request request{self, arguments, keywords, nullptr, {arguments, keywords, nullptr}};
+        return dispatch(request);
+    }
+    if (!has_found_device_) {
+        const nb::gil_scoped_release unlocked;
+        device::require_device(vendor_);
+    }
+    has_found_device_ = true;
+    DeviceCall devices(vendor_);
+    Request request{self, arguments, keywords, &devices, {arguments, keywords, &devices}};
+    return dispatch(request);
+}
+
+void Dispatcher::refuse(const Request& request, Refusal refusal) const {
+    // Their libraries do not follow NumPy's rules.
+    if (request.has_device_arrays())
+        refusal.message += "; a call with device arrays cannot run under CPython";
+    report(request.self, refusal, settings_.strict || request.has_device_arrays());
+}
+
+nb::object Dispatcher::dispatch(Request& request) {
     if (must_report_float_errors()) {
         const Location start = location_of(function_);
-        report(
-            self,
+        refuse(
+            request,
             {UserError("cannot compile a call under an np.errstate that does more than warn", start).what(),
-             start},
-            settings_.strict);
+             start});
         return interpret(request);
     }
     int declined = 0;
     // Other threads may add and drop versions while one runs.
     for (size_t i = 0; i < versions_.size(); i++) {
-        if (!versions_[i]->has_tokens_of(request.description)) continue;
+        if (!versions_[i]->has_arguments_of(request.description)) continue;
         const std::shared_ptr<const Version> version = versions_[i];
+        if (!version->has_sources_of(request.description)) continue;
         if (nb::object result = run(*version, request); result.is_valid()) return result;
         declined++;
     }
@@ -80,7 +114,7 @@ nb::object Dispatcher::call(nb::handle self, PyObject* arguments, PyObject* keyw
         const std::shared_ptr<Version> version =
             translate_version(function_, request.description, settings_, speculate);
         compile_version(*version, settings_);
-        if (version->refusal) report(self, *version->refusal, settings_.strict);
+        if (version->refusal) refuse(request, *version->refusal);
         if (versions_.size() == max_versions) versions_.erase(versions_.begin());
         versions_.push_back(version);
         if (version->refusal) return interpret(request);
@@ -99,17 +133,18 @@ nb::object Dispatcher::run(const Version& version, Request& request) const {
     cells.resize(first_result + results.size());
     thalweg_error error;
     if (version.refusal) {
-        return thalweg::interpret(version.program, cells.data(), error) == THALWEG_DECLINED
-                   ? nb::object()
-                   : interpret(request);
+        if (thalweg::interpret(version.program, cells.data(), error) == THALWEG_DECLINED) return {};
+        if (request.has_device_arrays()) refuse(request, *version.refusal);
+        return interpret(request);
     }
-    PyThreadState* state = PyEval_SaveThread();
-    const int status = version.executable->run(cells.data(), error);
-    PyEval_RestoreThread(state);
+    const int status = request.devices != nullptr
+                           ? request.devices->run(*version.executable, cells.data(), error)
+                           : run_unlocked(*version.executable, cells.data(), error);
     if (status == THALWEG_DECLINED) return {};
     if (status == THALWEG_FAILED) return fail(version, request, error);
     const Results held{results, cells.data() + first_result};
-    return build_output(version.result, held.cells, description.arrays);
+    return build_output(version.result, held.cells, description.arrays,
+                        request.has_device_arrays() ? request.devices : nullptr);
 }
 
 nb::object Dispatcher::fail(const Version& version, const Request& request,
@@ -122,9 +157,10 @@ nb::object Dispatcher::fail(const Version& version, const Request& request,
         std::array<thalweg_cell, Check::max_details> cells{};
         for (size_t i = 0; i < cells.size(); i++) cells[i].integer = error.details[i];
         exception = version.kept[raised.exception_class](*build_output(raised.arguments, cells.data(), {}));
-    } else if (kind == python::unrepresentable && !version.writes_inputs && !settings_.strict) {
+    } else if (kind == python::unrepresentable && !version.writes_inputs && !settings_.strict &&
+               !request.has_device_arrays()) {
         // Nothing has happened that anyone can see, so CPython can start afresh.
-        report(request.self, {UserError(error_message(error), location).what(), location}, false);
+        refuse(request, {UserError(error_message(error), location).what(), location});
         return interpret(request);
     } else {
         exception = nb::module_::import_("thalweg._errors")
@@ -141,7 +177,8 @@ nb::object Dispatcher::interpret(const Request& request) const {
 }
 
 Program Dispatcher::program_for(nb::handle self, PyObject* arguments, PyObject* keywords) const {
-    Description description(arguments, keywords);
+    DeviceCall devices(vendor_);
+    Description description(arguments, keywords, vendor_.empty() ? nullptr : &devices);
     const std::shared_ptr<Version> version = translate_version(function_, description, settings_, true);
     if (version->refusal) report(self, *version->refusal, true);
     return version->program;

@@ -1,6 +1,7 @@
 // The callable behind @thalweg.native: it finds or makes the version for a call, and runs it.
 #pragma once
 
+#include "bindings/device_call.h"
 #include "bindings/version.h"
 
 namespace thalweg::bindings {
@@ -10,8 +11,7 @@ void watch_error_state(nb::handle variable);
 
 class Dispatcher {
 public:
-    Dispatcher(nb::object function, Settings settings)
-        : function_(std::move(function)), settings_(std::move(settings)) {}
+    Dispatcher(nb::object function, Settings settings);
 
     // `self` is the Python object, whose methods word the errors and warnings.
     nb::object call(nb::handle self, PyObject* arguments, PyObject* keywords);
@@ -29,9 +29,15 @@ private:
         nb::handle self;
         PyObject* arguments;
         PyObject* keywords;
+        DeviceCall* devices;  // null unless the target has a device
         Description description;
+
+        bool has_device_arrays() const { return devices != nullptr && devices->has_arrays(); }
     };
 
+    nb::object dispatch(Request& request);
+    // Warns that CPython runs the call, or raises if it may not.
+    void refuse(const Request& request, Refusal refusal) const;
     // Null if the version declines.
     nb::object run(const Version& version, Request& request) const;
     nb::object fail(const Version& version, const Request& request, const thalweg_error& error) const;
@@ -39,6 +45,8 @@ private:
 
     nb::object function_;
     Settings settings_;
+    std::string vendor_;
+    bool has_found_device_ = false;
     std::vector<std::shared_ptr<const Version>> versions_;  // oldest first
 };
 

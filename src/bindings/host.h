@@ -9,8 +9,6 @@
 
 namespace thalweg::bindings {
 
-namespace nb = nanobind;
-
 class PythonHost : public python::Host {
 public:
     explicit PythonHost(Description& description) : description_(description) {}

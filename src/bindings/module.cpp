@@ -5,6 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/devices.h"
 #include "bindings/dispatcher.h"
 #include "ir/error.h"
 #include "ir/text.h"
@@ -22,6 +23,12 @@ PyObject* call_slot(PyObject* self, PyObject* arguments, PyObject* keywords) {
         return nb::inst_ptr<Dispatcher>(self)->call(self, arguments, keywords).release().ptr();
     } catch (nb::python_error& error) {
         error.restore();
+    } catch (const device::Error& error) {
+        set_python_error(error);
+    } catch (const nb::builtin_exception& error) {
+        PyErr_SetString(
+            error.type() == nb::exception_type::buffer_error ? PyExc_BufferError : PyExc_TypeError,
+            error.what());
     } catch (const std::bad_alloc&) {
         PyErr_NoMemory();
     } catch (const std::exception& error) {
@@ -87,6 +94,7 @@ void define(nb::module_& module) {
         .def("_ir", [](nb::handle self, const nb::tuple& arguments,
                        const nb::dict& keywords) { return to_text(program_for(self, arguments, keywords)); })
         .def("_version_count", &Dispatcher::version_count);
+    define_devices(module);
     module.def("target_names", target_names);
     module.def("load_plugin", load_plugin_at);
     module.def("cmake_folder", [] { return decoded(cmake_folder()); });

@@ -1,7 +1,7 @@
 // NumPy's C interface, and its dtypes as the IR's types.
 #pragma once
 
-#include <Python.h>
+#include <nanobind/nanobind.h>
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
@@ -17,6 +17,18 @@
 #include "ir/type.h"
 
 namespace thalweg::bindings {
+
+namespace nb = nanobind;
+
+// Takes over a new reference from the C interface, or throws the error that it set.
+inline nb::object checked(PyObject* object) {
+    if (object == nullptr) throw nb::python_error();
+    return nb::steal(object);
+}
+
+inline PyArrayObject* as_array(nb::handle object) {
+    return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
 
 // In the order of Scalar. NumPy has no bf16.
 constexpr std::array<int, 15> type_numbers{NPY_BOOL,   NPY_INT8,   NPY_INT16,  NPY_INT32,  NPY_INT64,

@@ -2,19 +2,15 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
+#include "bindings/device_call.h"
 #include "runtime/memory.h"
 
 namespace thalweg::bindings {
 namespace {
 
-namespace nb = nanobind;
 using python::Output;
-
-nb::object checked(PyObject* object) {
-    if (object == nullptr) throw nb::python_error();
-    return nb::steal(object);
-}
 
 // NumPy's allocator interface over the runtime's pool. A result then owns its data like any other
 // array, and gives it back to the pool, so that the next call takes no page faults.
@@ -107,7 +103,22 @@ nb::object build_number(const Output& output, const thalweg_cell& cell) {
 struct OutputBuilder {
     const thalweg_cell* cells;
     std::span<PyArrayObject* const> inputs;
+    DeviceCall* devices;
     std::vector<std::pair<size_t, nb::handle>> arrays;  // by cell
+    bool needs_values = false;                          // on the host
+
+    nb::object array(const Output& output) {
+        nb::object built = build_array(output, cells + output.cell, inputs);
+        if (devices != nullptr && needs_values) {
+            devices->fetch(as_array(built));
+        } else if (devices != nullptr) {
+            const bool is_part =
+                cells[output.cell].reference.owner == nullptr && PyArray_SIZE(as_array(built)) > 0;
+            built = devices->result(built, is_part || std::ranges::count(inputs, as_array(built)) > 0);
+        }
+        arrays.emplace_back(output.cell, built);
+        return built;
+    }
 
     nb::list items(const Output& output) {
         nb::list built;
@@ -120,11 +131,7 @@ struct OutputBuilder {
         switch (output.kind) {
             case Output::Kind::None: break;
             case Output::Kind::Number: return build_number(output, cells[output.cell]);
-            case Output::Kind::Array: {
-                nb::object array = build_array(output, cells + output.cell, inputs);
-                arrays.emplace_back(output.cell, array);
-                return array;
-            }
+            case Output::Kind::Array: return array(output);
             case Output::Kind::Repeated:
                 return nb::borrow(
                     std::ranges::find(arrays, output.cell, &std::pair<size_t, nb::handle>::first)->second);
@@ -135,8 +142,12 @@ struct OutputBuilder {
             case Output::Kind::Dtype: return checked(reinterpret_cast<PyObject*>(descriptor_of(output.type)));
             case Output::Kind::Formatted: return text().attr("format")(items(output)[0]);
             case Output::Kind::Interpolated: return text().attr("__mod__")(items(output)[0]);
-            case Output::Kind::GrownList:
-                return nb::module_::import_("thalweg._objects").attr("make_list")(text(), *items(output));
+            case Output::Kind::GrownList: {
+                const bool before = std::exchange(needs_values, true);
+                const nb::list members = items(output);
+                needs_values = before;
+                return nb::module_::import_("thalweg._objects").attr("make_list")(text(), *members);
+            }
             case Output::Kind::Joined: return nb::str("").attr("join")(items(output));
         }
         return nb::none();
@@ -146,10 +157,11 @@ struct OutputBuilder {
 }  // namespace
 
 nb::object build_output(const Output& output, const thalweg_cell* cells,
-                        std::span<PyArrayObject* const> inputs) {
+                        std::span<PyArrayObject* const> inputs, DeviceCall* devices) {
     // The commonest result needs no list of arrays.
-    if (output.kind == Output::Kind::Array) return build_array(output, cells + output.cell, inputs);
-    return OutputBuilder{cells, inputs, {}}.build(output);
+    if (output.kind == Output::Kind::Array && devices == nullptr)
+        return build_array(output, cells + output.cell, inputs);
+    return OutputBuilder{cells, inputs, devices, {}}.build(output);
 }
 
 }  // namespace thalweg::bindings

@@ -10,7 +10,8 @@
 namespace thalweg::bindings {
 
 // An array takes its own reference to the memory in its slot. `inputs` are what it may be a view of.
+// `devices` is given for a call that had device arrays.
 nanobind::object build_output(const python::Output& output, const thalweg_cell* cells,
-                              std::span<PyArrayObject* const> inputs);
+                              std::span<PyArrayObject* const> inputs, DeviceCall* devices = nullptr);
 
 }  // namespace thalweg::bindings

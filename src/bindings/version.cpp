@@ -2,15 +2,21 @@
 
 #include <algorithm>
 
+#include "runtime/device/device.h"
+
 namespace thalweg::bindings {
 namespace {
 
-// Runs the step, and turns its failure into a refusal. Python's own exceptions pass.
+// Runs the step, and turns its failure into a refusal. Python's own exceptions pass, as do a device's.
 void attempt(Version& version, const std::function<void()>& step) {
     const Location start = version.program.functions[0].location;
     try {
         step();
     } catch (const nb::python_error&) {
+        throw;
+    } catch (const nb::builtin_exception&) {
+        throw;
+    } catch (const device::Error&) {
         throw;
     } catch (const UserError& error) {
         const bool is_unsupported = dynamic_cast<const array::Unsupported*>(&error) != nullptr;
@@ -50,11 +56,12 @@ void group_arrays(Version& version, const Description& description, const std::v
 
 }  // namespace
 
-bool Version::has_tokens_of(Description& description) const {
-    if (argument_tokens != description.after_arguments.tokens ||
-        !std::equal(tokens.begin(), tokens.begin() + argument_tokens, description.tokens.begin())) {
-        return false;
-    }
+bool Version::has_arguments_of(const Description& description) const {
+    return argument_tokens == description.after_arguments.tokens &&
+           std::equal(tokens.begin(), tokens.begin() + argument_tokens, description.tokens.begin());
+}
+
+bool Version::has_sources_of(Description& description) const {
     description.rewind(description.after_arguments);
     for (const Source& source : sources) description.add_source(source);
     return std::equal(tokens.begin() + argument_tokens, tokens.end(),

@@ -36,8 +36,9 @@ struct Version {
     std::vector<python::Raise> raises;
     bool writes_inputs = false;
 
-    // Also leaves the values of its sources in the description.
-    bool has_tokens_of(Description& description) const;
+    bool has_arguments_of(const Description& description) const;
+    // Also leaves the values of its sources in the description. Other threads may run meanwhile.
+    bool has_sources_of(Description& description) const;
     bool accepts_memory_of(const Description& description) const;
 };
 

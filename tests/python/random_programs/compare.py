@@ -32,6 +32,7 @@ class Verdict:
     detail: str = ""
     finished: int = 0  # calls that were compared and ran to the end
     raised: int = 0  # calls that were compared and raised
+    launches: int = 0  # of kernels on a device
 
 
 def same_bits(got: np.ndarray, want: np.ndarray) -> np.ndarray:
