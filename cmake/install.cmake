@@ -16,8 +16,9 @@ if(SKBUILD)
   set(commands_folder ${SKBUILD_SCRIPTS_DIR})
   set(pass_folder ${SKBUILD_DATA_DIR}/${libraries_folder})
   set(pass_run_path "")
-  foreach(scheme "get_default_scheme()" "'posix_user'")
-    execute_process(COMMAND ${Python_EXECUTABLE} -c "from os.path import relpath; from sysconfig import *; \
+  # The environment's own layout, and that of pip install --user.
+  foreach(scheme "" "'posix_user'")
+    execute_process(COMMAND ${Python_EXECUTABLE} -c "from os.path import relpath; from sysconfig import get_paths; \
 p = get_paths(${scheme}); print(relpath(p['platlib'], p['data'] + '/${libraries_folder}'), end='')"
                     OUTPUT_VARIABLE packages COMMAND_ERROR_IS_FATAL ANY)
     list(APPEND pass_run_path $ORIGIN/${packages}/${prefix}${libraries_folder})
