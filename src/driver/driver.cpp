@@ -95,8 +95,8 @@ void drop_repeats(std::vector<Remark>& remarks) {
 }
 
 // Each phase has code of its own, and `end_phase` is called between them.
-Translation translate_in_phases(const Program& program, const CompileOptions& options, void (*end_phase)()) {
-    const Target& target = find_target(options.target);
+Translation translate_in_phases(const Program& program, const Target& target, const CompileOptions& options,
+                                void (*end_phase)()) {
     const Machine& machine = machine_of(options);
     PassContext context;
     context.verify = options.verify;
@@ -121,8 +121,8 @@ Translation translate_in_phases(const Program& program, const CompileOptions& op
     return {std::move(code), std::move(lowered), std::move(context.remarks), std::move(context.schedule)};
 }
 
-toolchain::Recipe recipe_for(const Program& program, const CompileOptions& options) {
-    Translation code = translate_in_phases(program, options, toolchain::release_code_pages);
+toolchain::Recipe recipe_for(const Program& program, const Target& target, const CompileOptions& options) {
+    Translation code = translate_in_phases(program, target, options, toolchain::release_code_pages);
     std::vector<std::string> sources = std::move(code.parts);
     if (sources.empty()) sources.push_back(std::move(code.source));
     sources.insert(sources.end(), code.snippets.begin(), code.snippets.end());
@@ -142,10 +142,11 @@ std::vector<std::string> target_names() {
 }
 
 Translation translate(const Program& program, const CompileOptions& options) {
-    return translate_in_phases(program, options, [] {});
+    return translate_in_phases(program, find_target(options.target), options, [] {});
 }
 
 std::shared_ptr<const Executable> compile(const Program& program, const CompileOptions& options) {
+    // Found once, so that the code suits the key even if another thread loads a plugin.
     const Target& target = find_target(options.target);
     if (!target.vendor.empty()) device::require_device(target.vendor);
     const std::string key =
@@ -154,7 +155,7 @@ std::shared_ptr<const Executable> compile(const Program& program, const CompileO
     bool was_built = false;
     const auto object = toolchain::load(key, [&] {
         was_built = true;
-        return recipe_for(program, options);
+        return recipe_for(program, target, options);
     });
     std::shared_ptr<const Executable> code;
     if (target.vendor.empty()) {
