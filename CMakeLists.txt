@@ -129,4 +129,15 @@ if(THALWEG_TESTS)
   target_include_directories(thalweg_tests PRIVATE tests/cpp)
   target_compile_definitions(thalweg_tests PRIVATE THALWEG_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
   target_link_libraries(thalweg_tests PRIVATE thalweg_core thalweg_team GTest::gtest_main OpenMP::OpenMP_CXX)
+
+  add_subdirectory(tests/simulator simulator)
+  add_dependencies(thalweg_tests thalweg_simulator)
+  set_source_files_properties(tests/cpp/runtime/simulator.cpp PROPERTIES COMPILE_DEFINITIONS
+                              THALWEG_SIMULATOR_DIR="${PROJECT_BINARY_DIR}/simulator")
+  # Where there is a CUDA toolkit, a test compares the runtime's declarations with its headers.
+  find_path(cuda_headers nvrtc.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
+  if(cuda_headers)
+    set_source_files_properties(tests/cpp/runtime/cuda_headers_test.cpp PROPERTIES COMPILE_OPTIONS
+                                -idirafter${cuda_headers})
+  endif()
 endif()

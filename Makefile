@@ -9,7 +9,8 @@ BUILD_PACKAGES := g++ cmake ninja-build pkg-config ccache python3-dev python3-ve
                   libisl-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libhwy-dev
 LLVM_PACKAGES := $(if $(filter OFF,$(THALWEG_LLVM)),,llvm-22-dev clang-22 lld-22)
 TEST_PACKAGES := libgtest-dev clang clang-format-22 clang-tidy-22 clang-tools-22 libomp-22-dev libclang-rt-22-dev \
-                 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user gdb
+                 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user gdb \
+                 ocl-icd-libopencl1 pocl-opencl-icd oclgrind opencl-c-headers libamdhip64-dev rocm-device-libs
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check

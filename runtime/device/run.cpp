@@ -1,7 +1,7 @@
 // The table that an offloaded entry gets, which turns its calls into those of the thread's session, and the
 // ways to run an entry.
-#include <cstring>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "runtime/device/entry.h"
@@ -131,21 +131,19 @@ bool is_offload_forced() {
     return !setting.empty();
 }
 
-// A library that is unloaded may leave its address to another module, so the source is compared too.
-std::shared_ptr<const Code> code_of(const thalweg_module& module) {
-    struct Loaded {
-        std::string source;
-        std::shared_ptr<const Code> code;
-    };
-    static auto* const modules = new std::map<const thalweg_module*, Loaded>;
+// Modules are known by their contents, since a library that is unloaded may leave its address to another.
+const Code& code_of(const thalweg_module& module) {
+    using Key = std::tuple<std::string, int, std::string>;
+    static auto* const modules = new std::map<Key, std::shared_ptr<const Code>, std::less<>>;
     static constinit std::mutex mutex;
     // This fails after a fork, when the lock may be held for ever.
     require_device(module.vendor);
     const std::scoped_lock lock(mutex);
-    Loaded& loaded = (*modules)[&module];
-    if (!loaded.code || std::strcmp(loaded.source.c_str(), module.source) != 0)
-        loaded = {module.source, load(module, store::cache_folder_from_environment())};
-    return loaded.code;
+    const std::tuple<std::string_view, int, std::string_view> key(module.vendor, module.fastmath, module.source);
+    auto entry = modules->find(key);
+    if (entry == modules->end())
+        entry = modules->emplace(Key(key), load(module, store::cache_folder_from_environment())).first;
+    return *entry->second;
 }
 
 }  // namespace
@@ -173,10 +171,10 @@ int run(Call& call, thalweg_entry entry, thalweg_cell* cells, thalweg_error& err
 int thalweg_device_run(const thalweg_module* module, thalweg_entry entry, const thalweg_runtime* host,
                        thalweg_cell* cells, thalweg_error* error) {
     using namespace thalweg::device;
-    std::shared_ptr<const Code> code;
+    const Code* code = nullptr;
     const int readiness = attempt(error, [&] {
         is_offload_forced();
-        code = code_of(*module);
+        code = &code_of(*module);
     });
     if (readiness != THALWEG_DONE) return THALWEG_UNAVAILABLE;
     Call call{*code, *host};
