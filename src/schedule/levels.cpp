@@ -1,9 +1,10 @@
 // Primitives that say how a loop's iterations run. The target's lowering does what they say, and decides
 // for the plain maps itself.
+#include "schedule/levels.h"
+
 #include <algorithm>
 
 #include "analysis/nests.h"
-#include "schedule/primitives.h"
 
 namespace thalweg::schedule {
 namespace {
@@ -21,6 +22,17 @@ bool any_at(const Block& block, Level level, bool inside) {
         return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->level == level;
     };
     return inside ? has_statement(block, matches) : std::any_of(block.begin(), block.end(), matches);
+}
+
+bool shares_threads(const Block& block, bool inside) {
+    return any_at(block, Level::Block, inside) || any_at(block, Level::Warp, inside);
+}
+
+Exprs bind_threads(Site& site, Level level) {
+    need(!shares_threads(site.enclosing, false) && !shares_threads(site.loop().body, true),
+         "a loop around it or inside it has the threads of a block");
+    need(!any_at(site.loop().body, Level::Grid, true), "a loop inside it has the grid");
+    return set_level(site, level);
 }
 
 }  // namespace
@@ -64,6 +76,20 @@ Exprs vectorise(Site& site, const Exprs& /*arguments*/) {
             site.at(name_of(stmt), [](Site& inner) { need_short_sums(inner.stmt(), inner.around.facts); });
     });
     return set_level(site, Level::Vector);
+}
+
+Exprs bind_grid(Site& site, const Exprs& /*arguments*/) {
+    need(!shares_threads(site.enclosing, false), "a loop around it has the threads of a block");
+    return set_level(site, Level::Grid);
+}
+
+Exprs bind_block(Site& site, const Exprs& /*arguments*/) {
+    return bind_threads(site, Level::Block);
+}
+
+Exprs bind_warp(Site& site, const Exprs& /*arguments*/) {
+    need(any_at(site.enclosing, Level::Grid, false), "no loop around it has the grid");
+    return bind_threads(site, Level::Warp);
 }
 
 }  // namespace thalweg::schedule

@@ -1,16 +1,28 @@
 // Primitives that change which loop is around which. Bounds may depend on outer indices:
 //
 //     for i in 0..n { for j in 0..i }    =>    for j in 0..n - 1 { for i in j + 1..n }
+#include "schedule/order.h"
+
 #include <algorithm>
 
 #include "analysis/bounds.h"
 #include "analysis/nests.h"
-#include "schedule/primitives.h"
 
 namespace thalweg::schedule {
 namespace {
 
-// Gives `outer` and `inner`, which are about to change places, their new bounds.
+// The indices of the loops from `stmt` inward, each being the last statement of the one before.
+Exprs band_of(const Stmt& stmt) {
+    Exprs indices;
+    for (const auto* loop = stmt.as<Loop>(); loop != nullptr;
+         loop = loop->body.empty() ? nullptr : loop->body.back().as<Loop>()) {
+        indices.push_back(loop->index);
+    }
+    return indices;
+}
+
+}  // namespace
+
 void exchange_bounds(Loop& outer, Loop& inner, Facts& facts) {
     if (!contains(inner.begin, outer.index) && !contains(inner.end, outer.index)) return;
     const std::string intricate = "the inner loop's bounds are too intricate to solve for the outer index";
@@ -50,18 +62,6 @@ void exchange_bounds(Loop& outer, Loop& inner, Facts& facts) {
     outer.begin = facts.simplify(outer.begin);
     outer.end = facts.simplify(outer.end);
 }
-
-// The indices of the loops from `stmt` inward, each being the last statement of the one before.
-Exprs band_of(const Stmt& stmt) {
-    Exprs indices;
-    for (const auto* loop = stmt.as<Loop>(); loop != nullptr;
-         loop = loop->body.empty() ? nullptr : loop->body.back().as<Loop>()) {
-        indices.push_back(loop->index);
-    }
-    return indices;
-}
-
-}  // namespace
 
 Stmt only_loop_in(const Stmt& outer, const Surroundings& around) {
     const Block& body = outer.as<Loop>()->body;

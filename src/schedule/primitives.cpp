@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "schedule/added_primitives.h"
+#include "schedule/levels.h"
+#include "schedule/order.h"
 
 namespace thalweg::schedule {
 namespace {
@@ -37,6 +39,7 @@ const std::vector<Primitive>& primitives() {
         {"interchange", 2, 2, interchange},
         {"reorder", 2, many, reorder},
         {"tile", 2, many, tile},
+        {"run_in_steps", 2, many, run_in_steps},
 
         {"fuse", 2, 2, fuse},
         {"distribute", 2, 2, distribute},
@@ -50,6 +53,9 @@ const std::vector<Primitive>& primitives() {
         {"serialise", 1, 1, serialise},
         {"parallelise", 1, 1, parallelise},
         {"vectorise", 1, 1, vectorise},
+        {"bind_grid", 1, 1, bind_grid},
+        {"bind_block", 1, 1, bind_block},
+        {"bind_warp", 1, 1, bind_warp},
 
         {"pack", 2, many, pack},
         {"buffer", 2, many, buffer},

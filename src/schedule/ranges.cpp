@@ -1,4 +1,6 @@
 // Primitives that renumber or divide a loop's iterations. They keep the order, so memory never forbids them.
+#include <algorithm>
+
 #include "analysis/bounds.h"
 #include "analysis/linear.h"
 #include "schedule/primitives.h"
@@ -8,13 +10,14 @@ namespace {
 
 constexpr int64_t largest_factor = 1 << 20;
 
-// Of the two loops that a split makes, threads take the outer and vectors the inner.
+// Of the two loops that a split makes, threads and the grid take the outer. Vectors and the threads of a
+// block take the inner.
 Level outer_level(const Loop& loop) {
-    return loop.level == Level::Vector ? Level::Map : loop.level;
+    return loop.level == Level::Thread || loop.level == Level::Grid ? loop.level : std::min(loop.level, Level::Map);
 }
 
 Level inner_level(const Loop& loop) {
-    return loop.level == Level::Thread ? Level::Map : loop.level;
+    return loop.level == Level::Thread || loop.level == Level::Grid ? Level::Map : loop.level;
 }
 
 Expr fresh_index(Site& site, const Loop& loop) {

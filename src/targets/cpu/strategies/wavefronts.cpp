@@ -4,6 +4,7 @@
 
 #include "analysis/linear.h"
 #include "schedule/diagonals.h"
+#include "targets/cpu/strategies/cells.h"
 #include "targets/cpu/strategies/recurrences.h"
 #include "targets/maps.h"
 
@@ -57,27 +58,6 @@ bool needs_left_neighbour(const Loop& loop) {
     });
 }
 
-// The condition under which all loops of a row have the length of `columns`, or null if they are not plain.
-Expr same_lengths(const Loop& rows, const Loop& columns) {
-    const Effects effects = effects_of(rows.body);
-    Expr same = boolean(true);
-    for (const Stmt& stmt : rewrite(rows.body, [](const Stmt& part) {
-             return part.as<Check>() != nullptr ? Block{} : Block{part};
-         })) {
-        const auto* loop = stmt.as<Loop>();
-        if (loop == nullptr) {
-            if (stmt.as<Declare>() == nullptr && !schedule::is_straight({stmt})) return {};
-            continue;
-        }
-        for (const Expr bound : {loop->begin, loop->end}) {
-            if (!is_invariant(bound, effects) || contains(bound, rows.index)) return {};
-        }
-        if (!schedule::is_straight(loop->body)) return {};
-        same = same & eq(Linear::of(loop->end - loop->begin - columns.end + columns.begin).expr(), 0);
-    }
-    return same;
-}
-
 // Leaves one loop in a row, which has the row's temporaries in registers.
 void join_columns(Draft& draft, const Loop& rows, const Loop& columns) {
     Expr first;
@@ -111,28 +91,6 @@ bool carries_variable(const Stmt& nest) {
     return std::ranges::any_of(effects_of(nest).memlets, [](const Memlet& memlet) {
         return memlet.access == Access::Write && memlet.element && memlet.element->operands.empty();
     });
-}
-
-// Statements that only watch the table, such as a search for its best cell, become a total in any order or
-// get a nest of their own. Returns whether none is left.
-bool set_watchers_apart(Draft& draft, Expr rows) {
-    const Stmt nest = draft.find(rows);
-    const auto works = [&](const std::function<void()>& steps) {
-        return draft.attempt("", [&] {
-            steps();
-            need(!carries_variable(draft.find(rows)), "a variable is left");
-        });
-    };
-    const auto distribute = [&] {
-        const Loop& columns = *nest.as<Loop>()->body.back().as<Loop>();
-        const auto fills = [](const Stmt& stmt) {
-            return stmt.as<Let>() == nullptr && !carries_variable(stmt);
-        };
-        const auto last = std::find_if(columns.body.rbegin(), columns.body.rend(), fills).base();
-        draft.apply("distribute", {columns.index, last - columns.body.begin()});
-        draft.apply("distribute", {rows, std::ssize(nest.as<Loop>()->body)});
-    };
-    return !carries_variable(nest) || works([&] { draft.apply("accumulate", {rows}); }) || works(distribute);
 }
 
 // Leaves the loop without checks, at the cost of a pass that only makes them.
@@ -207,6 +165,57 @@ void settle_new_loops(Draft& draft, const Block& before) {
 
 }  // namespace
 
+const Loop* columns_of_table(const Stmt& rows) {
+    const Loop* columns = filler_of(rows);
+    return columns != nullptr && has_neighbours(effects_of(rows)) ? columns : nullptr;
+}
+
+Expr same_lengths(const Loop& rows, const Loop& columns) {
+    const Effects effects = effects_of(rows.body);
+    Expr same = boolean(true);
+    for (const Stmt& stmt : rewrite(rows.body, [](const Stmt& part) {
+             return part.as<Check>() != nullptr ? Block{} : Block{part};
+         })) {
+        const auto* loop = stmt.as<Loop>();
+        if (loop == nullptr) {
+            if (stmt.as<Declare>() == nullptr && !schedule::is_straight({stmt})) return {};
+            continue;
+        }
+        for (const Expr bound : {loop->begin, loop->end}) {
+            if (!is_invariant(bound, effects) || contains(bound, rows.index)) return {};
+        }
+        if (!schedule::is_straight(loop->body)) return {};
+        same = same & eq(Linear::of(loop->end - loop->begin - columns.end + columns.begin).expr(), 0);
+    }
+    return same;
+}
+
+bool set_watchers_apart(Draft& draft, Expr rows) {
+    const Stmt nest = draft.find(rows);
+    const auto works = [&](const std::function<void()>& steps) {
+        return draft.attempt("", [&] {
+            steps();
+            need(!carries_variable(draft.find(rows)), "a variable is left");
+        });
+    };
+    const auto distribute = [&] {
+        const Loop& columns = *nest.as<Loop>()->body.back().as<Loop>();
+        const auto fills = [](const Stmt& stmt) {
+            return stmt.as<Let>() == nullptr && !carries_variable(stmt);
+        };
+        const auto last = std::find_if(columns.body.rbegin(), columns.body.rend(), fills).base();
+        draft.apply("distribute", {columns.index, last - columns.body.begin()});
+        draft.apply("distribute", {rows, std::ssize(nest.as<Loop>()->body)});
+    };
+    return !carries_variable(nest) || works([&] { draft.apply("accumulate", {rows}); }) || works(distribute);
+}
+
+Expr leave_one_loop_in_row(Draft& draft, Expr rows, const Loop& columns) {
+    check_first(draft, rows);
+    join_columns(draft, *draft.find(rows).as<Loop>(), columns);
+    return isolate_columns(draft, rows);
+}
+
 void roll_diagonally(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
     const auto* rows = stmt.as<Loop>();
@@ -280,8 +289,8 @@ void peel_last_row(Draft& draft, const Machine& /*machine*/) {
 
 void run_wavefronts(Draft& draft, const Machine& machine) {
     const Stmt stmt = draft.stmt();
-    const Loop* columns = filler_of(stmt);
-    if (columns == nullptr || !has_neighbours(effects_of(stmt))) return;
+    const Loop* columns = columns_of_table(stmt);
+    if (columns == nullptr) return;
     const Loop& rows = *stmt.as<Loop>();
     const Expr same = same_lengths(rows, *columns);
     if (!same) return;
@@ -299,9 +308,7 @@ void run_wavefronts(Draft& draft, const Machine& machine) {
     };
     draft.attempt("run along diagonals", [&] {
         only_if(rows.index, same & le(fewest, rows.end - rows.begin) & le(fewest, length));
-        check_first(draft, rows.index);
-        join_columns(draft, *draft.find(rows.index).as<Loop>(), *columns);
-        const Expr nest = isolate_columns(draft, rows.index);
+        const Expr nest = leave_one_loop_in_row(draft, rows.index, *columns);
         const bool is_watched = !set_watchers_apart(draft, nest);
         // What a strip records for its watchers stays within a few megabytes.
         if (is_watched) only_if(nest, le(length, recorded_bytes / (vectors * machine.vector_bytes)));

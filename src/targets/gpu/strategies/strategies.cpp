@@ -1,21 +1,45 @@
 #include "targets/gpu/strategies/strategies.h"
 
+#include "analysis/nests.h"
 #include "targets/cpu/strategies/algebra.h"
 #include "targets/cpu/strategies/recurrences.h"
 
 namespace thalweg::gpu {
+
+const Loop* serial_loop(const Stmt& stmt) {
+    const auto* loop = stmt.as<Loop>();
+    return loop != nullptr && !loop->is_map() ? loop : nullptr;
+}
+
+bool has_map(const Block& block) {
+    return has_statement(block, [](const Stmt& stmt) { return stmt.as<Loop>() && stmt.as<Loop>()->is_map(); });
+}
 
 std::vector<schedule::Strategy> strategies(const Machine& machine, const Plan& plan) {
     // Some of the CPU's strategies only remove false dependences and special cases, which helps any target.
     const auto shared = [&](cpu::Strategy* strategy) -> schedule::Strategy {
         return [strategy, machine](schedule::Draft& draft) { strategy(draft, machine); };
     };
-    [[maybe_unused]] const auto own = [&](Strategy* strategy) -> schedule::Strategy {
+    const auto own = [&](Strategy* strategy) -> schedule::Strategy {
         return [strategy, plan](schedule::Draft& draft) { strategy(draft, plan); };
     };
     return {
         shared(cpu::peel_first_rows),
         shared(cpu::privatise_parameters),
+        shared(cpu::join_sweeps),
+        shared(cpu::privatise_scratch),
+        shared(cpu::peel_first_cells),
+        shared(cpu::peel_last_row),
+
+        // Ways to find maps, those with the fewest launches first
+        own(bring_maps_out),
+        own(part_serial_nests),
+        own(run_by_columns),
+        shared(cpu::cut_around_pivots),
+        own(run_wavefronts),
+        own(run_work_ahead),
+
+        own(part_mixed_maps),
     };
 }
 
