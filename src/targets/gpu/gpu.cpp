@@ -10,7 +10,15 @@ namespace thalweg::gpu {
 namespace {
 
 std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, const Plan& plan) {
-    std::vector<Pass> passes{expand_library_nodes(target)};
+    std::vector<Pass> passes{form_scans(machine, plan)};
+    const auto add = [&](const char* name, auto change) {
+        passes.push_back(on_functions(name, machine, [plan, change](Lowering& lowering, const Block& body) {
+            return change(lowering, plan, body);
+        }));
+    };
+    add("form-sorts", form_sorts);
+    add("expand-factorisations", expand_factorisations);
+    passes.push_back(expand_library_nodes(target));
     passes.push_back(on_functions("collapse-maps", machine, collapse_maps));
     passes.push_back({"prepare-placement", [](const Program& program, PassContext& /*context*/) {
                           return prepare_placement(program);

@@ -8,6 +8,9 @@
 namespace thalweg::gpu {
 
 // Passes that make kernels leave alone those that are made already.
+Pass form_scans(const Machine& machine, const Plan& plan);
+Block form_sorts(Lowering& lowering, const Plan& plan, const Block& body);
+Block expand_factorisations(Lowering& lowering, const Plan& plan, const Block& body);
 Block form_kernels(Lowering& lowering, const Plan& plan, const Block& body);
 
 // Notes what is easier to see in maps than in kernels: the node `pays` first in the entry, and a Sequence with

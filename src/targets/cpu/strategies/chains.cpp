@@ -53,8 +53,8 @@ void cut_around_pivot(Draft& draft, const Stmt& stmt) {
     if (!is_modest(pivot, draft.around().facts) && draft.stmt() == stmt)
         draft.settle(draft.apply("specialise", {loop.index, le(0, pivot) & lt(pivot, max_extent)})[0]);
     const Expr middle = draft.apply("cut", {loop.index, pivot})[0];
-    for (const Expr part : {loop.index, draft.apply("cut", {middle, pivot + 1})[0]}) {
-        draft.apply("map", {part});
+    for (const Expr part : {loop.index, middle, draft.apply("cut", {middle, pivot + 1})[0]}) {
+        if (part != middle) draft.apply("map", {part});
         const Stmt found = draft.find(part);
         for (const Stmt& inner : found.as<Loop>()->body) {
             if (inner.as<Loop>() != nullptr && !inner.as<Loop>()->is_map())

@@ -103,7 +103,9 @@ void run_wavefronts(Draft& draft, const Plan& plan) {
     const Loop& rows = *table.as<Loop>();
     const Expr same = cpu::same_lengths(rows, *columns);
     // With few rows, the host is faster than the diagonals' barriers.
-    const Expr worth = le(plan.small_block, rows.end - rows.begin) & (same ? same : boolean(true));
+    const Expr is_large = le(plan.small_block, rows.end - rows.begin);
+    const Expr is_modest = le(-max_extent, outer->begin) & le(outer->begin, outer->end) & le(outer->end, max_extent);
+    const Expr worth = is_large & is_modest & (same ? same : boolean(true));
     const Expr known = draft.around().facts.simplify(worth);
     if (is_false(known) || !is_invariant(worth, effects_of(stmt))) return;
     draft.attempt("run along diagonals", [&] {

@@ -95,7 +95,8 @@ public:
     bool is_apart(const Stmt& stmt) const {
         if (!is_long_map(stmt)) return false;
         const auto is_other_loop = [&](const Stmt& other) { return other != stmt && other.as<Loop>(); };
-        const auto is_line = [](const Stmt& other) { return serial_loop(other) && !has_map({other}); };
+        const auto is_line = [&](const Stmt& other) {
+return serial_loop(other) && is_long(*serial_loop(other)) && !has_map({other}); };
         const bool is_heavy = has_loop(stmt.as<Loop>()->body) && std::ranges::any_of(map_.body, is_other_loop);
         const bool is_total = std::ranges::any_of(effects_of(stmt).memlets, is_reduction);
         return sums_down_columns(stmt, map_.index) || std::ranges::any_of(map_.body, is_line) ||
@@ -112,8 +113,11 @@ public:
 
 private:
     bool is_long_map(const Stmt& stmt) const {
-        const Loop* map = plain_map(stmt);
-        return map != nullptr && largest_value(trip_count(*map), draft_.around().facts) >= plan_.small_block;
+        return plain_map(stmt) != nullptr && is_long(*plain_map(stmt));
+    }
+
+    bool is_long(const Loop& loop) const {
+        return largest_value(trip_count(loop), draft_.around().facts) >= plan_.small_block;
     }
 
     Draft& draft_;

@@ -6,6 +6,20 @@
 
 namespace thalweg::gpu {
 
+namespace {
+
+// Offers an outer loop to all of them before any sees the loops inside it.
+schedule::Strategy first_of(const std::vector<schedule::Strategy>& choices) {
+    return [choices](schedule::Draft& draft) {
+        const Stmt stmt = draft.stmt();
+        for (const schedule::Strategy& strategy : choices) {
+            if (draft.stmt() == stmt) strategy(draft);
+        }
+    };
+}
+
+}  // namespace
+
 const Loop* serial_loop(const Stmt& stmt) {
     const auto* loop = stmt.as<Loop>();
     return loop != nullptr && !loop->is_map() ? loop : nullptr;
@@ -34,9 +48,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine, const Plan& p
         // Ways to find maps, those with the fewest launches first
         own(bring_maps_out),
         own(part_serial_nests),
-        own(run_by_columns),
-        shared(cpu::cut_around_pivots),
-        own(run_wavefronts),
+        first_of({own(run_by_columns), shared(cpu::cut_around_pivots), own(run_wavefronts)}),
         own(run_work_ahead),
 
         own(part_mixed_maps),
