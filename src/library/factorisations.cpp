@@ -101,7 +101,8 @@ void cholesky_columns(Builder& b, const Container& a, Expr first, Expr end) {
         });
         map_over(b, k + 1, a.shape[0], [&](Expr i) {
             map_over(b, k + 1, end, [&](Expr j) {
-                b.branch(le(j, i), [&] { subtract(b, a({i, j}), product_term(a({i, k}), conjugate(a({j, k})))); });
+                b.branch(le(j, i),
+                         [&] { subtract(b, a({i, j}), product_term(a({i, k}), conjugate(a({j, k})))); });
             });
         });
     });
@@ -110,14 +111,19 @@ void cholesky_columns(Builder& b, const Container& a, Expr first, Expr end) {
 void lu_columns(Builder& b, const Container& a, const Container& pivots, Expr first, Expr end) {
     const auto largest = position_combiner(Op::Max, Scalar::F64);
     b.loop(first, end, [&](Expr k) {
-        const Exprs best{b.declare_register(Scalar::F64, "largest"), b.declare_register(Scalar::I64, "pivot")};
+        const Exprs best{b.declare_register(Scalar::F64, "largest"),
+                         b.declare_register(Scalar::I64, "pivot")};
         b.emit(Tasklet{best, largest->identity});
-        map_over(b, k, a.shape[0], [&](Expr i) { b.emit(Tasklet{best, {magnitude(a({i, k})), i}, largest}); });
+        map_over(b, k, a.shape[0],
+                 [&](Expr i) { b.emit(Tasklet{best, {magnitude(a({i, k})), i}, largest}); });
         b.store(pivots({k}), best[1]);
         swap_rows(b, a, k, b.let(best[1]));
-        const auto unless_singular = [&](const Builder::Body& body) { b.branch(cast(Scalar::Bool, a({k, k})), body); };
-        map_over(b, k + 1, a.shape[0],
-                 [&](Expr i) { unless_singular([&] { b.store(a({i, k}), quotient(a({i, k}), a({k, k}))); }); });
+        const auto unless_singular = [&](const Builder::Body& body) {
+            b.branch(cast(Scalar::Bool, a({k, k})), body);
+        };
+        map_over(b, k + 1, a.shape[0], [&](Expr i) {
+            unless_singular([&] { b.store(a({i, k}), quotient(a({i, k}), a({k, k}))); });
+        });
         map_over(b, k + 1, a.shape[0], [&](Expr i) {
             map_over(b, k + 1, end, [&](Expr j) {
                 unless_singular([&] { subtract(b, a({i, j}), product_term(a({i, k}), a({k, j}))); });

@@ -13,7 +13,8 @@ constexpr int64_t largest_factor = 1 << 20;
 // Of the two loops that a split makes, threads and the grid take the outer. Vectors and the threads of a
 // block take the inner.
 Level outer_level(const Loop& loop) {
-    return loop.level == Level::Thread || loop.level == Level::Grid ? loop.level : std::min(loop.level, Level::Map);
+    return loop.level == Level::Thread || loop.level == Level::Grid ? loop.level
+                                                                    : std::min(loop.level, Level::Map);
 }
 
 Level inner_level(const Loop& loop) {

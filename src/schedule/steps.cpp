@@ -1,13 +1,14 @@
 // run_in_steps(i, j, ...) runs each statement in the step that the innermost of these loops around it gives.
-// A solve or a factorisation by rows so becomes one by columns, and each element keeps its order of operations:
+// A solve or a factorisation by rows so becomes one by columns, and each element keeps its order of
+// operations:
 //
 //     for i {                                          for t {
 //         for k in 0..i { x[i] -= a[i, k] * x[k] }  =>     x[t] /= a[t, t]
 //         x[i] /= a[i, i]                                  for i in t + 1..n { x[i] -= a[i, t] * x[t] }
 //     }                                                }
 //
-// Within a step, the statements with fewer of the loops around them go first. It returns the loop over the steps,
-// and then the loops that have moved inside it.
+// Within a step, the statements with fewer of the loops around them go first. It returns the loop over the
+// steps, and then the loops that have moved inside it.
 #include <algorithm>
 
 #include "analysis/nests.h"

@@ -1,5 +1,5 @@
-// The nodes cholesky, lu and lu_solve as maps and products. A matrix goes a panel of columns at a time, so that
-// nearly all its work is in matmul nodes. In a map over many matrices, each takes the plain expansion.
+// The nodes cholesky, lu and lu_solve as maps and products. A matrix goes a panel of columns at a time, so
+// that nearly all its work is in matmul nodes. In a map over many matrices, each takes the plain expansion.
 #include "library/factorisations.h"
 
 #include "library/library.h"
@@ -25,12 +25,14 @@ public:
             const Range below{panel.begin, a.shape[0]};
             b_.branch(lt(0, panel.begin), [&] {
                 const Container turned = b_.declare(a.type.scalar, {panel.begin, panel.size()}, {}, "turned");
-                b_.maps(turned.shape,
-                        [&](const Exprs& at) { b_.store(turned(at), conjugate(a({panel.begin + at[1], at[0]}))); });
+                b_.maps(turned.shape, [&](const Exprs& at) {
+                    b_.store(turned(at), conjugate(a({panel.begin + at[1], at[0]})));
+                });
                 const Container terms = multiplied(part(a, below, {0, panel.begin}), turned);
                 b_.maps(terms.shape, [&](const Exprs& at) {
-                    b_.branch(le(at[1], at[0]),
-                              [&] { subtract(b_, a({panel.begin + at[0], panel.begin + at[1]}), terms(at)); });
+                    b_.branch(le(at[1], at[0]), [&] {
+                        subtract(b_, a({panel.begin + at[0], panel.begin + at[1]}), terms(at));
+                    });
                 });
             });
             cholesky_columns(b_, a, panel.begin, panel.end);
@@ -54,7 +56,8 @@ public:
             apply_pivots(b_, x, pivots);
             for_panels(a, false, [&](const Range& panel) {
                 substitute_forward(b_, x, a, panel.begin, panel.end);
-                b_.branch(lt(panel.end, a.shape[0]), [&] { eliminate(x, a, panel, {panel.end, a.shape[0]}); });
+                b_.branch(lt(panel.end, a.shape[0]),
+                          [&] { eliminate(x, a, panel, {panel.end, a.shape[0]}); });
             });
             for_panels(a, true, [&](const Range& panel) {
                 substitute_backward(b_, x, a, panel.begin, panel.end);
@@ -76,7 +79,8 @@ private:
         Container view = matrix;
         view.name = b_.names.fresh("part");
         view.shape = {rows.size(), columns.size()};
-        b_.emit(View{view, matrix.name, (rows.begin * matrix.strides[0]) + (columns.begin * matrix.strides[1])});
+        b_.emit(
+            View{view, matrix.name, (rows.begin * matrix.strides[0]) + (columns.begin * matrix.strides[1])});
         return view;
     }
 
@@ -90,7 +94,8 @@ private:
     void eliminate(const Container& x, const Container& a, const Range& panel, const Range& rows) {
         const Container factors = part(a, rows, panel);
         const Container terms = multiplied(factors, part(x, panel, {0, x.shape[1]}));
-        b_.maps(terms.shape, [&](const Exprs& at) { subtract(b_, x({rows.begin + at[0], at[1]}), terms(at)); });
+        b_.maps(terms.shape,
+                [&](const Exprs& at) { subtract(b_, x({rows.begin + at[0], at[1]}), terms(at)); });
     }
 
     Builder& b_;

@@ -10,12 +10,14 @@ namespace thalweg::gpu {
 namespace {
 
 std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, const Plan& plan) {
-    std::vector<Pass> passes{form_scans(machine, plan)};
+    std::vector<Pass> passes;
     const auto add = [&](const char* name, auto change) {
         passes.push_back(on_functions(name, machine, [plan, change](Lowering& lowering, const Block& body) {
             return change(lowering, plan, body);
         }));
     };
+    add("form-scatters", form_scatters);
+    passes.push_back(form_scans(machine, plan));
     add("form-sorts", form_sorts);
     add("expand-factorisations", expand_factorisations);
     passes.push_back(expand_library_nodes(target));

@@ -1,7 +1,7 @@
-// The nodes sort, select_ranks and argsort as a stable merge sort. A block sorts a tile in shared memory: several
-// short rows, or a piece of a long one. Each further kernel merges pairs of sorted runs into the other of two
-// buffers, a tile of the result for each block. In every merge an element finds its place by counting, in a binary
-// search, the elements of the other run that come before it.
+// The nodes sort, select_ranks and argsort as a stable merge sort. A block sorts a tile in shared memory:
+// several short rows, or a piece of a long one. Each further kernel merges pairs of sorted runs into the
+// other of two buffers, a tile of the result for each block. In every merge an element finds its place by
+// counting, in a binary search, the elements of the other run that come before it.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -50,7 +50,12 @@ class Sorter {
 public:
     // Without `positions`, the keys are sorted in place.
     Sorter(Builder& b, const Plan& plan, const Container& keys, const Container* positions)
-        : b_(b), plan_(plan), keys_(keys), positions_(positions), rows_(keys.shape[0]), length_(keys.shape[1]) {
+        : b_(b),
+          plan_(plan),
+          keys_(keys),
+          positions_(positions),
+          rows_(keys.shape[0]),
+          length_(keys.shape[1]) {
         const int bytes = 2 * (size_of(keys.type.scalar) + (positions != nullptr ? size_of(Scalar::I32) : 0));
         tile_ = plan.block * most_per_thread;
         while (tile_ > plan.block && int64_t{tile_} * bytes > plan.shared_bytes) tile_ /= 2;
@@ -60,7 +65,9 @@ public:
         merges_ = doublings(b_, tile_, length_);
         tiles_ = b_.let(ceiling_quotient(length_, tile_), "tiles");
         const Exprs spare{b_.let(select(lt(0, merges_), rows_, 0), "rows"), length_};
-        const auto like = [&](const Container& array) { return b_.declare(array.type.scalar, spare, {}, "spare"); };
+        const auto like = [&](const Container& array) {
+            return b_.declare(array.type.scalar, spare, {}, "spare");
+        };
         sides_[0].keys = positions_ != nullptr ? like(keys_) : keys_;
         sides_[1].keys = like(keys_);
         if (positions_ != nullptr) {
@@ -80,8 +87,7 @@ private:
 
     // Runs `body` with the side that holds the runs when this many merges are left, and with the other.
     void with_sides(Expr left, const std::function<void(const Side&, const Side&)>& body) {
-        b_.branch(
-            eq(left & 1, 0), [&] { body(sides_[0], sides_[1]); }, [&] { body(sides_[1], sides_[0]); });
+        b_.branch(eq(left & 1, 0), [&] { body(sides_[0], sides_[1]); }, [&] { body(sides_[1], sides_[0]); });
     }
 
     void each_place(Team& team, Expr count, const std::function<void(Expr)>& body) {
@@ -118,12 +124,14 @@ private:
             each_place(team, count, [&](Expr place) {
                 const Exprs at = element(place);
                 b_.store(tile.keys({0, place}), keys_(at));
-                if (positions_ != nullptr) b_.store(tile.positions({0, place}), cast(Scalar::I32, at[1] - first));
+                if (positions_ != nullptr)
+                    b_.store(tile.positions({0, place}), cast(Scalar::I32, at[1] - first));
             });
             b_.loop(0, levels, [&](Expr level) {
                 each_place(team, count, [&](Expr place) { merge_in_tile(tile, place, length, level); });
             });
-            each_place(team, count, [&](Expr place) { store_sorted(tile, {levels & 1, place}, element(place), first); });
+            each_place(team, count,
+                       [&](Expr place) { store_sorted(tile, {levels & 1, place}, element(place), first); });
         });
     }
 
@@ -177,7 +185,8 @@ private:
             const Expr width = b_.let(power_of_two(done) * tile_, "width");
             const Expr start = b_.let(shifted_right(own[1], done + 1) * 2 * width, "start");
             const Expr left = b_.let(min(length_ - start, width), "left");
-            const Pair pair{own[0], start, left, b_.let(min(length_ - start - left, width), "right"), done + tile_bits};
+            const Pair pair{own[0], start, left, b_.let(min(length_ - start - left, width), "right"),
+                            done + tile_bits};
             const Expr first = b_.let((own[1] * tile_) - start, "first");
             const Expr count = b_.let(min(length_ - start - first, tile_), "count");
             const Container ends = team.shared(Scalar::I64, {2}, "ends");
@@ -192,19 +201,22 @@ private:
             const Expr skipped = b_.let(ends({0}), "skipped");
             const Expr lefts = b_.let(ends({1}) - skipped, "lefts");
             const auto source = [&](Expr place) {
-                return Exprs{pair.row, start + place + select(lt(place, lefts), skipped, left + first - skipped - lefts)};
+                return Exprs{pair.row, start + place +
+                                           select(lt(place, lefts), skipped, left + first - skipped - lefts)};
             };
             const Container tile = team.shared(keys_.type.scalar, {tile_}, "keys");
             each_place(team, count, [&](Expr place) {
-                with_sides(merges_ - done,
-                           [&](const Side& from, const Side& /*to*/) { b_.store(tile({place}), from.keys(source(place))); });
+                with_sides(merges_ - done, [&](const Side& from, const Side& /*to*/) {
+                    b_.store(tile({place}), from.keys(source(place)));
+                });
             });
             each_place(team, count, [&](Expr place) {
                 const Expr is_left = b_.let(lt(place, lefts), "is_left");
                 const Expr other = b_.let(select(is_left, lefts, 0), "other");
                 const Expr key = b_.let(tile({place}), "key");
-                const Expr passed = count_leading(b_, select(is_left, count - lefts, lefts), tile_bits,
-                                                  [&](Expr k) { return precedes(tile({other + k}), key, is_left); });
+                const Expr passed =
+                    count_leading(b_, select(is_left, count - lefts, lefts), tile_bits,
+                                  [&](Expr k) { return precedes(tile({other + k}), key, is_left); });
                 const Exprs at{pair.row, b_.let(start + first + place + passed - (lefts - other), "to")};
                 with_sides(merges_ - done, [&](const Side& from, const Side& to) {
                     b_.store(to.keys(at), key);
@@ -233,7 +245,8 @@ Block form_sorts(Lowering& lowering, const Plan& plan, const Block& body) {
         const auto* node = stmt.as<Library>();
         if (node == nullptr || lowering.around.is_in_map()) return Block{stmt};
         const bool has_positions = node->node == Name("argsort");
-        if (!has_positions && node->node != Name("sort") && node->node != Name("select_ranks")) return Block{stmt};
+        if (!has_positions && node->node != Name("sort") && node->node != Name("select_ranks"))
+            return Block{stmt};
         const Container& first = lowering.around.aliases.container(node->containers[0]);
         const Container& keys = lowering.around.aliases.container(node->containers[has_positions ? 1 : 0]);
         Builder b(lowering.names, stmt->location);

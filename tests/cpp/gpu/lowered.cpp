@@ -11,8 +11,9 @@ std::string interpret_lowered(const Program& program, const std::vector<Scalars>
     const Target& target = find_target(device_options({.tiny = true}).target);
     PassContext context{.verify = true};
     const Program scheduled =
-        optimise ? run_passes(program, optimisation_pipeline({scheduling_pass(target, host_machine())}), context)
-                 : program;
+        optimise
+            ? run_passes(program, optimisation_pipeline({scheduling_pass(target, host_machine())}), context)
+            : program;
     const Program lowered = run_passes(scheduled, target.lowering(target, host_machine()), context);
     Trials own = trials;
     for (const Scalars& scalars : sizes) {

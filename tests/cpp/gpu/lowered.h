@@ -1,4 +1,5 @@
-// Runs in the interpreter what a GPU target makes of a program, with blocks so small that short inputs fill several.
+// Runs in the interpreter what a GPU target makes of a program, with blocks so small that short inputs fill
+// several.
 #pragma once
 
 #include <string>

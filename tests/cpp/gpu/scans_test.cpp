@@ -15,20 +15,23 @@ const std::vector<Scalars>& lengths() {
 }
 
 const std::vector<Scalars>& shapes() {
-    static const std::vector<Scalars> all{{{"n", 0}, {"m", 9}},  {{"n", 2}, {"m", 0}},   {{"n", 3}, {"m", 1}},
-                                          {{"n", 19}, {"m", 7}}, {{"n", 5}, {"m", 27}},  {{"n", 4}, {"m", 64}},
-                                          {{"n", 2}, {"m", 65}}, {{"n", 1}, {"m", 261}}, {{"n", 61}, {"m", 2}}};
+    static const std::vector<Scalars> all{
+        {{"n", 0}, {"m", 9}},  {{"n", 2}, {"m", 0}},   {{"n", 3}, {"m", 1}},
+        {{"n", 19}, {"m", 7}}, {{"n", 5}, {"m", 27}},  {{"n", 4}, {"m", 64}},
+        {{"n", 2}, {"m", 65}}, {{"n", 1}, {"m", 261}}, {{"n", 61}, {"m", 2}}};
     return all;
 }
 
 Program over_vectors(std::string_view body, std::string_view type = "i64", std::string_view flags = "") {
-    return parse(fmt::format("function f(n: i64, x: {0}[n], a: {0}[n], c: {0}[2 * n + 3]) -> (s: {0}, t: {0}, k: i64) "
-                             "{1} {{ s = x[0 if 0 < n]; t = {0}(0); k = 0\n{2} }}",
-                             type, flags, body));
+    return parse(
+        fmt::format("function f(n: i64, x: {0}[n], a: {0}[n], c: {0}[2 * n + 3]) -> (s: {0}, t: {0}, k: i64) "
+                    "{1} {{ s = x[0 if 0 < n]; t = {0}(0); k = 0\n{2} }}",
+                    type, flags, body));
 }
 
 Program over_rows(std::string_view body) {
-    return parse(fmt::format("function f(n: i64, m: i64, x: i64[n, m], a: i64[n, m], y: i64[n]) {{ {} }}", body));
+    return parse(
+        fmt::format("function f(n: i64, m: i64, x: i64[n, m], a: i64[n, m], y: i64[n]) {{ {} }}", body));
 }
 
 bool is_scanned(const Program& program, const std::vector<Scalars>& sizes = lengths(),
@@ -69,12 +72,14 @@ TEST(GpuScans, LeaveOtherChainsAlone) {
 
 TEST(GpuScans, KeepTheBitsOfFloats) {
     const Trials rough{.count = 3, .values = Values::Rough};
-    for (const char* next : {"max(s, x[i])", "min(x[i], s)", "select(s < x[i], x[i], s)", "select(x[i] < s, x[i], s)"}) {
+    for (const char* next :
+         {"max(s, x[i])", "min(x[i], s)", "select(s < x[i], x[i], s)", "select(x[i] < s, x[i], s)"}) {
         const std::string body = fmt::format("for i in 0..n {{ s = {}; a[i] = s }}", next);
         EXPECT_TRUE(is_scanned(over_vectors(body, "f64"), lengths(), rough)) << body;
     }
     const char* sum = "for i in 0..n { s = s + x[i]; a[i] = s }";
-    EXPECT_NE(interpret_lowered(over_vectors(sum, "f64"), lengths(), rough).find("without fastmath"), std::string::npos);
+    EXPECT_NE(interpret_lowered(over_vectors(sum, "f64"), lengths(), rough).find("without fastmath"),
+              std::string::npos);
     EXPECT_TRUE(is_scanned(over_vectors(sum, "f64", "fastmath")));
 }
 
@@ -82,7 +87,8 @@ TEST(GpuScans, AppendAtACursor) {
     for (const char* body : {
              "for i in 0..n { if x[i] > 0 { a[k] = x[i]; k = k + 1 } }",
              "for i in 0..n { if x[i] > 0 { c[k] = i; c[k + 1] = x[i]; k = k + 2 } else { a[i] = k } }",
-             "declare j: i32; j = i32(1); for i in 0..n { if x[i] < 0 { j = j + i32(1); c[i64(j)] = x[i] } }; k = i64(j)",
+             "declare j: i32; j = i32(1); for i in 0..n { if x[i] < 0 { j = j + i32(1); c[i64(j)] = x[i] } "
+             "}; k = i64(j)",
              "k = -1; for i in 0..n { if x[i] > 0 { k = k + 1; a[k] = x[i] } }",
              "for i in 0..n { if x[i] > 0 { let v = k; check v < n & v < 40 else IndexError(\"{}\", v)\n"
              "a[select(0 <= v, v, v + n)] = x[i]; k = v + 1 } }",
@@ -93,25 +99,38 @@ TEST(GpuScans, AppendAtACursor) {
 TEST(GpuScans, RunOneForEachRow) {
     for (const char* body : {
              "map i in 0..n { declare s: i64; s = y[i]; for j in 0..m { s = s + x[i, j]; a[i, j] = s } }",
-             "map i in 0..n { declare s: i64; s = i; for j in 0..m { a[i, j] = s; s = s | x[i, j] }; y[i] = s }",
-             "guard m > 0; map i in 0..n { a[i, 0] = y[i]; for j in 1..m { a[i, j] = a[i, j - 1] + x[i, j] } }",
+             "map i in 0..n { declare s: i64; s = i; for j in 0..m { a[i, j] = s; s = s | x[i, j] }; y[i] = "
+             "s }",
+             "guard m > 0; map i in 0..n { a[i, 0] = y[i]; for j in 1..m { a[i, j] = a[i, j - 1] + x[i, j] } "
+             "}",
              "map j in 0..m { declare s: i64; s = 0; for i in 0..n { s = s + x[i, j]; a[i, j] = s } }",
          }) {
         std::vector<Scalars> sizes = shapes();
         std::erase_if(sizes, [&](const Scalars& size) { return body[0] == 'g' && size.at("m") == 0; });
         EXPECT_TRUE(is_scanned(over_rows(body), sizes)) << body;
     }
-    EXPECT_FALSE(is_scanned(
-        over_rows("map i in 0..n { declare s: i64; s = a[i, 0 if 0 < m]; for j in 0..m { s = s + x[i, j]; a[i, j] = s } }"),
-        shapes()));
+    EXPECT_FALSE(is_scanned(over_rows("map i in 0..n { declare s: i64; s = a[i, 0 if 0 < m]; for j in 0..m { "
+                                      "s = s + x[i, j]; a[i, j] = s } }"),
+                            shapes()));
 }
 
 TEST(GpuScans, AgreeOnRandomChains) {
-    const std::vector<std::string> statements{"s = s + x[i]",   "s = max(s, a[i])", "t = t ^ s",      "t = x[i - 1]",
-                                    "t = t + i",      "a[i] = s",         "a[i] = t + k",   "a[i] = a[i - 1] + x[i]",
-                                    "x[i] = t",       "k = k + 1",        "c[k] = s",       "c[k + 1] = i",
-                                    "s = s + c[k]",   "t += a[i]",        "c[k] = i; k = k + 1",
-                                    "check s < 99 else E(\"{}\", i)"};
+    const std::vector<std::string> statements{"s = s + x[i]",
+                                              "s = max(s, a[i])",
+                                              "t = t ^ s",
+                                              "t = x[i - 1]",
+                                              "t = t + i",
+                                              "a[i] = s",
+                                              "a[i] = t + k",
+                                              "a[i] = a[i - 1] + x[i]",
+                                              "x[i] = t",
+                                              "k = k + 1",
+                                              "c[k] = s",
+                                              "c[k + 1] = i",
+                                              "s = s + c[k]",
+                                              "t += a[i]",
+                                              "c[k] = i; k = k + 1",
+                                              "check s < 99 else E(\"{}\", i)"};
     const std::vector<std::string> conditions{"x[i] > 0", "a[i] < 1", "i % 3 == 0", "s < x[i]"};
     int scanned = 0;
     for (const uint64_t seed : seeds(150)) {
@@ -122,7 +141,7 @@ TEST(GpuScans, AgreeOnRandomChains) {
             const std::string statement = dice.pick(statements);
             if (statement.ends_with("k + 1") && ++advances > 2) continue;
             body += dice.percent(33) ? fmt::format("if {} {{ {} }}\n", dice.pick(conditions), statement)
-                                       : statement + "\n";
+                                     : statement + "\n";
         }
         scanned += is_scanned(over_vectors("for i in 1..n {\n" + body + "}"), {{{"n", 131}}}) ? 1 : 0;
     }
@@ -144,10 +163,24 @@ TEST(GpuScans, FindTheTrueElementsOfAMask) {
     EXPECT_NE(interpret_lowered(nonzero(), shapes()).find("by a parallel scan"), std::string::npos);
 }
 
+TEST(GpuScatters, LetTheLastStoreWin) {
+    const auto is_parallel = [](const Program& program, const std::vector<Scalars>& sizes) {
+        return interpret_lowered(program, sizes).find("the last store") != std::string::npos;
+    };
+    EXPECT_TRUE(is_parallel(over_vectors("for i in 0..n { a[(x[i] * i) % n] = i }"), lengths()));
+    EXPECT_TRUE(is_parallel(
+        over_vectors("for i in 2..n { let p = x[i] % n; if x[i - 1] > 0 { a[p] = c[i] } }"), lengths()));
+    EXPECT_TRUE(
+        is_parallel(over_rows("for i in 0..n { map j in 0..m { a[y[i] % n, j] = x[i, j] } }"), shapes()));
+    EXPECT_FALSE(is_parallel(over_vectors("for i in 0..n { a[x[i] % n] = a[i] + 1 }"), lengths()));
+    EXPECT_FALSE(is_parallel(over_vectors("for i in 0..n { a[x[i] % n] = s; s = s * 3 }"), lengths()));
+}
+
 Program sorting(std::string_view type) {
-    return parse(fmt::format("function f(n: i64, m: i64, keys: {}[n, m], order: i64[n, m]) {{\n"
-                             "library argsort(order, keys); library sort(keys) }}",
-                             type));
+    return parse(
+        fmt::format("function f(n: i64, m: i64, keys: {}[n, m], order: i64[n, m]) {{\n"
+                    "library argsort(order, keys); library sort(keys) }}",
+                    type));
 }
 
 TEST(GpuSorts, SortShortAndLongRowsStably) {
@@ -158,16 +191,19 @@ TEST(GpuSorts, SortShortAndLongRowsStably) {
 
 // A matrix with a heavy diagonal, whose rows lu() must put back in order.
 Program factorising(std::string_view type) {
-    return parse(fmt::format(R"(function f(n: i64, m: i64, a: {0}[n, n], c: {0}[n, n], x: {0}[n, m], p: i64[n]) {{
+    return parse(
+        fmt::format(R"(function f(n: i64, m: i64, a: {0}[n, n], c: {0}[n, n], x: {0}[n, m], p: i64[n]) {{
         map i in 0..n {{ c[i, i] = {0}(f64(n * 20)); a[(i + 2) % n, i] = {0}(f64(n * 20)) }}
         library cholesky(c); library lu(a, p); library lu_solve(x, a, p)
     }})",
-                             type));
+                    type));
 }
 
 TEST(GpuFactorisations, AgreeAcrossPanels) {
-    const std::vector<Scalars> sizes{{{"n", 0}, {"m", 2}}, {{"n", 3}, {"m", 0}}, {{"n", 8}, {"m", 1}}, {{"n", 19}, {"m", 3}}};
-    for (const char* type : {"f64", "c128"}) interpret_lowered(factorising(type), sizes, {.count = 1, .tolerance = 1000});
+    const std::vector<Scalars> sizes{
+        {{"n", 0}, {"m", 2}}, {{"n", 3}, {"m", 0}}, {{"n", 8}, {"m", 1}}, {{"n", 19}, {"m", 3}}};
+    for (const char* type : {"f64", "c128"})
+        interpret_lowered(factorising(type), sizes, {.count = 1, .tolerance = 1000});
 }
 
 TEST(GpuFactorisations, TakeABatchInOneKernel) {
@@ -184,14 +220,18 @@ TEST(GpuFactorisations, TakeABatchInOneKernel) {
 
 TEST(GpuScans, RunOnDevices) {
     const Offloading how{.on = {{"opencl"}}};
-    const Program filter = over_vectors("for i in 0..n { s = max(s, x[i]); if x[i] > 0 { a[k] = s; k = k + 1 } }", "f64");
+    const Program filter = over_vectors(
+        "for i in 0..n { s = max(s, x[i]); if x[i] > 0 { a[k] = s; k = k + 1 } }\n"
+        "for j in 0..n { c[i64(x[j] * 8.0) % n] = a[j] }",
+        "f64");
     EXPECT_TRUE(offloads_right(filter, {{{"n", 1}}, {{"n", 4001}}}, {.count = 1}, how));
     EXPECT_TRUE(builds_for_gpus(filter));
 }
 
 TEST(GpuSorts, RunOnDevices) {
     const Offloading how{.on = {{"opencl", true}}};
-    EXPECT_TRUE(offloads_right(sorting("u64"), {{{"n", 33}, {"m", 5}}, {{"n", 2}, {"m", 139}}}, {.count = 1}, how));
+    EXPECT_TRUE(
+        offloads_right(sorting("u64"), {{{"n", 33}, {"m", 5}}, {{"n", 2}, {"m", 139}}}, {.count = 1}, how));
     EXPECT_TRUE(builds_for_gpus(sorting("u32")));
 }
 

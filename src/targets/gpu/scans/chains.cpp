@@ -21,16 +21,19 @@ constexpr size_t most_statements = 100;
 constexpr int64_t longest_advance = 1024;
 
 Block without_checks(const Block& block) {
-    return rewrite(block, [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block{} : Block{stmt}; });
+    return rewrite(block,
+                   [](const Stmt& stmt) { return stmt.as<Check>() != nullptr ? Block{} : Block{stmt}; });
 }
 
 // Extremes of floats depend on the order, through NaNs and the sign of zero, but a scan keeps the order.
 std::optional<Combiner> float_extreme(Expr total, Expr next) {
     const bool is_select = next.is(Op::Select) && next.operand(0).is(Op::Lt) && next.operand(2) == total;
-    if (!is_float(total.scalar()) || (!is_select && !next.is(Op::Min) && !next.is(Op::Max))) return std::nullopt;
+    if (!is_float(total.scalar()) || (!is_select && !next.is(Op::Min) && !next.is(Op::Max)))
+        return std::nullopt;
     const Exprs& compared = is_select ? next.operand(0)->operands : next->operands;
     const Expr term = compared[compared[0] == total ? 1 : 0];
-    if (std::ranges::count(compared, total) != 1 || contains(term, total) || (is_select && next.operand(1) != term))
+    if (std::ranges::count(compared, total) != 1 || contains(term, total) ||
+        (is_select && next.operand(1) != term))
         return std::nullopt;
     const Op op = !is_select ? next->op : compared[0] == total ? Op::Max : Op::Min;
     Combiner combiner = *combiner_of(op, total.scalar());
@@ -52,9 +55,10 @@ std::optional<int64_t> offset_from(Expr cursor, Expr subscript, Lowering& loweri
     const auto is_narrow = [&](Expr part) {
         return part.is(Op::Cast) && part.type() == Scalar::I64 && part.operand(0).type() == cursor.type();
     };
-    subscript = cursor.type() == Scalar::I64
-                    ? substitute(subscript, {{cursor, wide}})
-                    : transform(subscript, [&](Expr part) { return is_narrow(part) ? widen(part.operand(0)) : part; });
+    subscript = cursor.type() == Scalar::I64 ? substitute(subscript, {{cursor, wide}})
+                                             : transform(subscript, [&](Expr part) {
+                                                   return is_narrow(part) ? widen(part.operand(0)) : part;
+                                               });
     Facts& facts = lowering.around.facts;
     const Facts::Scope scope(facts);
     facts.enter_loop(wide, 0, max_extent);
@@ -63,7 +67,8 @@ std::optional<int64_t> offset_from(Expr cursor, Expr subscript, Lowering& loweri
 
 class Finder {
 public:
-    Finder(Lowering& lowering, bool fastmath) : lowering_(lowering), around_(lowering.around), fastmath_(fastmath) {}
+    Finder(Lowering& lowering, bool fastmath)
+        : lowering_(lowering), around_(lowering.around), fastmath_(fastmath) {}
 
     Chain chain;
 
@@ -82,7 +87,8 @@ public:
             const Container* own = bound_container(part);
             if (own != nullptr && effects_.writes(own->name)) chain.registers.push_back((*own)());
         }
-        return may_repeat_start() && find_stages() && may_run_ahead(checks_as_updates(chain.checked, fails_)) && is_map_given_totals();
+        return may_repeat_start() && find_stages() &&
+               may_run_ahead(checks_as_updates(chain.checked, fails_)) && is_map_given_totals();
     }
 
 private:
@@ -99,7 +105,8 @@ private:
             chain.rows.push_back(map);
             body = map.body;
         }
-        const auto found = std::ranges::find_if(body, [](const Stmt& part) { return part.as<Loop>() != nullptr; });
+        const auto found =
+            std::ranges::find_if(body, [](const Stmt& part) { return part.as<Loop>() != nullptr; });
         if (found == body.end()) return false;
         const Loop& loop = *found->as<Loop>();
         chain.before.assign(body.begin(), found);
@@ -185,7 +192,8 @@ private:
         Loop step = chain.loop;
         step.body = {Stmt(StmtNode{Tasklet{{total}, {next}}})};
         Reductions reductions(lowering_.names, around_.aliases, fastmath_);
-        const auto found = reductions.recognise({{}, Stmt(StmtNode{step}), {}}, around_.aliases.container(total->name));
+        const auto found =
+            reductions.recognise({{}, Stmt(StmtNode{step}), {}}, around_.aliases.container(total->name));
         if (!found || !found->before.empty() || !found->after.empty()) return std::nullopt;
         const auto* update = found->loop.as<Loop>()->body[0].as<Tasklet>();
         if (update == nullptr || !update->combiner || update->targets != Exprs{total}) return std::nullopt;
@@ -209,7 +217,9 @@ private:
         Names needed;
         for (const Expr place : chain.registers) needed.insert(place->name);
         const Names own = effects_of(chain.before).bound;
-        const auto is_outer = [&](Name name) { return !own.contains(name) && !effects_.bound.contains(name); };
+        const auto is_outer = [&](Name name) {
+            return !own.contains(name) && !effects_.bound.contains(name);
+        };
         slice(chain.loop.body, needed, is_outer);
         Names for_checks{fails_->name};
         slice(checks_as_updates(chain.checked, fails_), for_checks);
@@ -230,17 +240,20 @@ private:
 
     // Whether the stores go to the places that the cursor passes in their iteration, and so to no other's.
     bool appends(const std::vector<Trace::Store>& stores, Expr cursor, const Trace& trace) {
-        if (!is_integer(cursor.scalar()) || size_of(cursor.scalar()) < 4 || !originals_.contains(cursor)) return false;
+        if (!is_integer(cursor.scalar()) || size_of(cursor.scalar()) < 4 || !originals_.contains(cursor))
+            return false;
         const Expr advance = substitute(trace.value(cursor), {{cursor, integer(cursor.type(), 0)}});
         const Interval range = around_.facts.range(advance);
         const Exprs& first = stores[0].element->operands;
-        const auto axis = std::ranges::find_if(first, [&](Expr subscript) { return contains(subscript, cursor); });
+        const auto axis =
+            std::ranges::find_if(first, [&](Expr subscript) { return contains(subscript, cursor); });
         if (range.low < 0 || range.high > longest_advance || axis == first.end()) return false;
         int64_t lowest = longest_advance;
         int64_t overshoot = std::numeric_limits<int64_t>::min();
         for (const Trace::Store& store : stores) {
             const auto offset = offset_from(cursor, store.element.operand(axis - first.begin()), lowering_);
-            if (!offset || std::abs(*offset) > longest_advance || store.stmt.as<Tasklet>()->targets.size() > 1)
+            if (!offset || std::abs(*offset) > longest_advance ||
+                store.stmt.as<Tasklet>()->targets.size() > 1)
                 return false;
             const Expr own = substitute(substitute(trace.value(cursor), store.conditions),
                                         {{cursor, integer(cursor.type(), 0)}});
@@ -249,7 +262,8 @@ private:
         }
         if (overshoot >= lowest) return false;
         const Expr start = cast(Scalar::I64, originals_.at(cursor));
-        const int64_t limit = size_of(cursor.scalar()) == 4 ? std::numeric_limits<int32_t>::max() : max_extent;
+        const int64_t limit =
+            size_of(cursor.scalar()) == 4 ? std::numeric_limits<int32_t>::max() : max_extent;
         const Expr room = limit - longest_advance - ((chain.loop.end - chain.loop.begin) * range.high);
         chain.condition = chain.condition & le(0, start) & lt(start, room);
         return true;
@@ -283,14 +297,16 @@ private:
         rest.body = rewrite(chain.checked.empty() ? rest.body : chain.checked, [&](const Stmt& stmt) {
             const auto* store = stmt.as<Tasklet>();
             const auto* check = stmt.as<Check>();
-            if (check == nullptr && (store == nullptr || !appended.contains(store->targets[0]->name))) return Block{stmt};
+            if (check == nullptr && (store == nullptr || !appended.contains(store->targets[0]->name)))
+                return Block{stmt};
             // What it reads still counts.
             Builder b(lowering_.names);
             map_reads(stmt, [&](Expr read) { return b.let(read); });
             return b.finish();
         });
         for (const Expr place : chain.registers)
-            rest.body.insert(rest.body.begin(), Stmt(StmtNode{Declare{around_.aliases.container(place->name)}}));
+            rest.body.insert(rest.body.begin(),
+                             Stmt(StmtNode{Declare{around_.aliases.container(place->name)}}));
         return !why_not_map(Stmt(StmtNode{rest}), around_);
     }
 
@@ -307,8 +323,9 @@ private:
 Block checks_as_updates(const Block& body, Expr fails) {
     const Block all = rewrite(body, [&](const Stmt& stmt) {
         const auto* check = stmt.as<Check>();
-        return Block{check != nullptr ? stmt.with(Tasklet{{fails}, {~check->condition}, combiner_of(Op::Or, Scalar::Bool)})
-                                      : stmt};
+        return Block{check != nullptr
+                         ? stmt.with(Tasklet{{fails}, {~check->condition}, combiner_of(Op::Or, Scalar::Bool)})
+                         : stmt};
     });
     Names needed{fails->name};
     return slice(all, needed);

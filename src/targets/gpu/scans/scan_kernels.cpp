@@ -1,6 +1,6 @@
-// A row is cut into as many chunks as fill the device, each of which a block takes a tile at a time. One kernel
-// finds the chunks' totals. In a second, each block combines those before its own and goes over its chunk again.
-// No block waits for another, and terms are always combined from left to right.
+// A row is cut into as many chunks as fill the device, each of which a block takes a tile at a time. One
+// kernel finds the chunks' totals. In a second, each block combines those before its own and goes over its
+// chunk again. No block waits for another, and terms are always combined from left to right.
 #include "targets/gpu/scans/scan_kernels.h"
 
 #include <algorithm>
@@ -74,19 +74,23 @@ private:
 
     // Neighbouring threads get neighbouring places.
     void each_place(const std::function<void(Expr)>& body) {
-        team_.each([&](Expr t) { b_.loop(0, run_, [&](Expr k) { body(b_.let((k * team_.threads) + t, "place")); }); });
+        team_.each([&](Expr t) {
+            b_.loop(0, run_, [&](Expr k) { body(b_.let((k * team_.threads) + t, "place")); });
+        });
     }
 
     Exprs combined(const Exprs& left, const Exprs& right) const {
         Exprs result;
-        for (size_t i = 0; i < left.size(); i++) result.push_back(combine(combiners_[i], {left[i]}, {right[i]})[0]);
+        for (size_t i = 0; i < left.size(); i++)
+            result.push_back(combine(combiners_[i], {left[i]}, {right[i]})[0]);
         return result;
     }
 
     // Replaces each of `count` neighbours by the total of those before it, and stores the total of all.
     void scan_run(const std::vector<Container>& arrays, Expr first, int count, const Exprs& destination) {
         Exprs totals;
-        for (const Expr identity : identities_) totals.push_back(b_.declare_register(identity.type(), "total"));
+        for (const Expr identity : identities_)
+            totals.push_back(b_.declare_register(identity.type(), "total"));
         b_.emit(Tasklet{totals, identities_});
         b_.loop(0, count, [&](Expr k) {
             Exprs next = combined(totals, at(arrays, first + k));
@@ -107,7 +111,8 @@ private:
     }
 
     Exprs before(Expr place) {
-        const Expr run = b_.let(cast(Scalar::I64, cast(Scalar::U32, place) / integer(Scalar::U32, run_)), "run");
+        const Expr run =
+            b_.let(cast(Scalar::I64, cast(Scalar::U32, place) / integer(Scalar::U32, run_)), "run");
         Exprs totals = combined(so_far, at(totals_, quotient(run, team_.threads / groups_)));
         totals = combined(combined(totals, at(runs_, run)), at(terms_, place));
         for (Expr& value : totals) value = b_.let(value, "before");
@@ -143,7 +148,8 @@ void emit_short_rows(Builder& b, const Plan& plan, const Scan& scan) {
 void emit_long_rows(Builder& b, const Plan& plan, const Scan& scan) {
     const int64_t tile_size = int64_t{plan.block} * run_for(plan, scan.combiners);
     const Expr wanted = max(Expr(plan.filling_blocks) / scan.rows, 1);
-    const Expr chunk = b.let(ceiling_quotient(ceiling_quotient(scan.length, tile_size), wanted) * tile_size, "chunk");
+    const Expr chunk =
+        b.let(ceiling_quotient(ceiling_quotient(scan.length, tile_size), wanted) * tile_size, "chunk");
     // No block needs the total of a row's last chunk.
     const Expr earlier = b.let((scan.length - 1) / chunk, "chunks");
     std::vector<Container> totals;

@@ -4,9 +4,9 @@
 //         if x[i] > 0 { a[k] = x[i]; k += 1 }  =>  map i in 0..n { if x[i] > 0 { a[k[i]] = x[i] } }
 //     }
 //
-// A total's term is what an iteration makes of the identity. The body runs inside the last scan's kernel if it
-// can, and otherwise as a map that reads the totals from arrays. Its checks come first, and if one would fail,
-// the loop runs as it was. A sum of floats stays serial without fastmath, since it must round in order.
+// A total's term is what an iteration makes of the identity. The body runs inside the last scan's kernel if
+// it can, and otherwise as a map that reads the totals from arrays. Its checks come first, and if one would
+// fail, the loop runs as it was. A sum of floats stays serial without fastmath, since it must round in order.
 #include <algorithm>
 
 #include "targets/gpu/passes.h"
@@ -46,7 +46,8 @@ public:
     Expr worth() const {
         const auto fits = [&](const Stage& stage) { return fits_scan(plan_, combiners_of(stage)); };
         const bool is_fused = chain_.stages.size() == 1 && runs_in_kernel();
-        if (!std::ranges::all_of(chain_.stages, fits) || !walks_array() || (!is_fused && !chain_.rows.empty()))
+        if (!std::ranges::all_of(chain_.stages, fits) || !walks_array() ||
+            (!is_fused && !chain_.rows.empty()))
             return boolean(false);
         const Expr is_sane = le(length_, max_extent) & chain_.condition;
         if (chain_.rows.empty()) return le(as_integer(length_) ? plan_.small_block : 1, length_) & is_sane;
@@ -68,13 +69,15 @@ public:
 private:
     // Arrays of totals then take no more than a few times the memory that the loop uses.
     bool walks_array() const {
-        return std::ranges::any_of(effects_.memlets,
-                                   [&](const Memlet& memlet) { return contains(memlet.element, chain_.loop.index); });
+        return std::ranges::any_of(effects_.memlets, [&](const Memlet& memlet) {
+            return contains(memlet.element, chain_.loop.index);
+        });
     }
 
     bool runs_in_kernel() const {
         const auto is_shared = [&](const Memlet& memlet) {
-            return memlet.access == Access::Update && std::ranges::count(chain_.registers, memlet.element) == 0;
+            return memlet.access == Access::Update &&
+                   std::ranges::count(chain_.registers, memlet.element) == 0;
         };
         return chain_.checked.empty() && std::ranges::none_of(effects_.memlets, is_shared);
     }
@@ -85,9 +88,11 @@ private:
             for_rows([&](Expr row) { emit_copy(row, chain_.before, [] {}); });
         const std::unordered_set<Name> wanted = effects_of(chain_.after).free;
         for (const Expr place : chain_.registers) {
-            if (wanted.contains(place->name)) lasts_.emplace_back(place, b_.declare(place.scalar(), {rows_}, {}, "last"));
+            if (wanted.contains(place->name))
+                lasts_.emplace_back(place, b_.declare(place.scalar(), {rows_}, {}, "last"));
         }
-        for (const Stage& stage : chain_.stages) emit_stage(stage, &stage == &chain_.stages.back() && runs_in_kernel());
+        for (const Stage& stage : chain_.stages)
+            emit_stage(stage, &stage == &chain_.stages.back() && runs_in_kernel());
         if (chain_.checked.empty()) return emit_rest();
         const Expr fails = b_.declare_register(Scalar::Bool, "fails");
         b_.store(fails, boolean(false));
@@ -99,7 +104,8 @@ private:
 
     void emit_rest() {
         if (!runs_in_kernel())
-            b_.map(length_, [&](Expr position) { emit_iteration(0, position, [&] { emit_body(0, position); }); });
+            b_.map(length_,
+                   [&](Expr position) { emit_iteration(0, position, [&] { emit_body(0, position); }); });
         if (chain_.after.empty()) return;
         for_rows([&](Expr row) {
             emit_copy(row, start_, [&] {
@@ -117,7 +123,8 @@ private:
     void emit_copy(Expr row, const Block& start, const Builder::Body& work) {
         const Block all = b_.collect([&] {
             const Exprs indices = unflatten(b_, row, shape_);
-            for (size_t i = 0; i < indices.size(); i++) b_.emit(Let{chain_.rows[i].index, chain_.rows[i].begin + indices[i]});
+            for (size_t i = 0; i < indices.size(); i++)
+                b_.emit(Let{chain_.rows[i].index, chain_.rows[i].begin + indices[i]});
             b_.append(start);
             work();
         });
@@ -142,7 +149,8 @@ private:
 
     Exprs registers_like(const Exprs& places) {
         Exprs made;
-        for (const Expr place : places) made.push_back(b_.declare_register(place.type(), source_name(place->name)));
+        for (const Expr place : places)
+            made.push_back(b_.declare_register(place.type(), source_name(place->name)));
         return made;
     }
 
@@ -155,7 +163,8 @@ private:
             places.push_back(place);
             identities.push_back(combiner.identity[0]);
             needed.insert(place->name);
-            if (!runs_body) arrays.push_back(b_.declare(place.scalar(), {length_}, {}, source_name(place->name)));
+            if (!runs_body)
+                arrays.push_back(b_.declare(place.scalar(), {length_}, {}, source_name(place->name)));
         }
         const Block step = slice(chain_.loop.body, needed);
         Scan scan{combiners_of(stage), rows_, length_};
@@ -237,7 +246,8 @@ public:
                 const auto declares = [&](const Stmt& other) {
                     return other.as<Declare>() != nullptr && bound_container(other)->name == name;
                 };
-                return std::ranges::none_of(input, declares) || effects_of(Block(later, input.end())).free.contains(name);
+                return std::ranges::none_of(input, declares) ||
+                       effects_of(Block(later, input.end())).free.contains(name);
             };
             const auto* loop = stmt.as<Loop>();
             if (loop != nullptr) {
@@ -255,19 +265,20 @@ private:
             const auto keeps_totals = [&](const Memlet& memlet) {
                 return memlet.writes() && memlet.element && contains(memlet.element, stmt.as<Loop>()->index);
             };
-            if (!fastmath_ && !stmt.as<Loop>()->is_map() && std::ranges::any_of(effects_of(stmt).memlets, keeps_totals) &&
+            if (!fastmath_ && !stmt.as<Loop>()->is_map() &&
+                std::ranges::any_of(effects_of(stmt).memlets, keeps_totals) &&
                 find_chain(stmt, lowering_, true, is_live))
-                lowering_.context.remark(stmt->location, "not a parallel scan: floats round in order without fastmath");
+                lowering_.context.remark(stmt->location,
+                                         "not a parallel scan: floats round in order without fastmath");
             return std::nullopt;
         }
         ChainWriter writer(*chain, plan_, lowering_, stmt);
         const Expr worth = lowering_.around.facts.simplify(writer.worth());
         if (is_false(worth)) return std::nullopt;
-        std::erase_if(lowering_.context.remarks, [&](const Remark& remark) {
-            return remark.location == stmt->location && remark.message.starts_with("not parallel");
-        });
-        lowering_.context.remark(stmt->location, chain->rows.empty() ? "the running totals come from a parallel scan"
-                                                                     : "long rows get their running totals from a parallel scan");
+        withdraw_not_parallel(lowering_.context, stmt->location);
+        lowering_.context.remark(
+            stmt->location, chain->rows.empty() ? "the running totals come from a parallel scan"
+                                                : "long rows get their running totals from a parallel scan");
         return writer.run(worth);
     }
 
@@ -277,6 +288,12 @@ private:
 };
 
 }  // namespace
+
+void withdraw_not_parallel(PassContext& context, Location loop) {
+    std::erase_if(context.remarks, [&](const Remark& remark) {
+        return remark.location == loop && remark.message.starts_with("not parallel");
+    });
+}
 
 Pass form_scans(const Machine& machine, const Plan& plan) {
     return {"form-scans", [machine, plan](Program program, PassContext& context) {

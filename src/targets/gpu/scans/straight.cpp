@@ -85,7 +85,9 @@ void follow_branch(const Branch& branch, Trace& trace, const ExprMap& conditions
     };
     const ExprMap then = arm(branch.then, true);
     const ExprMap otherwise = arm(branch.otherwise, false);
-    const auto in = [](const ExprMap& values, Expr place) { return values.contains(place) ? values.at(place) : place; };
+    const auto in = [](const ExprMap& values, Expr place) {
+        return values.contains(place) ? values.at(place) : place;
+    };
     for (const ExprMap* values : {&then, &otherwise}) {
         for (const Expr place : std::views::keys(*values)) {
             const Expr left = in(then, place);
@@ -150,7 +152,8 @@ Block forward_stores(const Block& block, const Surroundings& around, NameSource&
     for (const Stmt& original : block) {
         const Effects effects = effects_of(original);
         const auto forget = [&] {
-            std::erase_if(stored, [&](const auto& entry) { return around.disturbs(effects, entry.first->name); });
+            std::erase_if(stored,
+                          [&](const auto& entry) { return around.disturbs(effects, entry.first->name); });
         };
         if (original.as<Branch>() != nullptr) forget();
         const Stmt stmt = rewrite({original}, [&](const Stmt& inner) {
@@ -162,7 +165,8 @@ Block forward_stores(const Block& block, const Surroundings& around, NameSource&
             const auto loads = [](Expr subscript) { return subscript->loads; };
             return !is_register(target) && !target->mask && std::ranges::none_of(target->operands, loads);
         };
-        if (store == nullptr || store->combiner || store->targets.size() != 1 || !is_fixed(store->targets[0])) {
+        if (store == nullptr || store->combiner || store->targets.size() != 1 ||
+            !is_fixed(store->targets[0])) {
             b.append({stmt});
             continue;
         }

@@ -8,9 +8,10 @@
 
 namespace thalweg::gpu {
 
-// The statements that set the `needed` variables and registers, or the containers that it `keeps`, with all that
-// those need but memory. Afterwards `needed` has what they need from before the block.
-Block slice(const Block& block, std::unordered_set<Name>& needed, const std::function<bool(Name)>& keeps = {});
+// The statements that set the `needed` variables and registers, or the containers that it `keeps`, with all
+// that those need but memory. Afterwards `needed` has what they need from before the block.
+Block slice(const Block& block, std::unordered_set<Name>& needed,
+            const std::function<bool(Name)>& keeps = {});
 // Without what has no effect outside the block.
 Block without_dead_code(const Block& block);
 

@@ -1,5 +1,5 @@
-// Nests in which every loop is serial, but whose cells fall into fronts that can each run at once: the columns of
-// a triangular solve or a factorisation, and the diagonals of a table or of an in-place sweep.
+// Nests in which every loop is serial, but whose cells fall into fronts that can each run at once: the
+// columns of a triangular solve or a factorisation, and the diagonals of a table or of an in-place sweep.
 #include <algorithm>
 
 #include "targets/cpu/strategies/cells.h"
@@ -36,7 +36,8 @@ void run_in_steps(Draft& draft, Expr rows, bool at_any_depth) {
 
 // What starts a row's sum must be done for all rows before the first step.
 Expr without_starts(Draft& draft, const Loop& rows) {
-    const Expr rest = part_last(draft, rows.index, rows.body.end() - std::ranges::find_if(rows.body, serial_loop));
+    const Expr rest =
+        part_last(draft, rows.index, rows.body.end() - std::ranges::find_if(rows.body, serial_loop));
     draft.apply("map", {rows.index});
     return rest;
 }
@@ -104,7 +105,8 @@ void run_wavefronts(Draft& draft, const Plan& plan) {
     const Expr same = cpu::same_lengths(rows, *columns);
     // With few rows, the host is faster than the diagonals' barriers.
     const Expr is_large = le(plan.small_block, rows.end - rows.begin);
-    const Expr is_modest = le(-max_extent, outer->begin) & le(outer->begin, outer->end) & le(outer->end, max_extent);
+    const Expr is_modest =
+        le(-max_extent, outer->begin) & le(outer->begin, outer->end) & le(outer->end, max_extent);
     const Expr worth = is_large & is_modest & (same ? same : boolean(true));
     const Expr known = draft.around().facts.simplify(worth);
     if (is_false(known) || !is_invariant(worth, effects_of(stmt))) return;

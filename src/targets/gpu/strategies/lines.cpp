@@ -1,5 +1,6 @@
-// A serial loop around maps takes a launch for each step. Where each element needs only its own earlier steps, as
-// in a sweep, a recursive filter or an ordered sum, one launch with a thread for each line does the same:
+// A serial loop around maps takes a launch for each step. Where each element needs only its own earlier
+// steps, as in a sweep, a recursive filter or an ordered sum, one launch with a thread for each line does the
+// same:
 //
 //     for k { map i { p[k, i] = f(p[k - 1, i]) } }    =>    map i { for k { p[k, i] = f(p[k - 1, i]) } }
 #include <algorithm>

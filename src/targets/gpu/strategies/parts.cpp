@@ -32,7 +32,8 @@ bool is_definition(const Stmt& stmt) {
 bool fits_in(const Exprs& shape, const Container& container, const Facts& facts) {
     Exprs room = container.shape;
     return std::ranges::all_of(shape, [&](Expr extent) {
-        const auto axis = std::ranges::find_if(room, [&](Expr size) { return facts.proves(le(extent, size)); });
+        const auto axis =
+            std::ranges::find_if(room, [&](Expr size) { return facts.proves(le(extent, size)); });
         if (axis == room.end()) return false;
         room.erase(axis);
         return true;
@@ -46,7 +47,8 @@ Exprs part_at(Draft& draft, Expr loop, const std::function<bool(const Stmt&)>& i
     for (size_t last = 0, next = 1; next < body.size(); next++) {
         // Definitions go with what follows them.
         if (!is_definition(body[next - 1])) last = next - 1;
-        if (is_definition(body[last]) || is_definition(body[next]) || body[next].as<Release>() != nullptr) continue;
+        if (is_definition(body[last]) || is_definition(body[next]) || body[next].as<Release>() != nullptr)
+            continue;
         if (!is_apart(body[last]) && !is_apart(body[next])) continue;
         draft.attempt("", [&] {
             parts.push_back(part_last(draft, parts.back(), static_cast<ptrdiff_t>(body.size() - last - 1)));
@@ -68,7 +70,8 @@ Exprs part_serial(Draft& draft, Expr loop, bool is_inner) {
         need(parts.size() > 1, "it is of one piece");
         bool gains = false;
         for (Expr& part : parts) {
-            if (!draft.attempt("", [&] { draft.apply("map", {part}); })) part = bring_maps_out_of(draft, part);
+            if (!draft.attempt("", [&] { draft.apply("map", {part}); }))
+                part = bring_maps_out_of(draft, part);
             const Stmt found = draft.find(part);
             gains = gains || (plain_map(found) != nullptr && (is_inner || has_loop(plain_map(found)->body)));
         }
@@ -96,8 +99,10 @@ public:
         if (!is_long_map(stmt)) return false;
         const auto is_other_loop = [&](const Stmt& other) { return other != stmt && other.as<Loop>(); };
         const auto is_line = [&](const Stmt& other) {
-return serial_loop(other) && is_long(*serial_loop(other)) && !has_map({other}); };
-        const bool is_heavy = has_loop(stmt.as<Loop>()->body) && std::ranges::any_of(map_.body, is_other_loop);
+            return serial_loop(other) && is_long(*serial_loop(other)) && !has_map({other});
+        };
+        const bool is_heavy =
+            has_loop(stmt.as<Loop>()->body) && std::ranges::any_of(map_.body, is_other_loop);
         const bool is_total = std::ranges::any_of(effects_of(stmt).memlets, is_reduction);
         return sums_down_columns(stmt, map_.index) || std::ranges::any_of(map_.body, is_line) ||
                (is_heavy && !is_total);
@@ -133,8 +138,7 @@ void part_directions(Draft& draft, const Stmt& inner, Expr rows) {
         });
     };
     if (!sums_down_columns(inner, rows) || !sums_along(inner)) return;
-    part_at(draft, name_of(inner),
-            [&](const Stmt& stmt) { return sums_down_columns(stmt, rows); });
+    part_at(draft, name_of(inner), [&](const Stmt& stmt) { return sums_down_columns(stmt, rows); });
 }
 
 // Returns the parts. A map around one that was parted is parted at the same places.
@@ -155,14 +159,15 @@ Exprs part_map(Draft& draft, const Plan& plan, Expr loop) {
     });
 }
 
-// With few columns, a thread for each leaves the device idle, and a block for each reads it crosswise. In a loop
-// of steps the launches would cost more than that.
+// With few columns, a thread for each leaves the device idle, and a block for each reads it crosswise. In a
+// loop of steps the launches would cost more than that.
 void part_few_columns(Draft& draft, const Plan& plan, const Loop& map) {
     const Mixture mixture(draft, plan, map);
     const auto walks_columns = [&](const Stmt& stmt) { return mixture.walks_columns(stmt); };
     if (draft.around().loops || std::ranges::none_of(map.body, walks_columns)) return;
     const Location location = draft.stmt()->location;
-    const Expr is_few = draft.around().facts.simplify(lt(trip_count(map), plan.filling_blocks * plan.small_block));
+    const Expr is_few =
+        draft.around().facts.simplify(lt(trip_count(map), plan.filling_blocks * plan.small_block));
     const auto steps = [&] {
         need(!is_false(is_few), "the columns are many");
         draft.only_if(map.index, is_few);
@@ -210,7 +215,8 @@ void part_mixed_maps(Draft& draft, const Plan& plan) {
     }
 }
 
-// The loops inside a chain, such as the paths of a simulation whose results are added in order, run ahead of it.
+// The loops inside a chain, such as the paths of a simulation whose results are added in order, run ahead of
+// it.
 void run_work_ahead(Draft& draft, const Plan& plan) {
     const Stmt stmt = draft.stmt();
     const Loop* loop = serial_loop(stmt);
@@ -223,7 +229,8 @@ void run_work_ahead(Draft& draft, const Plan& plan) {
     // Less than this is done sooner than its result is copied.
     constexpr int least_cycles = 64;
     const auto steps = [&] {
-        const Exprs made = draft.apply("run_ahead", {loop->index, plan.filling_blocks * plan.block, least_cycles});
+        const Exprs made =
+            draft.apply("run_ahead", {loop->index, plan.filling_blocks * plan.block, least_cycles});
         need(has_loop(body_of(draft, made[1])), "its loops are part of the chain");
         draft.settle(made[0]);
     };

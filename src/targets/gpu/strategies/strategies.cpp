@@ -26,7 +26,8 @@ const Loop* serial_loop(const Stmt& stmt) {
 }
 
 bool has_map(const Block& block) {
-    return has_statement(block, [](const Stmt& stmt) { return stmt.as<Loop>() && stmt.as<Loop>()->is_map(); });
+    return has_statement(block,
+                         [](const Stmt& stmt) { return stmt.as<Loop>() && stmt.as<Loop>()->is_map(); });
 }
 
 std::vector<schedule::Strategy> strategies(const Machine& machine, const Plan& plan) {

@@ -19,8 +19,8 @@ Expr bring_maps_out_of(schedule::Draft& draft, Expr loop);
 
 // parts.cpp
 Strategy part_serial_nests, part_mixed_maps, run_work_ahead;
-// Gives the last `count` statements of a loop a new one, which it returns. What they need from the others gets
-// an axis, if that makes it no larger than an array that the loop uses.
+// Gives the last `count` statements of a loop a new one, which it returns. What they need from the others
+// gets an axis, if that makes it no larger than an array that the loop uses.
 Expr part_last(schedule::Draft& draft, Expr loop, ptrdiff_t count);
 
 // fronts.cpp
