@@ -16,6 +16,7 @@ public:
     const Span& span() const { return span_; }
     const std::vector<View>& views() const { return views_; }
     bool is_parameter() const { return !views_.empty(); }
+    bool is_current_on_host() const { return host_is_current_; }
     // Null if there is no copy on the device.
     Address locate(const void* address) const;
 

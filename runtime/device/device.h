@@ -84,6 +84,9 @@ struct Call {
     std::vector<Resident> arguments;
     // If there are such arguments, this receives each allocation that outlives the call, in place of a copy.
     std::vector<Resident> results;
+    // The caller has another way to do the work. A failure of the device or of memory that comes before any
+    // parameter has changed on the host then leaves them so, and gives THALWEG_UNAVAILABLE.
+    bool can_start_again = false;
 };
 
 // Runs the entry, and then brings back the parameters that it wrote and the memory that it returns.

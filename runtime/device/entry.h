@@ -9,8 +9,8 @@
 extern "C" {
 #endif
 
-/* A status: the entry was not called, and the error says why. There is no device, the module does not compile
- * or a setting is wrong. */
+/* A status: nothing has changed, and the error says why. There is no device, the module does not compile, a
+ * setting is wrong, or the device failed or ran out of memory before a parameter was written on the host. */
 enum { THALWEG_UNAVAILABLE = 4 };
 
 /* As device::run(), after loading the module if this is its first call in the process. The error's text is

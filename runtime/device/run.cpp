@@ -1,5 +1,9 @@
 // The table that an offloaded entry gets, which turns its calls into those of the thread's session, and the
 // ways to run an entry.
+#include <atomic>
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -131,6 +135,19 @@ bool is_offload_forced() {
     return !setting.empty();
 }
 
+void print_counts() {
+    const Counts all = counts();
+    std::fprintf(stderr,
+                 "thalweg: %" PRId64 " launches, %" PRId64 " uploads of %" PRId64 " bytes, %" PRId64
+                 " downloads of %" PRId64 " bytes\n",
+                 all.launches, all.uploads, all.uploaded_bytes, all.downloads, all.downloaded_bytes);
+}
+
+void print_counts_at_exit() {
+    static constinit std::atomic<bool> is_decided = false;
+    if (!is_decided.exchange(true) && store::environment("THALWEG_COUNTS") == "1") std::atexit(print_counts);
+}
+
 // Modules are known by their contents, since a library that is unloaded may leave its address to another.
 const Code& code_of(const thalweg_module& module) {
     using Key = std::tuple<std::string, int, std::string>;
@@ -154,16 +171,22 @@ int run(Call& call, thalweg_entry entry, thalweg_cell* cells, thalweg_error& err
         call.code.device().backend();
         always_pays = is_offload_forced() || !call.arguments.empty();
     });
-    if (readiness != THALWEG_DONE) return readiness;
+    if (readiness != THALWEG_DONE) return call.can_start_again ? int{THALWEG_UNAVAILABLE} : readiness;
 
     Session session(call);
     const thalweg_offload table = table_over(call.host);
     const Entered entered({&call.host, &session, always_pays});
     const int status = entry(&table.host, cells, &error);
+    const auto starts_again = [&] {
+        const std::string_view kind = error.kind;
+        return call.can_start_again && !session.has_changed_parameters() &&
+               (kind == "MemoryError" || kind == "DeviceError");
+    };
+    if (status == THALWEG_FAILED && starts_again()) return THALWEG_UNAVAILABLE;
     // If the parameters cannot come back, that is the graver failure.
     if (attempt(&error, [&] { session.finish(); }) == THALWEG_DONE) return status;
     session.release_allocations();
-    return THALWEG_FAILED;
+    return starts_again() ? int{THALWEG_UNAVAILABLE} : THALWEG_FAILED;
 }
 
 }  // namespace thalweg::device
@@ -173,10 +196,11 @@ int thalweg_device_run(const thalweg_module* module, thalweg_entry entry, const 
     using namespace thalweg::device;
     const Code* code = nullptr;
     const int readiness = attempt(error, [&] {
+        print_counts_at_exit();
         is_offload_forced();
         code = &code_of(*module);
     });
     if (readiness != THALWEG_DONE) return THALWEG_UNAVAILABLE;
-    Call call{*code, *host};
+    Call call{.code = *code, .host = *host, .can_start_again = true};
     return run(call, entry, cells, *error);
 }

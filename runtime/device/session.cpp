@@ -48,6 +48,8 @@ void Session::to_device(const thalweg_array& array, size_t element_size, int acc
 void Session::to_host(const thalweg_array& array, size_t element_size, int access) {
     Buffer* const buffer = span_of(array, element_size).bytes > 0 ? find(array.data) : nullptr;
     if (buffer == nullptr) return;
+    if (buffer->is_parameter() && ((access & THALWEG_WRITES) != 0 || !buffer->is_current_on_host()))
+        has_changed_parameters_ = true;
     buffer->to_host((access & THALWEG_WRITES) != 0,
                     access == THALWEG_WRITES && fills(array, element_size, buffer->span()));
 }
@@ -79,6 +81,7 @@ void Session::finish() {
     const bool stays_on_device = !call_.arguments.empty();
     // A kernel's fault belongs to this call, and comes to light before any parameter is written.
     if (has_queued_work_ && !stays_on_device) device_.backend().synchronise();
+    has_changed_parameters_ = true;
     for (auto& [start, buffer] : buffers_) {
         if (buffer.is_parameter()) buffer.bring_home();
     }

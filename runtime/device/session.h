@@ -26,6 +26,8 @@ public:
     void finish();
     // Gives up the program's references to those.
     void release_allocations();
+    // Whether the host's memory of any may differ from what it was at the start.
+    bool has_changed_parameters() const { return has_changed_parameters_; }
 
 private:
     Buffer* find(const void* address);
@@ -37,6 +39,7 @@ private:
     std::map<const char*, Buffer> buffers_;  // by their start
     std::vector<Argument> arguments_;
     bool has_queued_work_ = false;
+    bool has_changed_parameters_ = false;
 };
 
 }  // namespace thalweg::device

@@ -1,14 +1,12 @@
 #include "runtime/guest/guest.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
 #include "runtime/clear.h"
+#include "runtime/guest/messages.h"
 #include "runtime/guest/processor.h"
 #include "runtime/guest/rows.h"
 #include "runtime/guest/scratch.h"
@@ -49,9 +47,7 @@ bool is_sanitized() {
 
 // Some results may have been written, so the loops cannot start again.
 [[noreturn]] void give_up(const thalweg_error& error) {
-    for (const char* text : {"thalweg: a loop could not finish: ", error.message, "\n"}) {
-        syscall(SYS_write, STDERR_FILENO, text, std::strlen(text));
-    }
+    say({"thalweg: a loop could not finish: ", error.message, "\n"});
     std::abort();
 }
 

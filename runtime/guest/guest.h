@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/abi.h"
+#include "runtime/device/offload.h"
 
 extern "C" {
 
@@ -60,6 +61,21 @@ enum { THALWEG_NEEDS_AVX2 = 1 /* with FMA and BMI2 */, THALWEG_NEEDS_SCRATCH = 2
 // stack are left, one of the `needs` is not met, or the kernel declines. errno is kept either way.
 int thalweg_guest_run(thalweg_entry kernel, thalweg_cell* cells, const thalweg_span* spans, long long count,
                       long long stack_bytes, int needs) noexcept;
+
+// What an offloaded region needs to start.
+struct thalweg_launcher {
+    const thalweg_module* module;
+    thalweg_entry entry;
+    void* (*open)(const char* path, int mode);  // dlopen and dlsym
+    void* (*find)(void* library, const char* name);
+    const char* library_path;  // where the device's runtime was when the region was compiled
+    int has_failed;
+};
+
+// The body of a kernel that offloads. It declines, having changed nothing, if the host would be quicker or
+// the device cannot be used. The first time that it cannot, it says why.
+int thalweg_guest_offload(thalweg_launcher* launcher, const thalweg_runtime* host, thalweg_cell* cells,
+                          thalweg_error* error) noexcept;
 
 // Whether the aligned value there, of up to 8 bytes, can be read. It keeps errno.
 int thalweg_guest_can_read(const void* address) noexcept;

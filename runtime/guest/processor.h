@@ -30,6 +30,10 @@ inline bool is_usual(uint64_t mode) {
     return (mode & 0x7f80) == 0x1f80;
 }
 
+inline bool flushes_denormals(uint64_t mode) {
+    return (mode & 0x8040) != 0;
+}
+
 inline void relax() {
     __builtin_ia32_pause();
 }
@@ -56,6 +60,10 @@ inline void set_float_state(uint64_t mode, uint64_t flags) {
 
 inline bool is_usual(uint64_t mode) {
     return (mode & 0xc09f00) == 0;
+}
+
+inline bool flushes_denormals(uint64_t mode) {
+    return (mode & 0x1080001) != 0;
 }
 
 inline void relax() {

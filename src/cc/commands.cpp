@@ -153,8 +153,12 @@ Words for_clang(const Words& words) {
 Words for_lld(const Words& words) {
     CommandLine line = read_command_line(words, lld_arity);
     const Words flags = concatenated(given_flags(), line.own_flags);
-    const std::string plugins = digest_of_plugins(hand_on(flags).plugins);
+    const Options given = hand_on(flags);
+    const std::string plugins = digest_of_plugins(given.plugins);
     Words added{"--load-pass-plugin=" + find_plugin()};
+    // A loop keeps its data on the device only if it can see the functions that it calls.
+    if (is_device_target(given.target))
+        added = concatenated(added, {"--mllvm=-import-instr-limit=3000", "--mllvm=-enable-import-metadata"});
     // ThinLTO's cache knows nothing of plugins, but its key includes LLVM's options. This one is harmless.
     if (std::ranges::any_of(line.arguments, [](const Argument& argument) {
             return argument.name.find("cache-dir") != std::string::npos;

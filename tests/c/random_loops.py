@@ -65,6 +65,7 @@ def program_of(seed: int) -> Program:
 class Result:
     seed: int
     is_taken_over: bool = False  # as the remarks have it
+    is_offloaded: bool = False
     has_run: bool = False  # whether generated code did
     fault: str = ""
 
@@ -72,8 +73,11 @@ class Result:
 class Bench:
     """Builds and runs batches of programs in a folder."""
 
-    def __init__(self, folder: Path | str):
+    def __init__(self, folder: Path | str, threads: Sequence[int] = THREADS, before: Sequence[str] = ()):
+        """`before` is a command to run the programs under."""
         self.workspace = Workspace(folder)
+        self.threads = threads
+        self.before = before
         self.mains: set[str] = set()
 
     def compile(self, programs: list[Program], flags: list[str]) -> list[Result]:
@@ -104,6 +108,7 @@ class Bench:
         for remark in read_remarks(done.stderr):
             result = results[max(0, bisect.bisect(first_lines, remark.line) - 1)]
             result.is_taken_over |= remark.text == "loop taken over" and remark.line > first_lines[0]
+            result.is_offloaded |= remark.text == "offloaded to the device" and remark.line > first_lines[0]
             if FAULT.search(remark.text):
                 result.fault = remark.text
         return results
@@ -134,13 +139,16 @@ class Bench:
         for calls in map(calls_of, programs):
             words = " ".join([str(len(calls)), *(call.text() for call in calls)])
             given += f"{words.count(' ') + 1} {words}\n"
-        lines = iter(self.workspace.run("./main", *map(str, THREADS), stdin=given).stdout.splitlines())
+        done = self.workspace.run(*self.before, "./main", *map(str, self.threads), stdin=given)
+        lines = iter(done.stdout.splitlines())
         for result in results:
-            for threads in THREADS:
+            for threads in self.threads:
                 fault, kernels = next(lines).split("|")
                 result.has_run |= kernels != "0"
                 if fault and not result.fault:
                     result.fault = f"{fault}, with {threads} threads"
+        if done.stderr and not any(result.fault for result in results):
+            results[0].fault = f"one of this batch reports: {done.stderr[:2000]}"
         return results
 
     def shrink(self, program: Program, flags: list[str]) -> Program:

@@ -128,7 +128,7 @@ def test_our_flags_in_response_files(workspace):
     workspace.run(command("thalweg-cc"), "-Werror", "@only", "@outer", "-thalweg-output")
     assert workspace.run("./-thalweg-output").stdout == "it's \\ here\n"
 
-    workspace.write("only", "-thalweg-tune=cuda")
+    workspace.write("only", "-thalweg-tune=etsoc")
     assert "no such target" in workspace.run(command("thalweg-cc"), "@outer", "x", status=1).stderr
 
 
@@ -163,7 +163,7 @@ def test_links_to_the_commands_work_and_copies_say_why_not(workspace):
     [
         ("-thalweg-frob", "unknown flag"),
         ("-docc-", "unknown flag"),
-        ("-docc-tune=cuda", "choose none, sequential or openmp"),
+        ("-docc-tune=etsoc", "choose none, sequential, openmp, cuda, rocm or opencl"),
         ("-thalweg-tune", "needs a value"),
         ("-thalweg-work-dir=", "needs a value"),
         ("-thalweg-noop=1", "takes no value"),

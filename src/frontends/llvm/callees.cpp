@@ -9,6 +9,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Local.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
@@ -49,21 +50,22 @@ bool may_be_lifted(const llvm::Function& callee, const llvm::Function& host, int
     const auto is_alike = [&](const char* name) {
         return callee.getFnAttribute(name) == host.getFnAttribute(name);
     };
-    if (callee.isDeclaration() || callee.isInterposable() || callee.isVarArg() || depth == deepest_call ||
+    const llvm::Function& body = *body_of(&callee);
+    if (body.isDeclaration() || callee.isInterposable() || callee.isVarArg() || depth == deepest_call ||
         callee.hasFnAttribute(llvm::Attribute::NoInline) || exemption_of(callee) != nullptr ||
         is_left_alone(callee) || !is_alike("target-features") || !is_alike("target-cpu") ||
-        is_dead_end(&callee.getEntryBlock()))
+        is_dead_end(&body.getEntryBlock()))
         return false;
-    for (const BasicBlock* block : usual_blocks(*body_of(&callee))) {
+    for (const BasicBlock* block : usual_blocks(body)) {
         for (const Instruction& made : *block) {
             if (++size > most_instructions || made.isAtomic() || made.isVolatile()) return false;
             const auto* call = llvm::dyn_cast<llvm::CallBase>(&made);
             if (call == nullptr || llvm::isa<llvm::IntrinsicInst>(call) || manages_scratch(*call)) continue;
             const llvm::Function* const inner = call->getCalledFunction();
-            const bool may_be_math = inner != nullptr && inner->isDeclaration() && call->doesNotThrow() &&
-                                     llvm::any_of(call->args(), [](const Value* argument) {
-                                         return argument->getType()->isFloatingPointTy();
-                                     });
+            const bool may_be_math =
+                inner != nullptr && body_of(inner)->isDeclaration() && call->doesNotThrow() &&
+                llvm::any_of(call->args(),
+                             [](const Value* argument) { return argument->getType()->isFloatingPointTy(); });
             if (inner == nullptr || (!may_be_math && !may_be_lifted(*inner, host, depth + 1, size)))
                 return false;
         }
@@ -227,6 +229,23 @@ private:
     std::vector<std::pair<llvm::PHINode*, std::optional<unsigned>>> results_;
 };
 
+llvm::Function* copy_body(llvm::Function& function) {
+    llvm::ValueToValueMapTy copies;
+    llvm::Function* const kept = llvm::CloneFunction(&function, copies);
+    kept->setName(function.getName() + kept_suffix);
+    kept->setLinkage(llvm::GlobalValue::PrivateLinkage);
+    kept->removeFnAttr(llvm::Attribute::AlwaysInline);
+    kept->addFnAttr(llvm::Attribute::NoInline);
+    kept->addFnAttr(generated_attribute);
+    return kept;
+}
+
+bool is_kept_body(const llvm::Constant* value) {
+    const auto* function = llvm::dyn_cast<llvm::Function>(value);
+    return function != nullptr && function->hasFnAttribute(generated_attribute) &&
+           function->getName().ends_with(kept_suffix);
+}
+
 }  // namespace
 
 const char* exemption_of(const llvm::Function& function) {
@@ -277,23 +296,44 @@ void keep_body(llvm::Function& function) {
     if (!function.hasName() || body_of(&function) != &function ||
         llvm::none_of(function.users(), may_inline_it) || !may_be_lifted(function, function, 0, size))
         return;
-    llvm::ValueToValueMapTy copies;
-    llvm::Function* const kept = llvm::CloneFunction(&function, copies);
-    kept->setName(function.getName() + kept_suffix);
-    kept->setLinkage(llvm::GlobalValue::PrivateLinkage);
-    kept->removeFnAttr(llvm::Attribute::AlwaysInline);
-    kept->addFnAttr(llvm::Attribute::NoInline);
-    kept->addFnAttr(llvm::Attribute::OptimizeNone);
-    kept->addFnAttr(generated_attribute);
+    copy_body(function)->addFnAttr(llvm::Attribute::OptimizeNone);
+}
+
+// The copies are simplified as the functions are in their own files. They come last in the module, so their
+// callers are lifted before they are vectorised.
+bool keep_imported_bodies(llvm::Module& module) {
+    constexpr unsigned usual_import_limit = 100;
+    std::vector<llvm::Function*> imported;
+    for (llvm::Function& function : module) {
+        if (function.hasAvailableExternallyLinkage() && function.hasMetadata("thinlto_src_module"))
+            imported.push_back(&function);
+    }
+    std::vector<llvm::GlobalValue*> copies;
+    for (llvm::Function* function : imported) {
+        size_t size = 0;
+        if (may_be_lifted(*function, *function, 0, size)) copies.push_back(copy_body(*function));
+    }
+    if (!copies.empty()) llvm::appendToCompilerUsed(module, copies);
+    // Clang would not have imported these, so they must not be inlined.
+    for (llvm::Function* function : imported) {
+        if (function->getInstructionCount() > usual_import_limit &&
+            !function->hasFnAttribute(llvm::Attribute::AlwaysInline) &&
+            module.getProfileSummary(false) == nullptr)
+            function->deleteBody();
+    }
+    return !imported.empty();
 }
 
 bool drop_kept_bodies(llvm::Module& module) {
-    const size_t before = module.size();
+    if (llvm::none_of(module, [](const llvm::Function& function) { return is_kept_body(&function); }))
+        return false;
+    llvm::removeFromUsedLists(module, is_kept_body);
     for (llvm::Function& function : llvm::make_early_inc_range(module)) {
-        if (function.hasFnAttribute(generated_attribute) && function.getName().ends_with(kept_suffix))
-            function.eraseFromParent();
+        if (!is_kept_body(&function)) continue;
+        function.removeDeadConstantUsers();
+        function.eraseFromParent();
     }
-    return module.size() != before;
+    return true;
 }
 
 }  // namespace thalweg::c

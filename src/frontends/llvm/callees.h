@@ -18,6 +18,9 @@ bool share_block(const llvm::Instruction& a, const llvm::Instruction& b);
 // LLVM finishes one function before it starts the next. So a function that others may inline is copied before
 // it is vectorised, and the copies are dropped at the end. Returns whether there were any.
 void keep_body(llvm::Function& function);
+// ThinLTO drops the functions that it has imported before loops are lifted. On a device, a loop that calls
+// them must be one region, so they are copied too. Returns whether there were any.
+bool keep_imported_bodies(llvm::Module& module);
 bool drop_kept_bodies(llvm::Module& module);
 
 }  // namespace thalweg::c

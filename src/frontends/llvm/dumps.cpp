@@ -8,6 +8,7 @@
 
 #include "ir/error.h"
 #include "ir/text.h"
+#include "targets/plugin.h"
 #include "toolchain/files.h"
 #include "toolchain/identity.h"
 
@@ -30,6 +31,11 @@ void save(const std::string& path, std::string_view text) try {
     throw DumpError(error.what());
 }
 
+void save_translation(const Options& options, const std::string& stem, const Translation& code) {
+    if (options.dump_ir) save(stem + ".optimised.ir", to_text(code.lowered));
+    if (options.save_source) save(stem + ".c", code.source);
+}
+
 }  // namespace
 
 void dump_lifted(const Options& options, std::string_view function, const Program& lifted) {
@@ -39,9 +45,17 @@ void dump_lifted(const Options& options, std::string_view function, const Progra
 void dump_translation(const Options& options, std::string_view function, const Program& lifted,
                       const Translation& code) {
     if (!options.dump_ir && !options.save_source) return;
-    const std::string stem = stem_of(options, function, lifted);
-    if (options.dump_ir) save(stem + ".optimised.ir", to_text(code.lowered));
-    if (options.save_source) save(stem + ".c", code.source);
+    save_translation(options, stem_of(options, function, lifted), code);
+}
+
+void dump_offloaded(const Options& options, std::string_view function, const Program& lifted,
+                    const Translation& code) {
+    if (!options.dump_ir && !options.save_source) return;
+    const std::string stem = stem_of(options, function, lifted) + ".offloaded";
+    save_translation(options, stem, code);
+    const std::string& vendor = find_target(options.target).vendor;
+    if (options.save_source)
+        save(stem + (vendor == "cuda" ? ".cu" : vendor == "rocm" ? ".hip" : ".cl"), code.device_source);
 }
 
 }  // namespace thalweg::c

@@ -18,5 +18,7 @@ struct DumpError : std::runtime_error {
 void dump_lifted(const Options& options, std::string_view function, const Program& lifted);
 void dump_translation(const Options& options, std::string_view function, const Program& lifted,
                       const Translation& code);
+void dump_offloaded(const Options& options, std::string_view function, const Program& lifted,
+                    const Translation& code);
 
 }  // namespace thalweg::c

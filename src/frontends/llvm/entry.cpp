@@ -7,6 +7,7 @@
 #include "frontends/llvm/evaluator.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/scan.h"
+#include "frontends/loops/gain.h"
 #include "ir/error.h"
 #include "passes/row_tables.h"
 #include "runtime/guest/guest.h"
@@ -62,8 +63,7 @@ public:
         for (const Expr test : lifted_.tests) holds = b_.CreateAnd(holds, evaluate_(test));
         continue_if(b_, b_.CreateAnd(holds, b_.CreateNot(evaluate_.overflows())), declined);
 
-        continue_if(b_, run_kernel(b_, host_, machine, replacement_.code, cells_, spans_, span_count_),
-                    declined);
+        run_kernels(machine, declined);
         take_results(error_number);
         b_.CreateRet(b_.getTrue());
         return entry_;
@@ -82,6 +82,24 @@ private:
         entry_->addFnAttr(llvm::Attribute::NoInline);
         entry_->addFnAttr(llvm::Attribute::NoUnwind);
         entry_->addFnAttr(generated_attribute);
+    }
+
+    void run_kernels(const Machine& machine, BasicBlock* declined) {
+        const auto run = [&](const Translation& code) {
+            return run_kernel(b_, host_, machine, code, cells_, spans_, span_count_);
+        };
+        if (!replacement_.device_code) return continue_if(b_, run(*replacement_.code), declined);
+        BasicBlock* const done = BasicBlock::Create(b_.getContext(), "", entry_);
+        BasicBlock* const on_host =
+            replacement_.code ? BasicBlock::Create(b_.getContext(), "", entry_) : declined;
+        if (replacement_.least_work > 0)
+            continue_if(b_, evaluate_(le(work_for_device, lifted_.work)), on_host);
+        b_.CreateCondBr(run(*replacement_.device_code), done, on_host);
+        if (replacement_.code) {
+            b_.SetInsertPoint(on_host);
+            b_.CreateCondBr(run(*replacement_.code), done, declined);
+        }
+        b_.SetInsertPoint(done);
     }
 
     Value* room(size_t bytes) {

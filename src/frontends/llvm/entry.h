@@ -10,8 +10,11 @@ struct Replacement {
     Region region;
     Outline outline;
     Lifting lifting;
-    Translation code;
+    // At least one of these is there. The device's is tried first.
+    std::optional<Translation> device_code;
+    std::optional<Translation> code;
     int64_t least_work = 0;
+    std::string why_not_offloaded;  // if a device was asked for
 };
 
 constexpr uint64_t output_bytes = 8;

@@ -202,12 +202,16 @@ llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host
          builder.getInt64(footprint.stack_bytes), builder.getInt32(needs)});
 }
 
+std::string runtime_symbol(const char* name) {
+    return name + runtime_suffix();
+}
+
 llvm::Value* call_runtime(llvm::IRBuilderBase& builder, const char* name, llvm::Type* result,
                           llvm::ArrayRef<llvm::Value*> arguments) {
     std::vector<llvm::Type*> types;
     for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
     const llvm::FunctionCallee function = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
-        name + runtime_suffix(), llvm::FunctionType::get(result, types, false));
+        runtime_symbol(name), llvm::FunctionType::get(result, types, false));
     llvm::CallInst* const call = builder.CreateCall(function, arguments);
     call->setDoesNotThrow();
     return result->isVoidTy() ? nullptr : builder.CreateIsNotNull(call);

@@ -37,6 +37,8 @@ llvm::Value* pays_to_start(llvm::Value* work, llvm::Instruction& before);
 llvm::Value* run_kernel(llvm::IRBuilderBase& builder, const llvm::Function& host, const Machine& machine,
                         const Translation& code, llvm::Value* cells, llvm::Value* spans, int span_count);
 
+// The name that a function of runtime/guest/guest.h has in objects.
+std::string runtime_symbol(const char* name);
 // Calls a function of runtime/guest/guest.h. If it has a result, returns the i1 that says whether that is
 // nonzero.
 llvm::Value* call_runtime(llvm::IRBuilderBase& builder, const char* name, llvm::Type* result,

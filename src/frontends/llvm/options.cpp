@@ -40,8 +40,10 @@ private:
 
 void set_target(Options& options, const std::string& name) {
     // The targets of plugins are not known until the pass loads them.
-    if (options.plugins.empty() && name != "none" && name != "sequential" && name != "openmp") {
-        throw std::invalid_argument("there is no such target; choose none, sequential or openmp");
+    if (options.plugins.empty() && name != "none" && name != "sequential" && name != "openmp" &&
+        !is_device_target(name)) {
+        throw std::invalid_argument(
+            "there is no such target; choose none, sequential, openmp, cuda, rocm or opencl");
     }
     options.optimise = name != "none";
     options.target = options.optimise ? name : "sequential";
@@ -76,18 +78,20 @@ struct Flag {
 };
 
 constexpr auto flag_table = std::to_array<Flag>({
-    {"tune", "TARGET", set_target, "openmp (the default), sequential, or none: lift but do not optimise"},
+    {"tune", "TARGET", set_target,
+     "openmp (the default), sequential, cuda, rocm, opencl, or none: lift but do not optimise"},
     {"func-blacklist", "REGEX", add_to_blacklist,
      "leave alone functions whose mangled or plain name has a match"},
     {"noop", "", switch_on<&Options::noop>, "leave every loop alone"},
     {"always", "", switch_on<&Options::always>, "take over every loop that can be lifted, even at a loss"},
     {"comp-opt", "FLAGS", add_compile_flags, "more flags for compiling the generated C"},
-    {"save-temps", "", switch_on<&Options::save_source>, "write out the generated C"},
+    {"save-temps", "", switch_on<&Options::save_source>, "write out the generated C, and a device's source"},
     {"dump-sdfg", "", switch_on<&Options::dump_ir>, "write out the IR, as lifted and as optimised"},
     {"work-dir", "FOLDER", [](Options& options, const std::string& path) { options.folder = path; },
      "where those files go (the default is the current folder)"},
-    {"no-offloading-transfer-opt", "", [](Options&, const std::string&) {},
-     "always holds: CPU targets make no transfers"},
+    {"no-offloading-transfer-opt", "",
+     [](Options& options, const std::string&) { options.keeps_data = false; },
+     "copy arrays to the device and back around each launch"},
     {"plugins", "LIST", add_plugins, "shared libraries that add targets and more, parted by commas"},
     {"help", "", switch_on<&Options::help>, "print this list"},
     {"transfer-tune", "", nullptr, "Thalweg has no database of tuned schedules"},
@@ -113,6 +117,10 @@ void apply_flag(Options& options, std::string_view word) {
 }
 
 }  // namespace
+
+bool is_device_target(std::string_view name) {
+    return name == "cuda" || name == "rocm" || name == "opencl";
+}
 
 bool is_own_flag(std::string_view word) {
     return word.starts_with(own_prefix) || word.starts_with(docc_prefix);

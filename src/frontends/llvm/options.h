@@ -10,11 +10,12 @@ namespace thalweg::c {
 
 struct Options {
     std::string target = "openmp";
-    bool optimise = true;  // false: lifted loops are only lowered
-    bool always = false;   // take over every loop that can be lifted, at any size, whether it gains or not
-    bool noop = false;     // take over none
-    Words blacklist;       // patterns for the names of functions to leave alone
-    Words compile_flags;   // for the generated C
+    bool optimise = true;    // false: lifted loops are only lowered
+    bool always = false;     // take over every loop that can be lifted, at any size, whether it gains or not
+    bool noop = false;       // take over none
+    bool keeps_data = true;  // on a device, from one launch to the next
+    Words blacklist;         // patterns for the names of functions to leave alone
+    Words compile_flags;     // for the generated C
     bool save_source = false;
     bool dump_ir = false;
     std::string folder = ".";  // for those two
@@ -24,6 +25,9 @@ struct Options {
 
 // The environment variable in which the drivers hand on the flags, as one text.
 constexpr const char* flags_variable = "THALWEG_FLAGS";
+
+// Of the built-in ones.
+bool is_device_target(std::string_view name);
 
 // Whether it starts with -thalweg- or -docc-.
 bool is_own_flag(std::string_view word);

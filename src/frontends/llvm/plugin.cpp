@@ -26,7 +26,8 @@ struct MarkFunctions : llvm::PassInfoMixin<MarkFunctions> {
 
     llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& /*analyses*/) const {
         load_plugins(module);
-        return changed_if(mark_functions(module, is_before_link));
+        const bool has_marked = mark_functions(module, is_before_link);
+        return changed_if((is_device_target(options().target) && keep_imported_bodies(module)) || has_marked);
     }
 };
 

@@ -51,7 +51,12 @@ void report_takeover(llvm::OptimizationRemarkEmitter& remarks, const Replacement
             loop == &first ? "" : ", together with an earlier one" + seen_from(*loop, location_of(first));
         emit<llvm::OptimizationRemark>(remarks, "TakenOver", *loop, "loop taken over" + company);
     }
-    for (const Remark& remark : made.code.remarks) {
+    if (made.device_code)
+        emit<llvm::OptimizationRemark>(remarks, "Offloaded", first, "offloaded to the device");
+    if (!made.why_not_offloaded.empty())
+        emit<llvm::OptimizationRemarkMissed>(remarks, "NotOffloaded", first,
+                                             "not offloaded: " + made.why_not_offloaded);
+    for (const Remark& remark : (made.device_code ? made.device_code : made.code)->remarks) {
         const llvm::Loop& loop = loop_at(made.region, remark.location);
         const std::string text = remark.message + seen_from(loop, remark.location);
         if (remark.message.starts_with("not ")) {

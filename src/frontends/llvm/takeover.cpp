@@ -19,6 +19,7 @@
 #include "frontends/llvm/gate.h"
 #include "frontends/llvm/kernels.h"
 #include "frontends/llvm/marks.h"
+#include "frontends/llvm/offload.h"
 #include "frontends/llvm/remarks.h"
 #include "frontends/llvm/scratch.h"
 #include "frontends/loops/gain.h"
@@ -31,6 +32,8 @@ namespace thalweg::c {
 namespace {
 
 constexpr size_t most_nests_in_region = 8;
+// Each region copies its arrays to the device and back.
+constexpr size_t most_nests_on_device = 32;
 
 bool verifies() {
     return toolchain::environment("THALWEG_VERIFY") == "1";
@@ -131,26 +134,66 @@ private:
         return made;
     }
 
-    Replacement translated(Replacement made) {
+    CompileOptions compile_options(const Options& options) const {
+        return {.target = offloads(options) ? Options().target : options.target,
+                .verify = verifies(),
+                .optimise = options.optimise,
+                .machine = machine_,
+                .line_directives = true};
+    }
+
+    static void add_compile_flags(Translation& code, const Options& options) {
+        if (!options.compile_flags.empty()) code.compile_flags.push_back(join_words(options.compile_flags));
+    }
+
+    void add_device_code(Replacement& made, const Options& options) {
         const Lifted& lifted = made.lifting.lifted;
-        const Options options = options_of(made.region.loops);
-        if (!options.always) require_promise(lifted);
+        try {
+            made.device_code = translate_for_device(lifted, options, compile_options(options));
+        } catch (const std::exception& error) {
+            made.why_not_offloaded = error.what();
+            return;
+        }
+        add_compile_flags(*made.device_code, options);
+        made.least_work = options.always ? 0 : work_for_device;
+        dump_offloaded(options, function_.getName(), {{lifted.function}}, *made.device_code);
+    }
+
+    void add_host_code(Replacement& made, const Options& options) {
+        const Lifted& lifted = made.lifting.lifted;
         const Program program{{lifted.function}};
+        Translation code = translate(program, compile_options(options));
+        add_compile_flags(code, options);
+        require_no_extents(lifted.function, code.lowered);
+        if (made.outline.has_called_loops && !options.always) require_outer_gain(lifted, code);
+        charge_steps(made.lifting.lifted, code);
+        made.least_work = options.always ? 0 : least_work(lifted, code);
+        dump_translation(options, function_.getName(), program, code);
+        made.code = std::move(code);
+    }
+
+    Replacement translated(Replacement made) {
+        const Options options = options_of(made.region.loops);
+        if (!options.always) require_promise(made.lifting.lifted);
+        const Program program{{made.lifting.lifted.function}};
         dump_lifted(options, function_.getName(), program);
         verify(program);
-        made.code = translate(program, {.target = options.target,
-                                        .verify = verifies(),
-                                        .optimise = options.optimise,
-                                        .machine = machine_,
-                                        .line_directives = true});
-        if (!options.compile_flags.empty())
-            made.code.compile_flags.push_back(join_words(options.compile_flags));
-        require_no_extents(lifted.function, made.code.lowered);
-        if (made.outline.has_called_loops && !options.always) require_outer_gain(lifted, made.code);
-        charge_steps(made.lifting.lifted, made.code);
-        made.least_work = options.always ? 0 : least_work(lifted, made.code);
-        dump_translation(options, function_.getName(), program, made.code);
+        if (offloads(options)) add_device_code(made, options);
+        // Neighbours that were joined for the device's sake may fare better there one by one.
+        if (!made.device_code && made.region.loops.size() > 1 && suits_device(made) &&
+            !is_short(made.lifting.lifted, options))
+            throw UserError(made.why_not_offloaded);
+        try {
+            add_host_code(made, options);
+        } catch (const UserError&) {
+            if (!made.device_code) throw;
+        }
         return made;
+    }
+
+    static bool suits_device(const Replacement& made) {
+        const Options options = options_of(made.region.loops);
+        return offloads(options) && obstacle_to_offloading(made.lifting.lifted, options) == nullptr;
     }
 
     bool choose(const Region& region) {
@@ -175,7 +218,10 @@ private:
 
     void choose_any(const std::vector<Region>& neighbours, const std::optional<Region>& together) {
         if (together && neighbours.size() > 1 && choose(*together)) return;
-        for (const Region& region : neighbours) choose(region);
+        for (const Region& region : neighbours) {
+            // The device may still take the nests inside.
+            if (!choose(region) && offloads(options_of(region.loops))) plan(region.loops[0]->getSubLoops());
+        }
     }
 
     static bool has_own_exits(const llvm::Loop& loop) {
@@ -205,12 +251,23 @@ private:
         });
     }
 
+    // The region with the next nest, if they gain by being one.
+    std::optional<Region> extended(const Region& region, const Region& next, bool is_for_device) {
+        const bool gains = is_for_device
+                               ? region.loops.size() < most_nests_on_device
+                               : region.loops.size() < most_nests_in_region && share_array(region, next);
+        const std::optional<Region> both = gains ? join(region, next, dominators_, loops_) : std::nullopt;
+        const auto made = both ? attempt([&] { return lifted(*both); }, nullptr) : std::nullopt;
+        return made && (!is_for_device || suits_device(*made)) ? both : std::nullopt;
+    }
+
     // Regions are chosen in the order of the program, so that none sees into one that is chosen later.
     void plan(std::vector<llvm::Loop*> siblings) {
         std::ranges::sort(siblings, {},
                           [&](const llvm::Loop* loop) { return order_.lookup(loop->getHeader()); });
         std::vector<Region> neighbours;
         std::optional<Region> together;
+        bool is_for_device = false;
         for (llvm::Loop* loop : siblings) {
             if (options_of({loop}).noop) {
                 plan(loop->getSubLoops());
@@ -219,13 +276,13 @@ private:
             std::optional<Replacement> alone = attempt([&] { return lifted(region_of(*loop)); }, loop);
             // Checks keep nests from being fused, and from most else.
             const bool is_checked = alone && is_last_resort(*alone);
-            const bool stands_alone = is_checked || (alone && alone->outline.has_called_loops);
+            const bool suits = alone && suits_device(*alone);
+            const bool stands_alone = is_checked || (alone && alone->outline.has_called_loops && !suits);
             if (stands_alone) alone.reset();
             std::optional<Region> longer;
-            if (alone && together && neighbours.size() < most_nests_in_region &&
-                share_array(*together, alone->region))
-                longer = join(*together, alone->region, dominators_, loops_);
-            if (longer && !attempt([&] { return lifted(*longer); }, nullptr)) longer.reset();
+            if (alone && together && suits == is_for_device)
+                longer = extended(*together, alone->region, is_for_device);
+            is_for_device = suits;
             if (!longer) choose_any(std::exchange(neighbours, {}), together);
             together = longer;
             if (!alone) {

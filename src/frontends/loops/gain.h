@@ -6,6 +6,9 @@
 
 namespace thalweg::c {
 
+// With less Lifted::work than this, a call is not worth starting a device's driver and asking it.
+constexpr int64_t work_for_device = 4'000'000;
+
 // Throws UserError, with the reason, if the loops are not worth the optimiser's time.
 void require_promise(const Lifted& lifted);
 // The least Lifted::work for which the code should run. Throws UserError if it would never gain.

@@ -291,6 +291,10 @@ void check_unbounded_reads(Lifted& lifted, const Accesses& reads, Memory& memory
     if (!reads.empty()) Checker(lifted, memory, assumptions, names).run(reads);
 }
 
+bool has_unbounded_reads(const Function& lifted) {
+    return std::ranges::count(lifted.scalars, unknown_extent()) > 0;
+}
+
 void require_no_extents(const Function& lifted, const Program& lowered) {
     std::unordered_set<Name> unbounded;
     for (const ArrayParameter& array : lifted.arrays) {

@@ -17,6 +17,7 @@ namespace thalweg::c {
 void check_unbounded_reads(Lifted& lifted, const Accesses& reads, Memory& memory, Assumptions& assumptions,
                            NameSource& names);
 
+bool has_unbounded_reads(const Function& lifted);
 // Throws UserError if optimised code takes such a parameter to have a size, as a copy of it would.
 void require_no_extents(const Function& lifted, const Program& lowered);
 

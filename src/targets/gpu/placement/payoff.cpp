@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "analysis/nests.h"
+#include "targets/gpu/placement/statements.h"
 #include "targets/gpu/placement/steps.h"
 #include "targets/lengths.h"
 #include "targets/maps.h"
@@ -28,24 +30,46 @@ Expr times(Expr a, Expr count) {
 struct Amount {
     Expr operations = real(0);
     Expr launches = real(0);
+    Expr bytes = real(0);  // beyond those of the parameters
 
     Amount operator+(const Amount& other) const {
-        return {plus(operations, other.operations), plus(launches, other.launches)};
+        return {plus(operations, other.operations), plus(launches, other.launches), plus(bytes, other.bytes)};
     }
-    Amount operator*(Expr count) const { return {times(operations, count), times(launches, count)}; }
+    Amount operator*(Expr count) const {
+        return {times(operations, count), times(launches, count), times(bytes, count)};
+    }
 };
 
 // Of two arms, which are often versions of one nest, the one with more work.
 Amount larger(const Amount& a, const Amount& b) {
     if (a.operations == real(0) || b.operations == real(0)) return a + b;
     if (a.operations == b.operations) return a;
-    return {max(a.operations, b.operations), select(lt(a.operations, b.operations), b.launches, a.launches)};
+    const auto choose = [&](Expr first, Expr second) {
+        return select(lt(a.operations, b.operations), second, first);
+    };
+    return {max(a.operations, b.operations), choose(a.launches, b.launches), choose(a.bytes, b.bytes)};
+}
+
+Expr parameter_bytes(const Function& function) {
+    Expr bytes = real(0);
+    for (const ArrayParameter& array : function.arrays)
+        bytes = plus(bytes, real(product(array.container.shape) * size_of(array.container.type.scalar)));
+    return bytes;
+}
+
+bool is_serial(const Stmt& stmt) {
+    return !has_statement({stmt}, [](const Stmt& inner) {
+        return inner.as<Call>() != nullptr || (inner.as<Loop>() != nullptr && inner.as<Loop>()->is_map());
+    });
 }
 
 class Estimator {
 public:
     Estimator(const Program& program, const Function& function, std::vector<Name> callers)
-        : program_(program), lengths_(function.body), callers_(std::move(callers)) {
+        : program_(program),
+          lengths_(function.body),
+          callers_(std::move(callers)),
+          bytes_(parameter_bytes(function)) {
         callers_.push_back(function.name);
         // A map over as many elements as a filter has left is taken to be as long as the arguments.
         if (function.arrays.empty()) longest_ = guessed_length * guessed_length;
@@ -67,6 +91,21 @@ public:
 
 private:
     Amount inside(const Stmt& stmt, bool in_map) {
+        if (!is_loop(stmt) || in_map) return contents(stmt, in_map);
+        if (is_serial(stmt)) return host_loops_ > 0 ? interruption(stmt) : Amount();
+        host_loops_++;
+        const Amount amount = contents(stmt, false);
+        host_loops_--;
+        return amount;
+    }
+
+    // A serial nest between launches runs on one slow thread of the device, or brings the arrays back.
+    Amount interruption(const Stmt& nest) {
+        constexpr int bytes_per_operation = 20;
+        return {.bytes = min(times(contents(nest, true).operations, bytes_per_operation), times(bytes_, 2))};
+    }
+
+    Amount contents(const Stmt& stmt, bool in_map) {
         if (const auto* let = stmt.as<Let>()) lengths_.learn(*let);
         if (const auto* loop = stmt.as<Loop>()) return of(*loop, in_map);
         if (const auto* call = stmt.as<Call>()) return of(*call, in_map);
@@ -96,7 +135,8 @@ private:
             const Expr guess = integer(callee.scalars[i].type(), guessed_length);
             arguments[callee.scalars[i]] = lengths_.of(call.arguments[i], guess);
         }
-        const Amount known{substitute(once.operations, arguments), substitute(once.launches, arguments)};
+        const Amount known{substitute(once.operations, arguments), substitute(once.launches, arguments),
+                           substitute(once.bytes, arguments)};
         return inner.recurses() ? known * guessed_length : known;
     }
 
@@ -106,6 +146,8 @@ private:
     const Program& program_;
     TypicalLengths lengths_;
     std::vector<Name> callers_;
+    Expr bytes_;
+    int host_loops_ = 0;  // around this point
     Expr longest_ = guessed_length;
     bool recurses_ = false;
 };
@@ -115,9 +157,7 @@ private:
 Stmt estimate_payoff(const Program& program) {
     const Function& entry = program.functions[0];
     const Amount amount = Estimator(program, entry, {}).of(entry.body, false);
-    Expr bytes = real(0);
-    for (const ArrayParameter& array : entry.arrays)
-        bytes = plus(bytes, real(product(array.container.shape) * size_of(array.container.type.scalar)));
+    const Expr bytes = plus(parameter_bytes(entry), amount.bytes);
     return Stmt({Library{Name("pays"), {amount.operations, amount.launches, bytes}}, entry.location, {}});
 }
 
