@@ -1,40 +1,17 @@
 // Each way in which a nest of maps becomes kernels, at sizes that choose each of its versions.
 #include "analysis/nests.h"
-#include "driver/driver.h"
+#include "gpu/devices.h"
 #include "ir/text.h"
 #include "schedule/random_nests.h"
-#include "support/harness.h"
 #include "support/random_program.h"
-#include "targets/gpu/gpu.h"
 #include "targets/gpu/kernel.h"
 
 namespace thalweg::harness {
 namespace {
 
-// With warps, and without.
-const char* small_target(uint64_t which) {
-    static const bool registered = [] {
-        gpu::Plan plan{.vendor = "opencl",
-                       .small_block = 4,
-                       .block = 8,
-                       .large_block = 8,
-                       .shared_bytes = 2048,
-                       .filling_blocks = 8,
-                       .launch_operations = 64};
-        register_target(gpu::make_target("maps-plain", plan));
-        plan.vendor = "cuda";
-        plan.warp = 4;
-        register_target(gpu::make_target("maps-warps", plan));
-        return true;
-    }();
-    return registered && which % 2 == 0 ? "maps-plain" : "maps-warps";
-}
-
+// For even numbers without warps, and for odd ones with.
 Program lowered(const Program& program, uint64_t which, bool optimise) {
-    const Target& target = find_target(small_target(which));
-    PassContext context{.verify = true};
-    const Program plain = optimise ? run_passes(program, optimisation_pipeline(), context) : program;
-    return run_passes(plain, target.lowering(target, host_machine()), context);
+    return translate(program, device_options({which % 2 == 0 ? "opencl" : "cuda", true}, optimise)).lowered;
 }
 
 const std::vector<Scalars>& shapes() {
@@ -57,15 +34,12 @@ std::string check(const std::string& body, bool is_offloaded = true) {
         "i64[7]) "
         "-> (s: f64, p: i64) { s = 0.0; p = 0\n" +
         body + "}");
-    std::string text;
-    for (const uint64_t which : {0, 1}) {
-        const Program result = lowered(program, which, false);
-        EXPECT_EQ(has_statement(result.functions[0].body, has_threads), is_offloaded);
-        for (const Scalars& sizes : shapes())
-            EXPECT_TRUE(agree(program, result, {.count = 1, .scalars = sizes})) << body;
-        text = to_text(result);
-    }
-    return text;
+    Offloading how{.launches = is_offloaded};
+    std::erase_if(how.on, [](const Device& device) { return !device.tiny; });
+    EXPECT_TRUE(offloads_right(program, shapes(), {.count = 1}, how)) << body;
+    const Program result = lowered(program, 1, false);
+    EXPECT_EQ(has_statement(result.functions[0].body, has_threads), is_offloaded);
+    return to_text(result);
 }
 
 bool says(const std::string& text, std::string_view part) {

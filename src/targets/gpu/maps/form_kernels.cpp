@@ -1,13 +1,14 @@
-// Turns every nest that has a map into kernels. Sizes are not known yet, so a nest gets a version for each way in
-// which it could be quickest, and the host chooses:
+// Turns every nest that has a map into kernels. Sizes are not known yet, so a nest gets a version for each
+// way in which it could be quickest, and the host chooses:
 //
 //     map i < n {                    if m is short              a thread for each i
 //         map j < m { ... }    =>    else if n is tiny, m vast  for i < n { kernels for the maps over j }
 //         map j < m { ... }          else                       a block for each i, whose threads share j
 //     }
 //
-// A serial loop around small maps runs whole in one block, and around large ones launches them from the host. What a
-// device cannot do, such as a call or a sort, stays on the host, and the maps inside it are tried in turn.
+// A serial loop around small maps runs whole in one block, and around large ones launches them from the host.
+// What a device cannot do, such as a call or a sort, stays on the host, and the maps inside it are tried in
+// turn.
 #include <algorithm>
 #include <ranges>
 
@@ -24,10 +25,6 @@ namespace {
 
 // A warp's threads each take up to this many elements of a short row.
 constexpr int short_row_turns = 16;
-
-Expr real(int64_t value) {
-    return number(Scalar::F64, static_cast<double>(value));
-}
 
 bool is_map_at(const Stmt& stmt, Level level) {
     return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->level == level;
@@ -49,7 +46,8 @@ Block normalise(const Block& block, NameSource& names) {
         if (const auto* loop = stmt.as<Loop>(); loop != nullptr && loop->is_map())
             stmt = stmt.with(with_unit_step(*loop, names));
         const auto* update = stmt.as<Tasklet>();
-        if (update != nullptr && update->combiner && update->targets[0]->mask && update->targets[0].type().lanes == 1) {
+        if (update != nullptr && update->combiner && update->targets[0]->mask &&
+            update->targets[0].type().lanes == 1) {
             Tasklet plain = *update;
             for (Expr& target : plain.targets) target = load(target->name, target.type(), target->operands);
             stmt = stmt.with(Branch{update->targets[0]->mask, {stmt.with(plain)}});
@@ -87,7 +85,8 @@ private:
             const Container* bound = bound_container(stmt);
             const auto* view = stmt.as<View>();
             if (stmt.as<Call>() != nullptr) throw Unfit{"it makes a recursive call"};
-            if (is_kernel(stmt) || stmt.as<Library>() != nullptr) throw Unfit{"it has a library routine in it"};
+            if (is_kernel(stmt) || stmt.as<Library>() != nullptr)
+                throw Unfit{"it has a library routine in it"};
             if (effects.communicates) throw Unfit{"it uses a channel"};
             if (stmt.as<Hold>() != nullptr || (bound != nullptr && bound->space == Space::Slot) ||
                 (view != nullptr && survey_.aliases.container(view->root).space == Space::Slot))
@@ -96,7 +95,9 @@ private:
                 throw Unfit{"it tests whether arrays overlap"};
         });
         if (has_expr({root}, [](Expr part) { return part.type().lanes > 1; })) throw Unfit{"it uses vectors"};
-        const auto is_elementary = [](Expr part) { return part.is(ExprKind::Apply) && info(part->op).elementary; };
+        const auto is_elementary = [](Expr part) {
+            return part.is(ExprKind::Apply) && info(part->op).elementary;
+        };
         if (lowering_.machine.exactmath && has_expr({root}, is_elementary))
             throw Unfit{"its mathematical functions must be the C library's, bit for bit"};
     }
@@ -162,7 +163,8 @@ private:
                             ? "on the GPU, as a segmented reduction with a block for each row"
                             : "on the GPU, as a segmented reduction with a thread for each column");
         } else if (is_map_at(map, Level::Grid)) {
-            const bool by_warps = has_statement(box.body, [](const Stmt& stmt) { return is_map_at(stmt, Level::Warp); });
+            const bool by_warps =
+                has_statement(box.body, [](const Stmt& stmt) { return is_map_at(stmt, Level::Warp); });
             launch_teams(b_, plan_, survey_, box, by_warps ? plan_.small_block : plan_.block);
             remark(map, "on the GPU, with a block for each iteration");
         } else if (is_scheduled || !has_statement(box.body, is_parallel)) {
@@ -188,13 +190,14 @@ private:
 
     void launch_nest(const Box& box) {
         const Sizes sizes = Sizes::of(box, survey_);
-        const Expr count = cast(Scalar::F64, box.count(box.order(survey_)));
-        Expr suits_threads = lt(sizes.widest, real(plan_.small_block / 2));
-        if (runs_across(box)) suits_threads = suits_threads | le(real(plan_.filling_blocks * plan_.block / 32), count);
-        const Expr suits_host = lt(count, real(plan_.filling_blocks / 8 + 2)) &
-                                lt(count * real(plan_.launch_operations), sizes.heaviest);
+        const Expr count = estimate(box.count(box.order(survey_)));
+        Expr suits_threads = lt(sizes.widest, estimate(plan_.small_block / 2));
+        if (runs_across(box))
+            suits_threads = suits_threads | le(estimate(plan_.filling_blocks * plan_.block / 32), count);
+        const Expr suits_host = lt(count, estimate(plan_.filling_blocks / 8 + 2)) &
+                                lt(count * estimate(plan_.launch_operations), sizes.heaviest);
         const int64_t short_rows = int64_t{short_row_turns} * plan_.small_block;
-        Expr suits_warps = le(sizes.widest, real(short_rows));
+        Expr suits_warps = le(sizes.widest, estimate(short_rows));
 
         // The last version that fits takes all the sizes that the earlier ones leave.
         std::vector<std::pair<Expr, Block>> versions;
@@ -208,13 +211,16 @@ private:
             b_.append(clone(b_.collect([&] { enter(box.root); }), b_.names));
             is_quiet_ = was_quiet;
         });
-        if (!has_checked_map(box.body) && attempt([&] { launch_teams(b_, plan_, survey_, box, plan_.block); })) {
+        if (!has_checked_map(box.body) &&
+            attempt([&] { launch_teams(b_, plan_, survey_, box, plan_.block); })) {
             add(suits_threads, by_threads);
             add(suits_warps, [&] {
-                suits_warps = suits_warps & launch_teams(b_, plan_, survey_, box, plan_.small_block, short_rows);
+                suits_warps =
+                    suits_warps & launch_teams(b_, plan_, survey_, box, plan_.small_block, short_rows);
             });
             add(boolean(true), [&] { launch_teams(b_, plan_, survey_, box, plan_.block); });
-            remark(box.root, "on the GPU, in one kernel with a block or a thread for each iteration, by size");
+            remark(box.root,
+                   "on the GPU, in one kernel with a block or a thread for each iteration, by size");
         } else {
             versions.emplace_back(boolean(true), b_.collect(by_threads));
             remark(box.root, "on the GPU, with a thread for each iteration");
@@ -243,30 +249,32 @@ private:
     void form_steps(const Stmt& loop) {
         const auto suits = [&](const Sizes& sizes) {
             if (has_checked_map({loop})) return boolean(false);
-            const Expr limit = real(plan_.launch_operations);
-            return le(sizes.heaviest, limit) & le(sizes.serial, limit / real(plan_.small_block));
+            const Expr limit = estimate(plan_.launch_operations);
+            return le(sizes.heaviest, limit) & le(sizes.serial, limit / estimate(plan_.small_block));
         };
-        if (offer(loop, suits, [&](const Box& box) { launch_teams(b_, plan_, survey_, box, plan_.large_block); }))
+        if (offer(loop, suits,
+                  [&](const Box& box) { launch_teams(b_, plan_, survey_, box, plan_.large_block); }))
             remark(loop, "if its steps are small, they all run in one launch");
     }
 
-    // One thread of a GPU is slow, but between kernels it can still beat copying the arrays to the host and back.
+    // One thread of a GPU is slow, but between kernels it can still beat copying the arrays to the host and
+    // back.
     void form_serial(const Stmt& loop) {
         const Effects effects = effects_of(loop);
         std::unordered_set<Name> arrays;
-        Expr elements = real(plan_.launch_operations);
+        Expr elements = estimate(plan_.launch_operations);
         for (const Memlet& memlet : effects.memlets) {
             if (effects.bound.contains(memlet.container)) continue;
             const Container& array = survey_.aliases.container(memlet.container);
             if (array.space != Space::Register && arrays.insert(array.name).second)
-                elements = elements + cast(Scalar::F64, product(array.shape));
+                elements = elements + estimate(product(array.shape));
         }
         if (!is_in_steps_ || arrays.empty()) {
             if (!arrays.empty()) remark(loop, "runs on the host, since its iterations must run in order");
             b_.append({loop});
             return;
         }
-        const auto suits = [&](const Sizes& sizes) { return le(sizes.serial * real(16), elements); };
+        const auto suits = [&](const Sizes& sizes) { return le(sizes.serial * estimate(16), elements); };
         if (offer(loop, suits, [&](const Box& box) { launch_threads(b_, plan_, survey_, box); }))
             remark(loop, "runs in order: on one thread of the GPU if it is short, and otherwise on the host");
     }
@@ -275,8 +283,8 @@ private:
     const Plan& plan_;
     const Survey& survey_;
     Builder b_;
-    std::string reason_;       // why the last attempt failed
-    bool is_quiet_ = false;    // while making a version that would repeat another's remarks
+    std::string reason_;        // why the last attempt failed
+    bool is_quiet_ = false;     // while making a version that would repeat another's remarks
     bool is_in_steps_ = false;  // whether the innermost loop that the host runs launches kernels
 };
 

@@ -1,82 +1,82 @@
 #include "targets/gpu/maps/sizes.h"
 
-#include "analysis/linear.h"
 #include "analysis/nests.h"
+#include "targets/lengths.h"
 #include "targets/maps.h"
 
 namespace thalweg::gpu {
 namespace {
 
-// These stand in for a length that only the data can tell. Inside a map it is that of a sparse row or the like.
-constexpr double guessed_row = 32;
-constexpr double guessed_array = 1e6;
-
-Expr real(double value) {
-    return number(Scalar::F64, value);
-}
+// These stand in for a length that only the data can tell. Inside a map it is that of a sparse row or the
+// like.
+constexpr int64_t guessed_row = 32;
+constexpr int64_t guessed_array = 1'000'000;
 
 class Measurer {
 public:
-    Measurer(const Box& box, const Survey& survey) : box_(box), survey_(survey) {
-        for (const Axis& axis : box.axes) length(axis.loop(), true);
+    Measurer(const Box& box, const Survey& survey)
+        : survey_(survey), lengths_({box.root}), guess_(box.axes.empty() ? guessed_array : guessed_row) {
+        width(box);
     }
 
-    Sizes sizes{real(0), real(0), real(0)};
+    Sizes sizes{estimate(0), estimate(0), estimate(0)};
 
     void measure(const Block& block) {
         for (const Stmt& stmt : block) {
-            const auto* loop = stmt.as<Loop>();
             if (is_parallel(stmt)) {
-                Expr width = real(1);
-                for (const Axis& axis : Box::of(stmt, survey_).axes)
-                    width = width * length(axis.loop(), !box_.axes.empty());
-                sizes.widest = max(sizes.widest, width);
-                sizes.heaviest = max(sizes.heaviest, work(stmt, !box_.axes.empty()));
+                sizes.widest = max(sizes.widest, width(Box::of(stmt, survey_)));
+                sizes.heaviest = max(sizes.heaviest, work(stmt, guess_));
             } else if (!has_statement({stmt}, is_parallel)) {
-                sizes.serial = max(sizes.serial, work(stmt, !box_.axes.empty()));
+                sizes.serial = max(sizes.serial, work(stmt, guess_));
             } else {
-                if (loop != nullptr) length(*loop, true);
+                runs_of(stmt, guess_);
                 for_each_block(stmt, [&](const Block& inner) { measure(inner); });
             }
         }
     }
 
 private:
-    Expr length(const Loop& loop, bool is_in_map) {
-        const Span& range = survey_.of(loop.index).range;
-        const Expr begin = substitute(range.begin, middles_);
-        const Expr span = Linear::of(substitute(range.end - range.begin, middles_)).expr();
-        if (!is_invariant(span, box_.effects)) return real(is_in_map ? guessed_row : guessed_array);
-        middles_[loop.index] = begin + (span / 2);
-        return cast(Scalar::F64, max(span, 0) / loop.step);
+    // How often the statement runs its blocks.
+    Expr runs_of(const Stmt& stmt, int64_t guess) {
+        if (const auto* let = stmt.as<Let>()) lengths_.learn(*let);
+        if (const auto* loop = stmt.as<Loop>()) return estimate(lengths_.enter(*loop, guess));
+        return estimate(stmt.as<While>() != nullptr ? guess : 1);
     }
 
-    Expr work(const Stmt& stmt, bool is_in_map) {
-        const auto* loop = stmt.as<Loop>();
-        Expr times = real(1);
-        if (loop != nullptr) times = length(*loop, is_in_map);
-        if (stmt.as<While>() != nullptr) times = real(is_in_map ? guessed_row : guessed_array);
-        Expr each = real(own_cost(stmt) + 1);
+    Expr width(const Box& box) {
+        Expr total = estimate(1);
+        for (const Axis& axis : box.axes) {
+            for (const Stmt& stmt : axis.before) runs_of(stmt, guess_);
+            total = total * runs_of(axis.map, guess_);
+        }
+        return total;
+    }
+
+    Expr work(const Stmt& stmt, int64_t guess) {
+        const Expr runs = runs_of(stmt, guess);
+        if (!has_loop({stmt})) return estimate(total_cost({stmt}));
+        Expr plain = estimate(own_cost(stmt) + 1);
+        Expr looped;
         for_each_block(stmt, [&](const Block& block) {
-            int plain = 0;
             for (const Stmt& inner : block) {
-                if (has_loop({inner})) {
-                    each = each + work(inner, is_in_map || is_parallel(stmt));
-                } else {
-                    plain += total_cost({inner});
-                }
+                const Expr part = work(inner, is_parallel(stmt) ? guessed_row : guess);
+                Expr& sum = part.is(ExprKind::Constant) ? plain : looped;
+                sum = sum ? sum + part : part;
             }
-            each = each + real(plain);
         });
-        return times * each;
+        return runs * (looped ? looped + plain : plain);
     }
 
-    const Box& box_;
     const Survey& survey_;
-    ExprMap middles_;
+    TypicalLengths lengths_;
+    int64_t guess_;
 };
 
 }  // namespace
+
+Expr estimate(Expr count) {
+    return cast(Scalar::F64, count);
+}
 
 Sizes Sizes::of(const Box& box, const Survey& survey) {
     Measurer measurer(box, survey);

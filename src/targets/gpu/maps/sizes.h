@@ -5,6 +5,9 @@
 
 namespace thalweg::gpu {
 
+// An i64 as such an estimate, whose products cannot wrap.
+Expr estimate(Expr count);
+
 // Of one iteration of a box, at the middle of the loops inside it.
 struct Sizes {
     Expr widest;    // the most iterations that an inner map offers to threads
