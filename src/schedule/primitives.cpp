@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "schedule/added_primitives.h"
+#include "schedule/contractions/normal_form.h"
 #include "schedule/levels.h"
 #include "schedule/order.h"
 
@@ -70,6 +71,7 @@ const std::vector<Primitive>& primitives() {
         {"bin", 3, 3, bin},
 
         {"contract", 11, 11, contract},
+        {"normalise_contraction", 1, 1, normalise_contraction},
         {"precompute", 2, 3, precompute},
         {"tabulate", 1, 1, tabulate},
 

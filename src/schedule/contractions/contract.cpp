@@ -8,6 +8,7 @@
 
 #include "analysis/nests.h"
 #include "schedule/contractions/blocks.h"
+#include "schedule/contractions/normal_form.h"
 #include "schedule/primitives.h"
 
 namespace thalweg::schedule {
@@ -84,24 +85,6 @@ void emit_row(Builder& b, const Contraction& contraction, const Arithmetic& arit
     });
 }
 
-void emit_each_row(Builder& b, const Contraction& contraction, const Builder::Body& body) {
-    Axes rows = contraction.groups;
-    rows.push_back(contraction.row);
-    emit_loops(b, contraction.batch, Level::Map, [&] {
-        b.append(contraction.views);
-        emit_loops(b, rows, Level::Map, body);
-    });
-}
-
-// Null if there is none.
-Expr first_loop(const Block& block) {
-    Expr first;
-    walk(block, [&](const Stmt& stmt) {
-        if (!first && stmt.as<Loop>() != nullptr) first = name_of(stmt);
-    });
-    return first;
-}
-
 }  // namespace
 
 Exprs contract(Site& site, const Exprs& arguments) {
@@ -133,12 +116,7 @@ Exprs contract(Site& site, const Exprs& arguments) {
     b.emit(Branch{is_worth_blocks(contraction, extents, blocking, runs_along_columns), blocked, plain});
     b.append(match.after);
     site.replace(b.finish(), match.count);
-
-    Exprs names{first_loop(blocked), first_loop(plain)};
-    for (const Expr others : {first_loop(match.before), first_loop(match.after)}) {
-        if (others) names.push_back(others);
-    }
-    return names;
+    return first_loops({blocked, plain, match.before, match.after});
 }
 
 }  // namespace thalweg::schedule

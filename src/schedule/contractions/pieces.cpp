@@ -89,9 +89,13 @@ Block open_lets(Block block, Surroundings& around) {
     return around.scan(block, [&](const Stmt& stmt) {
         const Stmt opened =
             as_store(around.descend(stmt, [&](const Block& inner) { return open_lets(inner, around); }));
-        const auto canonical = [](Expr expr) {
-            return transform(expr,
-                             [](Expr part) { return part.is(ExprKind::Load) ? canonical_load(part) : part; });
+        const auto canonical = [&](Expr expr) {
+            return transform(expr, [&](Expr part) {
+                if (!part.is(ExprKind::Load)) return part;
+                // A load that was hoisted has a mask, which it needs no more inside its loop.
+                const bool is_made = part->mask && part.type().lanes == 1 && around.facts.proves(part->mask);
+                return canonical_load(is_made ? load(part->name, part.type(), part->operands) : part);
+            });
         };
         // A statement may stand in several places, and pieces are told apart by identity.
         return Block{Stmt({(opened.as<Tasklet>() ? map_exprs(opened, canonical) : opened)->content,

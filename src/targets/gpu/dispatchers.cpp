@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "targets/cpu/passes.h"
+#include "targets/gpu/products/instructions.h"
 
 namespace thalweg::gpu {
 namespace {
@@ -78,6 +79,7 @@ codegen::Dispatchers dispatchers(const Plan& plan) {
                 {Name("device_matmul"), dispatch_product}});
     if (plan.warp > 1)
         all[Name("shuffle_down")] = [plan](const Site& site) { return dispatch_shuffle(plan, site); };
+    if (plan.has_async_copies || plan.has_tensor_cores) all.merge(cuda_instructions());
     return all;
 }
 

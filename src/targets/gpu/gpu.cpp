@@ -4,6 +4,7 @@
 #include "targets/gpu/dispatchers.h"
 #include "targets/gpu/nodes.h"
 #include "targets/gpu/passes.h"
+#include "targets/gpu/products/products.h"
 #include "targets/gpu/strategies/strategies.h"
 
 namespace thalweg::gpu {
@@ -16,6 +17,8 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
             return change(lowering, plan, body);
         }));
     };
+    if (!target.dispatchers.contains(Name("matmul"))) passes.push_back(form_products(plan));
+    add("form-transposes", form_transposes);
     add("form-scatters", form_scatters);
     passes.push_back(form_scans(machine, plan));
     add("form-sorts", form_sorts);

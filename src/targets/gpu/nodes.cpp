@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "library/library.h"
+#include "targets/gpu/products/instructions.h"
 
 namespace thalweg::gpu {
 namespace {
@@ -40,6 +41,7 @@ void expand_shuffle(Builder& b, const LibraryOperands& operands) {
 }  // namespace
 
 void register_nodes() {
+    register_instructions();
     static std::once_flag once;
     std::call_once(once, [] {
         register_library_node(bookkeeping("pays", 0, 3));

@@ -7,7 +7,7 @@
 
 #include "analysis/nests.h"
 #include "schedule/contractions/arithmetic.h"
-#include "schedule/contractions/precompute.h"
+#include "schedule/contractions/search.h"
 #include "schedule/primitives.h"
 #include "targets/cpu/strategies/strategies.h"
 
@@ -17,7 +17,9 @@ namespace {
 using schedule::Arithmetic;
 using schedule::Contraction;
 using schedule::Draft;
+using schedule::is_deep;
 using schedule::need;
+using schedule::separable;
 using schedule::Site;
 
 constexpr int widest_tile = 3;
@@ -27,9 +29,6 @@ constexpr int64_t deepest_block = 384;
 constexpr int64_t sums_bytes = 8 << 20;
 // Setting up blocks costs about this fraction of what waking the threads does.
 constexpr int64_t setups_per_waking = 32;
-// Loops that are known to be shorter do well enough as they are.
-constexpr int64_t short_loop = 5;
-constexpr int most_contractions_in_a_nest = 4;
 
 struct Tile {
     int rows = 1;
@@ -65,25 +64,9 @@ Expr threads_at(const Site& site, const Machine& machine) {
     return std::ranges::any_of(site.enclosing, takes_threads) ? 1 : threads_on(machine);
 }
 
-void need_long_loops(const Contraction& contraction, const Facts& facts) {
-    const auto most = [&](const schedule::Axes& axes) {
-        double count = 1;
-        for (const schedule::Axis& axis : axes)
-            count *= static_cast<double>(largest_value(axis.extent(), facts));
-        return count;
-    };
-    need(most(contraction.depth) >= short_loop && most({contraction.column}) >= short_loop &&
-             most({contraction.row}) >= short_loop,
-         "it is too small");
-}
-
 Exprs arguments_for(const Site& site, const Machine& machine) {
-    // Looking must not use up names, or a replay would come to different ones.
+    const Contraction contraction = schedule::look_for_contraction(site).contraction;
     NameSource names = site.names;
-    const Contraction contraction =
-        schedule::match_contraction({site.block, site.position, site.around, names, site.enclosing})
-            .contraction;
-    if (!has<Library>({site.stmt()})) need_long_loops(contraction, site.around.facts);
     const Arithmetic arithmetic = Arithmetic::of(contraction, machine.fma, names);
     const Tile tile = choose_tile(arithmetic, machine);
     const int lanes = machine.vector_bytes / arithmetic.widest_bytes();
@@ -136,15 +119,6 @@ Expr block_height(const Loop& rows, Expr bytes_per_row, const Machine& machine) 
     const Expr threads = threads_on(machine);
     const Expr blocks = (max(last / (height * threads), 0) + 1) * threads;
     return min(height, max(((last / (blocks * strip)) + 1) * strip, 2 * strip));
-}
-
-schedule::Separable separable(const Draft& draft, Expr name) {
-    schedule::Separable totals;
-    draft.inspect(name, [&](const Site& site) {
-        NameSource names = site.names;
-        totals = schedule::find_separable({site.block, site.position, site.around, names, site.enclosing});
-    });
-    return totals;
 }
 
 // Where the rows must run in order, each thread takes some columns through all of them, and so keeps its
@@ -216,14 +190,6 @@ Exprs contract_expanded(Draft& draft, Expr name, const Machine& machine) {
     return contract(draft, name, machine);
 }
 
-bool is_deep(const Stmt& stmt, int loops) {
-    if (const auto* node = stmt.as<Library>()) return node->node == Name("matmul");
-    const auto* loop = stmt.as<Loop>();
-    return loop != nullptr && (loops == 1 || std::ranges::any_of(loop->body, [&](const Stmt& inner) {
-                                   return is_deep(inner, loops - 1);
-                               }));
-}
-
 // Whether it is a map whose iterations update the same elements.
 bool shares_totals(const Stmt& stmt, Surroundings& around) {
     const auto* map = stmt.as<Loop>();
@@ -235,24 +201,11 @@ bool shares_totals(const Stmt& stmt, Surroundings& around) {
 }  // namespace
 
 bool schedule_contraction(Draft& draft, Expr loop, const Machine& machine) {
-    int found = 0;
-    for (Exprs pending{loop}; !pending.empty() && found < most_contractions_in_a_nest;) {
-        const Expr name = pending.back();
-        pending.pop_back();
-        if (!is_deep(draft.find(name), 3)) continue;
-        const Location location = draft.find(name)->location;
-        while (draft.attempt("", [&] { draft.apply("tabulate", {name}); }))
-            draft.remark(location, "a sum that is the same along a row or a column is computed once");
-        for (const auto way : {contract, contract_apart, contract_expanded}) {
-            if (!draft.attempt(
-                    "", [&] { std::ranges::copy(way(draft, name, machine), std::back_inserter(pending)); }))
-                continue;
-            draft.remark(location, "computed as a matrix product, in tiles that stay in registers");
-            found++;
-            break;
-        }
-    }
-    return found > 0;
+    std::vector<schedule::Way> ways;
+    for (const auto way : {contract, contract_apart, contract_expanded})
+        ways.emplace_back([&, way](Expr name) { return way(draft, name, machine); });
+    return schedule::take_contractions(draft, loop, ways,
+                                       "computed as a matrix product, in tiles that stay in registers");
 }
 
 void contractions(Draft& draft, const Machine& machine) {

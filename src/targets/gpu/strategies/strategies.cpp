@@ -3,6 +3,7 @@
 #include "analysis/nests.h"
 #include "targets/cpu/strategies/algebra.h"
 #include "targets/cpu/strategies/recurrences.h"
+#include "targets/gpu/products/products.h"
 
 namespace thalweg::gpu {
 
@@ -41,6 +42,10 @@ std::vector<schedule::Strategy> strategies(const Machine& machine, const Plan& p
     return {
         shared(cpu::peel_first_rows),
         shared(cpu::privatise_parameters),
+
+        // Before the others, which would take their loops apart
+        own(gather_products),
+
         shared(cpu::join_sweeps),
         shared(cpu::privatise_scratch),
         shared(cpu::peel_first_cells),
