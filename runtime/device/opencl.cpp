@@ -69,9 +69,16 @@ std::vector<Handle> list_of(Query query, Subject... subject) {
 
 using Owned = std::unique_ptr<void, int (*)(Handle)>;
 
+// One thread uses it at a time. A kernel holds its arguments until it is queued, and not every driver's queue
+// is safe from several threads.
+struct Queue {
+    Handle handle = nullptr;
+    std::mutex mutex;
+};
+
 class Program final : public Kernels {
 public:
-    Program(const Api& api, Handle queue, Owned program, const thalweg_module& module)
+    Program(const Api& api, Queue& queue, Owned program, const thalweg_module& module)
         : api_(api), queue_(queue), program_(std::move(program)) {
         for (const thalweg_kernel& kernel : std::span(module.kernels, module.kernel_count)) {
             int status = 0;
@@ -82,8 +89,7 @@ public:
     }
 
     void launch(int number, long long blocks, int threads, std::span<const Argument> arguments) override {
-        // The arguments are part of the kernel until it is queued.
-        const std::scoped_lock lock(mutex_);
+        const std::scoped_lock lock(queue_.mutex);
         Handle kernel = kernels_[number].get();
         unsigned position = 0;
         const auto pass = [&](size_t size, const void* value) {
@@ -100,15 +106,15 @@ public:
         }
         const size_t block = threads;
         const size_t grid = blocks * block;
-        check(api_.launch(queue_, kernel, 1, nullptr, &grid, &block, 0, nullptr, nullptr), "launch a kernel");
+        check(api_.launch(queue_.handle, kernel, 1, nullptr, &grid, &block, 0, nullptr, nullptr),
+              "launch a kernel");
     }
 
 private:
     const Api& api_;
-    Handle queue_;
+    Queue& queue_;
     Owned program_;
     std::vector<Owned> kernels_;
-    std::mutex mutex_;
 };
 
 class OpenCl final : public Backend {
@@ -118,8 +124,9 @@ public:
         int status = 0;
         context_ = api_.create_context(nullptr, 1, &device_, nullptr, nullptr, &status);
         check(status, "open its device");
-        traits_.stream = api_.create_queue(context_, device_, 0, &status);
+        queue_.handle = api_.create_queue(context_, device_, 0, &status);
         check(status, "make a queue");
+        traits_.stream = queue_.handle;
         traits_.memory_bytes = number_of(device_, device_memory);
         // Some drivers count threads in 32 bits.
         traits_.most_blocks = traits_.most_threads = INT32_MAX;
@@ -134,6 +141,7 @@ public:
     }
 
     void* allocate(size_t bytes) override {
+        const std::scoped_lock lock(queue_.mutex);
         int status = 0;
         Handle buffer = api_.create_buffer(context_, read_and_write, bytes, nullptr, &status);
         for (const long long lack : {no_room_on_device, no_resources, no_room_on_host, bad_buffer_size}) {
@@ -143,7 +151,10 @@ public:
         return buffer;
     }
 
-    void release(void* handle) noexcept override { api_.release_buffer(handle); }
+    void release(void* handle) noexcept override {
+        const std::scoped_lock lock(queue_.mutex);
+        api_.release_buffer(handle);
+    }
 
     void upload(Address to, const void* from, const Rows& rows) override {
         check(copy(api_.write, api_.write_rows, to, from, rows), "copy to the device");
@@ -153,7 +164,10 @@ public:
         check(copy(api_.read, api_.read_rows, from, to, rows), "copy from the device");
     }
 
-    void synchronise() override { check(api_.finish(traits_.stream), "finish its work"); }
+    void synchronise() override {
+        const std::scoped_lock lock(queue_.mutex);
+        check(api_.finish(queue_.handle), "finish its work");
+    }
 
     std::string compiler_identity(bool fastmath) override {
         // PoCL has a cache of its own, and compiles only the kernels that run unless it is asked for a
@@ -169,7 +183,7 @@ public:
         check(status, "read a program");
         build(program.get(), module);
         if (binary != nullptr) *binary = binary_of(program.get());
-        return std::make_unique<Program>(api_, traits_.stream, std::move(program), module);
+        return std::make_unique<Program>(api_, queue_, std::move(program), module);
     }
 
     std::unique_ptr<Kernels> load(const thalweg_module& module, const std::string& binary) override {
@@ -180,7 +194,7 @@ public:
                       api_.release_program);
         check(status, "load a program");
         build(program.get(), module);
-        return std::make_unique<Program>(api_, traits_.stream, std::move(program), module);
+        return std::make_unique<Program>(api_, queue_, std::move(program), module);
     }
 
 private:
@@ -212,9 +226,10 @@ private:
     }
 
     template <class Plain, class ByRows, class Host>
-    int copy(Plain plain, ByRows by_rows, Address place, Host* host, const Rows& rows) const {
+    int copy(Plain plain, ByRows by_rows, Address place, Host* host, const Rows& rows) {
         constexpr unsigned wait = 1;
-        Handle queue = traits_.stream;
+        const std::scoped_lock lock(queue_.mutex);
+        Handle queue = queue_.handle;
         if (rows.count == 1)
             return plain(queue, place.handle, wait, place.offset, rows.width, host, 0, nullptr, nullptr);
         const std::array<size_t, 3> corner{place.offset % rows.pitch, place.offset / rows.pitch, 0};
@@ -251,6 +266,7 @@ private:
     std::string platform_;
     Handle device_ = nullptr;
     Handle context_ = nullptr;
+    Queue queue_;
 };
 
 }  // namespace

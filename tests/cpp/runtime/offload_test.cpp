@@ -339,6 +339,8 @@ TEST_P(Offload, ALargeGridTakesSeveralLaunches) {
 }
 
 TEST_P(Offload, ARepeatedCallTakesItsMemoryFromThePool) {
+    if (device::describe(GetParam()).starts_with("on: Oclgrind"))
+        GTEST_SKIP() << "a pool would hide overruns";
     Values a(1000);
     EXPECT_EQ(run(incrementing(whole(a))), "");
     const int64_t first = counted(&Counts::allocations);

@@ -289,5 +289,14 @@ TEST(Vendors, NvrtcCompilesWithoutADeviceAndFusesOnlyIfAllowed) {
                  "undeclared_name");
 }
 
+TEST(Vendors, HipRtcCompilesWithoutADevice) {
+    const std::string source = R"(extern "C" __global__ void halve(float* a) { *a /= 2; })";
+    std::string binary;
+    const std::string error =
+        error_of([&] { binary = device::compile_for("rocm", "gfx90a", source).binary; });
+    if (contains(error, "was not found")) GTEST_SKIP() << error;
+    EXPECT_TRUE(contains(binary, "halve") && contains(binary, "gfx90a")) << error;
+}
+
 }  // namespace
 }  // namespace thalweg::harness
