@@ -21,6 +21,8 @@ CXX_FILES = $(shell find src runtime tests/cpp -name '*.cpp' -o -name '*.c' -o -
 PROGRAM_FILES = $(shell find bench examples tests/c tests/plugins -name build -prune -false -o -name '*.cpp' -o -name '*.c' -o -name '*.h' | sort)
 
 BLAS_PATH := import scipy_openblas32 as blas; print(blas.get_lib_dir() + "/libscipy_openblas.so")
+# NVIDIA's wheel, through which the tests put generated CUDA.
+WITH_NVRTC := CUDA_HOME="$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13"
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
@@ -69,13 +71,13 @@ lint-cpp: check-tree
 	@printf '%s\n' examples/plugin/*.cpp | xargs -P $(JOBS) -I FILE clang-tidy-22 --quiet FILE -- \
 	    -std=c++20 -Isrc -I. -Ibuild/check/include -DABACUS_FOLDER='"."'
 
-test-cpp: check-tree
+test-cpp: check-tree .venv/nvrtc.txt
 	cmake --build build/check --target thalweg_tests
 	seq 0 $$(($(JOBS) - 1)) | THALWEG_TEST_BLAS="$$($(BIN)/python -c '$(BLAS_PATH)')" GTEST_TOTAL_SHARDS=$(JOBS) \
-	    xargs -P $(JOBS) -I SHARD_NUMBER env GTEST_SHARD_INDEX=SHARD_NUMBER build/check/thalweg_tests --gtest_brief=1
+	    $(WITH_NVRTC) xargs -P $(JOBS) -I SHARD_NUMBER env GTEST_SHARD_INDEX=SHARD_NUMBER build/check/thalweg_tests --gtest_brief=1
 
-test-python: build test-packages .venv/test.txt
-	PATH="$$PWD/$(BIN):$$PATH" pytest
+test-python: build test-packages .venv/test.txt .venv/nvrtc.txt
+	$(WITH_NVRTC) PATH="$$PWD/$(BIN):$$PATH" pytest
 
 format: test-packages .venv/test.txt
 	@clang-format-22 -i $(CXX_FILES) $(PROGRAM_FILES)

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <system_error>
+#include <thread>
 
 #include "runtime/store/files.h"
 
@@ -46,6 +48,15 @@ void finish_work() {
     }
 }
 
+// The exiting thread's own variables are destroyed by now, and a driver may need its.
+void finish_work_at_exit() {
+    try {
+        std::thread(finish_work).join();
+    } catch (const std::system_error&) {
+        finish_work();
+    }
+}
+
 Device& open_device(Vendor& vendor) {
     if (const int opener = vendor.opener; opener != 0 && opener != this_process)
         throw fork_error(vendor.name);
@@ -58,7 +69,7 @@ Device& open_device(Vendor& vendor) {
         vendor.opener = 0;
         throw;
     }
-    std::atexit(finish_work);
+    std::atexit(finish_work_at_exit);
     return *vendor.device;
 }
 

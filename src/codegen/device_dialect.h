@@ -31,7 +31,7 @@ struct DeviceDialect {
 
     std::string preamble;
     std::string exact_preamble;  // follows unless all is fastmath
-    std::string kernel;          // what precedes a kernel's name; {0} is its threads
+    std::string (*kernel)(int threads) = nullptr;  // what precedes a kernel's name
     std::string block;           // the number of this block in its launch
     std::string thread;          // and of this thread in its block
     std::string barrier;         // a statement, which also fences main and shared memory

@@ -36,7 +36,17 @@ std::string wrapping(Prelude& prelude, Expr expr, const Texts& x) {
     const char* bits = size_of(type) == 8 ? "u64" : "u32";
     if (expr.is(Op::Neg)) return format("(({})(0 - ({}){}))", prelude.type(type), bits, x[0]);
     const char sign = expr.is(Op::Add) ? '+' : expr.is(Op::Sub) ? '-' : '*';
-    return format("(({})(({}){} {} {}))", prelude.type(type), bits, x[0], sign, x[1]);
+    // A chain of them stays unsigned to its end.
+    const std::string start = format("(({})", prelude.type(type));
+    const auto unwrapped = [&](size_t i) {
+        const Expr operand = expr.operand(i);
+        const bool is_chained = (operand.is(Op::Add) || operand.is(Op::Sub) || operand.is(Op::Mul)) && is_signed(type) && x[i].starts_with(start);
+        return is_chained ? x[i].substr(start.size(), x[i].size() - start.size() - 1) : "";
+    };
+    const std::string left = unwrapped(0);
+    const std::string right = unwrapped(1);
+    return format("{}({} {} {}))", start, left.empty() ? format("({}){}", bits, x[0]) : left, sign,
+                  right.empty() ? x[1] : right);
 }
 
 std::string overflow_test(const DeviceDialect& device, Op op) {

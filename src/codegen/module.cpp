@@ -128,7 +128,7 @@ Launch Module::add(const Stmt& kernel, const Function& host, const Aliases& alia
                         kernel->location);
     }
 
-    const std::string head = format(fmt::runtime(device_.kernel), threads);
+    const std::string head = device_.kernel(threads);
     const std::string rest =
         format("({}) {{\n  const i64 {} = first + {}, {} = {};\n{}{}}}\n", signature.parameters,
                identifiers.of(kernel_block()->name), device_.block, identifiers.of(kernel_thread()->name),

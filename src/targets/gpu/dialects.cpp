@@ -22,12 +22,26 @@ void add_integer_atomics(DeviceDialect& device, const std::vector<Scalar>& types
     }
 }
 
+// A block of 256 has room for all the registers that a thread can name, and so needs no bound. With one, ptxas
+// would spill in order to fit another block, unless it is told that one block will do.
+std::string cuda_kernel(int threads) {
+    return "extern \"C\" __global__ void" + (threads > 256 ? fmt::format(" __launch_bounds__({}, 1)", threads) : "");
+}
+
+std::string hip_kernel(int threads) {
+    return fmt::format("extern \"C\" __attribute__((global, amdgpu_flat_work_group_size({0}, {0}))) void", threads);
+}
+
+std::string opencl_kernel(int threads) {
+    return fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void", threads);
+}
+
 DeviceDialect cuda(Dialect& c) {
     c.inlined = "static __device__ __forceinline__";
     c.outlined = "static __device__";
     c.unaliased = "__restrict__";
     DeviceDialect device{
-        .kernel = "extern \"C\" __global__ void __launch_bounds__({0})",
+        .kernel = cuda_kernel,
         .block = "blockIdx.x",
         .thread = "threadIdx.x",
         .barrier = "__syncthreads();",
@@ -55,7 +69,7 @@ DeviceDialect hip(Dialect& c) {
         "__ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); now; })"};
     DeviceDialect device{
         .exact_preamble = "#pragma clang fp contract(off)\n",
-        .kernel = "extern \"C\" __attribute__((global, amdgpu_flat_work_group_size({0}, {0}))) void",
+        .kernel = hip_kernel,
         .block = "__builtin_amdgcn_workgroup_id_x()",
         .thread = "__builtin_amdgcn_workitem_id_x()",
         .barrier =
@@ -85,7 +99,7 @@ DeviceDialect opencl(Dialect& c) {
             "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n"
             "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n",
         .exact_preamble = "#pragma OPENCL FP_CONTRACT OFF\n",
-        .kernel = "__kernel __attribute__((reqd_work_group_size({0}, 1, 1))) void",
+        .kernel = opencl_kernel,
         .block = "get_group_id(0)",
         .thread = "get_local_id(0)",
         .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",

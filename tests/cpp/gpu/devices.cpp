@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <regex>
 
-#include "ir/error.h"
 #include "runtime/memory.h"
+#include "runtime/simulator.h"
 #include "targets/gpu/gpu.h"
 #include "targets/platforms.h"
 #include "targets/variable.h"
@@ -39,15 +39,19 @@ AssertionResult runs_right(const Program& program, const std::vector<Scalars>& s
     return AssertionSuccess();
 }
 
+// Clang's own list of the device libraries is for a later ROCm than Debian's.
 void build_hip(const std::string& source) {
     const toolchain::TemporaryFolder folder;
     toolchain::write_file(folder.path("kernels.hip"), source);
-    toolchain::make(folder.path("kernels.o"),
-                    {toolchain::find_compiler("clang-22").words[0], "-x", "hip", "--offload-arch=gfx90a",
-                     "--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-mcode-object-version=5", "-O2", "-w", "-c",
-                     "--rocm-device-lib-path=" + toolchain::environment("THALWEG_TEST_ROCM_BITCODE",
-                                                                        "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"),
-                     folder.path("kernels.hip")});
+    std::vector<std::string> words = toolchain::find_compiler(
+        "clang-22 -x hip --offload-arch=gfx90a --offload-device-only --no-gpu-bundle-output -nogpuinc -nogpulib -O2 -w -c").words;
+    const std::string libraries =
+        toolchain::environment("THALWEG_TEST_ROCM_BITCODE", "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode");
+    for (const char* name : {"ocml", "oclc_daz_opt_off", "oclc_unsafe_math_off", "oclc_finite_only_off",
+                             "oclc_correctly_rounded_sqrt_on", "oclc_isa_version_90a", "oclc_wavefrontsize64_on"})
+        words.insert(words.end(), {"-Xclang", "-mlink-builtin-bitcode", "-Xclang", libraries + "/" + name + ".bc"});
+    words.push_back(folder.path("kernels.hip"));
+    toolchain::make(folder.path("kernels.o"), words);
 }
 
 }  // namespace
@@ -74,6 +78,9 @@ bool is_under_oclgrind() {
 const std::vector<Device>& devices() {
     static const std::vector<Device> all = [] {
         std::vector<Device> found{{"opencl", false}, {"opencl", true}};
+        if (is_under_oclgrind()) return found;
+        open_device_or_simulator("cuda");
+        found.insert(found.end(), {{"cuda", false}, {"cuda", true}});
         return found;
     }();
     return all;
@@ -93,6 +100,12 @@ Runner offloaded(const Program& program, const CompileOptions& options) {
     };
 }
 
+Offloading usual_plans() {
+    Offloading how;
+    std::erase_if(how.on, [](const Device& device) { return device.tiny; });
+    return how;
+}
+
 AssertionResult offloads_right(const Program& program, const std::vector<Scalars>& sizes, const Trials& trials,
                                const Offloading& how) {
     for (const Device& device : how.on) {
@@ -109,6 +122,7 @@ AssertionResult offloads_right(const Program& program, const std::vector<Scalars
 }
 
 AssertionResult builds_for_gpus(const Program& program, bool optimise, bool in_registers) {
+    if (is_under_oclgrind()) return AssertionSuccess() << "the process that started this one sees to it";
     const std::string cuda = translate(program, device_options({"cuda"}, optimise)).device_source;
     const bool fastmath = std::ranges::all_of(program.functions, &Function::fastmath);
     try {

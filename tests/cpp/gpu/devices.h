@@ -24,7 +24,7 @@ std::ostream& operator<<(std::ostream& out, const Device& device);
 
 // Small blocks and thresholds, so that small inputs reach every version of a nest.
 gpu::Plan tiny_plan(const std::string& vendor);
-// OpenCL and CUDA, each with both plans. Under Oclgrind, OpenCL alone.
+// OpenCL and CUDA, each with both plans; CUDA is simulated unless there is a GPU. Under Oclgrind, OpenCL alone.
 const std::vector<Device>& devices();
 bool is_under_oclgrind();
 
@@ -38,6 +38,9 @@ struct Offloading {
     bool optimise = false;  // run the optimiser and the auto-scheduler first
     bool launches = true;   // whether some trial must launch a kernel
 };
+
+// For finished kernels, which do not depend on the plan.
+Offloading usual_plans();
 
 // Whether the lowered program, interpreted, and the real run agree with the interpreter, and leave no memory
 // behind on either side. `sizes` are tried in turn as trials.scalars.

@@ -8,13 +8,6 @@
 namespace thalweg::harness {
 namespace {
 
-// Finished kernels do not depend on the plan.
-Offloading usual_plans() {
-    Offloading how;
-    std::erase_if(how.on, [](const Device& device) { return device.tiny; });
-    return how;
-}
-
 std::string kernels_of(const Program& program, const std::string& vendor = "cuda") {
     return translate(program, device_options({vendor})).device_source;
 }
@@ -162,9 +155,9 @@ TEST(GpuKernels, KeepSmallArraysInRegisters) {
 TEST(GpuKernels, SayWhichArraysAreReadOnlyOrUnaliased) {
     const std::string source =
         kernels_of(parse(R"(function f(a: f64[4], b: f64[4] alias 1, c: f64[4] alias 1, d: f64[4]) {
-        kernel: map(grid) g in 0..1 { map(block) t in 0..1 { b[t], d[t] = a[t], c[t] } }
+        kernel: map(grid) g in 0..1 { map(block) t in 0..512 { if t < 4 { b[t], d[t] = a[t], c[t] } } }
     })"));
-    for (const char* part : {"__launch_bounds__(1)", " const f64* __restrict__ a_", ", f64* b_",
+    for (const char* part : {"__launch_bounds__(512, 1)", " const f64* __restrict__ a_", ", f64* b_",
                              " const f64* c_", ", f64* __restrict__ d_"})
         EXPECT_NE(source.find(part), std::string::npos) << part << " is not in\n" << source;
 }
