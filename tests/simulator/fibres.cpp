@@ -112,7 +112,9 @@ const Offer* exchange(const void* value, unsigned size) {
     Warp& warp = grid.warps[thread / warp_size];
     auto& offers = warp.offers[warp.barrier.round % 2];
     std::memcpy(offers[thread % warp_size].bytes, value, size);
-    wait_at(warp.barrier, warp_size);
+    // A block's last warp may be short.
+    wait_at(warp.barrier,
+            std::min(warp_size, grid.processor.block_size.x - (thread / warp_size * warp_size)));
     return offers.data();
 }
 
