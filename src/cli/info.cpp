@@ -1,5 +1,8 @@
 #include <fmt/format.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "cli/commands.h"
 #include "driver/driver.h"
@@ -52,6 +55,21 @@ std::string describe_c_front_end() {
 #endif
 }
 
+// In a process of its own, because some drivers abort when they meet another's copy of LLVM.
+std::string describe_device(const std::string& vendor) {
+    std::array<int, 2> ends{};
+    if (pipe(ends.data()) != 0) return device::describe(vendor);
+    const toolchain::Descriptor reader(ends[0]);
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(toolchain::write_all(toolchain::Descriptor(ends[1]), device::describe(vendor)) ? 0 : 1);
+    close(ends[1]);
+    if (child < 0) return device::describe(vendor);
+    const std::string text = toolchain::read_all(reader).value_or("");
+    waitpid(child, nullptr, 0);
+    return text.empty() ? "off: its driver crashed" : text;
+}
+
 }  // namespace
 
 std::string describe_installation() {
@@ -79,7 +97,7 @@ std::string describe_installation() {
     row("BLAS",
         "the Python package loads scipy-openblas32; it serves linalg, and products that a schedule leaves "
         "alone");
-    for (const std::string& vendor : device::vendors()) row(vendor.c_str(), device::describe(vendor));
+    for (const std::string& vendor : device::vendors()) row(vendor.c_str(), describe_device(vendor));
     return text;
 }
 

@@ -31,6 +31,9 @@ def test_version_and_info(tmp_path):
     info = thalweg("info", THALWEG_CACHE_DIR=str(tmp_path), OMP_NUM_THREADS="3").stdout
     for part in (version, "sequential", "openmp", str(tmp_path), "threads      3"):
         assert part in info
+    for vendor in ("cuda", "rocm", "opencl"):
+        assert f"\n{vendor:13}on: " in info or f"\n{vendor:13}off: " in info
+    assert "\nopencl       off: " in thalweg("info", THALWEG_DEVICE="no such device").stdout
     assert "missing" in thalweg("info", CC="no-such-compiler").stdout
 
 

@@ -289,13 +289,16 @@ TEST(Vendors, NvrtcCompilesWithoutADeviceAndFusesOnlyIfAllowed) {
                  "undeclared_name");
 }
 
+// Debian's hipRTC and PoCL abort if they meet in one process, as both register options with one LLVM.
 TEST(Vendors, HipRtcCompilesWithoutADevice) {
-    const std::string source = R"(extern "C" __global__ void halve(float* a) { *a /= 2; })";
-    std::string binary;
-    const std::string error =
-        error_of([&] { binary = device::compile_for("rocm", "gfx90a", source).binary; });
-    if (contains(error, "was not found")) GTEST_SKIP() << error;
-    EXPECT_TRUE(contains(binary, "halve") && contains(binary, "gfx90a")) << error;
+    if (!fs::exists("/usr/include/hip/hiprtc.h")) GTEST_SKIP() << "Debian's HIP is not installed";
+    const auto report = [] {
+        const std::string source = R"(extern "C" __global__ void halve(float* a) { *a /= 2; })";
+        const std::string binary = device::compile_for("rocm", "gfx90a", source).binary;
+        return std::string(contains(binary, "halve") && contains(binary, "gfx90a") ? "compiled"
+                                                                                   : "no kernel");
+    };
+    expect_in_new_process({}, report, "compiled$");
 }
 
 }  // namespace
