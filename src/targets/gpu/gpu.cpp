@@ -17,12 +17,13 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
             return change(lowering, plan, body);
         }));
     };
+    // It makes products.
+    add("expand-factorisations", expand_factorisations);
     if (!target.dispatchers.contains(Name("matmul"))) passes.push_back(form_products(plan));
     add("form-transposes", form_transposes);
     add("form-scatters", form_scatters);
     passes.push_back(form_scans(machine, plan));
     add("form-sorts", form_sorts);
-    add("expand-factorisations", expand_factorisations);
     passes.push_back(expand_library_nodes(target));
     passes.push_back(on_functions("collapse-maps", machine, collapse_maps));
     passes.push_back({"prepare-placement", [](const Program& program, PassContext& /*context*/) {

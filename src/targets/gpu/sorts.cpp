@@ -2,6 +2,8 @@
 // several short rows, or a piece of a long one. Each further kernel merges pairs of sorted runs into the
 // other of two buffers, a tile of the result for each block. In every merge an element finds its place by
 // counting, in a binary search, the elements of the other run that come before it.
+//
+// Inside a map, where no kernel can start, a row goes through a bitonic network of maps instead.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -238,18 +240,48 @@ private:
     std::array<Side, 2> sides_;
 };
 
+// Every comparison puts the smaller first, so one with a place beyond the row's end can be left out.
+void sort_by_network(Builder& b, const Container& keys, const Container* positions) {
+    const Expr length = keys.shape[1];
+    const Container& moved = positions != nullptr ? *positions : keys;
+    const auto order = [&](Expr row, Expr low, Expr high) {
+        const Expr first = b.let(moved({row, low}), "first");
+        const Expr second = b.let(moved({row, high}), "second");
+        const Expr swaps = positions != nullptr
+                               ? precedes(keys({row, second}), keys({row, first}), lt(first, second))
+                               : lt(second, first);
+        b.branch(swaps, [&] { b.emit(Tasklet{{moved({row, low}), moved({row, high})}, {second, first}}); });
+    };
+    if (positions != nullptr) b.maps(keys.shape, [&](const Exprs& at) { b.store(moved(at), at[1]); });
+    b.loop(0, doublings(b, 1, length), [&](Expr level) {
+        b.loop(0, level + 1, [&](Expr step) {
+            const Expr distance = b.let(
+                select(eq(step, 0), power_of_two(level + 1) - 1, power_of_two(level - step)), "distance");
+            b.maps(keys.shape, [&](const Exprs& at) {
+                const Expr other = b.let(apply(Op::Xor, {at[1], distance}), "other");
+                b.branch(lt(at[1], other) & lt(other, length), [&] { order(at[0], at[1], other); });
+            });
+        });
+    });
+}
+
 }  // namespace
 
 Block form_sorts(Lowering& lowering, const Plan& plan, const Block& body) {
     return lowering.rewrite(body, [&](const Stmt& stmt) {
         const auto* node = stmt.as<Library>();
-        if (node == nullptr || lowering.around.is_in_map()) return Block{stmt};
+        if (node == nullptr) return Block{stmt};
         const bool has_positions = node->node == Name("argsort");
         if (!has_positions && node->node != Name("sort") && node->node != Name("select_ranks"))
             return Block{stmt};
         const Container& first = lowering.around.aliases.container(node->containers[0]);
         const Container& keys = lowering.around.aliases.container(node->containers[has_positions ? 1 : 0]);
         Builder b(lowering.names, stmt->location);
+        if (lowering.around.is_in_map()) {
+            sort_by_network(b, keys, has_positions ? &first : nullptr);
+            lowering.context.remark(stmt->location, "sorted on the device, by a network");
+            return b.finish();
+        }
         b.branch(lt(0, keys.shape[0]) & lt(has_positions ? 0 : 1, keys.shape[1]),
                  [&] { Sorter(b, plan, keys, has_positions ? &first : nullptr).run(); });
         lowering.context.remark(stmt->location, "sorted on the device, by merging");

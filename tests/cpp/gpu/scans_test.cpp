@@ -50,6 +50,8 @@ TEST(GpuScans, RunTotalsInRegistersAndInMemory) {
              "for i in 1..n { a[i] = min(a[i], a[i - 1]); c[i] = a[i] * 2 }",
              "for i in 0..n { s = max(s, x[i]); t = max(t, s - x[i]); a[i] = t }",
              "for i in 0..n { s = s + x[i]; k += s }",
+             "for i in 0..n { if x[i] % 37 == 1 { s = a[i] & 1 }; c[i] = s }",
+             "for i in 0..n { if x[i] != s { a[k] = x[i]; k = k + 1 }; s = x[i] }",
          })
         EXPECT_TRUE(is_scanned(over_vectors(body), lengths(), {.count = 1, .values = Values::Rough})) << body;
 }
@@ -72,8 +74,8 @@ TEST(GpuScans, LeaveOtherChainsAlone) {
 
 TEST(GpuScans, KeepTheBitsOfFloats) {
     const Trials rough{.count = 3, .values = Values::Rough};
-    for (const char* next :
-         {"max(s, x[i])", "min(x[i], s)", "select(s < x[i], x[i], s)", "select(x[i] < s, x[i], s)"}) {
+    for (const char* next : {"max(s, x[i])", "min(x[i], s)", "select(s < x[i], x[i], s)",
+                             "select(x[i] < s, x[i], s)", "select(x[i] < 0.5, s, x[i])"}) {
         const std::string body = fmt::format("for i in 0..n {{ s = {}; a[i] = s }}", next);
         EXPECT_TRUE(is_scanned(over_vectors(body, "f64"), lengths(), rough)) << body;
     }
@@ -187,6 +189,19 @@ TEST(GpuSorts, SortShortAndLongRowsStably) {
     // Small values have many ties, and rough ones reach the ends of the range.
     EXPECT_NE(interpret_lowered(sorting("u16"), shapes()).find("sorted on the device"), std::string::npos);
     interpret_lowered(sorting("u64"), {{{"n", 2}, {"m", 150}}}, {.count = 1, .values = Values::Rough});
+}
+
+TEST(GpuSorts, SortInsideAMap) {
+    const Program program = parse(R"(function f(n: i64, m: i64, keys: u32[n, m], order: i64[n, m]) {
+        map i in 0..n {
+            declare own: u32[1, m]; view row: i64[1, m] of order at i * m
+            map j in 0..m { own[0, j] = keys[i, j] }
+            library argsort(row, own); library sort(own)
+            map k in 0..m { keys[i, k] = own[0, k] }
+        }
+    })");
+    const std::string remarks = interpret_lowered(program, shapes());
+    EXPECT_NE(remarks.find("in one kernel"), std::string::npos) << remarks;
 }
 
 // A matrix with a heavy diagonal, whose rows lu() must put back in order.

@@ -3,7 +3,7 @@
 #include "gpu/lowered.h"
 #include "schedule/random_nests.h"
 #include "schedule/replayed.h"
-#include "targets/emulator.h"
+#include "support/random_program.h"
 #include "targets/platforms.h"
 
 namespace thalweg::harness {
@@ -90,6 +90,13 @@ TEST(GpuStrategies, AgreeOnRandomNests) {
         interpret_lowered(parse(random_nest(seed, seed % 2 == 0)),
                           {{{"n", 9}, {"m", 7}, {"k", 5}, {"size", 14}}}, {.count = 1, .first_seed = seed},
                           true);
+    }
+}
+
+TEST(GpuStrategies, AgreeOnRandomPrograms) {
+    for (const uint64_t seed : seeds(40)) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        interpret_lowered(random_program(seed), {{}}, {.count = 3, .may_decline = true}, true);
     }
 }
 

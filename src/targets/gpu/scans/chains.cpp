@@ -42,6 +42,25 @@ std::optional<Combiner> float_extreme(Expr total, Expr next) {
     return combiner;
 }
 
+bool keeps_or_replaces(Expr total, Expr next, int depth = 0) {
+    constexpr int deepest = 8;
+    if (next == total || !contains(next, total)) return true;
+    return next.is(Op::Select) && depth < deepest && !contains(next.operand(0), total) &&
+           keeps_or_replaces(total, next.operand(1), depth + 1) &&
+           keeps_or_replaces(total, next.operand(2), depth + 1);
+}
+
+Combiner latest_of(Scalar type) {
+    const Exprs left{variable(Name("left"), type), variable(Name("left_is_set"), Scalar::Bool)};
+    const Exprs right{variable(Name("right"), type), variable(Name("right_is_set"), Scalar::Bool)};
+    return {Name("latest"),
+            left,
+            right,
+            {select(right[1], right[0], left[0]), left[1] | right[1]},
+            {cast(type, 0), boolean(false)},
+            false};
+}
+
 // How far a subscript lies after the cursor, which is not negative and far from wrapping.
 std::optional<int64_t> offset_from(Expr cursor, Expr subscript, Lowering& lowering) {
     const Expr wide = variable(lowering.names.fresh("cursor"));
@@ -189,6 +208,8 @@ private:
 
     std::optional<Combiner> combiner_for(Expr total, Expr next) {
         if (auto extreme = float_extreme(total, next)) return extreme;
+        if (!is_complex(total.scalar()) && !is_half(total.scalar()) && keeps_or_replaces(total, next))
+            return latest_of(total.scalar());
         Loop step = chain.loop;
         step.body = {Stmt(StmtNode{Tasklet{{total}, {next}}})};
         Reductions reductions(lowering_.names, around_.aliases, fastmath_);

@@ -12,6 +12,10 @@ struct Chain {
     struct Total {
         Expr place;  // a register of `before`
         Combiner combiner;
+
+        // Whether an iteration either keeps it or replaces it. The combiner then also takes a bool that says
+        // which.
+        bool is_latest() const { return combiner.identity.size() == 2; }
     };
 
     std::vector<Loop> rows;  // outermost first; their bodies mean nothing

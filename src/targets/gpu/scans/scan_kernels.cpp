@@ -12,9 +12,16 @@ namespace {
 // A thread scans this many neighbours. An odd number keeps the threads in different banks of shared memory.
 constexpr int longest_run = 7;
 
+Exprs identities_of(const std::vector<Combiner>& combiners) {
+    Exprs all;
+    for (const Combiner& combiner : combiners)
+        all.insert(all.end(), combiner.identity.begin(), combiner.identity.end());
+    return all;
+}
+
 int run_for(const Plan& plan, const std::vector<Combiner>& combiners) {
     int64_t bytes = 0;
-    for (const Combiner& combiner : combiners) bytes += size_of(combiner.identity[0].scalar());
+    for (const Expr identity : identities_of(combiners)) bytes += size_of(identity.scalar());
     int run = longest_run;
     while (run > 0 && (run + 2) * bytes * plan.block > plan.shared_bytes) run -= 2;
     return run;
@@ -34,10 +41,10 @@ public:
           b_(team.b),
           combiners_(combiners),
           run_(run_for(team.plan, combiners)),
-          groups_(1 << (std::bit_width(static_cast<unsigned>(team.threads)) / 2)) {
-        for (const Combiner& combiner : combiners) {
-            const Scalar type = combiner.identity[0].scalar();
-            identities_.push_back(combiner.identity[0]);
+          groups_(1 << (std::bit_width(static_cast<unsigned>(team.threads)) / 2)),
+          identities_(identities_of(combiners)) {
+        for (const Expr identity : identities_) {
+            const Scalar type = identity.scalar();
             terms_.push_back(team.shared(type, {size()}, "terms"));
             runs_.push_back(team.shared(type, {team.threads}, "runs"));
             totals_.push_back(team.shared(type, {groups_ + 1}, "groups"));
@@ -81,8 +88,13 @@ private:
 
     Exprs combined(const Exprs& left, const Exprs& right) const {
         Exprs result;
-        for (size_t i = 0; i < left.size(); i++)
-            result.push_back(combine(combiners_[i], {left[i]}, {right[i]})[0]);
+        for (const Combiner& combiner : combiners_) {
+            const auto own = [&](const Exprs& all) {
+                const auto first = all.begin() + std::ssize(result);
+                return Exprs(first, first + std::ssize(combiner.identity));
+            };
+            std::ranges::copy(combine(combiner, own(left), own(right)), std::back_inserter(result));
+        }
         return result;
     }
 
@@ -153,8 +165,8 @@ void emit_long_rows(Builder& b, const Plan& plan, const Scan& scan) {
     // No block needs the total of a row's last chunk.
     const Expr earlier = b.let((scan.length - 1) / chunk, "chunks");
     std::vector<Container> totals;
-    for (const Combiner& combiner : scan.combiners)
-        totals.push_back(b.declare(combiner.identity[0].scalar(), {scan.rows * earlier}, {}, "totals"));
+    for (const Expr identity : identities_of(scan.combiners))
+        totals.push_back(b.declare(identity.scalar(), {scan.rows * earlier}, {}, "totals"));
     b.branch(lt(0, earlier), [&] {
         emit_kernel(b, plan, scan.rows * earlier, plan.block, [&](Team& team) {
             const Exprs own = unflatten(b, team.block, {scan.rows, earlier});

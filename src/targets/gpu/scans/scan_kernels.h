@@ -7,7 +7,7 @@ namespace thalweg::gpu {
 
 // The callbacks emit into the builder, inside the kernels, and may be called several times.
 struct Scan {
-    // One for each running total, on single values. They must regroup, but need not commute.
+    // Each takes the next few of the running totals. They must regroup, but need not commute.
     std::vector<Combiner> combiners;
     Expr rows;  // at least 1, as is the length
     Expr length;

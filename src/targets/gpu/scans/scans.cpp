@@ -147,51 +147,69 @@ private:
         });
     }
 
-    Exprs registers_like(const Exprs& places) {
-        Exprs made;
-        for (const Expr place : places)
-            made.push_back(b_.declare_register(place.type(), source_name(place->name)));
-        return made;
+    // The value of a register after `work`, in a register that outlives the copy.
+    Expr result_of(Expr place, const std::function<void(const Builder::Body&)>& copy, const Block& work) {
+        const Expr result = b_.declare_register(place.type(), source_name(place->name));
+        copy([&] {
+            b_.append(work);
+            b_.store(result, place);
+        });
+        return result;
+    }
+
+    Exprs start_of(const Chain::Total& total, Expr row) {
+        const Expr start =
+            result_of(total.place, [&](const Builder::Body& work) { emit_copy(row, start_, work); }, {});
+        return total.is_latest() ? Exprs{start, boolean(true)} : Exprs{start};
+    }
+
+    Exprs term_of(const Chain::Total& total, Expr row, Expr position) {
+        const auto made_of = [&](Expr start) {
+            std::unordered_set<Name> needed{total.place->name};
+            const Block step = b_.collect([&] {
+                b_.store(total.place, start);
+                b_.append(slice(chain_.loop.body, needed));
+            });
+            return result_of(
+                total.place, [&](const Builder::Body& work) { emit_iteration(row, position, work); }, step);
+        };
+        const Expr identity = total.combiner.identity[0];
+        const Expr term = made_of(identity);
+        if (!total.is_latest()) return {term};
+        // Only an iteration that keeps the value gives back two different ones.
+        const Expr one = cast(total.place.scalar(), 1);
+        return {term, ne(term, identity) | ne(made_of(one), one)};
     }
 
     void emit_stage(const Stage& stage, bool runs_body) {
-        Exprs places;
-        Exprs identities;
-        std::unordered_set<Name> needed;
         std::vector<Container> arrays;
-        for (const auto& [place, combiner] : stage) {
-            places.push_back(place);
-            identities.push_back(combiner.identity[0]);
-            needed.insert(place->name);
-            if (!runs_body)
-                arrays.push_back(b_.declare(place.scalar(), {length_}, {}, source_name(place->name)));
-        }
-        const Block step = slice(chain_.loop.body, needed);
+        for (const Chain::Total& total : runs_body ? Stage() : stage)
+            arrays.push_back(b_.declare(total.place.scalar(), {length_}, {}, source_name(total.place->name)));
+        const auto for_all = [&](const std::function<Exprs(const Chain::Total&)>& values) {
+            Exprs all;
+            for (const Chain::Total& total : stage) std::ranges::copy(values(total), std::back_inserter(all));
+            return all;
+        };
         Scan scan{combiners_of(stage), rows_, length_};
         scan.start = [&](Expr row) {
-            const Exprs results = registers_like(places);
-            emit_copy(row, start_, [&] { b_.emit(Tasklet{results, places}); });
-            return results;
+            return for_all([&](const Chain::Total& total) { return start_of(total, row); });
         };
         scan.terms = [&](Expr row, Expr position) {
-            const Exprs results = registers_like(places);
-            emit_iteration(row, position, [&] {
-                b_.emit(Tasklet{places, identities});
-                b_.append(step);
-                b_.emit(Tasklet{results, places});
-            });
-            return results;
+            return for_all([&](const Chain::Total& total) { return term_of(total, row, position); });
         };
         scan.use = [&](Expr row, Expr position, const Exprs& totals) {
-            for (size_t i = 0; i < arrays.size(); i++) b_.store(arrays[i]({position}), totals[i]);
-            if (!runs_body) return;
+            const auto store_totals = [&] {
+                for (size_t i = 0, next = 0; i < stage.size(); next += stage[i++].combiner.identity.size())
+                    b_.store(runs_body ? stage[i].place : arrays[i]({position}), totals[next]);
+            };
+            if (!runs_body) return store_totals();
             emit_iteration(row, position, [&] {
-                b_.emit(Tasklet{places, totals});
+                store_totals();
                 emit_body(row, position);
             });
         };
         emit_scan(b_, plan_, scan);
-        for (size_t i = 0; i < arrays.size(); i++) known_.emplace_back(places[i], arrays[i]);
+        for (size_t i = 0; i < arrays.size(); i++) known_.emplace_back(stage[i].place, arrays[i]);
     }
 
     const Chain& chain_;
@@ -276,9 +294,11 @@ private:
         const Expr worth = lowering_.around.facts.simplify(writer.worth());
         if (is_false(worth)) return std::nullopt;
         withdraw_not_parallel(lowering_.context, stmt->location);
-        lowering_.context.remark(
-            stmt->location, chain->rows.empty() ? "the running totals come from a parallel scan"
-                                                : "long rows get their running totals from a parallel scan");
+        std::string remark = chain->rows.empty() ? "the running totals come from a parallel scan"
+                                                 : "long rows get their running totals from a parallel scan";
+        if (!chain->checked.empty() || !is_true(chain->condition))
+            remark += ", unless an index is out of range";
+        lowering_.context.remark(stmt->location, remark);
         return writer.run(worth);
     }
 

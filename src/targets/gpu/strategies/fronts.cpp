@@ -110,7 +110,7 @@ void run_wavefronts(Draft& draft, const Plan& plan) {
     const Expr worth = is_large & is_modest & (same ? same : boolean(true));
     const Expr known = draft.around().facts.simplify(worth);
     if (is_false(known) || !is_invariant(worth, effects_of(stmt))) return;
-    draft.attempt("run along diagonals", [&] {
+    draft.attempt(is_true(known) ? "run along diagonals" : "run along diagonals where it is large", [&] {
         draft.only_if(outer->index, known);
         const Expr diagonals = slant_table(draft, rows.index, *columns, static_cast<bool>(same));
         if (repeats) draft.attempt("", [&] { slant(draft, outer->index, diagonals); });
