@@ -64,6 +64,7 @@ using Sizes = const size_t*;
     X(binaries, CL_PROGRAM_BINARIES, 0x1166)                   \
     X(build_log, CL_PROGRAM_BUILD_LOG, 0x1183)
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the name is being declared
 #define THALWEG_DECLARE(constant, name, value) constexpr long long constant = (value);
 THALWEG_OPENCL_CONSTANTS(THALWEG_DECLARE)
 #undef THALWEG_DECLARE
