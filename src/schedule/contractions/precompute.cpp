@@ -24,6 +24,8 @@
 namespace thalweg::schedule {
 namespace {
 
+constexpr int64_t tall_block = 1024;
+
 bool is_inside(const Piece& piece, const Stmt& loop) {
     return std::ranges::count(piece.loops, loop) > 0;
 }
@@ -169,7 +171,10 @@ Exprs precompute(Site& site, const Exprs& arguments) {
         const Span columns = hull(fold.points[1], loop.index, fold.points[0].span);
         const Expr width = b.let(max(columns.end - columns.begin, 0), "width");
         const auto emit_block = [&](Expr block) {
-            const Expr top = b.let(loop.begin + (block * size), "top");
+            // With tall blocks, nothing else would show that this is far from overflow.
+            const Expr start = loop.begin + (block * size);
+            const bool is_tall = site.around.facts.range(height).high > tall_block;
+            const Expr top = b.let(is_tall ? max(min(start, loop.end), loop.begin) : start, "top");
             const Span rows{top, b.let(min(top + size, loop.end), "bottom")};
             const Container totals = b.declare(fold.place.scalar(), {size, width},
                                                by_columns ? std::vector{1, 0} : std::vector{0, 1}, "totals");

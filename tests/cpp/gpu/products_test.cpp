@@ -10,6 +10,7 @@
 #include "ir/text.h"
 #include "library/nodes.h"
 #include "passes/passes.h"
+#include "runtime/device/device.h"
 #include "schedule/random_contractions.h"
 #include "support/dice.h"
 #include "targets/gpu/gpu.h"
@@ -225,9 +226,9 @@ TEST(GpuProducts, MayBeRagged) {
 }
 
 TEST(GpuProducts, MayOverwriteAnOperand) {
-    const Program program = program_with(
-        "for i in 0..n { for j in 0..m { for k in i + 1..n { b[i, j] = b[i, j] + a[k, i] * b[k, j] } } }");
-    EXPECT_TRUE(tiles_agree(program, formed(program, toy_plan()), sizes(19, 9, 1)));
+    const Program program = parse(R"(function f(n: i64, m: i64, a: i64[n, n], b: i64[n, m]) {
+        for i in 0..n { for j in 0..m { for k in i + 1..n { b[i, j] = b[i, j] + a[k, i] * b[k, j] } } } })");
+    EXPECT_TRUE(tiles_agree(program, formed(program, toy_plan()), {{"n", 19}, {"m", 9}}));
 }
 
 TEST(GpuProducts, CutALongDepthIntoLayers) {
@@ -386,7 +387,10 @@ TEST(GpuProductsOnDevices, RunInFullSize) {
         register_target(target);
         CompileOptions options = device_options(device, true);
         options.target = target.name;
-        for (const Program& program : {dense_layer(), single, narrow_product("f16", false, false)}) {
+        for (const Program& program : {dense_layer(), single, narrow_product("f16", false, false),
+                                       narrow_product("bf16", true, true)}) {
+            if (!plan.has_tensor_cores && is_half(program.functions[0].arrays[0].container.type.scalar))
+                continue;
             EXPECT_TRUE(formed(program, plan).says("tiles"));
             EXPECT_TRUE(
                 agree(program, offloaded(program, options), {.count = 1, .scalars = sizes(67, 65, 35)}))
@@ -396,9 +400,10 @@ TEST(GpuProductsOnDevices, RunInFullSize) {
 }
 
 TEST(GpuProductsOnDevices, RunInEveryVersion) {
-    const Offloading how{.on = {{"opencl", true}}, .optimise = true};
+    Offloading how{.optimise = true};
+    std::erase_if(how.on, [](const Device& device) { return !device.tiny; });
     EXPECT_TRUE(offloads_right(dense_layer(),
-                               {sizes(17, 9, 19), sizes(6, 5, 300), sizes(1, 9, 40), sizes(3, 3, 0)},
+                               {sizes(17, 9, 19), sizes(6, 5, 390), sizes(1, 9, 40), sizes(3, 3, 0)},
                                {.count = 1}, how));
     EXPECT_TRUE(offloads_right(program_with("for i in 0..n { for j in 0..m { for k in i..d { c[i, j] = c[i, "
                                             "j] + 0.1 * a[i, k] * b[j, k] } } }",
@@ -408,6 +413,21 @@ TEST(GpuProductsOnDevices, RunInEveryVersion) {
         offloads_right(parse(batches), {{{"s", 2}, {"n", 5}, {"m", 9}, {"d", 9}}}, {.count = 1}, how));
     EXPECT_TRUE(offloads_right(program_with("map i in 0..n { map j in 0..m { c[i, j] = a[j, i] } }"),
                                {sizes(21, 18, 0)}, {.count = 1}, how));
+}
+
+TEST(GpuProductsOnDevices, LetALoopAroundTinyOnesRunInOneLaunch) {
+    const Program program = parse(R"(function f(n: i64, a: f64[n, n], b: f64[n, n]) {
+        for s in 0..3 {
+            declare t: f64[n, n]
+            library matmul(t, a, b)
+            map i in 0..n { map j in 0..n { a[i, j] = t[j, i] } }
+        } })");
+    const Offloading how{.on = {{"opencl", true}}, .optimise = true};
+    EXPECT_TRUE(offloads_right(program, {{{"n", 2}}, {{"n", 13}}}, {.count = 1}, how));
+    const Runner runner = offloaded(program, device_options({}, true));
+    const auto before = device::counts().launches;
+    EXPECT_TRUE(agree(program, runner, {.count = 1, .scalars = {{"n", 4}}}));
+    EXPECT_EQ(device::counts().launches - before, 1);
 }
 
 TEST(GpuProductsOnDevices, StayInRegisters) {

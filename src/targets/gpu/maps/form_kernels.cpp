@@ -57,6 +57,26 @@ Block normalise(const Block& block, NameSource& names) {
     return result;
 }
 
+bool has_routine(const Block& block) {
+    return has_statement(block,
+                         [](const Stmt& stmt) { return is_kernel(stmt) || stmt.as<Library>() != nullptr; });
+}
+
+// Where an earlier pass has made kernels for large sizes only, keeps the version for the others. Adds to
+// `holds` when that is what would run.
+Stmt small_version(const Stmt& stmt, const Effects& effects, Expr& holds) {
+    const auto* branch = stmt.as<Branch>();
+    if (branch != nullptr && branch->disjoint.empty() && !branch->condition->loads &&
+        is_invariant(branch->condition, effects) && has_routine(branch->then)) {
+        holds = holds & ~branch->condition;
+        return small_version(stmt.with(Sequence{branch->otherwise}), effects, holds);
+    }
+    return map_blocks(stmt, [&](Block block) {
+        for (Stmt& inner : block) inner = small_version(inner, effects, holds);
+        return block;
+    });
+}
+
 class Former {
 public:
     Former(Lowering& lowering, const Plan& plan, const Survey& survey)
@@ -236,9 +256,11 @@ private:
                const std::function<void(const Box&)>& version) {
         Expr condition = boolean(false);
         const std::optional<Block> made = attempt([&] {
-            need_portable(loop);
-            const Box box = Box::point(loop);
-            condition = suits(Sizes::of(box, survey_));
+            Expr is_small = boolean(true);
+            const Stmt small = small_version(loop, effects_of(loop), is_small);
+            need_portable(small);
+            const Box box = Box::point(small);
+            condition = is_small & suits(Sizes::of(box, survey_));
             if (!is_false(condition)) version(box);
         });
         if (!made) condition = boolean(false);

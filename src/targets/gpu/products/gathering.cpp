@@ -30,6 +30,7 @@ Exprs normalise_apart(Draft& draft, Expr name) {
     const Exprs made = draft.apply("precompute", {name, height});
     draft.apply("serialise", {made[0]});
     normalise(draft, made[1]);
+    draft.attempt("", [&] { draft.apply("map", {name}); });
     return {name};
 }
 

@@ -50,6 +50,12 @@ void emit_maps(Builder& b, const schedule::Contraction& contraction) {
     b.append(clone(b.collect([&] { emit_normal_form(b, contraction); }), b.names));
 }
 
+// Each element takes its steps in order.
+void emit_chains(Builder& b, schedule::Contraction contraction) {
+    contraction.combiner = nullptr;
+    emit_maps(b, contraction);
+}
+
 std::string describe(const Product& product, const Tiling& tiling, Expr tiles) {
     if (is_false(tiles)) return "computed element by element, since it is small or narrow";
     std::string kind = "shared-memory";
@@ -99,8 +105,7 @@ private:
                 if (is_in_map || views_slots(match.contraction, site.around.aliases)) {
                     emit_maps(b, match.contraction);
                 } else {
-                    emit_versions(b, Product::of(match.contraction, site.around.facts, site.names),
-                                  site.around);
+                    emit_versions(b, Product::of(match.contraction, site.around.facts, site.names), site);
                 }
             });
             made_.push_back(b.collect([&] { b.emit(Sequence{versions}); })[0]);
@@ -112,7 +117,8 @@ private:
         }
     }
 
-    void emit_versions(Builder& b, const Product& product, const Surroundings& around) {
+    void emit_versions(Builder& b, const Product& product, const Site& site) {
+        const Surroundings& around = site.around;
         const Facts& facts = around.facts;
         const Expr is_large =
             facts.simplify(product.is_filled & le(least_work * plan_.launch_operations, product.steps()));
@@ -123,11 +129,15 @@ private:
         const bool is_narrowed = tiling.mma != nullptr && tiling.mma->sum == Scalar::F32;
         const Expr calls = blas && !is_narrowed ? facts.simplify(is_large & blas->pays()) : boolean(false);
         const Expr tiles = facts.simplify(is_large & suits_tiles(product, tiling));
+        const auto launch = [&] {
+            choose(
+                b, facts.simplify(product.has_points), [&] { emit_tiles_or_dots(b, product, tiling, tiles); },
+                [] {});
+        };
         const auto generate = [&] {
             if (product.contraction.combiner && !facts.proves(le(product.depth.count(), short_depth))) {
-                choose(
-                    b, facts.simplify(product.has_points),
-                    [&] { emit_tiles_or_dots(b, product, tiling, tiles); }, [] {});
+                choose(b, ~stays_in_loop(product, site), launch,
+                       [&] { emit_chains(b, product.contraction); });
             } else {
                 choose(
                     b, tiles, [&] { emit_tiles(b, plan_, product, tiling, {}); },
@@ -145,6 +155,13 @@ private:
                                             (blas->is_direct() ? "unless it is small" : "if it is deep"));
         }
         context_.remark(b.location, (is_false(calls) ? "" : "otherwise ") + describe(product, tiling, tiles));
+    }
+
+    // Plain maps let a loop around a tiny product run whole in one launch.
+    Expr stays_in_loop(const Product& product, const Site& site) const {
+        if (!site.around.loops) return boolean(false);
+        return site.around.facts.simplify(le(product.steps(), plan_.launch_operations) &
+                                          le(product.depth.count(), longest_chain));
     }
 
     void emit_tiles_or_dots(Builder& b, const Product& product, const Tiling& tiling, Expr tiles) const {
