@@ -30,11 +30,12 @@ struct DeviceDialect {
     std::function<int(const Stmt&)> threads_of;
 
     std::string preamble;
-    std::string exact_preamble;  // follows unless all is fastmath
+    std::string exact_preamble;                    // follows unless all is fastmath
     std::string (*kernel)(int threads) = nullptr;  // what precedes a kernel's name
-    std::string block;           // the number of this block in its launch
-    std::string thread;          // and of this thread in its block
-    std::string barrier;         // a statement, which also fences main and shared memory
+    std::string block;                             // the number of this block in its launch
+    std::string thread;                            // and of this thread in its block
+    std::string barrier;                           // a statement, which also fences main and shared memory
+    std::string before_deep_barriers;              // precedes `kernel` if it has_deep_barrier()
 
     // What precedes the type of a pointer into each memory, and of an array in shared memory.
     std::string main_pointer;

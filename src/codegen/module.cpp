@@ -1,4 +1,5 @@
 #include "codegen/module.h"
+#include "codegen/barriers.h"
 
 #include <fmt/format.h>
 
@@ -128,7 +129,8 @@ Launch Module::add(const Stmt& kernel, const Function& host, const Aliases& alia
                         kernel->location);
     }
 
-    const std::string head = device_.kernel(threads);
+    const std::string head =
+        (has_deep_barrier(function.body) ? device_.before_deep_barriers : "") + device_.kernel(threads);
     const std::string rest =
         format("({}) {{\n  const i64 {} = first + {}, {} = {};\n{}{}}}\n", signature.parameters,
                identifiers.of(kernel_block()->name), device_.block, identifiers.of(kernel_thread()->name),

@@ -103,6 +103,8 @@ DeviceDialect opencl(Dialect& c) {
         .block = "get_group_id(0)",
         .thread = "get_local_id(0)",
         .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
+        // PoCL 3.1 turns such a kernel into wrong loops over its threads, unless it is as written.
+        .before_deep_barriers = "#ifdef POCL_DEVICE_ADDRESS_BITS\n__attribute__((optnone))\n#endif\n",
         .main_pointer = "__global ",
         .shared_pointer = "__local ",
         .shared_array = "__local ",
