@@ -24,7 +24,7 @@ public:
         const Stmt nest = result.back();
         const Loop& outer = *nest.as<Loop>();
         const Loop* inner = outer.body.size() == 1 ? plain_map(outer.body[0]) : nullptr;
-        if (inner == nullptr) return result;
+        if (inner == nullptr || outer.step != 1 || inner->step != 1) return result;
         if (const auto joined = join(nest, outer, *inner)) {
             result.pop_back();
             result.insert(result.end(), joined->begin(), joined->end());

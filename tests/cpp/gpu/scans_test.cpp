@@ -234,7 +234,7 @@ TEST(GpuFactorisations, TakeABatchInOneKernel) {
 }
 
 TEST(GpuScans, RunOnDevices) {
-    const Offloading how{.on = {{"opencl"}}};
+    const Offloading how{.on = {devices().front(), devices().back()}};
     const Program filter = over_vectors(
         "for i in 0..n { s = max(s, x[i]); if x[i] > 0 { a[k] = s; k = k + 1 } }\n"
         "for j in 0..n { c[i64(x[j] * 8.0) % n] = a[j] }",
@@ -244,7 +244,7 @@ TEST(GpuScans, RunOnDevices) {
 }
 
 TEST(GpuSorts, RunOnDevices) {
-    const Offloading how{.on = {{"opencl", true}}};
+    const Offloading how{.on = {devices().back()}};
     EXPECT_TRUE(
         offloads_right(sorting("u64"), {{{"n", 33}, {"m", 5}}, {{"n", 2}, {"m", 139}}}, {.count = 1}, how));
     EXPECT_TRUE(builds_for_gpus(sorting("u32")));

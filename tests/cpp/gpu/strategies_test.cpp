@@ -84,6 +84,12 @@ TEST(GpuStrategies, RunIndependentWorkAheadOfAChain) {
                 "runs ahead"));
 }
 
+TEST(GpuStrategies, KeepTheStepsOfLoopsThatBecomeMaps) {
+    for (const char* body : {"for i in 0..n step 3 { for j in 0..n { a[i, j] = b[i, j] } }",
+                             "for i in 0..n { for j in 0..n step 2 { a[i, j] = b[i, j] } }"})
+        EXPECT_TRUE(is_told(body, "on the GPU"));
+}
+
 TEST(GpuStrategies, AgreeOnRandomNests) {
     for (const uint64_t seed : seeds(40)) {
         SCOPED_TRACE("seed " + std::to_string(seed));
