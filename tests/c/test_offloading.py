@@ -18,7 +18,8 @@ OCLGRIND = ["oclgrind", "--data-races", "--uniform-writes", "--check-api"]
 STEPS = """
 #define AT(u, i, j) u[(i) * n + (j)]
 #define CROSS(u, d) (AT(u, i - d, j) + AT(u, i + d, j) + AT(u, i, j - d) + AT(u, i, j + d))
-#define SWEEP(to, value) for (long i = 3; i < n - 3; i++) for (long j = 3; j < n - 3; j++) AT(to, i, j) = value
+#define INNER(i) for (long i = 3; i < n - 3; i++)
+#define SWEEP(to, value) INNER(i) INNER(j) AT(to, i, j) = value
 void spread(long n, double *v, const double *u) { SWEEP(v, 0.2 * CROSS(u, 1) + 0.05 * CROSS(u, 2)); }
 void settle(long n, double *u, double *v) {
     SWEEP(u, 0.1 * CROSS(v, 1) + 0.1 * CROSS(v, 2) + 0.05 * CROSS(v, 3));
@@ -153,7 +154,9 @@ STAYING = """
 enum { N = 2000 };
 float a[N * N], *rows[N];
 int places[N * N];
-KERNEL tabled(int n, float **m) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) m[i][j] += j * 0.1f; }
+KERNEL tabled(int n, float **m) {
+    for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) m[i][j] += j * 0.1f;
+}
 KERNEL gathered(int n, float *to, const float *from, const int *at) {
     for (int i = 0; i < n; i++) to[i] = from[at[i] * at[i]] * 0.3f;
 }
