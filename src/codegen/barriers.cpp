@@ -143,19 +143,12 @@ Name barrier_node() {
     return name;
 }
 
-bool has_deep_barrier(const Block& body) {
+bool has_inner_barrier(const Block& body) {
     const auto is_barrier = [](const Stmt& stmt) {
         return stmt.as<Library>() != nullptr && stmt.as<Library>()->node == barrier_node();
     };
-    const auto encloses_one = [&](const Stmt& stmt) {
-        return !is_barrier(stmt) && has_statement({stmt}, is_barrier);
-    };
-    return std::ranges::any_of(body, [&](const Stmt& stmt) {
-        const auto* loop = stmt.as<Loop>();
-        return loop == nullptr || leaves(loop->body, stmt->label)
-                   ? encloses_one(stmt)
-                   : std::ranges::any_of(loop->body, encloses_one);
-    });
+    return std::ranges::any_of(
+        body, [&](const Stmt& stmt) { return !is_barrier(stmt) && has_statement({stmt}, is_barrier); });
 }
 
 Block with_barriers(const Block& body, const Aliases& aliases) {

@@ -22,14 +22,16 @@ void add_integer_atomics(DeviceDialect& device, const std::vector<Scalar>& types
     }
 }
 
-// A block of 256 has room for all the registers that a thread can name, and so needs no bound. With one, ptxas
-// would spill in order to fit another block, unless it is told that one block will do.
+// A block of 256 has room for all the registers that a thread can name, and so needs no bound. With one,
+// ptxas would spill in order to fit another block, unless it is told that one block will do.
 std::string cuda_kernel(int threads) {
-    return "extern \"C\" __global__ void" + (threads > 256 ? fmt::format(" __launch_bounds__({}, 1)", threads) : "");
+    return "extern \"C\" __global__ void" +
+           (threads > 256 ? fmt::format(" __launch_bounds__({}, 1)", threads) : "");
 }
 
 std::string hip_kernel(int threads) {
-    return fmt::format("extern \"C\" __attribute__((global, amdgpu_flat_work_group_size({0}, {0}))) void", threads);
+    return fmt::format("extern \"C\" __attribute__((global, amdgpu_flat_work_group_size({0}, {0}))) void",
+                       threads);
 }
 
 std::string opencl_kernel(int threads) {
@@ -104,7 +106,7 @@ DeviceDialect opencl(Dialect& c) {
         .thread = "get_local_id(0)",
         .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
         // PoCL 3.1 turns such a kernel into wrong loops over its threads, unless it is as written.
-        .before_deep_barriers = "#ifdef POCL_DEVICE_ADDRESS_BITS\n__attribute__((optnone))\n#endif\n",
+        .before_inner_barriers = "#ifdef POCL_DEVICE_ADDRESS_BITS\n__attribute__((optnone))\n#endif\n",
         .main_pointer = "__global ",
         .shared_pointer = "__local ",
         .shared_array = "__local ",
