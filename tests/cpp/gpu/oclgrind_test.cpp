@@ -22,13 +22,20 @@ std::string reports_on(const std::string& filter) {
         OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1 OCLGRIND_CHECK_API=1 OCLGRIND_MAX_ERRORS=5 \
         OCLGRIND_BUILD_OPTIONS=-cl-opt-disable OCLGRIND_LOG="$3" ASAN_OPTIONS=detect_leaks=0 \
         exec "$0" --gtest_brief=1 --gtest_filter="$1")";
-    const std::string log = toolchain::make(
-        folder.path("log"), {"/bin/sh", "-c", script, std::filesystem::read_symlink("/proc/self/exe"), filter});
+    const std::string log =
+        toolchain::make(folder.path("log"),
+                        {"/bin/sh", "-c", script, std::filesystem::read_symlink("/proc/self/exe"), filter});
     return toolchain::read_file(log).value_or("there is no log");
 }
 
 TEST(Oclgrind, FindsNothingInHandWrittenKernels) {
-    EXPECT_EQ(reports_on("GpuKernels.HaveTheBarriers*:GpuKernels.RunViews*:GpuAtomics.Sum*:GpuAtomics.TakeAny*"), "");
+    EXPECT_EQ(
+        reports_on("GpuKernels.HaveTheBarriers*:GpuKernels.RunViews*:GpuAtomics.Sum*:GpuAtomics.TakeAny*"),
+        "");
+}
+
+TEST(Oclgrind, FindsNothingInProducts) {
+    EXPECT_EQ(reports_on("GpuProductsOnDevices.RunInEveryVersion"), "");
 }
 
 TEST(Oclgrind, FindsNothingInRandomPrograms) {
@@ -46,7 +53,8 @@ TEST(Oclgrind, FindsARaceAndAStrayWrite) {
         kernel: map(grid) g in 0..1 { map(block) t in 0..2 { a[t] = a[1 - t] + 1 } }
         kernel: map(grid) h in 0..1 { map(block) u in 0..1 { a[n] = 0 } }
     })");
-    EXPECT_EQ(run(program, offloaded(program), seeded_inputs(program, 1, {{"n", 1 << 20}})).status, THALWEG_DONE);
+    EXPECT_EQ(run(program, offloaded(program), seeded_inputs(program, 1, {{"n", 1 << 20}})).status,
+              THALWEG_DONE);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "runtime/device/device.h"
 #include "schedule/random_contractions.h"
 #include "support/dice.h"
+#include "targets/gpu/exact_math.h"
 #include "targets/gpu/gpu.h"
 #include "targets/gpu/kernel.h"
 #include "targets/gpu/nodes.h"
@@ -211,6 +212,30 @@ TEST(GpuProducts, KeepTheOrderAndRoundingOfOrderedSums) {
         EXPECT_FALSE(result.says("tensor") || result.says("BLAS")) << result.remarks;
         EXPECT_TRUE(result.has("copy_async"));
         EXPECT_TRUE(tiles_agree(program, result, sizes(17, 9, 35), Values::Rough)) << step;
+    }
+}
+
+TEST(GpuProducts, LeaveExactFunctionsToTheHost) {
+    const auto exact = [](const string& body) {
+        Program program = program_with(body, "f64");
+        program.functions[0].exactmath = true;
+        return program;
+    };
+    const auto calls_in_kernel = [](const Program& program) {
+        return has_statement(formed(program, toy_plan()).program.functions[0].body, [](const Stmt& stmt) {
+            return gpu::is_kernel(stmt) && has_expr({stmt}, gpu::is_elementary);
+        });
+    };
+    const Program finished = exact(R"(for i in 0..n { for j in 0..m {
+        c[i, j] = e[i, j]
+        for k in 0..d { c[i, j] += a[i, k] * b[k, j] }
+        e[i, j] = tanh(c[i, j]) } })");
+    EXPECT_TRUE(tiles_agree(finished, formed(finished, toy_plan()), sizes(9, 10, 11)));
+    for (Program program : {finished, exact(nest_of("c[i, j] = c[i, j] + exp(a[i, k]) * b[k, j]")),
+                            exact("map i in 0..n { map j in 0..m { c[i, j] = sin(a[j, i]) } }")}) {
+        EXPECT_FALSE(calls_in_kernel(program));
+        program.functions[0].exactmath = false;
+        EXPECT_TRUE(calls_in_kernel(program));
     }
 }
 
@@ -443,14 +468,17 @@ TEST(RandomGpuProducts, KeepTheirMeaning) {
         Dice dice(~seed);
         gpu::Plan plan = toy_plan();
         plan.has_async_copies = dice.percent(50);
-        plan.shared_bytes = dice.pick({1024, 2048, 32768});
+        plan.has_tensor_cores = plan.has_blas = dice.percent(30);
+        plan.filling_blocks = dice.pick({1, 64});
+        plan.shared_bytes = dice.pick({2048, 8192, 32768});
         const Formed result = formed(program, plan, dice.percent(50));
         if (!result.says("tiles")) continue;
         const Scalars large = sizes(dice.between(5, 19), dice.between(5, 13), dice.between(8, 19));
         tiled += takes(result.program, Version::Tiles, large) ? 1 : 0;
         for (const Scalars& scalars :
-             {large, sizes(dice.between(0, 6), dice.between(0, 8), dice.pick({0, 1, 9}))}) {
-            ASSERT_TRUE(agree(program, result.program, {.count = 1, .scalars = scalars, .first_seed = seed}))
+             {large, sizes(dice.between(0, 6), dice.between(0, 8), dice.pick({0, 1, 9, 70}))}) {
+            ASSERT_TRUE(agree(program, with_working_blas(result.program),
+                              {.count = 1, .scalars = scalars, .first_seed = seed}))
                 << "seed " << seed;
         }
     }

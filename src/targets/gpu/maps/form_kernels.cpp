@@ -13,6 +13,7 @@
 #include <ranges>
 
 #include "analysis/nests.h"
+#include "targets/gpu/exact_math.h"
 #include "targets/gpu/maps/launches.h"
 #include "targets/gpu/maps/segments.h"
 #include "targets/gpu/maps/sizes.h"
@@ -115,9 +116,6 @@ private:
                 throw Unfit{"it tests whether arrays overlap"};
         });
         if (has_expr({root}, [](Expr part) { return part.type().lanes > 1; })) throw Unfit{"it uses vectors"};
-        const auto is_elementary = [](Expr part) {
-            return part.is(ExprKind::Apply) && info(part->op).elementary;
-        };
         if (lowering_.machine.exactmath && has_expr({root}, is_elementary))
             throw Unfit{"its mathematical functions must be the C library's, bit for bit"};
     }

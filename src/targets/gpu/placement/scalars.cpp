@@ -13,6 +13,7 @@
 #include "analysis/nests.h"
 #include "runtime/abi.h"
 #include "runtime/device/offload.h"
+#include "targets/gpu/exact_math.h"
 #include "targets/gpu/kernel.h"
 #include "targets/gpu/placement/memories.h"
 #include "targets/gpu/placement/statements.h"
@@ -37,7 +38,12 @@ class Mover {
 public:
     // `access` has what launches do to each family beyond what `memories` knows, and grows.
     Mover(const Function& function, const Plan& plan, Memories& memories, std::map<Family, int>& access)
-        : function_(function), plan_(plan), memories_(memories), access_(access), names_(function), b_(names_) {
+        : function_(function),
+          plan_(plan),
+          memories_(memories),
+          access_(access),
+          names_(function),
+          b_(names_) {
         memories.enter(function.name);
     }
 
@@ -59,8 +65,7 @@ private:
             return !inner.as<Tasklet>() && !inner.as<Let>() && !inner.as<Sequence>() && !inner.as<Exit>();
         };
         const auto needs_host = [&](Expr part) {
-            return part.type().lanes > 1 ||
-                   (function_.exactmath && part.is(ExprKind::Apply) && info(part->op).elementary);
+            return part.type().lanes > 1 || (function_.exactmath && is_elementary(part));
         };
         if (stmt.as<Declare>() != nullptr || has_statement({stmt}, is_foreign)) return false;
         return !has_expr({stmt}, needs_host) && effects_of(stmt).exits.empty();
@@ -99,7 +104,8 @@ private:
                 });
                 return expr;
             });
-            if (!is_kernel(stmt)) for_each_block(stmt, [&](const Block& inner) { find_wanted(inner, inner_depth); });
+            if (!is_kernel(stmt))
+                for_each_block(stmt, [&](const Block& inner) { find_wanted(inner, inner_depth); });
         }
     }
 
@@ -133,8 +139,10 @@ private:
             depends = depends || depends_on_device(expr);
             return expr;
         });
-        if (const auto* sequence = stmt.as<Sequence>(); sequence != nullptr && leaves(sequence->body, stmt->label))
-            depends = has_expr({stmt}, [&](Expr part) { return moved_.contains(part) || is_device_value(part); });
+        if (const auto* sequence = stmt.as<Sequence>();
+            sequence != nullptr && leaves(sequence->body, stmt->label))
+            depends =
+                has_expr({stmt}, [&](Expr part) { return moved_.contains(part) || is_device_value(part); });
         if (!depends || !is_movable(stmt)) return false;
         const bool is_simple = stmt.as<Tasklet>() != nullptr || stmt.as<Let>() != nullptr;
         const auto stays = [&](Expr part) {
@@ -147,13 +155,16 @@ private:
 
     void launch(const Block& statements) {
         const Block plain = rewrite(statements, [](const Stmt& stmt) {
-            return Block{stmt.as<Tasklet>() != nullptr ? stmt.with(without_update(*stmt.as<Tasklet>())) : stmt};
+            return Block{stmt.as<Tasklet>() != nullptr ? stmt.with(without_update(*stmt.as<Tasklet>()))
+                                                       : stmt};
         });
         const Block kernel = b_.collect([&] {
-            emit_kernel(b_, plan_, 1, 1, [&](Team& team) { team.each([&](Expr /*thread*/) { b_.append(plain); }); });
+            emit_kernel(b_, plan_, 1, 1,
+                        [&](Team& team) { team.each([&](Expr /*thread*/) { b_.append(plain); }); });
         });
         for (const Use& use : memories_.uses(kernel[0])) {
-            if (memories_.container(use.container) != nullptr) access_[memories_.family(use.container)] |= use.access;
+            if (memories_.container(use.container) != nullptr)
+                access_[memories_.family(use.container)] |= use.access;
         }
         b_.append(kernel);
     }
@@ -162,9 +173,12 @@ private:
     Expr for_device(Expr expr) {
         return transform(expr, [&](Expr part) {
             if (const auto found = moved_.find(part); found != moved_.end()) return found->second;
-            if (!part.is(ExprKind::Load) || memories_.is_register(part->name) || device_access(part->name) != 0)
+            if (!part.is(ExprKind::Load) || memories_.is_register(part->name) ||
+                device_access(part->name) != 0)
                 return part;
-            const auto is_on_device = [&](Expr inner) { return cells_.contains(inner) || is_device_value(inner); };
+            const auto is_on_device = [&](Expr inner) {
+                return cells_.contains(inner) || is_device_value(inner);
+            };
             return contains(part, is_on_device) ? part : b_.let(part, "element");
         });
     }
@@ -178,7 +192,8 @@ private:
             moved_[let->variable] = cell;
             cells_.insert(cell);
         } else {
-            launch(stmt.as<Tasklet>() != nullptr ? Block{map_reads(stmt, operand)} : substitute({stmt}, moved_));
+            launch(stmt.as<Tasklet>() != nullptr ? Block{map_reads(stmt, operand)}
+                                                 : substitute({stmt}, moved_));
         }
     }
 
@@ -216,7 +231,8 @@ private:
         Expr condition;
         const Block fetches = b_.collect([&] { condition = for_host(loop.condition); });
         const Block body = place(loop.body);
-        b_.append({fetches.empty() ? stmt.with(While{condition, body}) : with_test_inside(stmt, fetches, condition, body, names_)});
+        b_.append({fetches.empty() ? stmt.with(While{condition, body})
+                                   : with_test_inside(stmt, fetches, condition, body, names_)});
     }
 
     // Bounds in a kernel have no loads, so it starts by naming what the cells hold.
@@ -309,7 +325,8 @@ Program move_scalar_statements(Program program, const Plan& plan) {
         const std::map<Family, int> known = access;
         Program moved = program;
         for (Function& function : moved.functions) {
-            if (memories.launches(function.name)) function.body = Mover(function, plan, memories, access).run();
+            if (memories.launches(function.name))
+                function.body = Mover(function, plan, memories, access).run();
         }
         if (access == known) return moved;
     }

@@ -149,10 +149,12 @@ Container Product::declare_layers(Builder& b, Expr count) const {
     return b.declare(type(), {count, members.count(), rows.count(), columns.count()}, {}, "totals");
 }
 
+Expr Product::place_in(const Container& layers, Expr layer) const {
+    return layers({layer, members.number(), rows.number(), columns.number()});
+}
+
 void Product::finish_layers(Builder& b, const Container& layers) const {
-    const auto total_at = [&](Expr layer) {
-        return layers({layer, members.number(), rows.number(), columns.number()});
-    };
+    const auto total_at = [&](Expr layer) { return place_in(layers, layer); };
     const auto finish_element = [&] { finish(b, combine_all(b, layers.shape[0], total_at)); };
     const Block maps = b.collect([&] {
         emit_each_row(b, contraction,

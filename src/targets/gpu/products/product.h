@@ -74,6 +74,8 @@ struct Product {
     // About as many as `wanted`, and enough to sum accurately a chain of this length.
     Expr count_layers(Expr wanted, Expr chain) const;
     Container declare_layers(Builder& b, Expr count) const;
+    // That of the point at which the indices stand.
+    Expr place_in(const Container& layers, Expr layer) const;
     // Maps that finish the elements.
     void finish_layers(Builder& b, const Container& layers) const;
 };

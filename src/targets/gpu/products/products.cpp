@@ -13,6 +13,7 @@
 #include "analysis/nests.h"
 #include "schedule/contractions/normal_form.h"
 #include "schedule/contractions/search.h"
+#include "targets/gpu/exact_math.h"
 #include "targets/gpu/kernel.h"
 #include "targets/gpu/maps/segments.h"
 #include "targets/gpu/products/blas.h"
@@ -23,7 +24,6 @@
 namespace thalweg::gpu {
 namespace {
 
-using schedule::need;
 using schedule::Refusal;
 using schedule::Site;
 
@@ -69,8 +69,8 @@ std::string describe(const Product& product, const Tiling& tiling, Expr tiles) {
 
 class Former {
 public:
-    Former(const Plan& plan, bool fastmath, PassContext& context)
-        : plan_(plan), fastmath_(fastmath), context_(context) {}
+    Former(const Plan& plan, const Function& function, PassContext& context)
+        : plan_(plan), fastmath_(function.fastmath), exactmath_(function.exactmath), context_(context) {}
 
     void run(Site site) {
         const Facts::Scope scope(site.around.facts);
@@ -98,16 +98,9 @@ private:
         if (is_in_map ? !is_matmul(stmt) : !schedule::is_deep(stmt, 3)) return false;
         try {
             const schedule::Match match = schedule::match_contraction(site);
-            const bool is_node = has<Library>({stmt});
-            if (!is_node) schedule::need_long_loops(match.contraction, site.around.facts);
+            if (!has<Library>({stmt})) schedule::need_long_loops(match.contraction, site.around.facts);
             Builder b(site.names, stmt->location);
-            const Block versions = b.collect([&] {
-                if (is_in_map || views_slots(match.contraction, site.around.aliases)) {
-                    emit_maps(b, match.contraction);
-                } else {
-                    emit_versions(b, Product::of(match.contraction, site.around.facts, site.names), site);
-                }
-            });
+            const Block versions = b.collect([&] { emit_contraction(b, match.contraction, site); });
             made_.push_back(b.collect([&] { b.emit(Sequence{versions}); })[0]);
             for (const Block& part : {match.before, Block{made_.back()}, match.after}) b.append(part);
             site.replace(b.finish(), match.count);
@@ -115,6 +108,38 @@ private:
         } catch (const Refusal&) {
             return false;
         }
+    }
+
+    bool needs_host(const Exprs& values) const {
+        return exactmath_ && std::ranges::any_of(values, [](Expr value) {
+                   return contains(value, std::function(is_elementary));
+               });
+    }
+
+    void emit_contraction(Builder& b, const schedule::Contraction& contraction, const Site& site) {
+        if (site.around.is_in_map() || views_slots(contraction, site.around.aliases) ||
+            needs_host({contraction.initial, contraction.step})) {
+            emit_maps(b, contraction);
+            return;
+        }
+        const Product product = Product::of(contraction, site.around.facts, site.names);
+        if (needs_host(contraction.values) || needs_host(contraction.targets)) {
+            choose(b, product.has_points, [&] { emit_finish_apart(b, product, site); }, [] {});
+        } else {
+            emit_versions(b, product, site);
+        }
+    }
+
+    void emit_finish_apart(Builder& b, Product product, const Site& site) {
+        const Container totals = product.declare_layers(b, 1);
+        site.around.aliases.declare(totals);
+        Product bare = product;
+        bare.contraction.targets = {product.place_in(totals, 0)};
+        bare.contraction.values = {product.contraction.total};
+        emit_versions(b, bare, site);
+        // These totals have the initial value in them.
+        product.contraction.combiner = nullptr;
+        product.finish_layers(b, totals);
     }
 
     void emit_versions(Builder& b, const Product& product, const Site& site) {
@@ -212,6 +237,7 @@ private:
 
     const Plan& plan_;
     bool fastmath_;
+    bool exactmath_;
     PassContext& context_;
     Block made_;
     Exprs kept_maps_;  // those for small products
@@ -224,7 +250,7 @@ Pass form_products(const Plan& plan) {
                 for (Function& function : program.functions) {
                     NameSource names(function);
                     Surroundings around(function);
-                    Former(plan, function.fastmath, context).run({function.body, 0, around, names});
+                    Former(plan, function, context).run({function.body, 0, around, names});
                 }
                 return program;
             }};

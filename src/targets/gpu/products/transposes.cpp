@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "analysis/nests.h"
+#include "targets/gpu/exact_math.h"
 #include "targets/gpu/kernel.h"
 #include "targets/gpu/products/products.h"
 #include "targets/gpu/products/tiling.h"
@@ -109,7 +110,7 @@ Block turn(Lowering& lowering, const Plan& plan, const Stmt& stmt, const Transpo
     suits = lowering.around.facts.simplify(suits & le(plan.launch_operations, elements));
     if (is_false(suits)) return {stmt};
     Builder b(lowering.names, stmt->location);
-    const Block kernel = b.collect([&] {
+    Block kernel = b.collect([&] {
         emit_kernel(b, plan, product(grid), plan.block,
                     [&](Team& team) { emit_square(team, transpose, grid); });
     });
@@ -124,6 +125,7 @@ Block turn(Lowering& lowering, const Plan& plan, const Stmt& stmt, const Transpo
 Block form_transposes(Lowering& lowering, const Plan& plan, const Block& body) {
     return lowering.around.scan(body, [&](const Stmt& stmt) -> Block {
         if (const auto* loop = stmt.as<Loop>(); loop != nullptr && loop->is_map()) {
+            if (lowering.machine.exactmath && has_expr({stmt}, is_elementary)) return {stmt};
             const std::optional<Transpose> transpose = find_transpose(stmt, lowering.around.aliases);
             return transpose ? turn(lowering, plan, stmt, *transpose) : Block{stmt};
         }
