@@ -176,8 +176,12 @@ Exprs expand(Site& site, const Exprs& arguments) {
     need(site.around.facts.proves(le(count, max_extent)), "the loop may be longer than any array");
 
     Container wide{site.names.fresh(old.name.text()), old.type, old.shape, old.strides};
+    // An extent may be negative when the loop does not run.
+    for (Expr& extent : wide.shape)
+        extent = site.around.facts.proves(le(0, extent)) ? extent : max(extent, 0);
+    if (wide.shape != old.shape) wide.strides = dense_strides(wide.shape, dense_order(old));
+    wide.strides.insert(wide.strides.begin(), product(wide.shape));
     wide.shape.insert(wide.shape.begin(), count);
-    wide.strides.insert(wide.strides.begin(), product(old.shape));
     const Expr row = Linear::of(loop.index - loop.begin).expr();
     loop.body = redirect(loop.body, old.name, [&](Expr element) {
         Exprs subscripts = element->operands;

@@ -111,6 +111,13 @@ TEST(GpuStrategies, RunOnADevice) {
     EXPECT_TRUE(offloads_right(frame.around(cholesky), sizes(), {.count = 1}, how));
 }
 
+TEST(Expand, GivesNoNegativeExtentWhenTheLoopIsEmpty) {
+    const Program program = frame.around(
+        "for i in 1..n { declare t: f64[n - 2]; map j in 0..n - 2 { t[j] = a[i, j] }\n"
+        "map k in 0..n - 2 { a[i, k + 1] = t[k] } }");
+    EXPECT_EQ(replayed(program, "expand(i, t)", sizes()), "");
+}
+
 TEST(RunInSteps, KeepsEachElementsOrderOrIsRefused) {
     EXPECT_EQ(replayed(frame.around(forward), "run_in_steps(i, k) -> t, r\nmap(r)", sizes()), "");
     EXPECT_EQ(replayed(frame.around(cholesky), "run_in_steps(i, j, k, l)", sizes()), "");
