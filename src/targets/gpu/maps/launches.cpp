@@ -16,7 +16,7 @@ namespace {
 
 // A thread of a streaming kernel has this many iterations' loads in flight, if the body costs at most that.
 constexpr int streamed_iterations = 4;
-constexpr int most_streamed_cost = 40;
+constexpr int most_streamed_cost = 60;
 // Fewer workers run rather than take more scratch memory than this.
 constexpr int64_t most_scratch_bytes = int64_t{1} << 29;
 
@@ -75,29 +75,13 @@ public:
     }
 
     void one_thread_each() {
-        const bool streams = box_.axes.size() == 1 && !has_loop(box_.body) && box_.atomic.empty() &&
+        const bool streams = !box_.axes.empty() && !has_loop(box_.body) && box_.atomic.empty() &&
                              total_cost(box_.body) <= most_streamed_cost;
-        const int group = streams ? streamed_iterations : 1;
-        const int threads = box_.axes.empty() ? 1 : plan_.block;
-        emit_version(b_, plan_, ceiling_quotient(count_, group * threads), threads, [&](Team& team) {
-            team.each([&](Expr thread) {
-                const Expr first = b_.let((team.block * (group * threads)) + thread, "first");
-                const auto take = [&](Expr turn) {
-                    const Expr number = b_.let(first + (turn * threads), "number");
-                    b_.branch(lt(number, count_), [&] { run(number); });
-                };
-                const auto take_all = [&] {
-                    for (int turn = 0; turn < group; turn++)
-                        b_.append(clone(b_.collect([&] { run(b_.let(first + (turn * threads))); }), b_.names));
-                };
-                if (group == 1) {
-                    take(0);
-                } else {
-                    b_.branch(le((team.block + 1) * (group * threads), count_), take_all,
-                              [&] { b_.loop(0, group, take); });
-                }
-            });
-        });
+        if (streams) {
+            order_.size() == 1 ? stream_elements() : stream_rows();
+            return;
+        }
+        for_each_number(count_, [&](Expr number) { run(number); });
     }
 
     // Each block counts into its own copy of the `binned` arrays, of `capacity` elements, in shared memory.
@@ -165,6 +149,55 @@ private:
 
     void run(Expr number) {
         enter(number, [&] { code_.emit(box_.body); });
+    }
+
+    void for_each_number(Expr count, const std::function<void(Expr)>& body) {
+        const int threads = box_.axes.empty() ? 1 : plan_.block;
+        emit_version(b_, plan_, ceiling_quotient(count, threads), threads, [&](Team& team) {
+            team.each([&](Expr thread) {
+                const Expr number = b_.let((team.block * threads) + thread, "number");
+                b_.branch(lt(number, count), [&] { body(number); });
+            });
+        });
+    }
+
+    // With no test between a thread's iterations, their loads can all start at once.
+    void stream(Expr is_whole, Expr turns_left, const std::function<void(Expr)>& body) {
+        const auto unrolled = [&] {
+            for (int turn = 0; turn < streamed_iterations; turn++)
+                b_.append(clone(b_.collect([&] { body(turn); }), b_.names));
+        };
+        b_.branch(is_whole, unrolled, [&] { b_.loop(0, turns_left, body); });
+    }
+
+    void stream_elements() {
+        const int threads = plan_.block;
+        const int each_block = streamed_iterations * threads;
+        emit_version(b_, plan_, ceiling_quotient(count_, each_block), threads, [&](Team& team) {
+            team.each([&](Expr thread) {
+                const Expr start = b_.let(team.block * each_block, "start");
+                stream(le(start + each_block, count_), turns(count_ - start, thread, threads),
+                       [&](Expr turn) { run(start + thread + (turn * threads)); });
+            });
+        });
+    }
+
+    // Neighbouring rows share one division, and the loads that a stencil has in common.
+    void stream_rows() {
+        const size_t place = order_.size() - 2;
+        Exprs shape;
+        for (const size_t position : order_) shape.push_back(b_.let(box_.axes[position].extent, "extent"));
+        const Expr rows = shape[place];
+        shape[place] = b_.let(ceiling_quotient(rows, streamed_iterations), "groups");
+        for_each_number(b_.let(product(shape), "count"), [&](Expr number) {
+            const Exprs at = unflatten(b_, number, shape);
+            const Expr first = b_.let(at[place] * streamed_iterations, "first");
+            stream(le(first + streamed_iterations, rows), rows - first, [&](Expr turn) {
+                Exprs offsets(at.size());
+                for (size_t i = 0; i < at.size(); i++) offsets[order_[i]] = i == place ? first + turn : at[i];
+                box_.enter(b_, offsets, [&] { code_.emit(box_.body); });
+            });
+        });
     }
 
     void iteration(Expr worker, Expr turn, const std::function<void(const Block&)>& emit) {
