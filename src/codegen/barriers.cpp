@@ -143,12 +143,10 @@ Name barrier_node() {
     return name;
 }
 
-bool has_inner_barrier(const Block& body) {
-    const auto is_barrier = [](const Stmt& stmt) {
+bool has_barrier(const Block& body) {
+    return has_statement(body, [](const Stmt& stmt) {
         return stmt.as<Library>() != nullptr && stmt.as<Library>()->node == barrier_node();
-    };
-    return std::ranges::any_of(
-        body, [&](const Stmt& stmt) { return !is_barrier(stmt) && has_statement({stmt}, is_barrier); });
+    });
 }
 
 Block with_barriers(const Block& body, const Aliases& aliases) {

@@ -11,7 +11,6 @@ Name barrier_node();
 // The kernel's body, with a barrier wherever one thread could otherwise touch memory that another is still
 // writing, or write what another has yet to read. Whole containers count, not their elements.
 Block with_barriers(const Block& body, const Aliases& aliases);
-// Whether a barrier of such a body lies inside a loop or a branch.
-bool has_inner_barrier(const Block& body);
+bool has_barrier(const Block& body);
 
 }  // namespace thalweg::codegen

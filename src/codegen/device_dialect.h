@@ -35,7 +35,7 @@ struct DeviceDialect {
     std::string block;                             // the number of this block in its launch
     std::string thread;                            // and of this thread in its block
     std::string barrier;                           // a statement, which also fences main and shared memory
-    std::string before_inner_barriers;             // precedes `kernel` if it has_inner_barrier()
+    std::string before_barriers;                   // precedes `kernel` if it has_barrier()
 
     // What precedes the type of a pointer into each memory, and of an array in shared memory.
     std::string main_pointer;

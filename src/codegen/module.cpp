@@ -130,7 +130,7 @@ Launch Module::add(const Stmt& kernel, const Function& host, const Aliases& alia
     }
 
     const std::string head =
-        (has_inner_barrier(function.body) ? device_.before_inner_barriers : "") + device_.kernel(threads);
+        (has_barrier(function.body) ? device_.before_barriers : "") + device_.kernel(threads);
     const std::string rest =
         format("({}) {{\n  const i64 {} = first + {}, {} = {};\n{}{}}}\n", signature.parameters,
                identifiers.of(kernel_block()->name), device_.block, identifiers.of(kernel_thread()->name),

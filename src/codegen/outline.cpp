@@ -61,9 +61,7 @@ public:
         seen_ = effects_.bound;
         seen_.insert({kernel_.index->name, kernel_block()->name, kernel_thread()->name});
         walk(function_.body, [&](const Stmt& stmt) { capture(stmt); });
-        qualify_arrays(has_statement(synchronised, [](const Stmt& stmt) {
-            return stmt.as<Library>() != nullptr && stmt.as<Library>()->node == barrier_node();
-        }));
+        qualify_arrays(has_barrier(synchronised));
         return std::move(function_);
     }
 

@@ -105,8 +105,8 @@ DeviceDialect opencl(Dialect& c) {
         .block = "get_group_id(0)",
         .thread = "get_local_id(0)",
         .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
-        // PoCL 3.1 turns such a kernel into wrong loops over its threads, unless it is as written.
-        .before_inner_barriers = "#ifdef POCL_DEVICE_ADDRESS_BITS\n__attribute__((optnone))\n#endif\n",
+        // PoCL 3.1 may turn a kernel with barriers into wrong loops over its threads once it is optimised.
+        .before_barriers = "#ifdef POCL_DEVICE_ADDRESS_BITS\n__attribute__((optnone))\n#endif\n",
         .main_pointer = "__global ",
         .shared_pointer = "__local ",
         .shared_array = "__local ",
