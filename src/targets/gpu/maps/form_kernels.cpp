@@ -148,10 +148,14 @@ private:
     // The host runs the statement itself, and its inner statements are formed in turn.
     void enter(const Stmt& stmt) {
         const bool was_in_steps = is_in_steps_;
+        // An earlier pass has explained its kernels, and the loops that stand behind them are seldom run.
+        const bool was_behind_kernels = is_behind_kernels_;
+        if (stmt.as<Branch>() != nullptr && has_statement({stmt}, is_kernel)) is_behind_kernels_ = true;
         if (stmt.as<Loop>() != nullptr || stmt.as<While>() != nullptr)
             is_in_steps_ = has_statement({stmt}, is_parallel);
         b_.append({in_order(map_blocks(stmt, [&](const Block& inner) { return on_host(inner); }))});
         is_in_steps_ = was_in_steps;
+        is_behind_kernels_ = was_behind_kernels;
     }
 
     void form_map(const Stmt& map) {
@@ -290,7 +294,8 @@ private:
                 elements = elements + estimate(product(array.shape));
         }
         if (!is_in_steps_ || arrays.empty()) {
-            if (!arrays.empty()) remark(loop, "runs on the host, since its iterations must run in order");
+            if (!arrays.empty() && !is_behind_kernels_)
+                remark(loop, "runs on the host, since its iterations must run in order");
             b_.append({loop});
             return;
         }
@@ -303,8 +308,9 @@ private:
     const Plan& plan_;
     const Survey& survey_;
     Builder b_;
-    std::string reason_;        // why the last attempt failed
-    bool is_quiet_ = false;     // while making a version that would repeat another's remarks
+    std::string reason_;     // why the last attempt failed
+    bool is_quiet_ = false;  // while making a version that would repeat another's remarks
+    bool is_behind_kernels_ = false;
     bool is_in_steps_ = false;  // whether the innermost loop that the host runs launches kernels
 };
 
