@@ -53,6 +53,17 @@ bool is_block_loop(const Stmt& stmt) {
     return stmt.as<Loop>() != nullptr && stmt.as<Loop>()->level == Level::Block;
 }
 
+bool is_left_early(const Stmt& stmt) {
+    return has_statement({stmt}, [&](const Stmt& inner) {
+        return inner.as<Exit>() != nullptr && inner.as<Exit>()->label == stmt->label;
+    });
+}
+
+void end_with_barrier(Block& block, Traffic& traffic) {
+    block.emplace_back(StmtNode{Library{barrier_node()}});
+    traffic.end = {};
+}
+
 class Placer {
 public:
     Placer(const Block& body, const Aliases& aliases) : aliases_(aliases), bound_(effects_of(body).bound) {}
@@ -68,6 +79,8 @@ public:
             if (traffic.end.open) add(traffic.exposed, next.exposed);
             traffic.exits.join(traffic.end.then(next.exits));
             traffic.end = traffic.end.then(next.end);
+            // PoCL's compiler aborts if paths from several barriers meet anywhere but at another.
+            if (is_left_early(placed) && has_barrier({placed})) end_with_barrier(result, traffic);
         }
         return result;
     }
@@ -101,9 +114,7 @@ private:
         const auto meets_next = [&](const Touch& a) {
             return std::ranges::any_of(next, [&](const Touch& b) { return conflict(a, b); });
         };
-        if (std::ranges::none_of(traffic.end.pending, meets_next)) return;
-        block.emplace_back(StmtNode{Library{barrier_node()}});
-        traffic.end = {};
+        if (std::ranges::any_of(traffic.end.pending, meets_next)) end_with_barrier(block, traffic);
     }
 
     Stmt place(const Stmt& stmt, Traffic& traffic) const {
