@@ -17,5 +17,8 @@ def inputs(name):
     return PROGRAMS[name].inputs(np.random.default_rng(0))
 
 
+# Fourier transforms are not compiled.
+del PROGRAMS["wave_packet"]
+
 for _name, _program in PROGRAMS.items():
     globals()[_name] = calls(functools.partial(inputs, _name), rtol=_program.tolerance)(_program.function)

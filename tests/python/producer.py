@@ -2,8 +2,6 @@
 
 import ctypes
 
-import numpy as np
-
 from on_device import to_device
 
 CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
@@ -64,7 +62,8 @@ class Foreign:
     def __init__(self, whole, view=None, home=None, **fields):
         self.whole, self.view, self.fields = whole, whole if view is None else view, fields
         self.home = home or to_device(whole)
-        self.streams = []
+        self.loan = self.home.__dlpack__(stream=-1, max_version=(1, 0))
+        self.address = inside(self.loan).tensor.data
 
     def part(self, view, **fields):
         return type(self)(self.whole, view, self.home, **fields)
@@ -75,15 +74,14 @@ class Foreign:
 
     def __dlpack__(self, *, stream=None, max_version=None):
         assert max_version[0] == 1
-        return self.capsule(Versioned(major=1), stream)
+        return self.capsule(Versioned(major=1))
 
-    def capsule(self, managed, stream):
-        self.streams.append(stream)
-        view, own = self.view, self.home.__dlpack__(stream=-1, max_version=(1, 0))
+    def capsule(self, managed):
+        view = self.view
         shape = (ctypes.c_int64 * view.ndim)(*view.shape)
         strides = (ctypes.c_int64 * view.ndim)(*(stride // view.itemsize for stride in view.strides))
         managed.tensor = Tensor(
-            inside(own).tensor.data,
+            self.address,
             *self.__dlpack_device__(),
             view.ndim,
             CODES[view.dtype.kind],
@@ -101,9 +99,9 @@ class Foreign:
 
     def numpy(self):
         """The values of `whole` on the device."""
-        return np.asarray(self.home.numpy())
+        return self.home.numpy()
 
 
 class OldForeign(Foreign):
     def __dlpack__(self, stream=None):
-        return self.capsule(Unversioned(), stream)
+        return self.capsule(Unversioned())

@@ -229,7 +229,7 @@ def test_options_work_or_are_refused():
     assert np.array_equal(thalweg.native(target="sequential", strict=True)(plain)(a), plain(a))
     assert np.allclose(thalweg.native(fastmath=True, strict=True)(plain)(a), plain(a), rtol=1e-15)
     with pytest.raises(ValueError, match="sequential"):
-        thalweg.native(target="cuda")
+        thalweg.native(target="abacus")
 
 
 def test_a_function_in_a_cycle_is_collected():

@@ -45,9 +45,11 @@ def listing(case: Case) -> str:
     return f"from random_programs.inputs import array, overlapping\n{case.module()}{calls}\n"
 
 
-def try_seed(seed: int, target: str, shrink_seconds: float) -> tuple[Verdict, str]:
+def try_seed(seed: int, target: str, is_small: bool, shrink_seconds: float) -> tuple[Verdict, str]:
     verdict_on = functools.partial(check_in_child, target)
     case = generate(seed)
+    if is_small:
+        case = Case(case.source, case.calls[:4])
     verdict = verdict_on(case)
     if verdict.kind in ("agree", "invalid"):
         return verdict, ""
@@ -68,6 +70,7 @@ def main() -> int:
     parser.add_argument("seeds", nargs="+", type=seed_range, help="a seed, or FIRST:END")
     parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--target", default="openmp")
+    parser.add_argument("--small", action="store_true", help="leave out the fifth, large call")
     parser.add_argument("--shrink", type=float, default=20, metavar="SECONDS", help="0 prints one line each")
     parser.add_argument("--show", action="store_true", help="print the programs and run nothing")
     options = parser.parse_args()
@@ -76,7 +79,9 @@ def main() -> int:
         print("\n".join(f"# seed {seed}\n{listing(generate(seed))}" for seed in seeds))
         return 0
     verdicts = []
-    attempt = functools.partial(try_seed, target=options.target, shrink_seconds=options.shrink)
+    attempt = functools.partial(
+        try_seed, target=options.target, is_small=options.small, shrink_seconds=options.shrink
+    )
     with ProcessPoolExecutor(options.jobs, FORK) as pool:
         for verdict, report in pool.map(attempt, seeds):
             verdicts.append(verdict)
