@@ -28,7 +28,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
-.PHONY: build demo bench wheel test lint lint-format lint-python lint-cpp test-cpp test-python \
+.PHONY: build demo bench gpu-bundle wheel test lint lint-format lint-python lint-cpp test-cpp test-python \
         format clean build-packages llvm-packages test-packages check-tree
 
 build: .venv/build.txt llvm-packages
@@ -45,6 +45,10 @@ endif
 
 bench: build .venv/bench.txt
 	$(BIN)/python bench/run.py
+
+# Take the folder to a machine with a GPU, and there run its run.py.
+gpu-bundle: build
+	$(BIN)/python tools/gpu_bundle.py build/release/libthalweg.so build/gpu-bundle
 
 # auditwheel copies the other libraries into the wheel. OpenMP's runtime stays the system's, so that a
 # process has one. The C and C++ compiler is left out: it is tied to the LLVM that it was built with.

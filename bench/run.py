@@ -36,7 +36,7 @@ def run_python(cache: str, *arguments: str) -> str:
 
 def agrees(got: Any, want: Any, tolerance: float) -> bool:
     got, want = np.asarray(got), np.asarray(want)
-    if got.shape != want.shape or want.dtype.kind != "f":
+    if got.shape != want.shape or want.dtype.kind not in "fc":
         return np.array_equal(got, want)
     largest = np.abs(want[np.isfinite(want)]).max(initial=0)
     return np.allclose(got, want, rtol=0, atol=tolerance * largest, equal_nan=True)
