@@ -1,10 +1,10 @@
 #include "codegen/module.h"
-#include "codegen/barriers.h"
 
 #include <fmt/format.h>
 
 #include <cctype>
 
+#include "codegen/barriers.h"
 #include "codegen/device_dialect.h"
 #include "codegen/device_operations.h"
 #include "codegen/outline.h"
@@ -92,6 +92,20 @@ std::string literal_lines(const std::string& text) {
 }
 
 }  // namespace
+
+std::string Launch::spell(Writer& host, Prelude& prelude, const std::string& blocks,
+                          const std::vector<std::string>& values) const {
+    std::vector<std::string> arguments;
+    for (const Name array : arrays) arguments.push_back(format("{{{}, 0}}", host.use(array)));
+    for (size_t i = 0; i < scalars.size(); i++) {
+        const Scalar type = scalars[i].scalar();
+        arguments.push_back(format("{{&({}){{{}}}, {}}}", prelude.type(type), values[i], size_of(type)));
+    }
+    if (!arguments.empty())
+        host.line(format("const thalweg_argument arguments[] = {{{}}};", fmt::join(arguments, ", ")));
+    return format("((const thalweg_offload*)runtime)->launch({}, {}, {}, {}, error)", kernel, blocks,
+                  arguments.empty() ? "0" : "arguments", arguments.size());
+}
 
 Module::Module(const Dialect& dialect, const Dispatchers& dispatchers, bool fastmath)
     : device_(*dialect.device), fastmath_(fastmath), unit_{dispatchers, Prelude(dialect)} {

@@ -16,6 +16,10 @@ struct Launch {
     size_t kernel = 0;
     std::vector<Name> arrays;
     Exprs scalars;  // none is a bool or complex
+
+    // Lists the arguments in `host`, given the C for the scalars, and returns the call of the runtime.
+    std::string spell(Writer& host, Prelude& prelude, const std::string& blocks,
+                      const std::vector<std::string>& values) const;
 };
 
 class Module {

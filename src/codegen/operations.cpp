@@ -103,6 +103,12 @@ std::string to_half(Prelude& prelude, Scalar type) {
         fmt::arg("fabs", magnitude(prelude)));
 }
 
+std::string half_conversion(Prelude& prelude, Scalar from, Scalar to) {
+    const std::string intrinsic =
+        prelude.dialect.device ? prelude.intrinsic({Intrinsic::Kind::Apply, Op::Cast, to, from}) : "";
+    return intrinsic + (is_half(from) ? from_half(prelude, from) : to_half(prelude, to));
+}
+
 std::string math_function(Prelude& prelude, Expr expr, const Texts& x) {
     prelude.link("-lm");
     std::string name(info(expr->op).name);
@@ -173,8 +179,8 @@ std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
         case Op::Shl: return format("(({})(({}){} << {}))", type, prelude.type(Scalar::U64), x[0], x[1]);
         case Op::Select: return format("({} ? {} : {})", x[0], x[1], x[2]);
         case Op::Cast:
-            if (is_half(from)) return helper(from_half(prelude, from));
-            return is_half(result) ? helper(to_half(prelude, result)) : format("(({}){})", type, x[0]);
+            if (!is_half(from) && !is_half(result)) return format("(({}){})", type, x[0]);
+            return helper(half_conversion(prelude, from, result));
         case Op::ToI32: return format("(({}){})", type, x[0]);
         case Op::Bitcast:
             return format("((union {{ {} from; {} to; }}){{{}}}).to", prelude.type(from), type, x[0]);

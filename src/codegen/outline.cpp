@@ -80,14 +80,8 @@ private:
                     .push_back(stmt.with(Declare{container}));
             } else if (const auto* view = stmt.as<View>()) {
                 result.push_back(stmt.with(converted(*view, divided)));
-            } else if (const auto* tasklet = stmt.as<Tasklet>()) {
-                const auto is_register = [&](Expr place) {
-                    return aliases_.container(place->name).space == Space::Register;
-                };
-                require(divided || threads_ == 1 || std::ranges::all_of(tasklet->targets, is_register),
-                        "a kernel writes memory outside its Block loops");
-                const Expr target = tasklet->targets[0];
-                result.push_back(is_register(target) || stack_.contains(target->name) ? fused(stmt) : stmt);
+            } else if (stmt.as<Tasklet>() != nullptr) {
+                result.push_back(convert_tasklet(stmt, divided));
             } else {
                 result.push_back(
                     map_blocks(stmt, [&](const Block& inner) { return convert(inner, divided); }));
@@ -103,6 +97,18 @@ private:
             return load(part->name, part.type(), Exprs(part->operands.begin() + 1, part->operands.end()),
                         part->mask);
         });
+    }
+
+    Stmt convert_tasklet(const Stmt& stmt, bool divided) const {
+        bool is_own = true;
+        for (const Expr target : stmt.as<Tasklet>()->targets) {
+            const bool is_register = aliases_.container(target->name).space == Space::Register;
+            require(threads_ == 1 || divided || is_register, "a kernel writes memory outside its Block loops");
+            require(threads_ == 1 || !divided || !uniform_.contains(target->name),
+                    "a Block loop writes a register that all its threads have");
+            is_own = is_own && (is_register || stack_.contains(target->name));
+        }
+        return is_own ? fused(stmt) : stmt;
     }
 
     Stmt convert_block_loop(const Stmt& stmt) {
@@ -167,6 +173,7 @@ private:
     }
 
     Container converted(Container container, bool divided) {
+        if (container.space == Space::Register && !divided) uniform_.insert(container.name);
         if (container.space == Space::Register) return container;
         require(container.space == Space::Stack || container.space == Space::Shared,
                 "a kernel declares main memory or a slot");
@@ -261,6 +268,7 @@ private:
     Block shared_;
     std::unordered_map<Name, int64_t> stack_;  // how many elements of its root a thread has
     std::unordered_map<Name, Expr> rows_;      // the stride of the threads' axis, where that was dropped
+    std::unordered_set<Name> uniform_;  // registers from outside the Block loops
     std::unordered_set<Name> seen_;
 };
 

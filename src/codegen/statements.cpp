@@ -458,16 +458,7 @@ private:
         aliases_->disjoint = disjoint_;
         const Launch call = unit_.module->add(*stmt_, function_, *aliases_, names_);
         out().open("");
-        std::vector<std::string> arguments;
-        for (const Name array : call.arrays) arguments.push_back(format("{{{}, 0}}", out().use(array)));
-        for (const Expr scalar : call.scalars) {
-            arguments.push_back(
-                format("{{&({}){{{}}}, {}}}", type(scalar.type()), text(scalar), size_of(scalar.scalar())));
-        }
-        if (!arguments.empty())
-            out().line(format("const thalweg_argument arguments[] = {{{}}};", fmt::join(arguments, ", ")));
-        pass_on_failure(format("((const thalweg_offload*)runtime)->launch({}, {}, {}, {}, error)",
-                               call.kernel, blocks, arguments.empty() ? "0" : "arguments", arguments.size()));
+        pass_on_failure(call.spell(out(), unit_.prelude, blocks, texts(call.scalars)));
         out().close();
     }
 

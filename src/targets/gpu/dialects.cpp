@@ -38,7 +38,17 @@ std::string opencl_kernel(int threads) {
     return fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void", threads);
 }
 
+std::string convert_half_in_ptx(codegen::Prelude& /*prelude*/, const codegen::Intrinsic& wanted) {
+    const bool narrows = wanted.result == Scalar::F16 && wanted.operand == Scalar::F64;
+    const bool widens = wanted.result == Scalar::F32 && wanted.operand == Scalar::F16;
+    if (wanted.op != Op::Cast || !(narrows || widens)) return "";
+    return fmt::format("\n#ifdef __CUDA_ARCH__\n{} return r;\n#endif\n",
+                       narrows ? R"(f16 r; asm("cvt.rn.f16.f64 %0, %1;" : "=h"(r) : "d"(a));)"
+                               : R"(f32 r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(a));)");
+}
+
 DeviceDialect cuda(Dialect& c) {
+    c.intrinsic = convert_half_in_ptx;
     c.inlined = "static __device__ __forceinline__";
     c.outlined = "static __device__";
     c.unaliased = "__restrict__";

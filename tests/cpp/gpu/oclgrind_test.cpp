@@ -39,7 +39,7 @@ TEST(Oclgrind, FindsNothingInProducts) {
 }
 
 TEST(Oclgrind, FindsNothingInRandomPrograms) {
-    EXPECT_EQ(reports_on("GpuRandomPrograms.Agree*"), "");
+    EXPECT_EQ(reports_on("GpuRandomPrograms.Agree*:GpuBarriers.*"), "");
 }
 
 TEST(Oclgrind, FindsARaceAndAStrayWrite) {
