@@ -30,6 +30,20 @@ void reduce_groups(Team& team, const Combiner& combiner, const std::vector<Conta
     }
 }
 
+// An array that the kernel declares may have moved to another memory, and its views follow it.
+Block with_spaces_of_roots(const Block& body) {
+    std::unordered_map<Name, Space> spaces;
+    return rewrite(body, [&](Stmt stmt) {
+        if (const auto* view = stmt.as<View>(); view != nullptr && spaces.contains(view->root)) {
+            View moved = *view;
+            moved.container.space = spaces.at(view->root);
+            stmt = stmt.with(std::move(moved));
+        }
+        if (const Container* bound = bound_container(stmt)) spaces[bound->name] = bound->space;
+        return Block{stmt};
+    });
+}
+
 }  // namespace
 
 bool is_kernel(const Stmt& stmt) {
@@ -130,7 +144,7 @@ void emit_kernel(Builder& b, const Plan& plan, Expr blocks, int threads,
     const Block statements = b.collect([&] { body(team); });
     Block all = team.declarations();
     all.insert(all.end(), statements.begin(), statements.end());
-    b.emit(Loop{team.block, 0, blocks, std::move(all), Level::Grid}, kernel_label());
+    b.emit(Loop{team.block, 0, blocks, with_spaces_of_roots(all), Level::Grid}, kernel_label());
 }
 
 }  // namespace thalweg::gpu

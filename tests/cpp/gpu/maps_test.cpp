@@ -107,6 +107,13 @@ TEST(GpuMaps, SharesARegisterThatOneThreadWrites) {
         y[i] = r })");
 }
 
+TEST(GpuMaps, MovesAViewWithItsRoot) {
+    check(R"(map i in 0..n {
+        declare t: f64[2, 3]
+        map j in 0..2 { view row: f64[3] of t at j * 3; map l in 0..3 { row[l] = f64(i + j * l) } }
+        map j2 in 0..m { c[i, j2] = t[j2 % 2, j2 % 3] } })");
+}
+
 TEST(GpuMaps, GivesEachThreadItsScratch) {
     check(R"(map i in 0..n {
         declare t: f64[i + 1]; view u: f64[1] strides [1] of t at i

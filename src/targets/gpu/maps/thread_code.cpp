@@ -49,15 +49,12 @@ void ThreadCode::emit(const Block& block) {
 void ThreadCode::emit_one(const Stmt& stmt) {
     const auto* tasklet = stmt.as<Tasklet>();
     const auto* loop = stmt.as<Loop>();
-    const auto* view = stmt.as<View>();
     if (tasklet != nullptr && tasklet->combiner) {
         update(stmt, tasklet->targets, tasklet->values);
     } else if (loop != nullptr && loop->is_map()) {
         emit_map(*loop);
     } else if (const auto* declaration = stmt.as<Declare>()) {
         declare(stmt, declaration->container);
-    } else if (view != nullptr && moved_.contains(view->root)) {
-        bind(view->container, {.name = view->root, .space = moved_.at(view->root)}, view->offset);
     } else {
         b.append({map_blocks(stmt, [&](const Block& inner) { return b.collect([&] { emit(inner); }); })});
     }
@@ -76,7 +73,7 @@ void ThreadCode::declare(const Stmt& stmt, Container container) {
     if (container.space == Space::Register) {
         b.append({stmt});
     } else if (!needs_scratch(container)) {
-        container.space = moved_[container.name] = Space::Stack;
+        container.space = Space::Stack;
         b.emit(Declare{container});
     } else if (bind_scratch) {
         bind_scratch(container);
@@ -86,7 +83,7 @@ void ThreadCode::declare(const Stmt& stmt, Container container) {
 }
 
 void ThreadCode::bind(Container container, const Container& memory, Expr offset) {
-    container.space = moved_[container.name] = memory.space;
+    container.space = memory.space;
     b.emit(View{container, memory.name, offset});
 }
 

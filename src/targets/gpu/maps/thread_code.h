@@ -42,7 +42,6 @@ private:
     void update(const Stmt& original, Exprs targets, const Exprs& values);
     std::vector<Exprs> gather(const std::vector<Reduction>& reductions, const Builder::Body& body);
 
-    std::unordered_map<Name, Space> moved_;
 };
 
 }  // namespace thalweg::gpu
