@@ -279,8 +279,8 @@ private:
             "let v{k} = {y}[{p}]; map i{k} in 0..n {{ {x}[i{k}] = {x}[i{k}] - v{k} }}",
             "let v{k} = select({y}[{p}] < 0.0, 3, 6); map i{k} in 0..v{k} {{ {x}[i{k}] = {v} }}",
             "check {y}[{p}] != 3.0 else ValueError(\"three\")",
-            "view v{k}: f64[n] of kept at 0; declare t{k}: f64[n]; map i{k} in 0..n {{ t{k}[i{k}] = "
-            "v{k}[i{k}] + {y}[i{k}] }}; hold kept = t{k}",
+            R"(view v{k}: f64[n] of kept at 0; declare t{k}: f64[n]; hold kept = t{k}
+               map i{k} in 0..n {{ t{k}[i{k}] = v{k}[i{k}] + {y}[i{k}] }})",
             "view v{k}: f64[n] of kept at 0; {x}[{p}] = v{k}[2]; v{k}[3] = {v}",
             "view v{k}: f64[n] of kept at 0; call smooth(v{k}; n) -> {s}",
             "hold kept = {x}"};

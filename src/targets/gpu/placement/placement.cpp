@@ -52,7 +52,7 @@ Block with_serial_launches(const Block& block) {
 Stmt take_payoff(Program& program, PassContext& context) {
     Block& body = program.functions[0].body;
     const auto found = std::ranges::find_if(body, is_payoff);
-    const Stmt payoff = found != body.end() ? *found : estimate_payoff(program);
+    Stmt payoff = found != body.end() ? *found : estimate_payoff(program);
     std::erase_if(body, is_payoff);
     const auto launches = [](const Function& function) { return has_statement(function.body, is_kernel); };
     if (std::ranges::any_of(program.functions, launches)) return payoff;
