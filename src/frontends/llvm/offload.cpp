@@ -93,7 +93,8 @@ int depth_on_host(const Block& block) {
 
 bool offloads(const Options& options) {
     // A plugin that could not be loaded has been reported already.
-    return std::ranges::count(registered_targets(), options.target) > 0 && !find_target(options.target).vendor.empty();
+    return std::ranges::count(registered_targets(), options.target) > 0 &&
+           !find_target(options.target).vendor.empty();
 }
 
 const char* obstacle_to_offloading(const Lifted& lifted, const Options& options) {

@@ -19,6 +19,9 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     };
     // It makes products.
     add("expand-factorisations", expand_factorisations);
+    passes.push_back({"note-work", [target](const Program& program, PassContext& context) {
+                          return note_work(program, target, context);
+                      }});
     if (!target.dispatchers.contains(Name("matmul"))) passes.push_back(form_products(plan));
     add("form-transposes", form_transposes);
     add("form-scatters", form_scatters);

@@ -4,6 +4,7 @@
 #include "passes/pass.h"
 #include "targets/gpu/plan.h"
 #include "targets/lowering.h"
+#include "targets/plugin.h"
 
 namespace thalweg::gpu {
 
@@ -14,6 +15,9 @@ Block form_sorts(Lowering& lowering, const Plan& plan, const Block& body);
 Block expand_factorisations(Lowering& lowering, const Plan& plan, const Block& body);
 Block form_kernels(Lowering& lowering, const Plan& plan, const Block& body);
 
+// Comes before any kernel is made. It leaves a node `pays` with all the work that a call has, which bounds
+// what a device can save.
+Program note_work(const Program& program, const Target& target, PassContext& context);
 // Notes what is easier to see in maps than in kernels: the node `pays` first in the entry, and a Sequence
 // with the node `overwrites` around some outermost maps. It comes just before form_kernels(), which passes
 // both on.

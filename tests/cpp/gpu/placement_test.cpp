@@ -247,7 +247,10 @@ TEST(Placement, EstimatesWhatACallWouldDo) {
     EXPECT_GE(once[0], 1000);
     EXPECT_EQ(payoff("for t in 0..steps {" + step + "}"), (std::vector<double>{7 * once[0], 7, 3 * 8000}));
     EXPECT_GE(payoff("while a[0] < 0.0 {" + step + "}")[0], 1000 * once[0]);
-    EXPECT_GT(payoff("for t in 0..steps {" + step + "for k in 1..n { a[k] = a[k - 1] } }")[2], 7 * 8000);
+    EXPECT_GT(payoff("for t in 0..steps {" + step + "for k in 1..n { a[k] = sqrt(a[k - 1]) } }")[2],
+              7 * 8000);
+    // A scan's kernels do far more than the loop that they stand for.
+    EXPECT_LT(payoff("for k in 1..n { a[k] = a[k - 1] }")[0], 10 * 1000);
     EXPECT_EQ(payoff("a[0] = a[1]")[0], 0);
 }
 

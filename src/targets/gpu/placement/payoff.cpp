@@ -68,6 +68,7 @@ public:
     Estimator(const Program& program, const Function& function, std::vector<Name> callers)
         : program_(program),
           lengths_(function.body),
+          containers_(containers_of(function)),
           callers_(std::move(callers)),
           bytes_(parameter_bytes(function)) {
         callers_.push_back(function.name);
@@ -109,6 +110,7 @@ private:
         if (const auto* let = stmt.as<Let>()) lengths_.learn(*let);
         if (const auto* loop = stmt.as<Loop>()) return of(*loop, in_map);
         if (const auto* call = stmt.as<Call>()) return of(*call, in_map);
+        if (const auto* node = stmt.as<Library>(); node != nullptr && in_map) return of(*node);
         if (const auto* loop = stmt.as<While>()) return of(loop->body, in_map) * guessed_length;
         Amount most;
         for_each_block(stmt, [&](const Block& block) { most = larger(most, of(block, in_map)); });
@@ -120,6 +122,14 @@ private:
         const Expr count = lengths_.enter(loop, launches ? longest_ : guessed_length);
         const Amount all = of(loop.body, in_map || launches) * count;
         return launches ? all + Amount{real(0), real(1)} : all;
+    }
+
+    // About what sorting its first operand takes.
+    Amount of(const Library& node) {
+        constexpr int operations_per_element = 64;
+        if (node.containers.empty()) return {};
+        return Amount{real(operations_per_element)} *
+               lengths_.of(product(containers_.at(node.containers[0]).shape), longest_);
     }
 
     Amount of(const Call& call, bool in_map) {
@@ -145,6 +155,7 @@ private:
 
     const Program& program_;
     TypicalLengths lengths_;
+    std::unordered_map<Name, Container> containers_;
     std::vector<Name> callers_;
     Expr bytes_;
     int host_loops_ = 0;  // around this point
@@ -153,6 +164,11 @@ private:
 };
 
 }  // namespace
+
+Expr estimate_all_work(const Program& program) {
+    const Function& entry = program.functions[0];
+    return Estimator(program, entry, {}).of(entry.body, true).operations;
+}
 
 Stmt estimate_payoff(const Program& program) {
     const Function& entry = program.functions[0];

@@ -40,7 +40,9 @@ Program without_calls_of_entry(Program program) {
 Block with_serial_launches(const Block& block) {
     return rewrite(block, [](const Stmt& stmt) {
         const auto* loop = stmt.as<Loop>();
-        const auto may_launch = [](const Stmt& inner) { return is_launch(inner) || inner.as<Call>() != nullptr; };
+        const auto may_launch = [](const Stmt& inner) {
+            return is_launch(inner) || inner.as<Call>() != nullptr;
+        };
         if (loop == nullptr || !loop->is_map() || !has_statement(loop->body, may_launch)) return Block{stmt};
         Loop serial = *loop;
         serial.level = Level::Serial;
@@ -72,12 +74,28 @@ void open_entry(Function& entry, const Stmt& payoff) {
 
 }  // namespace
 
+Program note_work(const Program& program, const Target& target, PassContext& context) {
+    Program noted = without_calls_of_entry(program);
+    const Expr work = estimate_all_work(expand_library_nodes(target).run(noted, context));
+    const Expr none = number(Scalar::F64, 0);
+    Function& entry = noted.functions[0];
+    entry.body.insert(entry.body.begin(),
+                      Stmt({Library{Name("pays"), {work, none, none}}, entry.location, {}}));
+    return noted;
+}
+
 Program prepare_placement(const Program& program) {
     Program prepared = without_calls_of_entry(program);
-    const Stmt payoff = estimate_payoff(prepared);
+    const Stmt estimate = estimate_payoff(prepared);
+    Library payoff = *estimate.as<Library>();
     Function& entry = prepared.functions[0];
+    // The padding and bookkeeping of finished kernels save the host nothing.
+    if (const auto noted = std::ranges::find_if(entry.body, is_payoff); noted != entry.body.end()) {
+        payoff.arguments[0] = min(payoff.arguments[0], noted->as<Library>()->arguments[0]);
+        entry.body.erase(noted);
+    }
     entry.body = mark_overwrites(entry);
-    entry.body.insert(entry.body.begin(), payoff);
+    entry.body.insert(entry.body.begin(), estimate.with(payoff));
     return prepared;
 }
 

@@ -6,6 +6,8 @@
 
 namespace thalweg::gpu {
 
+// The f64 count of a call's operations, parallel or not.
+Expr estimate_all_work(const Program& program);
 // The node `pays` for a program whose maps have yet to become kernels.
 Stmt estimate_payoff(const Program& program);
 Block mark_overwrites(const Function& function);
