@@ -101,7 +101,11 @@ def prepare(options: argparse.Namespace, name: str, end: float) -> Row:
     row: Row = dict.fromkeys(options.contenders, OUT_OF_TIME)
     if time.monotonic() > end:
         return row
-    arguments = BENCHMARKS[name].inputs()
+    try:
+        arguments = BENCHMARKS[name].inputs()
+    except Exception as error:
+        print(f"{name}: {error!r}", flush=True)
+        return dict.fromkeys(row, "no inputs")
     Path(options.cache, f"{name}.inputs").write_bytes(pickle.dumps(arguments))
     for who in options.contenders:
         limit = min(end, time.monotonic() + options.limit)

@@ -51,7 +51,7 @@ DeviceArray layout_of(PyArrayObject* array, const std::string& vendor) {
             .type = *type,
             .shape = {PyArray_DIMS(array), PyArray_DIMS(array) + rank},
             .strides = {PyArray_STRIDES(array), PyArray_STRIDES(array) + rank},
-            .is_writable = PyArray_ISWRITEABLE(array)};
+            .is_writable = PyArray_ISWRITEABLE(array) != 0};
 }
 
 DeviceArray to_device(PyArrayObject* array, const std::string& vendor) {
