@@ -12,6 +12,8 @@
 //         check c(t)                  =>     for t in 0..stop { step(t) }
 //         step(t)                            for t in stop..n { check c(t); step(t) }
 //     }
+//
+// Asked to, it looks at all iterations at once, in a map that keeps the least.
 #include <algorithm>
 #include <ranges>
 
@@ -76,7 +78,8 @@ Exprs check_first(Site& site, const Exprs& /*arguments*/) {
     return {name_of(first)};
 }
 
-Exprs check_ahead(Site& site, const Exprs& /*arguments*/) {
+Exprs check_ahead(Site& site, const Exprs& arguments) {
+    const bool at_once = !arguments.empty() && constant_between(arguments[0], 0, 1, "the flag") == 1;
     const Stmt original = site.stmt();
     Loop loop = site.loop();
     const Effects effects = effects_of(original);
@@ -91,7 +94,7 @@ Exprs check_ahead(Site& site, const Exprs& /*arguments*/) {
     const Name label = site.names.fresh("search");
     Loop search = loop;
     const Block failure = b.collect([&] {
-        b.store(first_failure, loop.index);
+        b.emit(Tasklet{{first_failure}, {loop.index}, at_once ? combiner_of(Op::Min, Scalar::I64) : nullptr});
         b.emit(Exit{label});
     });
     search.body = checks_of(loop.body, [&](const Stmt& stmt) {
@@ -99,7 +102,11 @@ Exprs check_ahead(Site& site, const Exprs& /*arguments*/) {
         need(stmt.as<Branch>() != nullptr, "a loop inside it may raise an error");
         return stmt;
     });
-    const Stmt searching({search, original->location, label});
+    if (at_once) {
+        search.body = {Stmt({Sequence{search.body}, original->location, label})};
+        search.level = Level::Map;
+    }
+    const Stmt searching({search, original->location, at_once ? site.names.fresh("s") : label});
     need_known_before(searching, effects, site.around);
     b.append(site.copy({searching}));
 
@@ -107,7 +114,10 @@ Exprs check_ahead(Site& site, const Exprs& /*arguments*/) {
     Loop rest = *site.copy({original})[0].as<Loop>();
     rest.begin = loop.end = stop;
     loop.body = without_checks(loop.body);
-    b.append({original.with(loop), original.with(rest)});
+    b.append({original.with(loop)});
+    // Then nothing is prepared for a loop that seldom runs.
+    b.append(
+        {at_once ? original.with(Branch{lt(stop, rest.end), {original.with(rest)}}) : original.with(rest)});
     site.replace(b.finish());
     return {rest.index};
 }

@@ -75,7 +75,7 @@ const std::vector<Primitive>& primitives() {
         {"precompute", 2, 3, precompute},
         {"tabulate", 1, 1, tabulate},
 
-        {"check_ahead", 1, 1, check_ahead},
+        {"check_ahead", 1, 2, check_ahead},
         {"unroll_swaps", 1, 1, unroll_swaps},
         {"tile_in_time", 4, 4, tile_in_time},
         {"slide", 3, 4, slide},

@@ -204,11 +204,15 @@ Array repeat_each(Translator& translator, const Array& source, int axis, const A
     Builder& b = translator.b;
     const Expr filled = b.declare_register(Scalar::I64, "filled");
     b.store(filled, 0);
+    const Container ends = b.declare(Scalar::I64, counts.shape, {}, "ends");
     b.loop(0, counts.shape[0], [&](Expr i) {
-        const Expr begin = b.let(filled, "begin");
-        const Expr end = b.let(begin + counts({i}), "end");
-        b.loop(begin, end, [&](Expr k) { b.store(origins({k}), i); });
-        b.store(filled, end);
+        b.store(filled, filled + counts({i}));
+        b.store(ends({i}), filled);
+    });
+    // No count is negative, so the runs do not meet.
+    b.map(counts.shape[0], [&](Expr i) {
+        const Expr end = b.let(ends({i}), "end");
+        b.loop(b.let(end - counts({i}), "begin"), end, [&](Expr k) { b.store(origins({k}), i); });
     });
     return generate(translator, shape, {}, [&](Exprs at) {
         at[axis] = origins({at[axis]});

@@ -15,7 +15,8 @@ struct Plan {
     int small_block = 32;
     int block = 256;
     int large_block = 256;
-    int64_t shared_bytes = 32 << 10;  // that a block may declare
+    int64_t shared_bytes =
+        31 << 10;  // that a block may declare; drivers take some of the 32 KiB that all have
 
     // This many blocks of the usual size fill a large device.
     int64_t filling_blocks = 1024;

@@ -65,6 +65,29 @@ TEST(GpuMaps, ReducesWithoutAtomics) {
     check("map i in 0..n { map j in 0..m { if a[i, j] > 0.0 { x[j] max= c[i, j] } } }");
 }
 
+TEST(GpuMaps, ReducesTuplesWhosePartsHaveOtherSubscripts) {
+    const Program program = parse(
+        "combiner span(a: f64, b: f64)(c: f64, d: f64) { result min(a, c), max(b, d); identity inf, -inf }\n"
+        "function f(n: i64, m: i64, a: f64[n, m], low: f64[m], high: f64[2, m]) {"
+        "map i in 0..n { map j in 0..m { low[j], high[1, j] span= a[i, j], a[i, j] } } }");
+    const Program result = lowered(program, 0, false);
+    EXPECT_TRUE(says(to_text(result), "let pieces"));
+    EXPECT_TRUE(
+        agree(program, interpreted(result, {.detect_races = true}), {.scalars = {{"n", 70}, {"m", 2}}}));
+}
+
+TEST(GpuMaps, ChecksAheadOfALoopThatWritesAnArgument) {
+    const Program program =
+        parse(R"(function f(n: i64, top: i64, k: i64[n] readonly, x: f64[9] readonly, y: f64[n]) {
+        for i in 0..n {
+            let at = k[i]
+            check at < top else IndexError("index {}", at)
+            y[i] = x[at % 9] } })");
+    EXPECT_TRUE(offloads_right(program, {{{"n", 40}, {"top", 1000}}, {{"n", 40}, {"top", 3}}, {{"n", 0}}},
+                               {.count = 3}, {.on = {{"opencl", true}}, .optimise = true}));
+    EXPECT_TRUE(says(translate(program, device_options({}, true)).schedule, "check_ahead"));
+}
+
 TEST(GpuMaps, CountsInSharedBins) {
     EXPECT_TRUE(says(check("map i in 0..n { map j in 0..m { h[k[i, j] % 7] += 1 } }"), "shared i64[7]"));
     check("map i in 0..n { map j in 0..m { x[k[i, j] % m] += a[i, j] } }");

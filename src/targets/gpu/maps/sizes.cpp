@@ -12,10 +12,24 @@ namespace {
 constexpr int64_t guessed_row = 32;
 constexpr int64_t guessed_array = 1'000'000;
 
+// The steps of a counted loop are taken to share its largest array among them, a few times over.
+Expr first_guess(const Box& box, const Survey& survey) {
+    if (!box.axes.empty()) return guessed_row;
+    const auto* steps = box.root.as<Loop>();
+    if (steps == nullptr) return guessed_array;
+    Expr largest = 0;
+    std::unordered_set<Name> seen = box.effects.bound;
+    for (const Memlet& memlet : box.effects.memlets) {
+        if (seen.insert(memlet.container).second)
+            largest = max(largest, product(survey.aliases.container(memlet.container).shape));
+    }
+    return largest * 4 / max(trip_count(*steps), 1);
+}
+
 class Measurer {
 public:
     Measurer(const Box& box, const Survey& survey)
-        : survey_(survey), lengths_({box.root}), guess_(box.axes.empty() ? guessed_array : guessed_row) {
+        : survey_(survey), lengths_({box.root}), guess_(first_guess(box, survey)) {
         width(box);
     }
 
@@ -37,10 +51,10 @@ public:
 
 private:
     // How often the statement runs its blocks.
-    Expr runs_of(const Stmt& stmt, int64_t guess) {
+    Expr runs_of(const Stmt& stmt, Expr guess) {
         if (const auto* let = stmt.as<Let>()) lengths_.learn(*let);
         if (const auto* loop = stmt.as<Loop>()) return estimate(lengths_.enter(*loop, guess));
-        return estimate(stmt.as<While>() != nullptr ? guess : 1);
+        return estimate(stmt.as<While>() != nullptr ? guess : Expr(1));
     }
 
     Expr width(const Box& box) {
@@ -52,14 +66,14 @@ private:
         return total;
     }
 
-    Expr work(const Stmt& stmt, int64_t guess) {
+    Expr work(const Stmt& stmt, Expr guess) {
         const Expr runs = runs_of(stmt, guess);
         if (!has_loop({stmt})) return estimate(total_cost({stmt}));
         Expr plain = estimate(own_cost(stmt) + 1);
         Expr looped;
         for_each_block(stmt, [&](const Block& block) {
             for (const Stmt& inner : block) {
-                const Expr part = work(inner, is_parallel(stmt) ? guessed_row : guess);
+                const Expr part = work(inner, is_parallel(stmt) ? Expr(guessed_row) : guess);
                 Expr& sum = part.is(ExprKind::Constant) ? plain : looped;
                 sum = sum ? sum + part : part;
             }
@@ -69,7 +83,7 @@ private:
 
     const Survey& survey_;
     TypicalLengths lengths_;
-    int64_t guess_;
+    Expr guess_;
 };
 
 }  // namespace

@@ -40,7 +40,8 @@ bool can_wait(const Stmt& update, const Effects& effects, Surroundings& around) 
     return std::ranges::all_of(effects.memlets, [&](const Memlet& mine) {
         if (mine.stmt != update || mine.access != Access::Update) return true;
         return std::ranges::all_of(effects.memlets, [&](const Memlet& other) {
-            return conflict({mine, effects.locals}, {other, effects.locals}, around) == Conflict::None;
+            return (other.stmt == update && other.access == Access::Update) ||
+                   conflict({mine, effects.locals}, {other, effects.locals}, around) == Conflict::None;
         });
     });
 }

@@ -19,6 +19,20 @@ schedule::Strategy first_of(const std::vector<schedule::Strategy>& choices) {
     };
 }
 
+// A loop that writes an argument cannot be a map while it may fail part of the way through.
+void check_before_mapping(schedule::Draft& draft) {
+    const Loop* const loop = serial_loop(draft.stmt());
+    if (loop == nullptr || !has<Check>(loop->body)) return;
+    const Expr index = loop->index;
+    const Location location = draft.stmt()->location;
+    const bool is_mapped = draft.attempt("", [&] {
+        const Expr rest = draft.apply("check_ahead", {index, 1})[0];
+        draft.apply("map", {index});
+        draft.settle(rest);
+    });
+    if (is_mapped) draft.remark(location, "its checks are made first, so that it can run in parallel");
+}
+
 }  // namespace
 
 const Loop* serial_loop(const Stmt& stmt) {
@@ -52,6 +66,7 @@ std::vector<schedule::Strategy> strategies(const Machine& machine, const Plan& p
         shared(cpu::peel_last_row),
 
         // Ways to find maps, those with the fewest launches first
+        check_before_mapping,
         own(bring_maps_out),
         own(part_serial_nests),
         first_of({own(run_by_columns), shared(cpu::cut_around_pivots), own(run_wavefronts)}),
