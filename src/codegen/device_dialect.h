@@ -36,6 +36,8 @@ struct DeviceDialect {
     std::string thread;                            // and of this thread in its block
     std::string barrier;                           // a statement, which also fences main and shared memory
     std::string before_barriers;                   // precedes `kernel` if it has_barrier()
+    // If set, each Block loop of a kernel with barriers becomes a function, whose type this precedes.
+    std::string step;
 
     // What precedes the type of a pointer into each memory, and of an array in shared memory.
     std::string main_pointer;

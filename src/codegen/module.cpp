@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
 
 #include "codegen/barriers.h"
@@ -16,6 +17,14 @@ namespace {
 
 using fmt::format;
 
+std::string qualifiers_of(const Prelude& prelude, const ArrayParameter& array) {
+    return prelude.dialect.device->main_pointer + (array.writable ? "" : "const ");
+}
+
+std::string pointer_type(Prelude& prelude, const ArrayParameter& array) {
+    return qualifiers_of(prelude, array) + prelude.element_type(array.container.type.scalar) + "*";
+}
+
 // The parameters of a kernel, the lines that unpack them, and what the host passes for them.
 class Signature {
 public:
@@ -27,8 +36,8 @@ public:
     int bytes = 8;
 
     void add(const ArrayParameter& array, const std::string& identifier) {
-        const std::string qualifiers = device_.main_pointer + (array.writable ? "" : "const ");
-        const std::string pointer = qualifiers + prelude_.element_type(array.container.type.scalar) + "*";
+        const std::string qualifiers = qualifiers_of(prelude_, array);
+        const std::string pointer = pointer_type(prelude_, array);
         const std::string unaliased = array.alias_group < 0 ? " " + prelude_.dialect.unaliased : "";
         launch.arrays.push_back(array.container.name);
         bytes += device_.takes_offsets ? 16 : 8;
@@ -111,6 +120,7 @@ Module::Module(const Dialect& dialect, const Dispatchers& dispatchers, bool fast
     : device_(*dialect.device), fastmath_(fastmath), unit_{dispatchers, Prelude(dialect)} {
     for (const Scalar type : {Scalar::I64, Scalar::U32, Scalar::U64, Scalar::F32, Scalar::F64})
         unit_.prelude.type(type);
+    unit_.module = this;
 }
 
 bool Module::takes(const Stmt& stmt) const {
@@ -125,10 +135,13 @@ Launch Module::add(const Stmt& kernel, const Function& host, const Aliases& alia
 
     Identifiers& identifiers = unit_.identifiers = {};
     Writer outside(unit_.prelude, identifiers);
-    const auto offer = [&](Name name) { outside.declare("", identifiers.of(name)); };
-    for (const Expr number : {kernel_block(), kernel_thread()}) offer(number->name);
-    for (const ArrayParameter& array : function.arrays) offer(array.container.name);
-    for (const Expr scalar : scalars) offer(scalar->name);
+    for (const ArrayParameter& array : function.arrays)
+        outside.declare(pointer_type(unit_.prelude, array), identifiers.of(array.container.name));
+    for (const Exprs& group : {scalars, Exprs{kernel_block(), kernel_thread()}}) {
+        for (const Expr scalar : group)
+            outside.declare(unit_.prelude.type(scalar.type()), identifiers.of(scalar->name));
+    }
+    has_steps_ = !device_.step.empty() && threads > 1 && has_barrier(function.body);
     const Writer body = print_kernel(unit_, function, outside);
 
     Signature signature(unit_);
@@ -156,6 +169,24 @@ Launch Module::add(const Stmt& kernel, const Function& host, const Aliases& alia
     }
     signature.launch.kernel = entry->second;
     return signature.launch;
+}
+
+bool Module::is_step(const Stmt& stmt) const {
+    return has_steps_ && stmt->label == step_label();
+}
+
+std::string Module::add_step(const Writer& body) {
+    std::vector<std::string> arguments;
+    for (const auto& [identifier, type] : body.captures()) arguments.push_back(identifier);
+    // An order that does not depend on the names lets kernels be recognised as the same.
+    std::ranges::sort(arguments, {}, [&](const std::string& identifier) { return body.text().find(identifier); });
+    const std::string parameters = list(static_cast<int>(arguments.size()), [&](int i) {
+        return body.captures().at(arguments[i]) + " " + arguments[i];
+    });
+    const std::string rest = format("({}) {{\n{}}}\n", arguments.empty() ? "void" : parameters, body.text());
+    const auto [entry, is_new] = steps_.try_emplace(without_names(rest, unit_.identifiers), steps_.size());
+    if (is_new) unit_.definitions += format("\n{}void step{}{}", device_.step, entry->second, rest);
+    return format("step{}({});", entry->second, fmt::join(arguments, ", "));
 }
 
 std::string Module::source() const {

@@ -25,11 +25,17 @@ struct Launch {
 class Module {
 public:
     Module(const Dialect& dialect, const Dispatchers& dispatchers, bool fastmath);
+    Module(const Module&) = delete;
+    Module& operator=(const Module&) = delete;
 
     // Whether the statement is a kernel.
     bool takes(const Stmt& stmt) const;
     // Kernels that differ only in their names are printed once.
     Launch add(const Stmt& kernel, const Function& host, const Aliases& aliases, NameSource& names);
+    // Whether the statement, of the kernel that is being added, becomes a function of its own.
+    bool is_step(const Stmt& stmt) const;
+    // Defines that function, and returns the statement that calls it.
+    std::string add_step(const Writer& body);
 
     std::string source() const;
     // The host's C for the thalweg_module.
@@ -40,6 +46,8 @@ private:
     const DeviceDialect& device_;
     bool fastmath_;
     Unit unit_;
+    bool has_steps_ = false;
+    std::map<std::string, size_t> steps_;
     std::vector<int> threads_;             // of each kernel
     std::map<std::string, size_t> known_;  // each kernel's number, by its text without its names
 };

@@ -116,7 +116,7 @@ private:
         require(loop.begin == Expr(0) && loop.end == Expr(threads_) && loop.step == 1,
                 "the Block loops of a kernel differ in length");
         const Block body = substitute(loop.body, {{loop.index, kernel_thread()}});
-        return Stmt({Sequence{convert(body, true)}, stmt->location});
+        return Stmt({Sequence{convert(body, true)}, stmt->location, step_label()});
     }
 
     // A loop with a step counts its iterations, because the last step might wrap around.
@@ -280,6 +280,11 @@ Expr kernel_block() {
 
 Expr kernel_thread() {
     return variable(Name("thread()"));
+}
+
+Name step_label() {
+    static const Name label("step()");
+    return label;
 }
 
 Function outline(const Stmt& kernel, int threads, const Function& host, const Aliases& aliases,

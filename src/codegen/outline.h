@@ -9,6 +9,8 @@ namespace thalweg::codegen {
 // The i64 variables that number the block and the thread.
 Expr kernel_block();
 Expr kernel_thread();
+// The label of the Sequence that a Block loop becomes.
+Name step_label();
 
 // In the result:
 //  - the scalars, the results and the arrays are the host's variables, registers and memory that the kernel

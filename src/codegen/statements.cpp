@@ -539,7 +539,20 @@ private:
         out().close();
     }
 
+    void call_step(const Block& body) {
+        Frame* const outer = frame_;
+        Frame inner{Writer(unit_.prelude, unit_.identifiers, &out())};
+        frame_ = &inner;
+        block(body);
+        frame_ = outer;
+        out().line(unit_.module->add_step(inner.out));
+    }
+
     void print(const Sequence& sequence) {
+        if (unit_.module != nullptr && unit_.module->is_step(*stmt_)) {
+            call_step(sequence.body);
+            return;
+        }
         out().open("");
         labelled_body(sequence.body);
     }

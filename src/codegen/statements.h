@@ -29,7 +29,7 @@ struct Unit {
     int tasks = 0;
     std::vector<Task> outlined;
     bool has_globals = false;  // of a dispatcher, which may be defined only once
-    Module* module = nullptr;  // of a host that offloads
+    Module* module = nullptr;  // of a host that offloads, and of its kernels
 };
 
 // Adds to unit.definitions and unit.outlined, and returns the function's head. It takes the runtime, the

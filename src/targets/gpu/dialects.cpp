@@ -117,6 +117,9 @@ DeviceDialect opencl(Dialect& c) {
         .barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
         // PoCL 3.1 may turn a kernel with barriers into wrong loops over its threads once it is optimised.
         .before_barriers = "#ifdef POCL_DEVICE_ADDRESS_BITS\n__attribute__((optnone))\n#endif\n",
+        // It also takes some loops in which threads part ways for uniform, so it must not see those.
+        // In a static function the address of a shared array would be folded, to one that all blocks have.
+        .step = "#ifdef POCL_DEVICE_ADDRESS_BITS\n__attribute__((noinline))\n#endif\n",
         .main_pointer = "__global ",
         .shared_pointer = "__local ",
         .shared_array = "__local ",
