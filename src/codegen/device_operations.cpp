@@ -40,7 +40,8 @@ std::string wrapping(Prelude& prelude, Expr expr, const Texts& x) {
     const std::string start = format("(({})", prelude.type(type));
     const auto unwrapped = [&](size_t i) {
         const Expr operand = expr.operand(i);
-        const bool is_chained = (operand.is(Op::Add) || operand.is(Op::Sub) || operand.is(Op::Mul)) && is_signed(type) && x[i].starts_with(start);
+        const bool is_chained = (operand.is(Op::Add) || operand.is(Op::Sub) || operand.is(Op::Mul)) &&
+                                is_signed(type) && x[i].starts_with(start);
         return is_chained ? x[i].substr(start.size(), x[i].size() - start.size() - 1) : "";
     };
     const std::string left = unwrapped(0);

@@ -179,7 +179,8 @@ std::string Module::add_step(const Writer& body) {
     std::vector<std::string> arguments;
     for (const auto& [identifier, type] : body.captures()) arguments.push_back(identifier);
     // An order that does not depend on the names lets kernels be recognised as the same.
-    std::ranges::sort(arguments, {}, [&](const std::string& identifier) { return body.text().find(identifier); });
+    std::ranges::sort(arguments, {},
+                      [&](const std::string& identifier) { return body.text().find(identifier); });
     const std::string parameters = list(static_cast<int>(arguments.size()), [&](int i) {
         return body.captures().at(arguments[i]) + " " + arguments[i];
     });

@@ -103,7 +103,8 @@ private:
         bool is_own = true;
         for (const Expr target : stmt.as<Tasklet>()->targets) {
             const bool is_register = aliases_.container(target->name).space == Space::Register;
-            require(threads_ == 1 || divided || is_register, "a kernel writes memory outside its Block loops");
+            require(threads_ == 1 || divided || is_register,
+                    "a kernel writes memory outside its Block loops");
             require(threads_ == 1 || !divided || !uniform_.contains(target->name),
                     "a Block loop writes a register that all its threads have");
             is_own = is_own && (is_register || stack_.contains(target->name));
@@ -268,7 +269,7 @@ private:
     Block shared_;
     std::unordered_map<Name, int64_t> stack_;  // how many elements of its root a thread has
     std::unordered_map<Name, Expr> rows_;      // the stride of the threads' axis, where that was dropped
-    std::unordered_set<Name> uniform_;  // registers from outside the Block loops
+    std::unordered_set<Name> uniform_;         // registers from outside the Block loops
     std::unordered_set<Name> seen_;
 };
 

@@ -7,7 +7,8 @@ namespace thalweg::harness {
 namespace {
 
 // Each update goes to three neighbouring bins, in main memory directly and by way of shared memory.
-Program histograms(const std::string& type, const std::vector<std::string>& updates, const std::string& prefix = "") {
+Program histograms(const std::string& type, const std::vector<std::string>& updates,
+                   const std::string& prefix = "") {
     std::string steps;
     for (size_t i = 0; i < updates.size(); i++) {
         steps += fmt::format(R"(
@@ -19,9 +20,10 @@ Program histograms(const std::string& type, const std::vector<std::string>& upda
     }
     std::string bins;
     for (size_t i = 0; i < updates.size(); i++) bins += fmt::format(", h{}: {}[3]", i, type);
-    return parse(fmt::format("{0} function f(n: i64, k: i64[n, 8] readonly, a: {1}[n, 8] readonly{2}) {{"
-                             "kernel: map(grid) g in 0..n {{ {3} }} }}",
-                             prefix, type, bins, steps));
+    return parse(
+        fmt::format("{0} function f(n: i64, k: i64[n, 8] readonly, a: {1}[n, 8] readonly{2}) {{"
+                    "kernel: map(grid) g in 0..n {{ {3} }} }}",
+                    prefix, type, bins, steps));
 }
 
 void expect_right(const Program& program, Values values, bool builds, int blocks = 9) {
@@ -34,7 +36,8 @@ void expect_right(const Program& program, Values values, bool builds, int blocks
 TEST(GpuAtomics, CombineIntegersAndBools) {
     for (const std::string type : {"i8", "u16", "i32", "u32", "i64", "u64"}) {
         SCOPED_TRACE(type);
-        expect_right(histograms(type, {"+=", "*=", "min=", "max=", "&=", "|=", "^="}), Values::Rough, type != "u16");
+        expect_right(histograms(type, {"+=", "*=", "min=", "max=", "&=", "|=", "^="}), Values::Rough,
+                     type != "u16");
     }
     expect_right(histograms("bool", {"&=", "|=", "^="}), Values::Exact, false);
 }
@@ -45,7 +48,8 @@ TEST(GpuAtomics, SumFloatsAndComplexNumbers) {
         expect_right(histograms(real, {"+="}), Values::Exact, true);
         const std::string sum = fmt::format(
             "combiner sum(x: {0})(y: {0}) {{ result complex(real(x) + real(y), imag(x) + imag(y)); "
-            "identity complex({1}(-0.0), {1}(-0.0)) }}\n", complex, real);
+            "identity complex({1}(-0.0), {1}(-0.0)) }}\n",
+            complex, real);
         expect_right(histograms(complex, {"sum="}, sum), Values::Exact, false);
     }
 }
@@ -79,16 +83,22 @@ TEST(GpuAtomics, KeepSubnormalSums) {
 }
 
 TEST(GpuAtomics, TakeAnyCombiner) {
-    expect_right(histograms("u8", {"saturating="},
-                            "combiner saturating(x: u8)(y: u8) { result u8(min(i32(x) + i32(y), 255)); identity u8(0) }\n"),
-                 Values::Rough, false, 1);
-    expect_right(histograms("f16", {"larger="},
-                            "combiner larger(x: f16)(y: f16) { result select(f32(x) < f32(y), y, x); identity f16(-inf) }\n"),
-                 Values::Exact, true);
-    expect_right(histograms("c64", {"corner="},
-                            "combiner corner(x: c64)(y: c64) { result complex(max(real(x), real(y)), min(imag(x), imag(y)));"
-                            "identity complex(f32(-inf), f32(inf)) }\n"),
-                 Values::Exact, true);
+    expect_right(
+        histograms(
+            "u8", {"saturating="},
+            "combiner saturating(x: u8)(y: u8) { result u8(min(i32(x) + i32(y), 255)); identity u8(0) }\n"),
+        Values::Rough, false, 1);
+    expect_right(
+        histograms(
+            "f16", {"larger="},
+            "combiner larger(x: f16)(y: f16) { result select(f32(x) < f32(y), y, x); identity f16(-inf) }\n"),
+        Values::Exact, true);
+    expect_right(
+        histograms(
+            "c64", {"corner="},
+            "combiner corner(x: c64)(y: c64) { result complex(max(real(x), real(y)), min(imag(x), imag(y)));"
+            "identity complex(f32(-inf), f32(inf)) }\n"),
+        Values::Exact, true);
 }
 
 }  // namespace

@@ -32,7 +32,8 @@ private:
     }
 
     std::string condition() {
-        const std::string value = dice_.percent(50) ? element(dice_.between(0, 2), "3") : dice_.pick({"g", "m"});
+        const std::string value =
+            dice_.percent(50) ? element(dice_.between(0, 2), "3") : dice_.pick({"g", "m"});
         return fmt::format("({} & {}) == 0", value, dice_.pick({1, 2}));
     }
 
@@ -40,7 +41,8 @@ private:
         const std::string t = fresh("t");
         const int from = dice_.between(0, 2);
         const std::string value = element(from, fmt::format("({} + {}) % 40", t, dice_.between(0, 39)));
-        const std::string target = element((from + dice_.between(1, 2)) % 3, dice_.percent(50) ? t : "39 - " + t);
+        const std::string target =
+            element((from + dice_.between(1, 2)) % 3, dice_.percent(50) ? t : "39 - " + t);
         std::string work = dice_.percent(30) ? fmt::format("own[{0}] = own[{0}] * 3 + {1}", t, value)
                                              : fmt::format("{} = {} * 5 + own[{}]", target, value, t);
         if (dice_.percent(25)) work = fmt::format("for {} in 0..{} % 3 {{ {} }}", fresh("j"), t, work);
@@ -89,9 +91,11 @@ private:
 TEST(GpuBarriers, OrderRandomExchanges) {
     for (const uint64_t seed : seeds(is_under_oclgrind() ? 24 : 8)) {
         const Program program = RandomKernel(seed).program();
-        EXPECT_TRUE(offloads_right(program, {{{"n", 4}, {"m", 3}}, {{"n", 4}, {"m", 2}}, {{"n", 2}, {"m", 0}}},
+        EXPECT_TRUE(offloads_right(program,
+                                   {{{"n", 4}, {"m", 3}}, {{"n", 4}, {"m", 2}}, {{"n", 2}, {"m", 0}}},
                                    {.count = 1}, usual_plans()))
-            << "seed " << seed << "\n" << to_brief_text(program);
+            << "seed " << seed << "\n"
+            << to_brief_text(program);
     }
 }
 

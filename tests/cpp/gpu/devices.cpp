@@ -32,8 +32,9 @@ AssertionResult runs_right(const Program& program, const std::vector<Scalars>& s
             if (trials.may_decline && actual.status == THALWEG_DECLINED) continue;
             const std::string problem = difference(expected, actual, trials.tolerance);
             if (problem.empty()) continue;
-            return AssertionFailure() << problem << (candidate == &lowered ? "\nlowered and interpreted" : "\nrun")
-                                      << ", on " << describe(program, inputs);
+            return AssertionFailure()
+                   << problem << (candidate == &lowered ? "\nlowered and interpreted" : "\nrun") << ", on "
+                   << describe(program, inputs);
         }
     }
     return AssertionSuccess();
@@ -44,12 +45,16 @@ void build_hip(const std::string& source) {
     const toolchain::TemporaryFolder folder;
     toolchain::write_file(folder.path("kernels.hip"), source);
     std::vector<std::string> words = toolchain::find_compiler(
-        "clang-22 -x hip --offload-arch=gfx90a --offload-device-only --no-gpu-bundle-output -nogpuinc -nogpulib -O2 -w -c").words;
+                                         "clang-22 -x hip --offload-arch=gfx90a --offload-device-only "
+                                         "--no-gpu-bundle-output -nogpuinc -nogpulib -O2 -w -c")
+                                         .words;
     const std::string libraries =
         toolchain::environment("THALWEG_TEST_ROCM_BITCODE", "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode");
-    for (const char* name : {"ocml", "oclc_daz_opt_off", "oclc_unsafe_math_off", "oclc_finite_only_off",
-                             "oclc_correctly_rounded_sqrt_on", "oclc_isa_version_90a", "oclc_wavefrontsize64_on"})
-        words.insert(words.end(), {"-Xclang", "-mlink-builtin-bitcode", "-Xclang", libraries + "/" + name + ".bc"});
+    for (const char* name :
+         {"ocml", "oclc_daz_opt_off", "oclc_unsafe_math_off", "oclc_finite_only_off",
+          "oclc_correctly_rounded_sqrt_on", "oclc_isa_version_90a", "oclc_wavefrontsize64_on"})
+        words.insert(words.end(),
+                     {"-Xclang", "-mlink-builtin-bitcode", "-Xclang", libraries + "/" + name + ".bc"});
     words.push_back(folder.path("kernels.hip"));
     toolchain::make(folder.path("kernels.o"), words);
 }
@@ -106,8 +111,8 @@ Offloading usual_plans() {
     return how;
 }
 
-AssertionResult offloads_right(const Program& program, const std::vector<Scalars>& sizes, const Trials& trials,
-                               const Offloading& how) {
+AssertionResult offloads_right(const Program& program, const std::vector<Scalars>& sizes,
+                               const Trials& trials, const Offloading& how) {
     for (const Device& device : how.on) {
         const size_t blocks = runtime::live_blocks();
         const device::Counts before = device::counts();
@@ -131,7 +136,9 @@ AssertionResult builds_for_gpus(const Program& program, bool optimise, bool in_r
             if (log.find("bytes spill stores") == std::string::npos)
                 return AssertionFailure() << "ptxas reported on no kernel:\n" << log;
             if (in_registers && std::regex_search(log, std::regex("[1-9][0-9]* bytes (spill|stack frame)")))
-                return AssertionFailure() << "a kernel's data leaves the registers of " << architecture << ":\n" << log;
+                return AssertionFailure()
+                       << "a kernel's data leaves the registers of " << architecture << ":\n"
+                       << log;
         }
         build_hip(translate(program, device_options({"rocm"}, optimise)).device_source);
     } catch (const std::runtime_error& error) {

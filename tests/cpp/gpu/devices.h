@@ -1,6 +1,7 @@
 // The devices that offloaded code is tested on, and the vendors' compilers that it is put through.
 //
-//     EXPECT_TRUE(offloads_right(parse("function f(n: i64, a: f64[n]) { ... }"), {{{"n", 5}}, {{"n", 300}}}));
+//     EXPECT_TRUE(offloads_right(parse("function f(n: i64, a: f64[n]) { ... }"), {{{"n", 5}}, {{"n",
+//     300}}}));
 //
 // A program may hold finished kernels, written as `kernel: map(grid) ...`.
 #pragma once
@@ -24,7 +25,8 @@ std::ostream& operator<<(std::ostream& out, const Device& device);
 
 // Small blocks and thresholds, so that small inputs reach every version of a nest.
 gpu::Plan tiny_plan(const std::string& vendor);
-// OpenCL and CUDA, each with both plans; CUDA is simulated unless there is a GPU. Under Oclgrind, OpenCL alone.
+// OpenCL and CUDA, each with both plans; CUDA is simulated unless there is a GPU. Under Oclgrind, OpenCL
+// alone.
 const std::vector<Device>& devices();
 bool is_under_oclgrind();
 

@@ -42,7 +42,8 @@ TEST(GpuDriver, TakesArraysThatAreOnTheDevice) {
     Residents residents{{{scratch.data(), sizeof scratch, memory}}};
     thalweg_error error{};
 
-    ASSERT_EQ(compile(doubling(), {.target = "opencl"})->run_resident(cells.data(), error, residents), THALWEG_DONE);
+    ASSERT_EQ(compile(doubling(), {.target = "opencl"})->run_resident(cells.data(), error, residents),
+              THALWEG_DONE);
     device::download("opencl", values.data(), *memory, 0, sizeof values);
     EXPECT_EQ(values, (std::array<double, 3>{2, 4, 6}));
 
@@ -55,7 +56,8 @@ TEST(GpuDriver, ADispatcherFailsAtItsStatementsLine) {
     target.name = "opencl-failing";
     target.lowering = [](const Target& /*self*/, const Machine& /*machine*/) { return std::vector<Pass>(); };
     target.dispatchers[Name("nonzero")] = [](const codegen::Site& /*site*/) {
-        return codegen::Dispatch{.code = R"(error->kind = "DeviceError", error->message = "no";)", .fails = "1"};
+        return codegen::Dispatch{.code = R"(error->kind = "DeviceError", error->message = "no";)",
+                                 .fails = "1"};
     };
     register_target(target);
     const Program program = parse(R"(function f(mask: bool[1]) {
@@ -63,9 +65,10 @@ TEST(GpuDriver, ADispatcherFailsAtItsStatementsLine) {
         library nonzero(mask, found) @"user.py":7
     })");
     const size_t blocks = runtime::live_blocks();
-    const Outcome outcome =
-        run(program, offloaded(program, {.target = target.name, .optimise = false}), seeded_inputs(program, 1));
-    EXPECT_EQ(outcome.error + " " + outcome.message + " " + to_string(outcome.location), "DeviceError no user.py:7");
+    const Outcome outcome = run(program, offloaded(program, {.target = target.name, .optimise = false}),
+                                seeded_inputs(program, 1));
+    EXPECT_EQ(outcome.error + " " + outcome.message + " " + to_string(outcome.location),
+              "DeviceError no user.py:7");
     EXPECT_EQ(runtime::live_blocks(), blocks);
 }
 

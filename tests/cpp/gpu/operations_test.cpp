@@ -41,7 +41,8 @@ TEST(GpuOperations, SignedIntegersWrap) {
             out[i, 3], out[i, 4], out[i, 5] = abs(a[i]) < 0, -b[i] == b[i], i32(c[i] * c[i]) < 0
         }
     })");
-    EXPECT_TRUE(offloads_right(program, {{{"n", 300}}}, {.count = 1, .values = Values::Rough}, usual_plans()));
+    EXPECT_TRUE(
+        offloads_right(program, {{{"n", 300}}}, {.count = 1, .values = Values::Rough}, usual_plans()));
 }
 
 // Within `ulps` of `scale`. The sign of a zero or an infinity counts unless `signless`.
@@ -50,7 +51,8 @@ bool is_close(double expected, double actual, double scale, double ulps, Scalar 
     if (expected == 0 && actual == 0) return signless || std::signbit(expected) == std::signbit(actual);
     if (std::isinf(expected)) return signless ? std::isinf(actual) : expected == actual;
     const bool single = real_part(type) == Scalar::F32;
-    const double ulp = std::max(std::abs(scale) * (single ? 0x1p-23 : 0x1p-52), single ? 0x1p-149 : 0x1p-1074);
+    const double ulp =
+        std::max(std::abs(scale) * (single ? 0x1p-23 : 0x1p-52), single ? 0x1p-149 : 0x1p-1074);
     return std::abs(expected - actual) <= ulps * ulp;
 }
 
@@ -70,24 +72,28 @@ Constant element(const Inputs& memory, size_t array, size_t position) {
 }
 
 // The first few results from the array `first` on that are not close, or "".
-std::string strays(const Inputs& expected, const Inputs& actual, size_t first, double ulps, bool by_magnitude) {
+std::string strays(const Inputs& expected, const Inputs& actual, size_t first, double ulps,
+                   bool by_magnitude) {
     std::string text;
     for (size_t array = first; array < expected.arrays.size(); array++) {
         for (int64_t i = 0, found = 0; i < expected.arrays[array].shape[0] && found < 4; i++) {
             const Constant wanted = element(expected, array, i);
             const double magnitude = std::hypot(wanted.real, wanted.imag);
-            if (is_close(wanted, element(actual, array, i), ulps, by_magnitude && std::isfinite(magnitude) ? magnitude : 0))
+            if (is_close(wanted, element(actual, array, i), ulps,
+                         by_magnitude && std::isfinite(magnitude) ? magnitude : 0))
                 continue;
             found++;
             text += fmt::format("{} of {} and {} is {}, not {}\n", expected.arrays[array].name.text(),
-                                to_text(constant(element(expected, 0, i))), to_text(constant(element(expected, 1, i))),
+                                to_text(constant(element(expected, 0, i))),
+                                to_text(constant(element(expected, 1, i))),
                                 to_text(constant(element(actual, array, i))), to_text(constant(wanted)));
         }
     }
     return text;
 }
 
-void expect_close(const Program& program, const Inputs& inputs, size_t first, double ulps, bool by_magnitude = false) {
+void expect_close(const Program& program, const Inputs& inputs, size_t first, double ulps,
+                  bool by_magnitude = false) {
     const Outcome expected = run(program, interpreted(program), inputs);
     for (const Device& device : usual_plans().on) {
         const Outcome actual = run(program, offloaded(program, device_options(device)), inputs);
@@ -130,17 +136,19 @@ Program complex_program(const char* type, const std::vector<std::string>& functi
         parameters += fmt::format(", {}s: {}[n]", function, type);
         body += fmt::format("{0}s[i] = {0}(a[i]{1})\n", function, function == "pow" ? ", b[i]" : "");
     }
-    return parse(fmt::format("function f(n: i64, a: {0}[n], b: {0}[n]{1}) {{ map i in 0..n {{ {2} }} }}", type,
-                             parameters, body));
+    return parse(fmt::format("function f(n: i64, a: {0}[n], b: {0}[n]{1}) {{ map i in 0..n {{ {2} }} }}",
+                             type, parameters, body));
 }
 
 TEST(GpuOperations, ComplexFunctionsAreCloseInEachPart) {
     for (const char* type : {"c128", "c64"}) {
-        const Program program = complex_program(type, {"sqrt", "exp", "log", "log10", "sin", "cos", "tan", "asin", "acos",
-                                                       "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"});
-        expect_close(program,
-                     complex_inputs(program, {0, 1e-310, 1e-160, 1e-20, 1e-8, 0.1, 0.6, 0.8, 0.999999, 1, 1.000001, 1.5707963,
-                                              3, 25, 400, 710.2, 1440, 1e10, 1e25, 1e200, 1.7e308, INFINITY}),
+        const Program program =
+            complex_program(type, {"sqrt", "exp", "log", "log10", "sin", "cos", "tan", "asin", "acos", "atan",
+                                   "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"});
+        expect_close(program, complex_inputs(program, {0,    1e-310, 1e-160,   1e-20,   1e-8,     0.1,
+                                                       0.6,  0.8,    0.999999, 1,       1.000001, 1.5707963,
+                                                       3,    25,     400,      710.2,   1440,     1e10,
+                                                       1e25, 1e200,  1.7e308,  INFINITY}),
                      2, 4);
         if (type == std::string("c128")) {
             EXPECT_TRUE(builds_for_gpus(program, false, false));

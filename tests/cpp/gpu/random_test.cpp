@@ -13,7 +13,8 @@ TEST(GpuRandomPrograms, AgreeWithTheInterpreter) {
                                          {{"n", 37}, {"m", 3}, {"k", 2}},
                                          {{"n", 3}, {"m", 35}, {"k", 4}},
                                          {{"n", 5}, {"m", 2}, {"k", 19}}};
-        const Offloading how{.on = {devices()[seed / 2 % devices().size()]}, .optimise = seed % 3 != 0, .launches = false};
+        const Offloading how{
+            .on = {devices()[seed / 2 % devices().size()]}, .optimise = seed % 3 != 0, .launches = false};
         SCOPED_TRACE("seed " + std::to_string(seed));
         EXPECT_NO_THROW(EXPECT_TRUE(offloads_right(random_program(seed), sizes, trials, how)));
     }
@@ -21,7 +22,8 @@ TEST(GpuRandomPrograms, AgreeWithTheInterpreter) {
 }
 
 TEST(GpuRandomPrograms, BuildForEveryVendor) {
-    for (const uint64_t seed : seeds(2)) EXPECT_TRUE(builds_for_gpus(random_program(seed), true, false)) << "seed " << seed;
+    for (const uint64_t seed : seeds(2))
+        EXPECT_TRUE(builds_for_gpus(random_program(seed), true, false)) << "seed " << seed;
 }
 
 }  // namespace

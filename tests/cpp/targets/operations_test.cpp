@@ -19,7 +19,8 @@ void exercise(bool vectors, bool elementary) {
                 const Program program = operations.program(Level::Serial);
                 const Inputs inputs = operations.inputs(program);
                 EXPECT_EQ(difference(run(program, interpreted(program), inputs),
-                                     run(program, native(program, platform), inputs), elementary ? 4 : 0), "")
+                                     run(program, native(program, platform), inputs), elementary ? 4 : 0),
+                          "")
                     << to_string(Type(type, lanes)) << ", " << platform;
             }
         }

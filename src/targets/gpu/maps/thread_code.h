@@ -41,7 +41,6 @@ private:
     void declare(const Stmt& stmt, Container container);
     void update(const Stmt& original, Exprs targets, const Exprs& values);
     std::vector<Exprs> gather(const std::vector<Reduction>& reductions, const Builder::Body& body);
-
 };
 
 }  // namespace thalweg::gpu
