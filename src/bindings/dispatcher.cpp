@@ -72,7 +72,7 @@ Dispatcher::Dispatcher(nb::object function, Settings settings)
 
 nb::object Dispatcher::call(nb::handle self, PyObject* arguments, PyObject* keywords) {
     if (vendor_.empty()) {
-        Request request{self, arguments, keywords, nullptr, {arguments, keywords, nullptr}};
+        Request request(self, arguments, keywords, nullptr);
         return dispatch(request);
     }
     if (!has_found_device_) {
@@ -81,7 +81,7 @@ nb::object Dispatcher::call(nb::handle self, PyObject* arguments, PyObject* keyw
     }
     has_found_device_ = true;
     DeviceCall devices(vendor_);
-    Request request{self, arguments, keywords, &devices, {arguments, keywords, &devices}};
+    Request request(self, arguments, keywords, &devices);
     return dispatch(request);
 }
 

@@ -32,6 +32,14 @@ private:
         DeviceCall* devices;  // null unless the target has a device
         Description description;
 
+        // GCC would clear the description's whole buffer if this were an aggregate.
+        Request(nb::handle callee, PyObject* positional, PyObject* named, DeviceCall* device_call)
+            : self(callee),
+              arguments(positional),
+              keywords(named),
+              devices(device_call),
+              description(positional, named, device_call) {}
+
         bool has_device_arrays() const { return devices != nullptr && devices->has_arrays(); }
     };
 
