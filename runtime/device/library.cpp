@@ -41,9 +41,12 @@ void load_companion(const std::string& folder, const std::string& companion, con
     }
 }
 
-// Sets `fault` if a file is there but does not load.
-void* open_first(const Library::Search& search, const std::vector<std::string>& folders, std::string& fault) {
+// Sets `fault` if a file is there but does not load. If it `shares`, a copy that the process has loaded
+// already comes first, since a second would be bound to the first one's companion, whatever its version.
+void* open_first(const Library::Search& search, const std::vector<std::string>& folders, bool shares,
+                 std::string& fault) {
     for (const std::string& file : search.files) {
+        if (void* handle = shares ? dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr) return handle;
         for (const std::string& folder : folders) {
             const std::string path = folder.empty() ? file : folder + "/" + file;
             std::error_code ignored;
@@ -67,8 +70,8 @@ void add_library_folder(const std::string& folder) {
 Library::Library(const Search& search) {
     std::string fault;
     const std::string chosen = store::environment("THALWEG_DRIVER_PATH");
-    if (search.serves_device && !chosen.empty()) handle_ = open_first(search, {chosen}, fault);
-    if (handle_ == nullptr && fault.empty()) handle_ = open_first(search, usual_folders(search), fault);
+    if (search.serves_device && !chosen.empty()) handle_ = open_first(search, {chosen}, false, fault);
+    if (handle_ == nullptr && fault.empty()) handle_ = open_first(search, usual_folders(search), true, fault);
     if (handle_ != nullptr) return;
     if (!fault.empty()) throw Error(search.title + " does not load (" + fault + "); " + search.remedy);
     std::string names;

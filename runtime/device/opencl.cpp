@@ -218,10 +218,19 @@ private:
         if (devices.empty()) {
             throw Error("OpenCL has no device; install your GPU's driver, or pocl-opencl-icd to use the CPU");
         }
-        const auto gpu = std::ranges::find_if(
-            devices, [&](Handle device) { return (number_of(device, device_type) & gpu_type) != 0; });
-        traits_.number = choose_device(names, gpu == devices.end() ? 0 : gpu - devices.begin());
+        // Many integrated GPUs lack f64, which all modules use, and they are often listed first.
+        const auto has_doubles = [&](Handle device) {
+            return text_of(api_.device_info, device, extensions).find("cl_khr_fp64") != std::string::npos;
+        };
+        const auto best = std::ranges::max_element(devices, {}, [&](Handle device) {
+            return std::pair(has_doubles(device), (number_of(device, device_type) & gpu_type) != 0);
+        });
+        traits_.number = choose_device(names, best - devices.begin());
         device_ = devices[traits_.number];
+        if (!has_doubles(device_)) {
+            throw Error("OpenCL's device " + names[traits_.number] +
+                        " has no 64-bit floats (cl_khr_fp64), which Thalweg needs");
+        }
         platform_ = platforms[traits_.number];
     }
 

@@ -59,6 +59,7 @@ using Sizes = const size_t*;
     X(device_name, CL_DEVICE_NAME, 0x102B)                     \
     X(driver_version, CL_DRIVER_VERSION, 0x102D)               \
     X(device_version, CL_DEVICE_VERSION, 0x102F)               \
+    X(extensions, CL_DEVICE_EXTENSIONS, 0x1030)                \
     X(read_and_write, CL_MEM_READ_WRITE, 1)                    \
     X(binary_sizes, CL_PROGRAM_BINARY_SIZES, 0x1165)           \
     X(binaries, CL_PROGRAM_BINARIES, 0x1166)                   \

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <functional>
 
+#include "runtime/device/patch.h"
+
 namespace thalweg::device {
 namespace {
 
@@ -156,19 +158,20 @@ void Transfer::download(char* snapshot) const {
 }
 
 void Transfer::upload_changes(char* snapshot) const {
-    Backend& backend = device.backend();
+    Patch patch(device, place);
     size_t total = 0;
     for (const Piece& piece : layout.pieces) {
         visit_runs(host, piece, 0, piece.rows.bytes(), [&](char* run, size_t at, size_t bytes) {
             char* const before = snapshot + piece.packed + at;
             compare(layout.grain, run, before, bytes, [&](size_t first, size_t length) {
                 std::memcpy(before + first, run + first, length);
-                backend.upload(shifted(place, run + first - host), before + first, {length});
+                patch.add(run + first - host, before + first, length);
                 total += length;
             });
         });
     }
-    backend.synchronise();
+    patch.send();
+    device.backend().synchronise();
     count_upload(total);
 }
 

@@ -13,6 +13,7 @@ class Device {
 public:
     Device(std::string_view vendor, std::unique_ptr<Backend> backend);
 
+    std::string_view vendor() const { return vendor_; }
     // Drivers do not survive a fork: their threads are gone, and their locks may be held.
     bool is_inherited() const;
     // Throws in that case.

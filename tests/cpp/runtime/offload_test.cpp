@@ -427,6 +427,28 @@ TEST_P(Offload, OnlyWhatTheHostChangesGoesBackToAResidentArgument) {
     EXPECT_THROW(device::download(GetParam(), scratch.data(), *argument.memory, 90, 8), device::Error);
 }
 
+TEST_P(Offload, ManyScatteredChangesGoBackTogether) {
+    Values scratch;
+    Values expected = counting(9000);
+    device::Call call{code(), runtime::table(), {resident(expected, scratch)}};
+    const device::Resident& argument = call.arguments[0];
+    EXPECT_EQ(run_body(call,
+                       [&](const Host& host) {
+                           host.attach(whole(scratch));
+                           host.to_host(whole(scratch), updates);
+                           for (size_t i = 0; i < scratch.size(); i++) {
+                               if (i % 5 != 1 && i % 5 != 4) scratch[i] = expected[i] = -0.1 - scratch[i];
+                           }
+                           expected[8996] = 7;  // as another thread might
+                           device::upload(GetParam(), *argument.memory,
+                                          argument.offset + (8996 * sizeof(double)), &expected[8996],
+                                          sizeof(double));
+                       }),
+              "");
+    EXPECT_EQ(contents(argument), expected);
+    EXPECT_EQ(counted(&Counts::launches), 1);
+}
+
 TEST_P(Offload, TheHostsThreadedLoopsMayAllocate) {
     const thalweg_task task = [](const void* context, long long count, thalweg_error* /*error*/) -> int {
         const auto& host = *static_cast<const Host*>(context);

@@ -289,6 +289,19 @@ TEST(Vendors, NvrtcCompilesWithoutADeviceAndFusesOnlyIfAllowed) {
                  "undeclared_name");
 }
 
+TEST(Vendors, ShareALibraryThatIsLoadedAlready) {
+    const auto compile = [] {
+        return device::compile_for("cuda", "sm_90", R"(extern "C" __global__ void f() {})").log;
+    };
+    if (const std::string error = error_of(compile); contains(error, "was not found")) GTEST_SKIP() << error;
+    const auto again = [&] {
+        compile();
+        device::add_library_folder(simulator_folder("cuda"));
+        return compile();
+    };
+    expect_in_new_process({}, again, "0 bytes spill stores");
+}
+
 // Debian's hipRTC and PoCL abort if they meet in one process, as both register options with one LLVM.
 TEST(Vendors, HipRtcCompilesWithoutADevice) {
     if (!fs::exists("/usr/include/hip/hiprtc.h")) GTEST_SKIP() << "Debian's HIP is not installed";
