@@ -74,6 +74,8 @@ codegen::Dispatchers dispatchers(const Plan& plan) {
     codegen::Dispatchers all = cpu::runtime_dispatchers(true);
     all.insert({{Name("pays"), dispatch_pays},
                 {Name("attach"), dispatch_attach},
+                // Keeps the mark from being expanded. Placement removes it.
+                {Name("overwrites"), [](const Site& /*site*/) { return Dispatch(); }},
                 transfer("to_device"),
                 transfer("to_host"),
                 {Name("device_matmul"), dispatch_product}});

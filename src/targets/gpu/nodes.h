@@ -4,7 +4,7 @@
 //   pays(; operations, launches, bytes)   all f64; first in the entry. See thalweg_offload for these four.
 //   attach(a)
 //   to_device(a; access), to_host(a; access)
-//   overwrites(a)                         a mark that prepare_placement() leaves for place_data()
+//   overwrites(a)                         a mark that earlier passes leave for place_data()
 //   device_matmul(done, c, a, b)          either does matmul, on matrices or on batches of them, and sets the
 //                                         single bool, which stays on the host; or only clears that
 // In a kernel, outside its Block loops:

@@ -163,6 +163,34 @@ TEST(Placement, AParameterThatIsOverwrittenIsNotUploaded) {
         EXPECT_EQ(arrays_moved(traffic(program_with(body), 1)), moves(2, 1)) << body;
 }
 
+Program product_with(const std::string& finish) {
+    return parse(R"(function f(n: i64, d: i64, c: f64[n, n], a: f64[n, d] readonly, b: f64[d, n] readonly) {
+        declare t: f64[n, n]
+        library matmul(t, a, b)
+        )" + finish +
+                 "}");
+}
+
+TEST(Placement, AParameterThatAProductFillsIsNotUploaded) {
+    for (const auto& [finish, is_filled] :
+         {std::pair("map i in 0..n { map j in 0..n { c[i, j] = t[i, j] } }", true),
+          {"map i in 0..n { map j in 0..n { c[i, j] = t[i, j] + c[i, j] } }", false},
+          {"map i in 0..n { map j in 0..i + 1 { c[i, j] = t[i, j] } }", false}}) {
+        const Program program = product_with(finish);
+        const Runner runner = offloaded(program, tiny_options());
+        // Tiles and shared depths, each without layers and with them.
+        for (const auto& [n, d] : {std::pair(40, 9), {8, 400}, {3, 4}, {2, 900}}) {
+            const Inputs inputs = seeded_inputs(program, 1, {{"n", n}, {"d", d}}, Values::Exact);
+            const int64_t before = device::counts().uploaded_bytes;
+            EXPECT_EQ(
+                difference(run(program, interpreted(program), inputs), run(program, runner, inputs), 1e4),
+                "");
+            EXPECT_EQ(device::counts().uploaded_bytes - before, 8 * n * ((2 * d) + (is_filled ? 0 : n)))
+                << finish << n;
+        }
+    }
+}
+
 TEST(Placement, AnArrayThatALoopUsesOnlyOnTheHostStaysThere) {
     const Program program = program_with(
         R"(
@@ -230,8 +258,8 @@ TEST(Placement, ExactMathStaysOnTheHost) {
 }
 
 // The three numbers of `pays`.
-std::vector<double> payoff(const std::string& body) {
-    const Stmt node = lowered(program_with(body)).lowered.functions[0].body.at(0);
+std::vector<double> payoff(const Program& program) {
+    const Stmt node = lowered(program).lowered.functions[0].body.at(0);
     EXPECT_TRUE(gpu::is_node(node, "pays"));
     std::vector<double> numbers;
     for (const Expr argument : node.as<Library>()->arguments) {
@@ -239,6 +267,21 @@ std::vector<double> payoff(const std::string& body) {
         numbers.push_back(static_cast<double>(as_integer(cast(Scalar::I64, value)).value_or(-1)));
     }
     return numbers;
+}
+
+std::vector<double> payoff(const std::string& body) {
+    return payoff(program_with(body));
+}
+
+TEST(Placement, EstimatesAProductByItsTermsAndCountsItsResult) {
+    const std::vector<double> numbers = payoff(parse(R"(
+        function f(n: i64, steps: i64, a: f64[n, steps] readonly, b: f64[steps, n] readonly) -> (r: slot f64) {
+            declare c: f64[n, n]
+            library matmul(c, a, b)
+            hold r = c
+        })"));
+    EXPECT_EQ(numbers[0], 1000 * 1000 * 7 / 4);
+    EXPECT_EQ(numbers[2], 8 * 1000 * (1000 + 7 + 7));
 }
 
 TEST(Placement, EstimatesWhatACallWouldDo) {
@@ -251,6 +294,7 @@ TEST(Placement, EstimatesWhatACallWouldDo) {
               7 * 8000);
     // A scan's kernels do far more than the loop that they stand for.
     EXPECT_LT(payoff("for k in 1..n { a[k] = a[k - 1] }")[0], 10 * 1000);
+    EXPECT_EQ(payoff("for t in 0..steps {" + step + "for k in 1..n { a[k] = a[k - 1] } }")[2], 3 * 8000);
     EXPECT_EQ(payoff("a[0] = a[1]")[0], 0);
 }
 

@@ -37,10 +37,19 @@ bool is_overwritten(const Container& array, const Stmt& map, const Effects& effe
            writes_before_reading({map}, array.name, around.facts);
 }
 
-Block marked(const Stmt& map, Surroundings& around) {
+Block mark(const Block& block, Surroundings& around) {
+    return around.scan(block, [&](const Stmt& stmt) {
+        if (plain_map(stmt) != nullptr) return marked_like(stmt, {stmt}, around);
+        if (stmt.as<Branch>() == nullptr && stmt.as<Sequence>() == nullptr) return Block{stmt};
+        return Block{around.descend(stmt, [&](const Block& inner) { return mark(inner, around); })};
+    });
+}
+
+}  // namespace
+
+Block marked_like(const Stmt& map, Block code, Surroundings& around) {
     const Effects effects = effects_of(map);
-    Block result{map};
-    if (effects.may_leave()) return result;
+    if (effects.may_leave()) return code;
     std::vector<Name> tried;
     for (const Memlet& memlet : effects.memlets) {
         const Name name = memlet.container;
@@ -49,21 +58,11 @@ Block marked(const Stmt& map, Surroundings& around) {
         if (!around.aliases.may_be_parameter(name) ||
             !is_overwritten(around.aliases.container(name), map, effects, around))
             continue;
-        result.insert(result.begin(), Stmt({Library{Name("overwrites"), {}, {name}}, map->location, {}}));
-        result = {Stmt({Sequence{result}, map->location, {}})};
+        code.insert(code.begin(), Stmt({Library{Name("overwrites"), {}, {name}}, map->location, {}}));
+        code = {Stmt({Sequence{code}, map->location, {}})};
     }
-    return result;
+    return code;
 }
-
-Block mark(const Block& block, Surroundings& around) {
-    return around.scan(block, [&](const Stmt& stmt) {
-        if (plain_map(stmt) != nullptr) return marked(stmt, around);
-        if (stmt.as<Branch>() == nullptr && stmt.as<Sequence>() == nullptr) return Block{stmt};
-        return Block{around.descend(stmt, [&](const Block& inner) { return mark(inner, around); })};
-    });
-}
-
-}  // namespace
 
 Block mark_overwrites(const Function& function) {
     Surroundings around(function);

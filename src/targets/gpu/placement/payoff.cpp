@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "analysis/nests.h"
+#include "targets/gpu/kernel.h"
 #include "targets/gpu/placement/statements.h"
 #include "targets/gpu/placement/steps.h"
 #include "targets/lengths.h"
@@ -67,6 +68,7 @@ class Estimator {
 public:
     Estimator(const Program& program, const Function& function, std::vector<Name> callers)
         : program_(program),
+          function_(function),
           lengths_(function.body),
           containers_(containers_of(function)),
           callers_(std::move(callers)),
@@ -90,6 +92,15 @@ public:
 
     bool recurses() const { return recurses_; }
 
+    // Of the arrays that the blocks so far have made for the caller.
+    Expr returned_bytes() const {
+        Expr bytes = real(0);
+        for (const Container& result : function_.results) {
+            if (returned_.contains(result.name)) bytes = plus(bytes, returned_.at(result.name));
+        }
+        return bytes;
+    }
+
 private:
     Amount inside(const Stmt& stmt, bool in_map) {
         if (!is_loop(stmt) || in_map) return contents(stmt, in_map);
@@ -112,9 +123,26 @@ private:
         if (const auto* call = stmt.as<Call>()) return of(*call, in_map);
         if (const auto* node = stmt.as<Library>(); node != nullptr && in_map) return of(*node);
         if (const auto* loop = stmt.as<While>()) return of(loop->body, in_map) * guessed_length;
+        if (const auto* hold = stmt.as<Hold>()) note(*hold);
+        // The serial loop that stands behind a kernel is seldom run.
+        const bool has_kernels = stmt.as<Branch>() != nullptr && has_statement({stmt}, is_kernel);
         Amount most;
-        for_each_block(stmt, [&](const Block& block) { most = larger(most, of(block, in_map)); });
+        for_each_block(stmt, [&](const Block& block) {
+            if (!has_kernels || !std::ranges::all_of(block, is_serial))
+                most = larger(most, of(block, in_map));
+        });
         return most;
+    }
+
+    void note(const Hold& hold) {
+        const auto is_source = [&](const ArrayParameter& array) {
+            return array.container.name == hold.source;
+        };
+        if (std::ranges::any_of(function_.arrays, is_source)) return;
+        const Container& source = containers_.at(hold.source);
+        const Expr bytes = real(lengths_.of(product(source.shape), 0) * size_of(source.type.scalar));
+        Expr& most = returned_[hold.slot];
+        most = most ? max(most, bytes) : bytes;
     }
 
     Amount of(const Loop& loop, bool in_map) {
@@ -124,12 +152,15 @@ private:
         return launches ? all + Amount{real(0), real(1)} : all;
     }
 
-    // About what sorting its first operand takes.
+    // About what the host's BLAS takes, or else sorting its first operand.
     Amount of(const Library& node) {
         constexpr int operations_per_element = 64;
+        constexpr int terms_per_operation = 4;
         if (node.containers.empty()) return {};
-        return Amount{real(operations_per_element)} *
-               lengths_.of(product(containers_.at(node.containers[0]).shape), longest_);
+        const Expr elements = lengths_.of(product(containers_.at(node.containers[0]).shape), longest_);
+        if (node.node != Name("matmul")) return Amount{real(operations_per_element)} * elements;
+        const Expr depth = lengths_.of(containers_.at(node.containers[1]).shape[1], guessed_length);
+        return Amount{real(depth) / real(terms_per_operation)} * elements;
     }
 
     Amount of(const Call& call, bool in_map) {
@@ -154,8 +185,10 @@ private:
     static constexpr size_t deepest_call = 4;
 
     const Program& program_;
+    const Function& function_;
     TypicalLengths lengths_;
     std::unordered_map<Name, Container> containers_;
+    std::unordered_map<Name, Expr> returned_;  // bytes, by slot
     std::vector<Name> callers_;
     Expr bytes_;
     int host_loops_ = 0;  // around this point
@@ -172,8 +205,9 @@ Expr estimate_all_work(const Program& program) {
 
 Stmt estimate_payoff(const Program& program) {
     const Function& entry = program.functions[0];
-    const Amount amount = Estimator(program, entry, {}).of(entry.body, false);
-    const Expr bytes = plus(parameter_bytes(entry), amount.bytes);
+    Estimator estimator(program, entry, {});
+    const Amount amount = estimator.of(entry.body, false);
+    const Expr bytes = plus(plus(parameter_bytes(entry), estimator.returned_bytes()), amount.bytes);
     return Stmt({Library{Name("pays"), {amount.operations, amount.launches, bytes}}, entry.location, {}});
 }
 

@@ -76,7 +76,10 @@ void open_entry(Function& entry, const Stmt& payoff) {
 
 Program note_work(const Program& program, const Target& target, PassContext& context) {
     Program noted = without_calls_of_entry(program);
-    const Expr work = estimate_all_work(expand_library_nodes(target).run(noted, context));
+    // The host has BLAS for a product, whose loops would overstate its work.
+    Target host = target;
+    host.dispatchers.try_emplace(Name("matmul"));
+    const Expr work = estimate_all_work(expand_library_nodes(host).run(noted, context));
     const Expr none = number(Scalar::F64, 0);
     Function& entry = noted.functions[0];
     entry.body.insert(entry.body.begin(),

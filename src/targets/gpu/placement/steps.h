@@ -1,6 +1,7 @@
 // The steps of prepare_placement() and place_data(). Each file says what its step does.
 #pragma once
 
+#include "analysis/surroundings.h"
 #include "passes/pass.h"
 #include "targets/gpu/plan.h"
 
@@ -11,6 +12,8 @@ Expr estimate_all_work(const Program& program);
 // The node `pays` for a program whose maps have yet to become kernels.
 Stmt estimate_payoff(const Program& program);
 Block mark_overwrites(const Function& function);
+// Marks `code` for each parameter that `map`, which it stands for, writes whole.
+Block marked_like(const Stmt& map, Block code, Surroundings& around);
 // The container that a marked Sequence writes whole, or null.
 Name overwritten_by(const Stmt& stmt);
 

@@ -16,6 +16,7 @@
 #include "targets/gpu/exact_math.h"
 #include "targets/gpu/kernel.h"
 #include "targets/gpu/maps/segments.h"
+#include "targets/gpu/placement/steps.h"
 #include "targets/gpu/products/blas.h"
 #include "targets/gpu/products/dots.h"
 #include "targets/gpu/products/tiles.h"
@@ -54,6 +55,16 @@ void emit_maps(Builder& b, const schedule::Contraction& contraction) {
 void emit_chains(Builder& b, schedule::Contraction contraction) {
     contraction.combiner = nullptr;
     emit_maps(b, contraction);
+}
+
+// Spares the upload of a parameter that the product fills, which placement could not tell from its kernels.
+void emit_marked(Builder& b, const Product& product, const Site& site, const Builder::Body& kernels) {
+    const Block code = b.collect(kernels);
+    const Block maps = b.collect([&] { emit_maps(b, product.contraction); });
+    if (site.around.loops || maps.size() != 1) return b.append(code);
+    const Effects effects = effects_of(maps);
+    site.around.aliases.learn(maps, [&](Name name) { return effects.bound.contains(name); });
+    b.append(marked_like(maps[0], code, site.around));
 }
 
 std::string describe(const Product& product, const Tiling& tiling, Expr tiles) {
@@ -156,16 +167,17 @@ private:
         const Expr tiles = facts.simplify(is_large & suits_tiles(product, tiling));
         const auto launch = [&] {
             choose(
-                b, facts.simplify(product.has_points), [&] { emit_tiles_or_dots(b, product, tiling, tiles); },
-                [] {});
+                b, facts.simplify(product.has_points),
+                [&] { emit_tiles_or_dots(b, product, tiling, tiles, site); }, [] {});
         };
         const auto generate = [&] {
             if (product.contraction.combiner && !facts.proves(le(product.depth.count(), short_depth))) {
                 choose(b, ~stays_in_loop(product, site), launch,
                        [&] { emit_chains(b, product.contraction); });
             } else {
+                const auto tiled = [&] { emit_tiles(b, plan_, product, tiling, {}); };
                 choose(
-                    b, tiles, [&] { emit_tiles(b, plan_, product, tiling, {}); },
+                    b, tiles, [&] { emit_marked(b, product, site, tiled); },
                     [&] { emit_maps(b, product.contraction); });
             }
         };
@@ -189,16 +201,20 @@ private:
                                           le(product.depth.count(), longest_chain));
     }
 
-    void emit_tiles_or_dots(Builder& b, const Product& product, const Tiling& tiling, Expr tiles) const {
+    void emit_tiles_or_dots(Builder& b, const Product& product, const Tiling& tiling, Expr tiles,
+                            const Site& site) const {
         tiles = b.let(tiles, "tiled");
         const Dots dots = Dots::of(b, plan_, product, tiling);
         Layers layers{b.let(select(tiles, layers_for_tiles(plan_, product, tiling), dots.layers), "layers")};
         const Expr is_layered = lt(1, layers.count);
         if (!is_false(is_layered))
             layers.totals = product.declare_layers(b, b.let(select(is_layered, layers.count, 0), "kept"));
-        choose(
-            b, tiles, [&] { emit_tiles(b, plan_, product, tiling, layers); },
-            [&] { emit_dots(b, plan_, product, dots, layers); });
+        // If there are layers, the result is written by the very next launch instead.
+        emit_marked(b, product, site, [&] {
+            choose(
+                b, tiles, [&] { emit_tiles(b, plan_, product, tiling, layers); },
+                [&] { emit_dots(b, plan_, product, dots, layers); });
+        });
         choose(b, is_layered, [&] { product.finish_layers(b, layers.totals); }, [] {});
     }
 
