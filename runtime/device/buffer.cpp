@@ -1,5 +1,7 @@
 #include "runtime/device/buffer.h"
 
+#include <utility>
+
 namespace thalweg::device {
 
 Buffer::Buffer(Device& device, const thalweg_runtime& runtime, const Span& span)
@@ -27,6 +29,7 @@ Address Buffer::locate(const void* address) const {
 
 void Buffer::to_device(bool writes, bool overwrites) {
     make_room();
+    end_loans();
     if (overwrites) {
         awaits_overwrite_ = true;
         return;
@@ -36,10 +39,42 @@ void Buffer::to_device(bool writes, bool overwrites) {
 }
 
 void Buffer::to_host(bool writes, bool overwrites) {
+    // The statement that has a loan may be yet to run.
+    if (end_loans()) writes = true;
     // A parameter must keep its contents if the program fails before it has written them.
     if (!host_is_current_ && !(overwrites && !is_parameter())) download();
     host_is_current_ = true;
     if (writes) device_is_current_ = false;
+}
+
+bool Buffer::lend(size_t position, size_t bytes, bool writes) {
+    // A copy of one element takes about as long as one of this many bytes.
+    constexpr size_t bytes_per_copy = size_t{64} << 10;
+    constexpr size_t least_loans = 32;
+    if (!is_resident_ || host_is_current_) return false;
+    // It is in an arm that will not be chosen.
+    if (position >= span_.bytes || bytes > span_.bytes - position) return true;
+    const auto next = loans_.lower_bound(position + bytes);
+    auto loan = next != loans_.begin() ? std::prev(next) : loans_.end();
+    if (loan != loans_.end() && loan->first + loan->second.bytes > position) {
+        if (loan->first != position || loan->second.bytes != bytes) return false;
+    } else {
+        if (loan_count_++ >= least_loans + (span_.bytes / bytes_per_copy)) return false;
+        download_bytes(device_, span_.start + position, locate(span_.start + position), bytes);
+        loan = loans_.emplace(position, Loan{bytes}).first;
+    }
+    if (writes) loan->second.is_written = true;
+    return true;
+}
+
+bool Buffer::end_loans() {
+    bool any = false;
+    for (const auto& [position, loan] : std::exchange(loans_, {})) {
+        if (!loan.is_written) continue;
+        upload_bytes(device_, locate(span_.start + position), span_.start + position, loan.bytes);
+        any = true;
+    }
+    return any;
 }
 
 void Buffer::note_work() {

@@ -1,6 +1,8 @@
 // Host memory that may have a copy on the device, and which of the two are current.
 #pragma once
 
+#include <map>
+
 #include "runtime/device/transfer.h"
 
 namespace thalweg::device {
@@ -24,6 +26,9 @@ public:
     // into force with the next note_work().
     void to_device(bool writes, bool overwrites);
     void to_host(bool writes, bool overwrites);
+    // Lets the host use these bytes alone until the next of those two, or returns false if it should take
+    // all.
+    bool lend(size_t position, size_t bytes, bool writes);
     // The device has been given work on this buffer.
     void note_work();
 
@@ -36,6 +41,13 @@ public:
     long long references = 1;
 
 private:
+    struct Loan {
+        size_t bytes;
+        bool is_written = false;
+    };
+
+    // Uploads the lent bytes that the host may have written, and returns whether there were any.
+    bool end_loans();
     void make_room();
     void upload();
     void download();
@@ -51,6 +63,8 @@ private:
     size_t offset_ = 0;
     bool is_resident_ = false;
     std::shared_ptr<char> snapshot_;
+    std::map<size_t, Loan> loans_;  // by their position
+    size_t loan_count_ = 0;         // in this call
 
     // Both hold for an allocation that has no contents yet.
     bool host_is_current_ = true;

@@ -57,6 +57,10 @@ typedef struct thalweg_offload {
      * `kind`. The operands are on the device, and are matrices or all have a first axis of batches. Sets
      * `done` to whether it could; if not, the caller must. */
     int (*matmul)(char kind, const thalweg_array* operands, int* done, thalweg_error* error);
+    /* As to_host, for the next statement's use of one element, which lies `offset` elements from the first.
+     * A parameter that the caller has on the device moves no more than that. */
+    int (*element_to_host)(const thalweg_array* array, long long element_size, int access, long long offset,
+                           thalweg_error* error);
 } thalweg_offload;
 
 #endif

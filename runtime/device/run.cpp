@@ -109,6 +109,11 @@ int to_host(const thalweg_array* array, long long element_size, int access, thal
     return attempt(error, [&] { context.session->to_host(*array, element_size, access); });
 }
 
+int element_to_host(const thalweg_array* array, long long element_size, int access, long long offset,
+                    thalweg_error* error) noexcept {
+    return attempt(error, [&] { context.session->element_to_host(*array, element_size, access, offset); });
+}
+
 int launch(int kernel, long long blocks, const thalweg_argument* arguments, int count,
            thalweg_error* error) noexcept {
     return attempt(error, [&] { context.session->launch(kernel, blocks, std::span(arguments, count)); });
@@ -120,7 +125,7 @@ int matmul(char kind, const thalweg_array* operands, int* done, thalweg_error* e
 }
 
 thalweg_offload table_over(const thalweg_runtime& host) {
-    thalweg_offload table{host, pays, attach, to_device, to_host, launch, matmul};
+    thalweg_offload table{host, pays, attach, to_device, to_host, launch, matmul, element_to_host};
     table.host.allocate = allocate_array;
     table.host.retain = retain;
     table.host.release = release;
@@ -156,7 +161,8 @@ const Code& code_of(const thalweg_module& module) {
     // This fails after a fork, when the lock may be held for ever.
     require_device(module.vendor);
     const std::scoped_lock lock(mutex);
-    const std::tuple<std::string_view, int, std::string_view> key(module.vendor, module.fastmath, module.source);
+    const std::tuple<std::string_view, int, std::string_view> key(module.vendor, module.fastmath,
+                                                                  module.source);
     auto entry = modules->find(key);
     if (entry == modules->end())
         entry = modules->emplace(Key(key), load(module, store::cache_folder_from_environment())).first;

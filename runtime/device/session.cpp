@@ -54,6 +54,14 @@ void Session::to_host(const thalweg_array& array, size_t element_size, int acces
                     access == THALWEG_WRITES && fills(array, element_size, buffer->span()));
 }
 
+void Session::element_to_host(const thalweg_array& array, size_t element_size, int access, long long offset) {
+    Buffer* const buffer = span_of(array, element_size).bytes > 0 ? find(array.data) : nullptr;
+    if (buffer == nullptr) return;
+    const size_t position = (static_cast<char*>(array.data) - buffer->span().start) + (offset * element_size);
+    if (!buffer->lend(position, element_size, (access & THALWEG_WRITES) != 0))
+        to_host(array, element_size, access);
+}
+
 void Session::launch(int kernel, long long blocks, std::span<const thalweg_argument> arguments) {
     if (blocks <= 0) return;
     arguments_.assign(1, {});

@@ -19,6 +19,7 @@ public:
     void attach(const thalweg_array& array, size_t element_size);
     void to_device(const thalweg_array& array, size_t element_size, int access);
     void to_host(const thalweg_array& array, size_t element_size, int access);
+    void element_to_host(const thalweg_array& array, size_t element_size, int access, long long offset);
     void launch(int kernel, long long blocks, std::span<const thalweg_argument> arguments);
     bool multiply(char kind, const thalweg_array* operands);
 

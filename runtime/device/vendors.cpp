@@ -205,20 +205,30 @@ void trim() {
 }
 
 void upload(std::string_view vendor, const Memory& to, size_t offset, const void* from, size_t bytes) {
-    Backend& backend = device_of(vendor).backend();
+    Device& device = device_of(vendor);
+    device.backend();
     check_range(to, offset, bytes);
-    if (bytes == 0) return;
-    backend.upload({to.handle, offset}, from, {bytes});
+    if (bytes > 0) upload_bytes(device, {to.handle, offset}, from, bytes);
+}
+
+void upload_bytes(Device& device, Address to, const void* from, size_t bytes) {
+    Backend& backend = device.backend();
+    backend.upload(to, from, {bytes});
     backend.synchronise();
     tally(&Counts::uploads);
     tally(&Counts::uploaded_bytes, bytes);
 }
 
 void download(std::string_view vendor, void* to, const Memory& from, size_t offset, size_t bytes) {
-    Backend& backend = device_of(vendor).backend();
+    Device& device = device_of(vendor);
+    device.backend();
     check_range(from, offset, bytes);
-    if (bytes == 0) return;
-    backend.download(to, {from.handle, offset}, {bytes});
+    if (bytes > 0) download_bytes(device, to, {from.handle, offset}, bytes);
+}
+
+void download_bytes(Device& device, void* to, Address from, size_t bytes) {
+    Backend& backend = device.backend();
+    backend.download(to, from, {bytes});
     backend.synchronise();
     tally(&Counts::downloads);
     tally(&Counts::downloaded_bytes, bytes);

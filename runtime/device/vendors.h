@@ -40,4 +40,8 @@ Device& device_of(std::string_view vendor);
 // Adds to one of the totals of counts().
 void tally(int64_t Counts::* total, int64_t amount = 1);
 
+// Both wait for earlier work on the device, and for the copy.
+void upload_bytes(Device& device, Address to, const void* from, size_t bytes);
+void download_bytes(Device& device, void* to, Address from, size_t bytes);
+
 }  // namespace thalweg::device

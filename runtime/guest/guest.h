@@ -77,6 +77,10 @@ struct thalweg_launcher {
 int thalweg_guest_offload(thalweg_launcher* launcher, const thalweg_runtime* host, thalweg_cell* cells,
                           thalweg_error* error) noexcept;
 
+// A region that has a kernel for a device is reached. THALWEG_COUNTS=1 then prints at exit, even if none
+// runs.
+void thalweg_guest_note_offloaded_region() noexcept;
+
 // Whether the aligned value there, of up to 8 bytes, can be read. It keeps errno.
 int thalweg_guest_can_read(const void* address) noexcept;
 

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
 
 #include "runtime/device/entry.h"
@@ -19,8 +20,9 @@ constexpr const char* library_name = "libthalweg-device.so";
 // Drivers compile on the caller's stack.
 constexpr long long driver_stack_bytes = 1 << 20;
 
+constinit std::atomic<Run> found = nullptr;
+
 Run find_run(const thalweg_launcher& launcher) {
-    static constinit std::atomic<Run> found = nullptr;
     if (found.load() != nullptr) return found;
     // A driver's threads may outlive the library that started them.
     constexpr int mode = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
@@ -36,8 +38,21 @@ void say_once(const thalweg_launcher& launcher, const char* reason, const char* 
     say({"thalweg: loops run on the host instead of ", launcher.module->vendor, ": ", reason, detail, "\n"});
 }
 
+// Once it is loaded, the device's runtime prints its own.
+void print_zero_counts() {
+    if (found.load() == nullptr) say({"thalweg: 0 launches, 0 uploads of 0 bytes, 0 downloads of 0 bytes\n"});
+}
+
 }  // namespace
 }  // namespace thalweg::runtime
+
+void thalweg_guest_note_offloaded_region() noexcept {
+    static constinit std::atomic<bool> is_noted = false;
+    if (is_noted.load(std::memory_order_relaxed) || is_noted.exchange(true)) return;
+    const char* const setting = std::getenv("THALWEG_COUNTS");
+    if (setting != nullptr && std::strcmp(setting, "1") == 0)
+        std::atexit(thalweg::runtime::print_zero_counts);
+}
 
 int thalweg_guest_offload(thalweg_launcher* launcher, const thalweg_runtime* host, thalweg_cell* cells,
                           thalweg_error* error) noexcept {

@@ -11,6 +11,7 @@ from support import REMARKS, command, llvm_tool
 TRAPS = Path(__file__).parent / "traps.c"
 OPENCL = ["-O2", "-thalweg-tune=opencl"]
 FORCED = {"THALWEG_OFFLOAD": "always", "THALWEG_COUNTS": "1"}
+NO_WORK = "thalweg: 0 launches, 0 uploads of 0 bytes, 0 downloads of 0 bytes\n"
 NO_DEVICES = {"OCL_ICD_VENDORS": "/nonexistent", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
 OCLGRIND = ["oclgrind", "--data-races", "--uniform-writes", "--check-api"]
 
@@ -70,7 +71,80 @@ def test_a_time_loop_around_calls_copies_each_array_once_each_way(workspace):
     assert (launches >= 60, uploads, downloads) == (True, 2, 2)
     assert "offloaded to the device" in [remark.text for remark in program.passed]
     small = workspace.run(program.path, "12", THALWEG_COUNTS="1")
-    assert small.stderr == ""  # the runtime was not even loaded
+    assert small.stderr == NO_WORK
+    assert messages.count("launches") == 1
+    assert workspace.run(program.path, "12").stderr == ""
+
+
+CONVERGING = """
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#define INNER for (int i = 1; i < n - 1; i++) for (int j = 1; j < n - 1; j++)
+#define AT(u, i, j) u[(i) * n + (j)]
+int main(int count, char **words) {
+    int n = atoi(words[1]), most = atoi(words[2]), t = 0;
+    double *a = calloc(n * n, 8), *b = calloc(n * n, 8), e = 1;
+    a[1] = b[1] = 100;
+    LOOP {
+        e = 0;
+        INNER {
+            AT(b, i, j) = 0.25 * (AT(a, i, j - 1) + AT(a, i, j + 1) + AT(a, i - 1, j) + AT(a, i + 1, j));
+            e = fmax(e, fabs(AT(b, i, j) - AT(a, i, j)));
+        }
+        MIDDLE;
+        INNER AT(a, i, j) = AT(b, i, j);
+        t++;
+    }
+    printf("%d %a %a %a\\n", t, e, AT(a, 2, 2), AT(b, 2, 2));
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("loop", "middle"),
+    [("while (e > 0.1 && t < most)", ""), ("while (t < most)", "if (e < 0.1) break")],
+    ids=["while", "break"],
+)
+def test_a_loop_that_runs_until_it_converges_copies_each_array_once(workspace, loop, middle):
+    source = CONVERGING.replace("LOOP", loop).replace("MIDDLE", middle)
+    for most in ["5", "1000"]:
+        _, messages = check(workspace, source, *OPENCL, arguments=("700", most), **FORCED)
+        up, down = (int(size) // (8 * 690 * 690) for size in re.findall(r"(\d+) bytes", messages))
+        assert (counts_in(messages)[0] >= 10, up, down) == (True, 2, 2)
+
+
+GRIDS = """
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+struct Grid {
+    int n;
+    std::vector<double> data;
+    double &operator()(int i, int j) { return data[i * n + j]; }
+};
+__attribute__((noinline)) void simulate(Grid &u, Grid &v, int steps) {
+    for (int t = 0; t < steps; t++) {
+        for (int i = 1; i < u.n - 1; i++)
+            for (int j = 1; j < u.n - 1; j++)
+                v(i, j) = 0.26 * (u(i - 1, j) + u(i + 1, j) + u(i, j - 1) + u(i, j + 1));
+        std::swap(u.data, v.data);
+    }
+}
+int main(int, char **words) {
+    Grid u{400, std::vector<double>(500 * 500, 1)}, v{atoi(words[1]), u.data};
+    simulate(u, v, 21);
+    double sum = 0;
+    for (double x : u.data) sum = sum * 0.9999 + x;
+    printf("%a\\n", sum);
+}
+"""
+
+
+@pytest.mark.parametrize(("row", "launches"), [("400", 21), ("410", 0)])
+def test_grids_that_swap_their_data_are_offloaded_if_their_rows_are_alike(workspace, row, launches):
+    _, messages = check(workspace, workspace.write("grids.cpp", GRIDS), *OPENCL, arguments=[row], **FORCED)
+    assert counts_in(messages)[0] == launches
 
 
 def test_so_does_one_whose_steps_are_in_another_file(workspace):
@@ -105,7 +179,7 @@ def test_a_runtime_that_has_moved_is_found_by_name(workspace):
     contents = program.path.read_bytes()
     path = re.search(rb"/[^\0]*/libthalweg-device\.so", contents)[0]
     program.path.write_bytes(contents.replace(path, b"/?" + path[2:]))
-    lost = workspace.run(program.path, "300", LD_LIBRARY_PATH="", **FORCED)
+    lost = workspace.run(program.path, "300", LD_LIBRARY_PATH="", THALWEG_OFFLOAD="always")
     assert (lost.stdout, lost.stderr.count("\n"), "cannot be loaded" in lost.stderr) == (expected, 1, True)
     found = workspace.run(program.path, "300", LD_LIBRARY_PATH=str(Path(path.decode()).parent), **FORCED)
     assert (found.stdout, counts_in(found.stderr)[1:]) == (expected, (2, 2))
@@ -188,7 +262,7 @@ def test_what_a_device_cannot_do_exactly_stays_on_the_host(workspace):
     clangs = workspace.build(STAYING, *flags, thalweg=False)
     for mode in ["rounding", "flushing"]:
         done = workspace.run(program.path, mode, **FORCED)
-        assert (done.stdout, done.stderr) == (clangs.output(mode), "")
+        assert (done.stdout, done.stderr) == (clangs.output(mode), NO_WORK)
 
 
 def test_traps_print_what_clangs_build_prints(workspace):

@@ -1,5 +1,6 @@
 """Arrays that are on the device already: thalweg.DeviceArray, and other libraries' through DLPack."""
 
+import contextlib
 import gc
 
 import numpy as np
@@ -65,6 +66,61 @@ def test_data_stays_on_the_device_across_calls():
             add_into(total, x)
     assert (counts.launches, counts.uploads, counts.downloads) == (6, 0, 0)
     assert_equal(total.numpy(), matrix() * 15)
+
+
+def test_the_host_moves_only_the_elements_that_it_uses():
+    def edit(a, same, parameters, out):
+        a[0] = a[1]
+        a[-1], a[-2] = a[-2], same[0]
+        for i in range(3, 6):
+            a[i] += same[i - 1]
+        out *= parameters[2, 1]
+        out[:6] += a[:6]
+        a[7] = out[3]
+        return a[0] + a[-2]
+
+    arrays = [np.arange(9000.0), np.arange(9000.0).reshape(90, 100).T, np.arange(9000.0)]
+    a, parameters, out = map(to_device, arrays)
+    with counted() as counts:
+        result = native(edit)(a, a, parameters, out)
+    assert counts.downloaded_bytes + counts.uploaded_bytes < 300
+    assert result == edit(arrays[0], *arrays)
+    for got, want in zip((a, parameters, out), arrays, strict=True):
+        assert_equal(got.numpy(), want)
+
+
+def test_elements_go_back_without_a_launch_and_before_an_error_or_a_whole_copy():
+    @native
+    def edges(a, b, n):
+        a[0] = a[1]
+        a[-1] = a[-2]
+        if n < 0:
+            raise ValueError("negative")
+        for i in range(1, n):
+            b[i] = b[i - 1] * 0.5 + b[i]
+
+    for n, most_bytes in [(-1, 48), (9000, 200_000)]:
+        x, want = to_device(np.arange(9000.0)), np.arange(9000.0)
+        want[[0, -1]] = want[[1, -2]]
+        for i in range(1, n):
+            want[i] += want[i - 1] * 0.5
+        with counted() as counts, pytest.raises(ValueError) if n < 0 else contextlib.nullcontext():
+            edges(x, x, n)
+        assert (counts.launches, counts.downloaded_bytes + counts.uploaded_bytes <= most_bytes) == (0, True)
+        assert_equal(x.numpy(), want)
+
+
+def test_an_array_that_is_read_at_many_places_comes_whole():
+    @native
+    def steps(x, sizes):
+        for t in range(len(sizes)):
+            x += sizes[t]
+
+    x, sizes = to_device(np.zeros(100_000)), to_device(np.arange(200.0))
+    with counted() as counts:
+        steps(x, sizes)
+    assert counts.downloads < 50
+    assert_equal(x.numpy(), np.full(100_000, 199.0 * 100))
 
 
 def test_repeated_calls_take_their_memory_from_the_pool():

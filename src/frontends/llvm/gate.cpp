@@ -171,6 +171,10 @@ void make_gate(Replacement& replacement, llvm::Function& host, const Machine& ma
                                     b.CreateFreeze(load->getPointerOperand())),
                        *load);
     }
+    if (replacement.device_code) {
+        b.SetInsertPoint(gate.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+        call_runtime(b, "thalweg_guest_note_offloaded_region", b.getVoidTy(), {});
+    }
     llvm::stripDebugInfo(gate);
 }
 

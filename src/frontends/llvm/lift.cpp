@@ -225,6 +225,7 @@ Lifting lift(Outline& outline, const Host& host, Location location) {
     });
     lifted.function.body =
         split_flat_loops(context.b.finish(), context.memory, context.assumptions, context.names);
+    equate_row_lengths(context.memory, context.assumptions);
     if (context.first_check) doubt_accesses(context.memory);
     const Accesses unbounded = recover_arrays(lifted, context.memory, context.assumptions, context.names);
     // Iterations run that the source would never reach, so they must be harmless whatever the data are.

@@ -9,6 +9,9 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Local.h>
 
+#include <bit>
+#include <utility>
+
 #include "frontends/llvm/callees.h"
 #include "ir/error.h"
 
@@ -48,10 +51,55 @@ bool is_worth_tracing(const Instruction& made) {
     }
 }
 
+struct Scaled {
+    Value* value = nullptr;
+    uint64_t addend = 0;
+    uint64_t shift = 0;
+};
+
+// If it is the low 32 bits of `value + addend`, shifted left, but LLVM has moved the mask outermost.
+std::optional<Scaled> as_scaled(const Instruction& made) {
+    using namespace llvm::PatternMatch;
+    Scaled found;
+    uint64_t mask = 0;
+    const auto shifted = m_Shl(m_Value(found.value), m_ConstantInt(found.shift));
+    if (!made.getType()->isIntegerTy(64) ||
+        !match(&made, m_And(m_CombineOr(shifted, m_Add(shifted, m_ConstantInt(found.addend))),
+                            m_ConstantInt(mask))) ||
+        found.shift >= 32 || mask != uint64_t{UINT32_MAX} << found.shift ||
+        std::cmp_less(std::countr_zero(found.addend), found.shift))
+        return std::nullopt;
+    found.addend >>= found.shift;
+    return found;
+}
+
+// The analyses follow only masks of low bits.
+void mask_before_scaling(BasicBlock& block) {
+    for (Instruction& made : llvm::make_early_inc_range(block)) {
+        const std::optional<Scaled> scaled = as_scaled(made);
+        if (!scaled) continue;
+        llvm::IRBuilder<> b(&made);
+        Value* const low = b.CreateAnd(b.CreateAdd(scaled->value, b.getInt64(scaled->addend)), UINT32_MAX);
+        made.replaceAllUsesWith(b.CreateShl(low, scaled->shift, "", true, true));
+        made.eraseFromParent();
+    }
+}
+
+// As of the int that atoi returns, to a length in elements and to one in bytes.
+bool is_widening(const Instruction& made) {
+    using namespace llvm::PatternMatch;
+    if (as_scaled(made)) return true;
+    return made.getType()->isIntegerTy(64) &&
+           match(&made, m_AShr(m_Shl(m_Value(), m_SpecificInt(32)), m_ConstantInt()));
+}
+
 class Copier {
 public:
-    Copier(const Region& region, const llvm::DenseSet<const BasicBlock*>& replaced)
-        : region_(region), replaced_(replaced), context_(region.entry->getContext()) {}
+    Copier(const Region& region, const llvm::DenseSet<const BasicBlock*>& replaced, bool traces_shifts)
+        : region_(region),
+          replaced_(replaced),
+          traces_shifts_(traces_shifts),
+          context_(region.entry->getContext()) {}
 
     Outline copy() {
         result_.originals.insert_range(region_.blocks);
@@ -75,6 +123,7 @@ public:
         for (BasicBlock* block : region_.blocks)
             close_dead_ends(*llvm::cast<BasicBlock>(copies_[block]), *region_.entry->getParent(), is_dead);
         remap();
+        if (traces_shifts_) mask_before_scaling(*result_.prologue_end);
         hold_outputs();
         const auto noted = [&](llvm::LoadInst* load) {
             return Outline::EarlierLoad{copy_of(load), copy_of(load->getPointerOperand()), is_recent(*load)};
@@ -203,7 +252,7 @@ private:
             return;
         auto* const made = llvm::dyn_cast<Instruction>(value);
         if (made == nullptr || depth == deepest_trace || replaced_.contains(made->getParent()) ||
-            !is_worth_tracing(*made)) {
+            !(is_worth_tracing(*made) || (traces_shifts_ && is_widening(*made)))) {
             if (value->getType()->isTokenTy()) throw UserError("it is part of a coroutine or a handler");
             result_.inputs.push_back(value);
             return;
@@ -275,6 +324,7 @@ private:
 
     const Region& region_;
     const llvm::DenseSet<const BasicBlock*>& replaced_;
+    bool traces_shifts_;
     llvm::LLVMContext& context_;
     Outline result_;
     llvm::DenseSet<const Value*> taken_;
@@ -323,8 +373,9 @@ Value* Outline::adopt(Instruction& instruction) const {
     return &instruction;
 }
 
-Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced) {
-    return Copier(region, replaced).copy();
+Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced,
+                bool traces_shifts) {
+    return Copier(region, replaced, traces_shifts).copy();
 }
 
 void drop_freezes(Outline& outline) {

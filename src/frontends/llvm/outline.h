@@ -100,7 +100,9 @@ struct Outline {
 
 // Integer and address arithmetic before the region is copied too, unless it is in `replaced` blocks. A way
 // out to a dead end becomes a call of llvm.expect on the condition for staying.
-Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced);
+// With `traces_shifts`, so are the shifts and masks by which LLVM widens and scales a narrowed integer.
+Outline outline(const Region& region, const llvm::DenseSet<const llvm::BasicBlock*>& replaced,
+                bool traces_shifts);
 
 // Moves what is invariant to the prologue, and assumes that loops are not skipped for their sizes.
 void settle_invariants(Outline& outline);

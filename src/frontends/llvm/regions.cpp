@@ -21,9 +21,8 @@ bool fill(Region& region, const llvm::LoopInfo& loops) {
         const llvm::Loop* const loop = loops.getLoopFor(block);
         if (loop != parent) {
             if (!llvm::is_contained(region.loops, loop)) return false;
-            const Region own = region_of(*loops.getLoopFor(block));
-            region.blocks.insert_range(own.blocks);
-            open.push_back(own.exit);
+            region.blocks.insert_range(loop->blocks());
+            llvm::append_range(open, ways_on(*loop));
             continue;
         }
         if (loops.isLoopHeader(block) || !llvm::isa<llvm::BranchInst>(block->getTerminator()) ||
@@ -39,6 +38,17 @@ bool fill(Region& region, const llvm::LoopInfo& loops) {
     return llvm::all_of(region.loops, [&](llvm::Loop* loop) { return is_inside(loop->getHeader()); }) &&
            llvm::all_of(region.blocks,
                         [&](auto* block) { return llvm::all_of(predecessors(block), is_inside); });
+}
+
+// The same, after moving the exit on to where all ways meet.
+bool fill_to_meeting(Region& region, const llvm::LoopInfo& loops) {
+    for (int i = 0; i < longest_chain_of_blocks && region.exit != nullptr && !loops.isLoopHeader(region.exit);
+         i++) {
+        region.blocks.clear();
+        if (fill(region, loops)) return true;
+        region.exit = region.exit->getSingleSuccessor();
+    }
+    return false;
 }
 
 int inlining_depth(const llvm::DILocation* place) {
@@ -59,19 +69,28 @@ bool is_dead_end(const llvm::BasicBlock* block, int steps) {
            llvm::all_of(successors(block), [&](const auto* next) { return is_dead_end(next, steps - 1); });
 }
 
-Region region_of(llvm::Loop& loop) {
-    if (!loop.isLoopSimplifyForm())
-        throw UserError("it is entered or left by a computed jump", location_of(loop));
-    Region region{loop.getLoopPreheader(), nullptr, {loop.block_begin(), loop.block_end()}, {&loop}};
+llvm::SmallSetVector<llvm::BasicBlock*, 2> ways_on(const llvm::Loop& loop) {
     llvm::SmallVector<llvm::Loop::Edge> exits;
     loop.getExitEdges(exits);
+    llvm::SmallSetVector<llvm::BasicBlock*, 2> ways;
     for (const auto& [from, to] : exits) {
-        if (to == region.exit || to->isEHPad() || (from != loop.getLoopLatch() && is_dead_end(to))) continue;
-        if (region.exit != nullptr) throw UserError("it may end early", location_of(loop));
-        region.exit = to;
+        if (!to->isEHPad() && (from == loop.getLoopLatch() || !is_dead_end(to))) ways.insert(to);
     }
-    if (region.exit == nullptr) throw UserError("it never ends normally", location_of(loop));
-    return region;
+    return ways;
+}
+
+Region region_of(llvm::Loop& loop, const llvm::LoopInfo& loops, bool may_end_early) {
+    if (!loop.isLoopSimplifyForm())
+        throw UserError("it is entered or left by a computed jump", location_of(loop));
+    const auto ways = ways_on(loop);
+    if (ways.empty()) throw UserError("it never ends normally", location_of(loop));
+    Region region{loop.getLoopPreheader(), ways[0], {loop.block_begin(), loop.block_end()}, {&loop}};
+    if (ways.size() == 1) return region;
+    for (llvm::BasicBlock* way : ways) {
+        region.exit = way;
+        if (may_end_early && fill_to_meeting(region, loops)) return region;
+    }
+    throw UserError("it may end early", location_of(loop));
 }
 
 std::optional<Region> join(const Region& first, const Region& second, const llvm::DominatorTree& dominators,
@@ -84,13 +103,7 @@ std::optional<Region> join(const Region& first, const Region& second, const llvm
         return std::nullopt;
     }
     // The ways around the loops, for when they are empty, meet a little further on.
-    for (int i = 0; i < longest_chain_of_blocks && both.exit != nullptr && !loops.isLoopHeader(both.exit);
-         i++) {
-        both.blocks.clear();
-        if (fill(both, loops)) return both;
-        both.exit = both.exit->getSingleSuccessor();
-    }
-    return std::nullopt;
+    return fill_to_meeting(both, loops) ? std::optional(both) : std::nullopt;
 }
 
 Location location_of(const llvm::DILocation* place, const llvm::DILocation* viewpoint) {

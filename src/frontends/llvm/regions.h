@@ -31,8 +31,10 @@ constexpr int longest_chain_of_blocks = 6;
 
 // Whether control soon comes to an abort or a throw, whichever way it goes.
 bool is_dead_end(const llvm::BasicBlock* block, int steps = longest_chain_of_blocks);
-// Throws UserError if the loop has more than one way on.
-Region region_of(llvm::Loop& loop);
+// The blocks to which control goes on from the loop, leaving out dead ends.
+llvm::SmallSetVector<llvm::BasicBlock*, 2> ways_on(const llvm::Loop& loop);
+// Throws UserError if the loop has more than one way on, unless `may_end_early` and they soon meet.
+Region region_of(llvm::Loop& loop, const llvm::LoopInfo& loops, bool may_end_early);
 // The region of both, if nothing but straight code and branches lies between them.
 std::optional<Region> join(const Region& first, const Region& second, const llvm::DominatorTree& dominators,
                            const llvm::LoopInfo& loops);

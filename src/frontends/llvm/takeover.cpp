@@ -103,6 +103,15 @@ private:
         }
     }
 
+    // Steps that go on until a test is met must be one region, or their arrays cross the bus at each.
+    Region region_of(llvm::Loop& loop) const {
+        return c::region_of(loop, loops_, !loop.isInnermost() && offloads(options_of({&loop})));
+    }
+
+    static bool ends_early(const Region& region) {
+        return llvm::any_of(region.loops, [](const llvm::Loop* loop) { return ways_on(*loop).size() > 1; });
+    }
+
     Replacement lifted(const Region& region) {
         const Location location = location_of(*region.loops[0]);
         size_t size = 0;
@@ -122,7 +131,7 @@ private:
     }
 
     Replacement lifted(const Region& region, bool follows_pointers) {
-        Replacement made{region, outline(region, replaced_)};
+        Replacement made{region, outline(region, replaced_, offloads(options_of(region.loops)))};
         made.outline.follows_pointers = follows_pointers;
         inline_calls(made.outline, function_);
         replace_scratch(made.outline);
@@ -179,6 +188,8 @@ private:
         dump_lifted(options, function_.getName(), program);
         verify(program);
         if (offloads(options)) add_device_code(made, options);
+        if (!made.device_code && ends_early(made.region))
+            throw UserError("it may end early, and is not offloaded: " + made.why_not_offloaded);
         // Neighbours that were joined for the device's sake may fare better there one by one.
         if (!made.device_code && made.region.loops.size() > 1 && suits_device(made) &&
             !is_short(made.lifting.lifted, options))
@@ -206,7 +217,8 @@ private:
         });
         chosen_.push_back(std::move(*made));
         // If the rows prove to differ in length, the loops as written can still use kernels for one row.
-        if (may_be_ragged) {
+        // And if a test at the entry of steps that end early fails, each step can still use its own.
+        if (may_be_ragged || ends_early(region)) {
             for (llvm::Loop* loop : region.loops) {
                 if (has_plain_nest(*loop) && has_own_exits(*loop)) plan(loop->getSubLoops());
             }

@@ -46,7 +46,34 @@ Choice map_choice(Choice choice, const std::function<Expr(Expr)>& change) {
     return choice;
 }
 
+// The scalar that the index is multiplied by, with a constant, in the access's address. Else null.
+Expr row_length(const MemoryAccess& access, Expr index, const Assumptions& assumptions) {
+    const Expr step = slope(access.address.bytes, index);
+    const Linear form = step ? Linear::of(step) : Linear();
+    const bool is_scalar =
+        form.offset == 0 && form.terms.size() == 1 && form.terms[0].atom.is(ExprKind::Variable);
+    return is_scalar && assumptions.is_fixed(step) ? form.terms[0].atom : Expr();
+}
+
 }  // namespace
+
+void equate_row_lengths(Memory& memory, Assumptions& assumptions) {
+    if (memory.periods.empty()) return;
+    for (const MemoryAccess& write : memory.accesses) {
+        if (!write.writes) continue;
+        for (const MemoryAccess& read : memory.accesses) {
+            if (read.writes || read.address.root != write.address.root) continue;
+            for (const Domain::Counter& loop : write.domain.loops()) {
+                const Expr own = loop.index ? row_length(write, loop.index, assumptions) : Expr();
+                const Expr other = own ? row_length(read, loop.index, assumptions) : Expr();
+                if (!other || own == other || !assumptions.assume(eq(own, other))) continue;
+                for (MemoryAccess& access : memory.accesses)
+                    access.address.bytes =
+                        Linear::of(substitute(access.address.bytes, {{own, other}})).expr();
+            }
+        }
+    }
+}
 
 std::optional<Choices> by_turns(const Choices& choices, const Domain& domain, const Facts& facts,
                                 Memory& memory) {

@@ -29,4 +29,8 @@ std::optional<Choices> by_turns(const Choices& choices, const Domain& domain, co
 
 Function unroll_turns(const Function& function, const Memory& memory, NameSource& names);
 
+// Arrays that change places are written with one's length of a row and read with the other's, as when two
+// grids swap their data. This has the entry test that those are equal, and uses one for both.
+void equate_row_lengths(Memory& memory, Assumptions& assumptions);
+
 }  // namespace thalweg::c

@@ -27,9 +27,10 @@ Dispatch dispatch_attach(const Site& site) {
 
 codegen::Dispatchers::value_type transfer(const char* name) {
     return {Name(name), [=](const Site& site) {
-                return Dispatch{.fails = format("{}->{}({}, sizeof({}), {}, error)", offload, name,
-                                                spell_arrays(site), site.operands[0].data.c_type,
-                                                site.arguments[0].text)};
+                std::string arguments;
+                for (const codegen::Value& argument : site.arguments) arguments += argument.text + ", ";
+                return Dispatch{.fails = format("{}->{}({}, sizeof({}), {}error)", offload, name,
+                                                spell_arrays(site), site.operands[0].data.c_type, arguments)};
             }};
 }
 
@@ -78,6 +79,7 @@ codegen::Dispatchers dispatchers(const Plan& plan) {
                 {Name("overwrites"), [](const Site& /*site*/) { return Dispatch(); }},
                 transfer("to_device"),
                 transfer("to_host"),
+                transfer("element_to_host"),
                 {Name("device_matmul"), dispatch_product}});
     if (plan.warp > 1)
         all[Name("shuffle_down")] = [plan](const Site& site) { return dispatch_shuffle(plan, site); };

@@ -49,6 +49,7 @@ void register_nodes() {
         register_library_node(bookkeeping("overwrites", 1, 0));
         register_library_node(bookkeeping("to_device", 1, 1));
         register_library_node(bookkeeping("to_host", 1, 1));
+        register_library_node(bookkeeping("element_to_host", 1, 2));
         register_library_node({Name("device_matmul"), taking(4, 0),
                                [](size_t position) { return position < 2; }, expand_matmul});
         register_library_node({Name("shuffle_down"), taking(2, 2),

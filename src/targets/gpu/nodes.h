@@ -1,9 +1,10 @@
 // Library nodes that only the GPU lowering makes. Their expansions give them meaning in the interpreter.
 //
 // On the host:
-//   pays(; operations, launches, bytes)   all f64; first in the entry. See thalweg_offload for these four.
+//   pays(; operations, launches, bytes)   all f64; first in the entry. See thalweg_offload for these five.
 //   attach(a)
 //   to_device(a; access), to_host(a; access)
+//   element_to_host(a; access, offset)
 //   overwrites(a)                         a mark that earlier passes leave for place_data()
 //   device_matmul(done, c, a, b)          either does matmul, on matrices or on batches of them, and sets the
 //                                         single bool, which stays on the host; or only clears that

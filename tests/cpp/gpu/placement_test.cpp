@@ -152,7 +152,7 @@ TEST(Placement, TheHostFetchesOnlyTheElementsThatItNeeds) {
             map k in 0..n { a[k] = a[k] - 1.0 }
         })");
     EXPECT_EQ(arrays_moved(traffic(program, 1)), moves(1, 2));
-    EXPECT_TRUE(remarks(lowered(program), "the host waits for the device to read a, perhaps at each step"));
+    EXPECT_TRUE(remarks(lowered(program), "for the device to read a value, perhaps at each step"));
 }
 
 TEST(Placement, AParameterThatIsOverwrittenIsNotUploaded) {
@@ -189,6 +189,17 @@ TEST(Placement, AParameterThatAProductFillsIsNotUploaded) {
                 << finish << n;
         }
     }
+}
+
+TEST(Placement, RemarksAgreeAndNameOnlyParameters) {
+    const Translation code = lowered(program_with(R"(
+        declare own: f64[n]
+        map i in 0..n { b[i] = c[i] }
+        map j in 0..n { own[j] = b[n - 1 - j] }
+        for k in 1..n { a[k] = sqrt(a[k - 1] + own[k]) })"));
+    EXPECT_TRUE(remarks(code, "b is overwritten on the device"));
+    EXPECT_TRUE(remarks(code, "the host waits for the device to copy back all of an array"));
+    for (const char* part : {"b is copied", " own", "each step"}) EXPECT_FALSE(remarks(code, part)) << part;
 }
 
 TEST(Placement, AnArrayThatALoopUsesOnlyOnTheHostStaysThere) {

@@ -7,16 +7,18 @@
 //
 // The runtime copies only what is stale, so a needless node costs a look-up. They still leave a loop, or a
 // callee, in which the two sides do not contest the array, and are dropped where an earlier one still holds.
-
-#include <fmt/core.h>
+// A parameter may be on the device already, so outside its nests the host asks only for the elements it uses.
 
 #include <algorithm>
+#include <utility>
 
+#include "analysis/effects.h"
 #include "analysis/nests.h"
 #include "runtime/abi.h"
 #include "runtime/device/offload.h"
 #include "targets/gpu/kernel.h"
 #include "targets/gpu/placement/memories.h"
+#include "targets/gpu/placement/remarks.h"
 #include "targets/gpu/placement/statements.h"
 #include "targets/gpu/placement/steps.h"
 
@@ -42,18 +44,44 @@ Grants common(Grants a, const Grants& b) {
     return a;
 }
 
-// The name as the user wrote it.
-std::string spoken(Name name) {
-    const size_t last = name.text().find_last_not_of("0123456789");
-    return last != std::string::npos && last > 0 && name.text()[last] == '_' ? name.text().substr(0, last) : name.text();
+// Whether its statements run so few times that each may ask for its own elements.
+bool is_short_loop(const Stmt& stmt) {
+    constexpr int64_t most_iterations = 16;
+    const auto* loop = stmt.as<Loop>();
+    return loop != nullptr && !loop->is_map() && !has_statement(loop->body, is_loop) &&
+           as_integer(loop->end - loop->begin).value_or(max_extent) <= most_iterations;
+}
+
+Exprs elements_of(const Stmt& stmt, Name container) {
+    Exprs found;
+    for_each_expr(stmt, [&](Expr expr) {
+        for (const Expr element : loads_of(expr)) {
+            if (element->name == container && std::ranges::count(found, element) == 0)
+                found.push_back(element);
+        }
+    });
+    return found;
+}
+
+// Whether it is one element, whose place can be found without reading another.
+bool is_plain(Expr element) {
+    const auto is_element = [](Expr part) { return part.is(ExprKind::Load) && !part->operands.empty(); };
+    return !element->mask && element.type().lanes == 1 &&
+           std::ranges::none_of(element->operands,
+                                [&](Expr subscript) { return contains(subscript, is_element); });
 }
 
 class Transfers {
 public:
     Transfers(const Program& program, const Function& function, const Plan& plan, Memories& memories,
               PassContext& context)
-        : program_(program), function_(function), plan_(plan), memories_(memories), context_(context),
-          names_(function), b_(names_) {
+        : program_(program),
+          function_(function),
+          plan_(plan),
+          memories_(memories),
+          remarks_(program, function, memories, context),
+          names_(function),
+          b_(names_) {
         memories.enter(function.name);
     }
 
@@ -63,11 +91,15 @@ public:
             if (&function_ != program_.functions.data())
                 grants_[array.container.name] = granted_by_caller(function_, array, array.container.name);
         }
-        return place(function_.body);
+        Block body = place(function_.body);
+        remarks_.finish();
+        return body;
     }
 
 private:
-    bool may_settle(const Usage& usage) const { return plan_.keeps_data ? !usage.is_contested() : usage.device == 0; }
+    bool may_settle(const Usage& usage) const {
+        return plan_.keeps_data ? !usage.is_contested() : usage.device == 0;
+    }
 
     // `name` is the parameter's, or its argument's.
     Usage granted_by_caller(const Function& callee, const ArrayParameter& array, Name name) {
@@ -78,7 +110,8 @@ private:
         return {found->second.host & allowed, found->second.device & allowed};
     }
 
-    // A declaration or a parameter stands for its views, since it lies in the same buffer and is bound earlier.
+    // A declaration or a parameter stands for its views, since it lies in the same buffer and is bound
+    // earlier.
     Name representative(Name name) const {
         Name base = name;
         while (memories_.root(base)) base = memories_.root(base);
@@ -91,7 +124,8 @@ private:
             const Function& callee = *std::ranges::find(program_.functions, call->function, &Function::name);
             for (size_t i = 0; i < callee.arrays.size(); i++) {
                 const Usage usage = granted_by_caller(callee, callee.arrays[i], call->containers[i]);
-                for (const Side side : {Side::Host, Side::Device}) uses.push_back({call->containers[i], side, usage.of(side)});
+                for (const Side side : {Side::Host, Side::Device})
+                    uses.push_back({call->containers[i], side, usage.of(side)});
             }
         }
         std::erase_if(uses, [&](const Use& use) {
@@ -107,42 +141,54 @@ private:
         for (auto& [name, grant] : grants_) {
             const auto found = usages.find(memories_.family(name));
             if (found == usages.end()) continue;
-            grant = {left_after(grant.host, found->second.device), left_after(grant.device, found->second.host)};
+            grant = {left_after(grant.host, found->second.device),
+                     left_after(grant.device, found->second.host)};
         }
-    }
-
-    void explain(const Use& use) {
-        const Family family = memories_.family(use.container);
-        const std::string name = spoken(use.container);
-        const char* when = contested_.contains(family) ? ", perhaps at each step" : "";
-        if (use.side == Side::Host) {
-            if ((memories_.device_access(family) & THALWEG_WRITES) == 0) return;
-            const char* what = memories_.is_large(family) ? "and copies back all of" : "to read";
-            context_.remark(b_.location, fmt::format("the host waits for the device {} {}{}", what, name, when));
-        } else if (use.access == THALWEG_WRITES) {
-            if (is_input(use.container)) context_.remark(b_.location, name + " is overwritten on the device, so it is not copied there");
-        } else if (is_input(use.container) && explained_.insert(use.container).second) {
-            context_.remark(b_.location, fmt::format("{} is copied to the device{}", name, when));
-        } else if (host_writes(family) && memories_.is_large(family)) {
-            context_.remark(b_.location, fmt::format("{} is copied to the device if the host has changed it{}", name, when));
-        }
-    }
-
-    bool is_input(Name name) const {
-        return &function_ == program_.functions.data() &&
-               std::ranges::any_of(function_.arrays, [&](const ArrayParameter& array) { return array.container.name == name; });
-    }
-
-    bool host_writes(Family family) const {
-        const Usages& all = memories_.usages(program_.functions[0].name);
-        return all.contains(family) && (all.at(family).host & THALWEG_WRITES) != 0;
     }
 
     void announce(const Use& use) {
         const bool is_host = use.side == Side::Host;
         b_.emit(Library{Name(is_host ? "to_host" : "to_device"), {use.access}, {use.container}});
         revoke({{memories_.family(use.container), is_host ? Usage{use.access, 0} : Usage{0, use.access}}});
-        explain(use);
+        remarks_.note(use, b_.location);
+    }
+
+    // Whether the host runs its inner statements too often, or in too many threads, for them to ask.
+    bool is_nest(const Stmt& stmt) const {
+        return stmt.as<Fork>() != nullptr ||
+               (is_loop(stmt) && !memories_.launches(stmt) && !is_short_loop(stmt));
+    }
+
+    bool goes_by_elements(const Stmt& stmt, const Use& use) {
+        const Family family = memories_.family(use.container);
+        return use.side == Side::Host && &function_ == program_.functions.data() &&
+               memories_.is_exposed(family) && memories_.is_large(family) && stmt.as<Library>() == nullptr &&
+               stmt.as<Call>() == nullptr && std::ranges::all_of(elements_of(stmt, use.container), is_plain);
+    }
+
+    // This grants nothing to later statements.
+    void obtain_elements(const Stmt& stmt, const Use& use) {
+        if ((use.access & ~grants_[representative(use.container)].host) == 0) return;
+        const auto* tasklet = stmt.as<Tasklet>();
+        for (const Expr element : elements_of(stmt, use.container)) {
+            const bool writes = tasklet != nullptr && std::ranges::count(tasklet->targets, element) > 0;
+            Expr offset = 0;
+            for (size_t axis = 0; axis < element->operands.size(); axis++)
+                offset = offset + element->operands[axis] * memories_.container(use.container)->strides[axis];
+            b_.emit(Library{
+                Name("element_to_host"), {writes ? everything : THALWEG_READS, offset}, {use.container}});
+        }
+        revoke({{memories_.family(use.container), Usage{use.access, 0}}});
+        remarks_.note({representative(use.container), use.side, use.access}, b_.location);
+    }
+
+    void obtain_for(const Stmt& stmt) {
+        std::vector<Use> whole;
+        std::vector<Use> parts;
+        for (const Use& use : needs(stmt))
+            (!is_in_nest_ && goes_by_elements(stmt, use) ? parts : whole).push_back(use);
+        obtain(whole);
+        for (const Use& use : parts) obtain_elements(stmt, use);
     }
 
     // Those that write go first, since they may stand for those that only read.
@@ -159,9 +205,12 @@ private:
 
     // Whether the launch writes the whole container, and uses its buffer in no other way.
     bool overwrites(const Stmt& launch, const Use& use, const std::vector<Use>& uses) {
-        const auto is_kin = [&](const Use& other) { return memories_.family(other.container) == memories_.family(use.container); };
+        const auto is_kin = [&](const Use& other) {
+            return memories_.family(other.container) == memories_.family(use.container);
+        };
         const bool is_product = !is_kernel(launch) && use.container == launch.as<Library>()->containers[1];
-        return (is_product || overwritten_.contains(use.container)) && std::ranges::count_if(uses, is_kin) == 1;
+        return (is_product || overwritten_.contains(use.container)) &&
+               std::ranges::count_if(uses, is_kin) == 1;
     }
 
     void place_launch(const Stmt& stmt) {
@@ -190,7 +239,8 @@ private:
             int most = is_kernel(stmt) ? 1 : 2;
             if (stmt.as<Branch>() != nullptr || stmt.as<Sequence>() != nullptr) {
                 most = 0;
-                for_each_block(stmt, [&](const Block& inner) { most = std::max(most, count_uses(inner, family)); });
+                for_each_block(stmt,
+                               [&](const Block& inner) { most = std::max(most, count_uses(inner, family)); });
             }
             count += most;
         }
@@ -205,35 +255,47 @@ private:
         overwritten_.erase(array);
     }
 
-    void add_settled_needs(const Stmt& stmt, const Usages& usages, std::vector<Use>& found) {
+    void add_settled_needs(const Stmt& stmt, const Usages& usages, bool is_in_nest, std::vector<Use>& found) {
+        is_in_nest = is_in_nest || is_nest(stmt);
         for (const Use& use : needs(stmt)) {
+            if (!is_in_nest && goes_by_elements(stmt, use)) continue;
             const auto usage = usages.find(memories_.family(use.container));
-            if (in_scope_.contains(representative(use.container)) && may_settle(usage->second)) found.push_back(use);
+            if (in_scope_.contains(representative(use.container)) && may_settle(usage->second))
+                found.push_back(use);
         }
         if (is_kernel(stmt)) return;
         for_each_block(stmt, [&](const Block& block) {
-            for (const Stmt& inner : block) add_settled_needs(inner, usages, found);
+            for (const Stmt& inner : block) add_settled_needs(inner, usages, is_in_nest, found);
         });
+    }
+
+    Block place_inside(const Stmt& stmt, const Block& block, const std::unordered_set<Family>& contested) {
+        const bool was_in_nest = std::exchange(is_in_nest_, is_in_nest_ || is_nest(stmt));
+        Block placed;
+        remarks_.inside(stmt, contested, [&] { placed = place(block); });
+        is_in_nest_ = was_in_nest;
+        return placed;
     }
 
     void place_loop(Stmt stmt) {
         const Usages usages = memories_.usages({stmt});
         std::vector<Use> settled;
-        add_settled_needs(stmt, usages, settled);
+        add_settled_needs(stmt, usages, is_in_nest_, settled);
         obtain(settled);
         revoke(usages);
-        const auto is_unsettled = [&](const Use& use) { return grants_[representative(use.container)].host == 0; };
+        const auto is_unsettled = [&](const Use& use) {
+            return grants_[representative(use.container)].host == 0;
+        };
         if (std::ranges::any_of(needs(stmt), is_unsettled)) {
             const auto& loop = *stmt.as<While>();
             stmt = with_test_inside(stmt, {}, loop.condition, loop.body, names_);
         }
         const Grants throughout = grants_;
-        const std::unordered_set<Family> outside = contested_;
+        std::unordered_set<Family> contested;
         for (const auto& [family, usage] : usages) {
-            if (!may_settle(usage)) contested_.insert(family);
+            if (!may_settle(usage)) contested.insert(family);
         }
-        b_.append({map_blocks(stmt, [&](const Block& body) { return place(body); })});
-        contested_ = outside;
+        b_.append({map_blocks(stmt, [&](const Block& body) { return place_inside(stmt, body, contested); })});
         grants_ = throughout;
     }
 
@@ -242,14 +304,15 @@ private:
         std::optional<Grants> after;
         const Stmt placed = map_blocks(stmt, [&](const Block& block) {
             grants_ = before;
-            Block result = place(block);
+            Block result = place_inside(stmt, block, {});
             after = after ? common(std::move(*after), grants_) : grants_;
             return result;
         });
         b_.append({placed});
         grants_ = after.value_or(before);
         const auto* sequence = stmt.as<Sequence>();
-        if (stmt.as<Fork>() == nullptr && (sequence == nullptr || !leaves(sequence->body, stmt->label))) return;
+        if (stmt.as<Fork>() == nullptr && (sequence == nullptr || !leaves(sequence->body, stmt->label)))
+            return;
         grants_ = before;
         revoke(memories_.usages({stmt}));
     }
@@ -262,7 +325,7 @@ private:
         if (is_loop(stmt)) return place_loop(stmt);
         if (const Name array = overwritten_by(stmt)) return place_marked(stmt, array);
         if (is_node(stmt, "overwrites")) return;
-        obtain(needs(stmt));
+        obtain_for(stmt);
         if (stmt.as<Branch>() || stmt.as<Sequence>() || stmt.as<Fork>()) return place_blocks(stmt);
         b_.append({stmt});
         if (const auto* call = stmt.as<Call>()) revoke(memories_.usages(call->function));
@@ -285,15 +348,14 @@ private:
     const Function& function_;
     const Plan& plan_;
     Memories& memories_;
-    PassContext& context_;
+    TransferRemarks remarks_;
     NameSource names_;
     Builder b_;
 
     Grants grants_;
     std::unordered_set<Name> in_scope_;
     std::unordered_set<Name> overwritten_;
-    std::unordered_set<Family> contested_;  // in the loops around this point
-    std::unordered_set<Name> explained_;
+    bool is_in_nest_ = false;
 };
 
 }  // namespace
