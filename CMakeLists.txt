@@ -67,8 +67,7 @@ target_compile_options(thalweg_core PRIVATE -fno-semantic-interposition)
 target_link_options(thalweg_core PRIVATE LINKER:-Bsymbolic-functions,--as-needed)
 target_include_directories(thalweg_core PUBLIC src . PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(thalweg_core PUBLIC fmt::fmt thalweg_device
-                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::isl OpenMP::OpenMP_CXX ${highway_sort}
-                              ${CMAKE_DL_LIBS})
+                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::isl ${highway_sort} ${CMAKE_DL_LIBS})
 install_library(thalweg_core)
 include(cmake/package.cmake)
 

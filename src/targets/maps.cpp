@@ -38,6 +38,15 @@ Container declare_on_stack(Builder& b, Scalar type, const Exprs& shape, std::str
     return container;
 }
 
+Exprs declare_identity(Builder& b, const Combiner& combiner, int lanes) {
+    Exprs registers;
+    for (const Expr identity : combiner.identity) {
+        registers.push_back(b.declare_register({identity.scalar(), lanes}, "partial"));
+        b.store(registers.back(), broadcast(identity, lanes));
+    }
+    return registers;
+}
+
 bool is_forward_loop(const Stmt& stmt, Surroundings& around) {
     const auto* loop = stmt.as<Loop>();
     return loop != nullptr && !loop->is_map() && loop->step == 1 && schedule::is_straight(loop->body) &&

@@ -16,6 +16,8 @@ Loop with_range(const Loop& loop, Expr begin, Expr end, Level level);
 Loop with_unit_step(const Loop& loop, NameSource& names);
 Expr trip_count(const Loop& loop);
 Container declare_on_stack(Builder& b, Scalar type, const Exprs& shape, std::string_view hint);
+// Declares registers that start at the combiner's identity.
+Exprs declare_identity(Builder& b, const Combiner& combiner, int lanes = 1);
 
 // Whether it is a serial loop that can be vectorised along itself, as a map can.
 bool is_forward_loop(const Stmt& stmt, Surroundings& around);

@@ -78,15 +78,6 @@ std::optional<size_t> find_update(const std::vector<Accumulator>& accumulators, 
     return std::nullopt;
 }
 
-Exprs declare_identity(Builder& b, const Combiner& combiner, int lanes) {
-    Exprs registers;
-    for (const Expr identity : combiner.identity) {
-        registers.push_back(b.declare_register({identity.scalar(), lanes}, "partial"));
-        b.store(registers.back(), broadcast(identity, lanes));
-    }
-    return registers;
-}
-
 Accumulator privatise(Builder& b, const Accumulator& accumulator, Block& body) {
     Accumulator own{declare_identity(b, *accumulator.combiner), accumulator.combiner, {}, true};
     body = rewrite(body, [&](const Stmt& stmt) {

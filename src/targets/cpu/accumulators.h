@@ -24,8 +24,6 @@ std::vector<Accumulator> find_accumulators(const Effects& effects, const Aliases
 // The position of the accumulator that `stmt` updates, or nothing.
 std::optional<size_t> find_update(const std::vector<Accumulator>& accumulators, const Stmt& stmt);
 
-// Declares registers that start at the combiner's identity.
-Exprs declare_identity(Builder& b, const Combiner& combiner, int lanes = 1);
 // Declares registers, sends the updates in `body` to them, and returns them as an accumulator.
 Accumulator privatise(Builder& b, const Accumulator& accumulator, Block& body);
 // Updates the accumulator's targets with what was gathered apart.

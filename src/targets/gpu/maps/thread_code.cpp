@@ -6,7 +6,6 @@
 #include "analysis/dependences.h"
 #include "analysis/nests.h"
 #include "analysis/overwrites.h"
-#include "targets/cpu/accumulators.h"
 #include "targets/gpu/kernel.h"
 #include "targets/maps.h"
 
@@ -127,7 +126,7 @@ void ThreadCode::merge(const Reduction& reduction, const Exprs& values) {
 std::vector<Exprs> ThreadCode::gather(const std::vector<Reduction>& reductions, const Builder::Body& body) {
     std::vector<Exprs> totals;
     for (const Reduction& reduction : reductions) {
-        totals.push_back(cpu::declare_identity(b, reduction.combiner()));
+        totals.push_back(declare_identity(b, reduction.combiner()));
         diverted.push_back({reduction.update, totals.back()});
     }
     body();
