@@ -25,6 +25,9 @@ BLAS_PATH := import scipy_openblas32 as blas; print(blas.get_lib_dir() + "/libsc
 WITH_NVRTC := CUDA_HOME="$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13"
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+# So that checkouts in different folders share their objects.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
 
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
