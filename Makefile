@@ -74,7 +74,7 @@ lint-python: .venv/build.txt .venv/test.txt
 
 lint-cpp: check-tree
 	@cmake --build build/check --target thalweg_interface
-	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-22 --quiet -p build/check
+	@$(BIN)/python tools/tidy.py build/check $(JOBS) $(filter %.cpp,$(CXX_FILES))
 	@printf '%s\n' examples/plugin/*.cpp | xargs -P $(JOBS) -I FILE clang-tidy-22 --quiet FILE -- \
 	    -std=c++20 -Isrc -I. -Ibuild/check/include -DABACUS_FOLDER='"."'
 
