@@ -133,7 +133,8 @@ double scatter_cost(const Effects& effects, Expr index, const Aliases& aliases) 
         const Expr stride = stride_along(memlet.element, aliases.container(memlet.container), index);
         const int64_t step = stride ? as_integer(stride).value_or(elements_in_line) : elements_in_line / 2;
         // Threads that walk along an array do better than those that all read one element of it.
-        total += weight * static_cast<double>(std::abs(std::clamp(step, -elements_in_line, elements_in_line)) - 2);
+        total +=
+            weight * static_cast<double>(std::abs(std::clamp(step, -elements_in_line, elements_in_line)) - 2);
     }
     return total;
 }

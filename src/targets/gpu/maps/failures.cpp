@@ -45,12 +45,15 @@ Block Failures::guard(const Block& body, Expr worker, Expr number, std::vector<S
             Exprs values{std::ranges::find(checks_, stmt) - checks_.begin()};
             values.insert(values.end(), check->details.begin(), check->details.end());
             const Exprs places(record.begin(), record.begin() + static_cast<ptrdiff_t>(values.size()));
-            return Block{stmt.with(Branch{~check->condition, {stmt.with(Tasklet{places, values}), stmt.with(Exit{checked})}})};
+            return Block{stmt.with(
+                Branch{~check->condition, {stmt.with(Tasklet{places, values}), stmt.with(Exit{checked})}})};
         };
         b_.emit(Sequence{rewrite(body, lower)}, checked);
         b_.branch(le(0, record[0]), [&] {
-            for (size_t i = 0; i < record.size(); i++) b_.store(records_({worker, static_cast<int64_t>(i)}), record[i]);
-            const Block note = b_.collect([&] { b_.update(earliest_(), number, combiner_of(Op::Min, Scalar::I64)); });
+            for (size_t i = 0; i < record.size(); i++)
+                b_.store(records_({worker, static_cast<int64_t>(i)}), record[i]);
+            const Block note =
+                b_.collect([&] { b_.update(earliest_(), number, combiner_of(Op::Min, Scalar::I64)); });
             atomic.push_back(note[0]);
             b_.append(note);
             b_.emit(Exit{stop_});

@@ -1,5 +1,5 @@
-// Checks inside a kernel. A worker that fails one notes which and stops; then the host raises the error of the
-// earliest iteration that failed, from that check's own line.
+// Checks inside a kernel. A worker that fails one notes which and stops; then the host raises the error of
+// the earliest iteration that failed, from that check's own line.
 #pragma once
 
 #include "ir/builder.h"

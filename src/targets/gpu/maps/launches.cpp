@@ -1,5 +1,6 @@
-// Where iterations are independent, there is a worker for each. Where a worker has state of its own (totals, bins,
-// scratch arrays or a record of failure), there are just enough to fill the device, and each takes many turns.
+// Where iterations are independent, there is a worker for each. Where a worker has state of its own (totals,
+// bins, scratch arrays or a record of failure), there are just enough to fill the device, and each takes many
+// turns.
 #include "targets/gpu/maps/launches.h"
 
 #include <algorithm>
@@ -31,7 +32,8 @@ public:
         return elements;
     }
 
-    // Threads' elements take turns in memory, so that accesses coalesce, unless a view counts on their layout.
+    // Threads' elements take turns in memory, so that accesses coalesce, unless a view counts on their
+    // layout.
     void bind(Container declared, Expr worker, bool is_thread) {
         const Expr elements = most_elements(declared);
         const Exprs shape{workers_, elements};
@@ -45,8 +47,8 @@ public:
 
     // Defines the number of workers, as `wanted` or fewer.
     void prepare(Expr wanted) const {
-        code_.b.emit(
-            Let{workers_, arrays_.empty() ? wanted : min(wanted, max(most_scratch_bytes / max(bytes_, 1), 1))});
+        code_.b.emit(Let{
+            workers_, arrays_.empty() ? wanted : min(wanted, max(most_scratch_bytes / max(bytes_, 1), 1))});
         for (const Container& array : arrays_) code_.b.emit(Declare{array});
     }
 
@@ -70,7 +72,8 @@ public:
           code_(b, survey),
           scratch_(code_, box, workers_),
           failures_(b, box.body, workers_) {
-        if (!box.has_atomics_for_all(survey)) throw Unfit{"its iterations share an update that cannot be atomic"};
+        if (!box.has_atomics_for_all(survey))
+            throw Unfit{"its iterations share an update that cannot be atomic"};
         code_.atomic = box.atomic;
     }
 
@@ -87,14 +90,18 @@ public:
     // Each block counts into its own copy of the `binned` arrays, of `capacity` elements, in shared memory.
     void threads_in_turns(const std::vector<Stmt>& binned, int64_t capacity) {
         const int threads = box_.axes.empty() ? 1 : plan_.block;
-        const int64_t least_turns = !binned.empty() ? 16 : !box_.whole.empty() && !has_loop(box_.body) ? 4 : 1;
+        const int64_t least_turns = !binned.empty()                               ? 16
+                                    : !box_.whole.empty() && !has_loop(box_.body) ? 4
+                                                                                  : 1;
         const Expr blocks = min(ceiling_quotient(count_, threads * least_turns), plan_.filling_blocks);
         launch(min(blocks * threads, count_), ceiling_quotient(workers_, threads), threads,
                [&](Team& team, const TeamTotals& totals) {
                    for (const Stmt& update : binned) open_bins(team, update, capacity);
                    team.each([&](Expr thread) {
                        const Expr worker = b_.let((team.block * threads) + thread, "worker");
-                       code_.bind_scratch = [&](const Container& array) { scratch_.bind(array, worker, true); };
+                       code_.bind_scratch = [&](const Container& array) {
+                           scratch_.bind(array, worker, true);
+                       };
                        const Expr count = select(lt(worker, workers_), turns(count_, worker, workers_), 0);
                        failures_.stoppable([&] {
                            totals.set(thread, code_.accumulate(box_.whole, count, [&](Expr turn) {
@@ -109,34 +116,37 @@ public:
     Expr teams(int threads, int64_t short_rows) {
         Expr fits = boolean(true);
         int64_t room = plan_.shared_bytes / 2;
-        const bool has_state = failures_.any() || !box_.whole.empty() || has_statement(box_.body, declares_memory);
+        const bool has_state =
+            failures_.any() || !box_.whole.empty() || has_statement(box_.body, declares_memory);
         // Each block's share of a sum stays a short chain.
         const Expr most = max(plan_.filling_blocks * (plan_.block / threads + 1), count_ / longest_chain);
-        launch(has_state ? min(count_, most) : count_, workers_, threads, [&](Team& team, const TeamTotals& totals) {
-            TeamCode together(team, code_, totals, [&](const Container& array) {
-                const int64_t bytes = short_rows * size_of(array.type.scalar);
-                if (short_rows == 0 || bytes > room) {
-                    scratch_.bind(array, team.block, false);
-                    return;
-                }
-                room -= bytes;
-                fits = fits & le(scratch_.most_elements(array), short_rows);
-                code_.bind(array, team.shared(array.type.scalar, {short_rows}, "row"), 0);
-            });
-            const auto take = [&](Expr turn) {
-                iteration(team.block, turn, [&](const Block& body) { together.emit(body); });
-            };
-            std::vector<Exprs> identities;
-            for (const Reduction& reduction : box_.whole) identities.push_back(reduction.combiner().identity);
-            if (!identities.empty()) team.each([&](Expr thread) { totals.set(thread, identities); });
-            failures_.stoppable([&] {
-                if (has_state && !box_.axes.empty()) {
-                    b_.loop(0, turns(count_, team.block, workers_), take);
-                } else {
-                    take(0);
-                }
-            });
-        });
+        launch(has_state ? min(count_, most) : count_, workers_, threads,
+               [&](Team& team, const TeamTotals& totals) {
+                   TeamCode together(team, code_, totals, [&](const Container& array) {
+                       const int64_t bytes = short_rows * size_of(array.type.scalar);
+                       if (short_rows == 0 || bytes > room) {
+                           scratch_.bind(array, team.block, false);
+                           return;
+                       }
+                       room -= bytes;
+                       fits = fits & le(scratch_.most_elements(array), short_rows);
+                       code_.bind(array, team.shared(array.type.scalar, {short_rows}, "row"), 0);
+                   });
+                   const auto take = [&](Expr turn) {
+                       iteration(team.block, turn, [&](const Block& body) { together.emit(body); });
+                   };
+                   std::vector<Exprs> identities;
+                   for (const Reduction& reduction : box_.whole)
+                       identities.push_back(reduction.combiner().identity);
+                   if (!identities.empty()) team.each([&](Expr thread) { totals.set(thread, identities); });
+                   failures_.stoppable([&] {
+                       if (has_state && !box_.axes.empty()) {
+                           b_.loop(0, turns(count_, team.block, workers_), take);
+                       } else {
+                           take(0);
+                       }
+                   });
+               });
         return fits;
     }
 
@@ -206,7 +216,8 @@ private:
     }
 
     // The kernel is made first, since the number of workers depends on the scratch that it asks for.
-    void launch(Expr wanted, Expr blocks, int threads, const std::function<void(Team&, const TeamTotals&)>& body) {
+    void launch(Expr wanted, Expr blocks, int threads,
+                const std::function<void(Team&, const TeamTotals&)>& body) {
         std::optional<Partials> partials;
         const Block declarations = b_.collect([&] { partials.emplace(b_, box_.whole, 1, blocks); });
         const Block kernel = b_.collect([&] {
@@ -239,7 +250,8 @@ private:
     void open_bins(Team& team, const Stmt& update, int64_t capacity) {
         const Container& target = target_of(update);
         const Container bins = code_.bins[target.name] = team.shared(target.type.scalar, {capacity}, "bins");
-        for_each_bin(team, update, [&](Expr bin) { b_.store(bins({bin}), update.as<Tasklet>()->combiner->identity[0]); });
+        for_each_bin(team, update,
+                     [&](Expr bin) { b_.store(bins({bin}), update.as<Tasklet>()->combiner->identity[0]); });
     }
 
     void close_bins(Team& team, const Stmt& update) {
@@ -272,7 +284,8 @@ std::vector<Stmt> histograms(const Box& box, const Survey& survey) {
         const Name array = tasklet.targets[0]->name;
         const auto is_alike = [&](const Memlet& memlet) {
             return !survey.aliases.may_overlap(memlet.container, array) ||
-                   (memlet.access == Access::Update && *memlet.stmt.as<Tasklet>()->combiner == *tasklet.combiner);
+                   (memlet.access == Access::Update &&
+                    *memlet.stmt.as<Tasklet>()->combiner == *tasklet.combiner);
         };
         if (!box.effects.bound.contains(array) && seen.insert(array).second &&
             std::ranges::all_of(box.effects.memlets, is_alike))
@@ -301,9 +314,11 @@ void launch_threads(Builder& b, const Plan& plan, const Survey& survey, const Bo
         largest = max(largest, product(array.shape));
     }
     const int64_t room = plan.shared_bytes / 2 / std::max<int64_t>(bytes, 1);
-    const int64_t capacity = std::clamp<int64_t>(as_integer(largest).value_or(room), 1, std::max<int64_t>(room, 1));
-    choose(b, binned.empty() ? boolean(false) : le(largest, room),
-           [&] { Launch(b, plan, survey, box).threads_in_turns(binned, capacity); }, plain);
+    const int64_t capacity =
+        std::clamp<int64_t>(as_integer(largest).value_or(room), 1, std::max<int64_t>(room, 1));
+    choose(
+        b, binned.empty() ? boolean(false) : le(largest, room),
+        [&] { Launch(b, plan, survey, box).threads_in_turns(binned, capacity); }, plain);
 }
 
 Expr launch_teams(Builder& b, const Plan& plan, const Survey& survey, const Box& box, int threads,

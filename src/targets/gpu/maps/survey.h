@@ -1,5 +1,5 @@
-// What forming kernels needs of the dependence analysis, asked once for a whole function. Each version of a nest
-// keeps the names of its loops and its tasklets as they are, so the answers serve them all.
+// What forming kernels needs of the dependence analysis, asked once for a whole function. Each version of a
+// nest keeps the names of its loops and its tasklets as they are, so the answers serve them all.
 #pragma once
 
 #include "analysis/bounds.h"
@@ -20,8 +20,8 @@ struct Reduction {
     const Combiner& combiner() const { return *update.as<Tasklet>()->combiner; }
 };
 
-// An update that different iterations of a map may make to one element. Its targets have the map's Lets opened,
-// and are empty if they are not known.
+// An update that different iterations of a map may make to one element. Its targets have the map's Lets
+// opened, and are empty if they are not known.
 struct SharedUpdate : Reduction {
     bool can_wait = false;  // nothing else in the map looks at its targets
     bool is_fixed = false;  // it can wait, and all iterations have the same targets

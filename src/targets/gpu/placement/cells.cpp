@@ -42,7 +42,8 @@ private:
     bool is_cell(Name name) { return memories_.is_register(name) && is_on_device(name); }
 
     bool must_move(const Container& container) {
-        return (container.space == Space::Register || container.space == Space::Stack) && is_on_device(container.name);
+        return (container.space == Space::Register || container.space == Space::Stack) &&
+               is_on_device(container.name);
     }
 
     Block on_heap(const Stmt& stmt) {
@@ -52,14 +53,16 @@ private:
         Container container = *bound_container(stmt);
         container.space = Space::Heap;
         const auto* view = stmt.as<View>();
-        return {view != nullptr ? stmt.with(View{container, view->root, view->offset}) : stmt.with(Declare{container})};
+        return {view != nullptr ? stmt.with(View{container, view->root, view->offset})
+                                : stmt.with(Declare{container})};
     }
 
     // An update of a register was plain, but one of memory would be atomic.
     Block without_cell_updates(const Stmt& kernel) {
         return rewrite({kernel}, [&](const Stmt& stmt) {
             const auto* tasklet = stmt.as<Tasklet>();
-            if (tasklet == nullptr || !tasklet->combiner || !is_cell(tasklet->targets[0]->name)) return Block{stmt};
+            if (tasklet == nullptr || !tasklet->combiner || !is_cell(tasklet->targets[0]->name))
+                return Block{stmt};
             return Block{stmt.with(without_update(*tasklet))};
         });
     }
@@ -90,15 +93,17 @@ private:
 
     bool may_lift(const Container& container) {
         const auto is_constant = [](Expr size) { return size.is(ExprKind::Constant); };
-        return container.space == Space::Heap && is_small(container) && std::ranges::all_of(container.shape, is_constant) &&
-               is_on_device(container.name) && !aliases_.is_held(container.name);
+        return container.space == Space::Heap && is_small(container) &&
+               std::ranges::all_of(container.shape, is_constant) && is_on_device(container.name) &&
+               !aliases_.is_held(container.name);
     }
 
     Block lift_from(const Stmt& loop) {
         Block lifted;
         std::unordered_set<Name> names;
         const Block rest = rewrite_host({loop}, [&](const Stmt& stmt) {
-            if (const auto* release = stmt.as<Release>(); release != nullptr && names.contains(release->container))
+            if (const auto* release = stmt.as<Release>();
+                release != nullptr && names.contains(release->container))
                 return Block{};
             if (stmt.as<Declare>() == nullptr || !may_lift(stmt.as<Declare>()->container)) return Block{stmt};
             names.insert(stmt.as<Declare>()->container.name);
@@ -117,7 +122,8 @@ private:
             } else if (is_loop(stmt)) {
                 std::ranges::move(lift_from(stmt), std::back_inserter(result));
             } else {
-                result.push_back(map_blocks(stmt, [&](const Block& inner) { return lift_declarations(inner); }));
+                result.push_back(
+                    map_blocks(stmt, [&](const Block& inner) { return lift_declarations(inner); }));
             }
         }
         return result;

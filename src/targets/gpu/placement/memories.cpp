@@ -62,7 +62,8 @@ void Memories::join_interleaved(const Program& program) {
     const std::vector<ArrayParameter>& arrays = program.functions[0].arrays;
     if (std::ranges::none_of(arrays, has_gaps, &ArrayParameter::container)) return;
     enter(entry_);
-    for (const ArrayParameter& array : arrays) join(family(array.container.name), family(arrays[0].container.name));
+    for (const ArrayParameter& array : arrays)
+        join(family(array.container.name), family(arrays[0].container.name));
     summarise(program);
 }
 
@@ -101,7 +102,8 @@ void Memories::summarise(const Program& program) {
         }
     }
     enter(entry_);
-    for (const ArrayParameter& array : program.functions[0].arrays) exposed_.insert(family(array.container.name));
+    for (const ArrayParameter& array : program.functions[0].arrays)
+        exposed_.insert(family(array.container.name));
     for (const Container& result : program.functions[0].results) {
         if (result.space == Space::Slot) exposed_.insert(family(result.name));
     }
@@ -110,7 +112,8 @@ void Memories::summarise(const Program& program) {
         for (const Function& function : program.functions) {
             enter(function.name);
             Usages all = usages(function.body);
-            const bool any = std::ranges::any_of(function.body, [&](const Stmt& stmt) { return launches(stmt); });
+            const bool any =
+                std::ranges::any_of(function.body, [&](const Stmt& stmt) { return launches(stmt); });
             grows = grows || all != current_->usages || any != current_->launches;
             current_->usages = std::move(all);
             current_->launches = any;

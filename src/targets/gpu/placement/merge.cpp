@@ -49,7 +49,8 @@ bool is_for_first_thread(const Stmt& stmt) {
     const auto* loop = stmt.as<Loop>();
     if (loop == nullptr || loop->level != Level::Block) return false;
     const auto* branch = loop->body.size() == 1 ? loop->body[0].as<Branch>() : nullptr;
-    return loop->end == Expr(1) || (branch != nullptr && branch->condition == eq(loop->index, 0) && !branch->then.empty() && branch->otherwise.empty());
+    return loop->end == Expr(1) || (branch != nullptr && branch->condition == eq(loop->index, 0) &&
+                                    !branch->then.empty() && branch->otherwise.empty());
 }
 
 // The body of a kernel with a team of threads, whose first does the work of `guest` before or after its own.
@@ -78,7 +79,8 @@ std::optional<Stmt> merged(const Stmt& first, const Stmt& second) {
         return with_statements(first, joined(statements_of_thread(first), statements_of_thread(second)));
     const Stmt& team = first_is_alone ? second : first;
     return map_blocks(team, [&](const Block& body) {
-        return with_guest(body, first_is_alone ? first : second, threads_of(*team.as<Loop>()), first_is_alone);
+        return with_guest(body, first_is_alone ? first : second, threads_of(*team.as<Loop>()),
+                          first_is_alone);
     });
 }
 
@@ -88,7 +90,8 @@ bool may_overtake(const Stmt& stmt, const Stmt& kernel, Memories& memories) {
     const Effects earlier = effects_of(kernel);
     return std::ranges::none_of(effects_of(stmt).memlets, [&](const Memlet& own) {
         return std::ranges::any_of(earlier.memlets, [&](const Memlet& other) {
-            return (own.writes() || other.writes()) && memories.family(own.container) == memories.family(other.container);
+            return (own.writes() || other.writes()) &&
+                   memories.family(own.container) == memories.family(other.container);
         });
     });
 }
@@ -97,7 +100,8 @@ Block merge_neighbours(const Block& block, Memories& memories) {
     Block result;
     for (const Stmt& stmt : block) {
         const bool follows_kernel = !result.empty() && single_block(result.back()) != nullptr;
-        const auto both = follows_kernel && single_block(stmt) != nullptr ? merged(result.back(), stmt) : std::nullopt;
+        const auto both =
+            follows_kernel && single_block(stmt) != nullptr ? merged(result.back(), stmt) : std::nullopt;
         if (both) {
             result.back() = *both;
         } else if (follows_kernel && may_overtake(stmt, result.back(), memories)) {
@@ -105,7 +109,8 @@ Block merge_neighbours(const Block& block, Memories& memories) {
         } else if (is_kernel(stmt)) {
             result.push_back(stmt);
         } else {
-            result.push_back(map_blocks(stmt, [&](const Block& inner) { return merge_neighbours(inner, memories); }));
+            result.push_back(
+                map_blocks(stmt, [&](const Block& inner) { return merge_neighbours(inner, memories); }));
         }
     }
     return result;

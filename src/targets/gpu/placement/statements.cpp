@@ -27,7 +27,8 @@ Block rewrite_host(const Block& block, const std::function<Block(const Stmt&)>& 
     Block result;
     const auto descend = [&](const Block& inner) { return rewrite_host(inner, change); };
     for (const Stmt& stmt : block)
-        std::ranges::move(change(is_kernel(stmt) ? stmt : map_blocks(stmt, descend)), std::back_inserter(result));
+        std::ranges::move(change(is_kernel(stmt) ? stmt : map_blocks(stmt, descend)),
+                          std::back_inserter(result));
     return result;
 }
 
@@ -45,7 +46,8 @@ Stmt with_test_inside(const Stmt& loop, Block start, Expr condition, const Block
     const Name label = loop->label ? loop->label : names.fresh("loop");
     Builder b(names, loop->location);
     b.branch(~condition, [&] { b.emit(Exit{label}); });
-    return Stmt({While{boolean(true), joined(joined(std::move(start), b.finish()), body)}, loop->location, label});
+    return Stmt(
+        {While{boolean(true), joined(joined(std::move(start), b.finish()), body)}, loop->location, label});
 }
 
 }  // namespace thalweg::gpu
