@@ -147,8 +147,10 @@ class Bench:
                 result.has_run |= kernels != "0"
                 if fault and not result.fault:
                     result.fault = f"{fault}, with {threads} threads"
-        if done.stderr and not any(result.fault for result in results):
-            results[0].fault = f"one of this batch reports: {done.stderr[:2000]}"
+        # Oclgrind's compiler counts its warnings aloud, even under -w.
+        reports = re.sub(r"(?m)^\d+ warnings? generated\.\n", "", done.stderr)
+        if reports and not any(result.fault for result in results):
+            results[0].fault = f"one of this batch reports: {reports[:2000]}"
         return results
 
     def shrink(self, program: Program, flags: list[str]) -> Program:
