@@ -173,7 +173,7 @@ std::string vector_access(Prelude& prelude, const Access& access, const std::str
 
 std::string spell_load(Prelude& prelude, const Access& access) {
     if (access.type.lanes > 1) return vector_access(prelude, access, "");
-    const std::string place = format("{}[{}]", access.pointer, access.base);
+    std::string place = format("{}[{}]", access.pointer, access.base);
     if (access.mask.empty()) return place;
     const std::string zero = prelude.dialect.device ? spell_constant(prelude, {access.type.scalar})
                                                     : format("({}){{0}}", prelude.type(access.type));
