@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from bench_cases import PROGRAMS
 from on_device import JOBS, TARGET
 
 OCLGRIND = {
@@ -28,12 +29,16 @@ SERIAL_TRAPS = {
     "subclasses_keep_their_meaning",
     "written_out_sums_keep_their_order",
 }
-# Oclgrind interprets, so it gets those that are quick.
-QUICK_PROGRAMS = """
-    membrane game_of_life edge_strength gravity k_means logistic_regression edit_distance julia_set
-    tridiagonal_systems page_rank clipped_statistics hough_lines kaplan_meier mann_kendall changepoints
-    rna_folding floyd_steinberg semivariogram matrix_chain mortgage_pool
-""".split()
+# Oclgrind interprets, and takes from 20 s to minutes for each of these.
+SLOW_PROGRAMS = {
+    "boosted_stumps",
+    "held_karp",
+    "inventory_control",
+    "lasso_descent",
+    "lattice_boltzmann",
+    "nmf",
+    "savings_policy",
+}
 
 needs_opencl = pytest.mark.skipif(TARGET != "opencl", reason="Oclgrind is for OpenCL")
 
@@ -81,7 +86,8 @@ def test_oclgrind_finds_nothing_in_the_traps(offloaded):
 
 @needs_opencl
 def test_oclgrind_finds_nothing_in_benchmark_programs(offloaded):
-    output = offloaded("agree.py", "bench_cases.py", *QUICK_PROGRAMS, "--small", **OCLGRIND)
+    names = [name for name in PROGRAMS if name not in SLOW_PROGRAMS]
+    output = offloaded("agree.py", "bench_cases.py", *names, "--small", **OCLGRIND)
     assert not without_kernels(output)
 
 
