@@ -10,15 +10,15 @@ import numpy as np
 from agree import calls
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
-PROGRAMS = importlib.import_module("measure").PROGRAMS
+# Fourier transforms are not compiled.
+PROGRAMS = {
+    name: p for name, p in importlib.import_module("measure").PROGRAMS.items() if name != "wave_packet"
+}
 
 
 def inputs(name):
     return PROGRAMS[name].inputs(np.random.default_rng(0))
 
-
-# Fourier transforms are not compiled.
-del PROGRAMS["wave_packet"]
 
 for _name, _program in PROGRAMS.items():
     globals()[_name] = calls(functools.partial(inputs, _name), rtol=_program.tolerance)(_program.function)
