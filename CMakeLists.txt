@@ -50,7 +50,7 @@ list(REMOVE_ITEM core_sources ${command_sources} ${binding_sources})
 list(FILTER core_sources EXCLUDE REGEX "/(src/frontends/llvm|src/cc|runtime/guest|runtime/openmp)/[^/]*$")
 
 # Generated code includes nothing, so it carries the text of these headers.
-foreach(header abi arithmetic device/offload)
+foreach(header abi arithmetic device/offload standalone)
   get_filename_component(name ${header} NAME)
   file(READ runtime/${header}.h ${name}_header)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runtime/${header}.h)
@@ -108,7 +108,9 @@ if(THALWEG_PYTHON AND binding_sources)
   find_package(nanobind CONFIG REQUIRED)
   # The call dispatcher is here, so speed matters more than size.
   nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
-  target_compile_definitions(_core PRIVATE THALWEG_VERSION="${PROJECT_VERSION}")
+  # Python's and nanobind's assertions, and the PLT, would take a fifth of a short call.
+  target_compile_definitions(_core PRIVATE THALWEG_VERSION="${PROJECT_VERSION}" NDEBUG)
+  target_compile_options(_core PRIVATE -fno-plt)
   target_link_libraries(_core PRIVATE thalweg_core thalweg_team Python::NumPy)
   if(SKBUILD)
     set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/${libraries_folder})

@@ -25,6 +25,7 @@ typedef struct thalweg_error {
     const char* file;
     long long line;
     long long details[8];
+    long long fuel; /* for code that polls: the work that it may do before it next does */
 } thalweg_error;
 
 enum { THALWEG_DONE = 0, THALWEG_FAILED = 1, THALWEG_DECLINED = 2 /* a guard did not hold */ };
@@ -67,6 +68,9 @@ typedef struct thalweg_runtime {
     void (*sort)(int key_size, const thalweg_array* operands, int threaded);
     void (*select_ranks)(int key_size, const thalweg_array* operands, int threaded);
     void (*argsort)(int key_size, const thalweg_array* operands, int threaded);
+    /* Gives `error` more fuel, or fills it in and returns THALWEG_FAILED if the call should stop. Only code
+     * that was compiled to be interruptible uses it. */
+    int (*poll)(thalweg_error* error);
 } thalweg_runtime;
 
 /* After THALWEG_FAILED, `error` is filled in and the call holds no memory. */

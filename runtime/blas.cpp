@@ -12,7 +12,8 @@
 #include <mutex>
 #include <string_view>
 
-#include "runtime/matrix.h"
+#include "runtime/forks.h"
+#include "runtime/long_products.h"
 #include "runtime/memory.h"
 #include "runtime/threads.h"
 
@@ -40,6 +41,7 @@ public:
 
     const Routines& routines() {
         if (const Routines* known = current_) return *known;
+        const ForksDeferred deferred;
         const std::scoped_lock lock(mutex_);
         if (current_ == nullptr) current_ = &loaded_.emplace_back(load());
         return *current_;
@@ -126,22 +128,44 @@ struct Product {
         }
     }
 
-    void general(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right) const {
+    void general(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right,
+                 bool adds = false) const {
+        if (is_long_product<T>(result.rows, result.columns, left.columns)) {
+            halve_product(result, left, right,
+                          [&](const auto& z, const auto& x, const auto& y, bool is_rest) {
+                              general(z, x, y, adds || is_rest);
+                          });
+            return;
+        }
         using Gemm = void(int, int, int, int, int, int, Factor, T*, int, T*, int, Factor, T*, int);
         reinterpret_cast<Gemm*>(gemm)(row_major, left.order(), right.order(), result.rows, result.columns,
                                       left.columns, factor(true), left.data, left.leading(), right.data,
-                                      right.leading(), factor(false), result.data, result.leading());
+                                      right.leading(), factor(adds), result.data, result.leading());
     }
 
     // Rows of a @ a.T up to the diagonal, which are then mirrored: half the work, and exactly symmetric.
     void symmetric(long long begin, long long end) const {
         using Syrk = void(int, int, int, int, int, Factor, T*, int, Factor, T*, int);
+        constexpr long long least_depth = 1024;
+        if (is_long_product<T>(end - begin, (end - begin) / 2, std::min(a.columns, least_depth))) {
+            const long long middle = begin + ((end - begin) / 64 * 32);
+            symmetric(begin, middle);
+            if (!is_interrupted()) symmetric(middle, end);
+            return;
+        }
         const Matrix<T> band = a.some_rows(begin, end);
         const Matrix<T> result = c.some_rows(begin, end);
         if (begin > 0) general(result.some_columns(0, begin), band, b.some_columns(0, begin));
-        reinterpret_cast<Syrk*>(syrk)(row_major, lower, band.order(), band.rows, band.columns, factor(true),
-                                      band.data, band.leading(), factor(false), &c.at(begin, begin),
-                                      c.leading());
+        long long depth = band.columns;
+        while (depth > least_depth && is_long_product<T>(band.rows, band.rows / 2, depth))
+            depth = (depth + 1) / 2;
+        for (long long done = 0; done < band.columns; done += depth) {
+            if (depth < band.columns && is_interrupted()) return;
+            const Matrix<T> part = band.some_columns(done, std::min(done + depth, band.columns));
+            reinterpret_cast<Syrk*>(syrk)(row_major, lower, part.order(), part.rows, part.columns,
+                                          factor(true), part.data, part.leading(), factor(done > 0),
+                                          &c.at(begin, begin), c.leading());
+        }
         constexpr long long strip = 16;
         for (long long top = begin; top < end; top += strip) {
             const long long bottom = std::min(top + strip, end);

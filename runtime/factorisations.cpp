@@ -8,6 +8,7 @@
 #include <complex>
 #include <cstring>
 
+#include "runtime/interrupts.h"
 #include "runtime/threads.h"
 #include "runtime/triangles.h"
 
@@ -100,6 +101,7 @@ void cholesky_in_blocks(const Matrix<T>& a, bool threaded) {
     const long long width = panel_width(size, Kernels<T>::widest_panel);
     cholesky_in_blocks(block_of(a, 0, width, 0, width), false);
     for (long long done = width; done < size; done += width) {
+        if (size * size >= least_interruptible && is_interrupted()) return;
         const Matrix<T> panel = a.some_columns(done - width, done);
         const long long threads = threads_for<T>(threaded, size - done, (size - done) / 2, width);
         share(threads, threads, [&](long long piece) {
@@ -174,6 +176,7 @@ void lu_in_blocks(const Matrix<T>& a, Pivots pivots, bool threaded) {
     eliminate(0, width);
     if (width == size) return;
     for (long long done = width; done < size; done += width) {
+        if (size * size >= least_interruptible && is_interrupted()) return;
         const Matrix<T> panel = a.some_columns(done - width, done);
         const long long next = std::min(done + width, size);
         const Tapering tapering{threads_for<T>(threaded, size - done, size - next, width)};

@@ -161,7 +161,10 @@ void retain(void* memory) noexcept {
 void release(void* memory) noexcept {
     if (memory == nullptr) return;
     Header* const block = header_of(memory);
-    if (block->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+    // No one can add to the last reference.
+    if (block->references.load(std::memory_order_acquire) != 1 &&
+        block->references.fetch_sub(1, std::memory_order_acq_rel) != 1)
+        return;
     own_counter().fetch_sub(1, std::memory_order_relaxed);
     if (block->size > largest_small_block) {
         release_large(block->pages);

@@ -8,12 +8,15 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <numeric>
 #include <span>
 #include <vector>
 
+#include "runtime/interrupts.h"
 #include "runtime/networks.h"
 #include "runtime/threads.h"
+#include "runtime/vector_keys.h"
 
 namespace thalweg::runtime {
 namespace {
@@ -25,11 +28,23 @@ constexpr long long least_split = 1024;
 // With more ranks than this, few parts could be skipped.
 constexpr long long most_ranks = 32;
 constexpr long long tasks_per_thread = 4;
+// Highway cannot be stopped, and takes about half a second for this many keys.
+constexpr long long longest_sort = 1 << 26;
+// Likewise for a split on vectors.
+constexpr long long longest_move = 1 << 29;
+// Interrupts are looked for after about this many keys.
+constexpr long long keys_per_look = 1 << 20;
 // Enough rows to fill the lanes of a vector of positions.
 constexpr long long rows_packed_together = 8;
 
 template <class Key>
 void sort_keys(Key* keys, long long count) {
+    if constexpr (sizeof(Key) >= 4) {
+        if (count <= few_keys<Key> && has_vector_keys()) {
+            sort_few(keys, count);
+            return;
+        }
+    }
     thread_local const hwy::Sorter sorter;
     if (sort_short_rows(keys, 1, count, 0) == 0) sorter(keys, count, hwy::SortAscending());
 }
@@ -52,16 +67,24 @@ struct Part {
     long long size() const { return end - begin; }
 };
 
-// Moves the keys that pass to the front, without a branch on them, and returns where they end.
-template <class Key, class Test>
-long long move_forward(Key* keys, Part part, Test passes) {
+// Moves the keys below the limit to the front, without a branch on them, and returns where they end.
+template <class Key>
+long long move_forward(Key* keys, Part part, Key limit) {
+    if constexpr (sizeof(Key) >= 4) {
+        if (part.size() >= few_keys<Key> && part.size() <= longest_move && has_vector_keys())
+            return part.begin + move_below(keys + part.begin, part.size(), limit);
+    }
     long long end = part.begin;
+    for (long long first = part.begin; first < part.end; first += keys_per_look) {
+        if (first > part.begin && is_interrupted()) break;
+        const long long last = std::min(first + keys_per_look, part.end);
 #pragma GCC unroll 4
-    for (long long i = part.begin; i < part.end; i++) {
-        const Key key = keys[i];
-        keys[i] = keys[end];
-        keys[end] = key;
-        end += static_cast<long long>(passes(key));
+        for (long long i = first; i < last; i++) {
+            const Key key = keys[i];
+            keys[i] = keys[end];
+            keys[end] = key;
+            end += static_cast<long long>(key < limit);
+        }
     }
     return end;
 }
@@ -70,21 +93,33 @@ long long move_forward(Key* keys, Part part, Test passes) {
 template <class Key>
 std::array<Part, 2> split(Key* keys, Part part) {
     std::array<Key, 255> sample;
-    const long long count = std::min<long long>(std::ssize(sample), (part.size() / 64) + 1);
+    const long long count = std::min<long long>(std::ssize(sample), (part.size() / 256) + 7);
     for (long long i = 0; i < count; i++) sample[i] = keys[part.begin + (i * (part.size() / count))];
     sort_keys(sample.data(), count);
     const Key pivot = sample[count / 2];
-    const long long low = move_forward(keys, part, [=](Key key) { return key < pivot; });
+    const long long low = move_forward(keys, part, pivot);
     const bool is_common = pivot == sample[count / 4] || pivot == sample[count * 3 / 4];
-    const long long high =
-        is_common ? move_forward(keys, {low, part.end}, [=](Key key) { return key == pivot; }) : low;
+    long long high = is_common ? part.end : low;
+    if (is_common && pivot != std::numeric_limits<Key>::max())
+        high = move_forward<Key>(keys, {low, part.end}, pivot + 1);
     return {{{part.begin, low}, {high, part.end}}};
+}
+
+// `splits` bounds the depth, so that bad pivots cost no more than a sort.
+template <class Key>
+void sort_part(Key* keys, Part part, int splits = 16) {
+    if (part.size() >= least_interruptible && is_interrupted()) return;
+    if (part.size() <= longest_sort || splits == 0) {
+        sort_keys(keys + part.begin, part.size());
+        return;
+    }
+    for (const Part half : split(keys, part)) sort_part(keys, half, splits - 1);
 }
 
 template <class Key>
 void sort_row(Key* keys, long long length, long long threads) {
     if (threads == 1 || length < 2 * least_shared) {
-        sort_keys(keys, length);
+        sort_part(keys, {0, length});
         return;
     }
     std::vector<Part> parts{{0, length}};
@@ -96,17 +131,18 @@ void sort_row(Key* keys, long long length, long long threads) {
         });
         parts = std::move(halves);
     }
-    share(std::ssize(parts), [&](long long i) { sort_keys(keys + parts[i].begin, parts[i].size()); });
+    share(std::ssize(parts), [&](long long i) { sort_part(keys, parts[i]); });
 }
 
-// `splits` bounds the depth, so that bad pivots cost no more than a sort.
 template <class Key>
 void select_in(Key* keys, Part part, std::span<const long long> ranks, int splits) {
     const auto first = std::ranges::lower_bound(ranks, part.begin);
     if (first == ranks.end() || *first >= part.end) return;
-    if (*first == part.end - 1) {
+    if (part.size() >= least_interruptible && is_interrupted()) return;
+    const bool has_vectors = sizeof(Key) >= 4 && has_vector_keys();
+    if (*first == part.end - 1 && !has_vectors) {
         std::swap(*std::max_element(keys + part.begin, keys + part.end), keys[*first]);
-    } else if (part.size() < least_split || splits == 0) {
+    } else if (part.size() <= (has_vectors ? few_keys<Key> : least_split) || splits == 0) {
         sort_keys(keys + part.begin, part.size());
     } else {
         for (const Part half : split(keys, part)) select_in(keys, half, ranks, splits - 1);
@@ -115,7 +151,8 @@ void select_in(Key* keys, Part part, std::span<const long long> ranks, int split
 
 template <class Key>
 void sort_rows(Key* keys, long long rows, long long length, long long stride, long long threads) {
-    for (long long row = sort_short_rows(keys, rows, length, stride); row < rows; row++)
+    const bool is_alone = rows == 1 && sizeof(Key) >= 4 && has_vector_keys();
+    for (long long row = is_alone ? 0 : sort_short_rows(keys, rows, length, stride); row < rows; row++)
         sort_row(keys + (row * stride), length, threads);
 }
 
@@ -160,6 +197,7 @@ void unpack(std::span<uint64_t> positions, const Key* keys, int position_bits, P
         const Packing rest = pack(ties, keys, position_bits);
         if (rest == Packing::AllEqual) continue;
         sort_row(ties.data(), std::ssize(ties), threads);
+        if (std::ssize(ties) >= least_interruptible && is_interrupted()) return;
         unpack(ties, keys, position_bits, rest, threads);
     }
 }
@@ -180,6 +218,7 @@ void argsort_rows(const thalweg_array* operands, const Key* keys, Part rows, lon
             packings[i] = pack(positions(first + i), keys_of(first + i), position_bits);
         }
         sort_rows(positions(first).data(), count, length, operands[0].strides[0], threads);
+        if (length >= least_interruptible && is_interrupted()) return;
         for (long long i = 0; i < count; i++)
             unpack(positions(first + i), keys_of(first + i), position_bits, packings[i], threads);
     }
@@ -197,12 +236,17 @@ void share_rows(int key_size, const thalweg_array& keys, bool threaded, bool div
     const long long within = shares_rows ? 1 : threads;
     share(tasks, [&](long long task) {
         const Part own{rows * task / tasks, rows * (task + 1) / tasks};
-        if (key_size == 2) {
-            body(static_cast<uint16_t*>(keys.data), own, within);
-        } else if (key_size == 4) {
-            body(static_cast<uint32_t*>(keys.data), own, within);
-        } else {
-            body(static_cast<uint64_t*>(keys.data), own, within);
+        const long long batch = std::max(keys_per_look / keys.shape[1], 1LL);
+        for (long long first = own.begin; first < own.end; first += batch) {
+            if (first > own.begin && is_interrupted()) return;
+            const Part some{first, std::min(first + batch, own.end)};
+            if (key_size == 2) {
+                body(static_cast<uint16_t*>(keys.data), some, within);
+            } else if (key_size == 4) {
+                body(static_cast<uint32_t*>(keys.data), some, within);
+            } else {
+                body(static_cast<uint64_t*>(keys.data), some, within);
+            }
         }
     });
 }
@@ -219,7 +263,7 @@ void sort(int key_size, const thalweg_array* operands, int threaded) noexcept {
 void select_ranks(int key_size, const thalweg_array* operands, int threaded) noexcept {
     const long long length = operands[0].shape[1];
     const long long count = operands[1].shape[0];
-    if (count > most_ranks || length < least_split) {
+    if (count > most_ranks || length < (has_vector_keys() ? least_split / 4 : least_split)) {
         sort(key_size, operands, threaded);
         return;
     }
@@ -227,7 +271,7 @@ void select_ranks(int key_size, const thalweg_array* operands, int threaded) noe
     const std::span ranks(room.data(), count);
     std::copy_n(static_cast<const long long*>(operands[1].data), count, ranks.begin());
     std::ranges::sort(ranks);
-    const int splits = 64 - std::countl_zero(static_cast<uint64_t>(length));
+    const int splits = 64 - std::countl_zero(static_cast<uint64_t>(length)) + 4;
     share_rows(key_size, operands[0], threaded != 0, false,
                [&](auto* keys, Part rows, long long /*threads*/) {
                    for (long long row = rows.begin; row < rows.end; row++)

@@ -3,6 +3,7 @@
 #include "runtime/blas.h"
 #include "runtime/clear.h"
 #include "runtime/factorisations.h"
+#include "runtime/interrupts.h"
 #include "runtime/memory.h"
 #include "runtime/nonzero.h"
 #include "runtime/sorting.h"
@@ -13,7 +14,7 @@ namespace thalweg::runtime {
 const thalweg_runtime& table() {
     static constexpr thalweg_runtime functions{allocate_array, retain,  release,      thread_count, parallel,
                                                matmul,         nonzero, cholesky,     lu,           lu_solve,
-                                               clear,          sort,    select_ranks, argsort};
+                                               clear,          sort,    select_ranks, argsort,      poll};
     return functions;
 }
 

@@ -66,9 +66,10 @@ void run_share(void* shared, int member, int team) {
     const Loop& loop = job.loop;
     const double start = seconds();
     const bool was_in_loop = std::exchange(caller.in_loop, true);
+    thalweg_error own;
+    own.fuel = 0;
     // Each thread starts at its own number, so a repeated loop finds its data in that core's cache.
     for (long long i = job.first + member; i < job.first_failure; i = team + job.handed_out++) {
-        thalweg_error own;
         if (loop.task(loop.context, i, &own) != THALWEG_DONE) {
             const SpinLock::Held held(job.error_lock);
             if (i < job.first_failure) {
@@ -90,7 +91,25 @@ int run_alone(const Loop& loop, long long& next, double deadline = 0) {
     return THALWEG_DONE;
 }
 
+// One caller at a time has a team. Threads that each started one, as those of a Dask worker would, would
+// crowd the cores many times over.
+std::atomic<bool> is_team_taken = false;
+
+// Runs iterations alone until the team is free, and takes it if any are left.
+int wait_for_team(const Loop& loop, long long& next) {
+    int status = THALWEG_DONE;
+    caller.in_loop = true;
+    while (status == THALWEG_DONE && next < loop.count && is_team_taken.exchange(true))
+        status = loop.task(loop.context, next++, loop.error);
+    caller.in_loop = false;
+    return status;
+}
+
 }  // namespace
+
+void free_team() noexcept {
+    is_team_taken = false;
+}
 
 long long thread_count() noexcept {
     return caller.in_loop ? 1 : team_size();
@@ -110,8 +129,12 @@ int parallel(thalweg_task task, const void* context, long long count, thalweg_er
         caller.paused_until = 0;
         start = seconds();
     }
+    const long long first = next;
+    if (const int status = wait_for_team(loop, next); status != THALWEG_DONE || next == count) return status;
+    if (next != first) start = seconds();
     Job job{loop, next};
     run_team(run_share, &job);
+    free_team();
     const double end = seconds();
     caller.record((1e-9 * static_cast<double>(job.nanoseconds)) - (end - start), end);
     return job.first_failure < count ? THALWEG_FAILED : THALWEG_DONE;

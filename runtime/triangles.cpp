@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "runtime/blas.h"
+#include "runtime/long_products.h"
 #include "runtime/memory.h"
 
 namespace thalweg::runtime {
@@ -240,6 +241,12 @@ bool eliminate_tiny(const Matrix<T>& a, int* swaps) {
 template <class T>
 void Kernels<T>::subtract_product(const Block& c, const Block& a, const Block& b, bool conjugate_a,
                                   bool conjugate_b) {
+    if (is_long_product<T>(c.rows, c.columns, a.columns)) {
+        halve_product(c, a, b, [&](const Block& z, const Block& x, const Block& y, bool /*adds*/) {
+            subtract_product(z, x, y, conjugate_a, conjugate_b);
+        });
+        return;
+    }
     const bool pays = c.rows * c.columns * a.columns >= least_blas_work;
     void* gemm = pays && c.suits_blas() && a.suits_blas() && b.suits_blas() ? routines<T>().gemm : nullptr;
     if (gemm == nullptr) {
@@ -296,6 +303,7 @@ void Kernels<T>::substitute(const Block& matrix, Triangle triangle, const Block&
                                                                     triangle.upper ? upside_down(x) : x);
         return;
     }
+    if (size > widest_panel && is_interrupted()) return;
     const long long middle = (size + 15) / 16 * 8;
     std::array<std::pair<long long, long long>, 2> halves{{{0, middle}, {middle, size}}};
     if (triangle.upper) std::swap(halves[0], halves[1]);

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from thalweg import _foreign
+
 
 class CompileError(Exception):
     """A function could not be compiled, and `strict=True` forbids running it under CPython."""
@@ -52,6 +54,8 @@ def make_error(kind: str, message: str) -> BaseException:
         return _private_error(lambda: np.add(0.5, 0.5, out=np.zeros(1, int)), message)
     if kind == "UFuncNoLoopError":
         return _private_error(lambda: np.sign(True), message)
+    if kind == "Parked":
+        return _foreign.claim(int(message))
     if kind == "DeviceError":
         return DeviceError(message)
     if kind == "AxisError":

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from thalweg import _classes, _foreign
 from thalweg._core import Dispatcher
 
-_LIBRARIES = ("numpy", "math", "builtins")
+_LIBRARIES = ("numpy", "math", "cmath", "builtins")
 
 
 def _library_name(value: object) -> str | None:
@@ -41,8 +42,12 @@ def classify(value: Any) -> tuple[str, object, str]:
         return "exception", value, value.__name__
     if type(value) is types.ModuleType:
         return "module", value, f"the module {value.__name__}"
-    if name := _library_name(value):
+    if isinstance(value, type) and _classes.form_of(value) == "named tuple":
+        return "class", value, value.__qualname__
+    if name := _classes.standard_name(value) or _library_name(value) or _foreign.name_of(value):
         return "builtin", value, name
+    if isinstance(value, type) and _classes.form_of(value) == "object":
+        return "class", value, value.__qualname__
     if isinstance(value, types.FunctionType):
         return "function", value, f"{value.__qualname__}()"
     return "other", value, str(getattr(value, "__qualname__", f"a {type(value).__name__} object"))
@@ -55,11 +60,13 @@ def classify_instance(cls: type) -> tuple[str, str]:
             return "builtin", f"numpy.{name}"
     reasons: dict[type, str] = {
         int: "an integer beyond 64 bits",
-        list: "a list of more than 64 items",
+        list: "a list",
+        dict: "a dict",
+        set: "a set",
         tuple: "a tuple of more than 64 items",
         np.ndarray: "an array (not numeric, unaligned, byte-swapped or of over 16 axes)",
     }
-    return "other", reasons.get(cls, f"a {cls.__qualname__} object")
+    return _classes.form_of(cls), reasons.get(cls, f"a {cls.__qualname__} object")
 
 
 def parameter_names(function: object) -> tuple[str, ...]:

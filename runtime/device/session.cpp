@@ -1,6 +1,7 @@
 #include "runtime/device/session.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/device/product.h"
 
@@ -64,6 +65,7 @@ void Session::element_to_host(const thalweg_array& array, size_t element_size, i
 
 void Session::launch(int kernel, long long blocks, std::span<const thalweg_argument> arguments) {
     if (blocks <= 0) return;
+    limit_queue();
     arguments_.assign(1, {});
     for (const auto& [data, size] : arguments)
         arguments_.push_back({data, static_cast<size_t>(size), size == 0 ? locate(data) : Address()});
@@ -76,6 +78,7 @@ void Session::launch(int kernel, long long blocks, std::span<const thalweg_argum
 
 bool Session::multiply(char kind, const thalweg_array* operands) {
     if (span_of(operands[0], 1).bytes == 0) return true;
+    limit_queue();
     const std::optional<Product> product = product_of(
         kind, operands, {locate(operands[0].data), locate(operands[1].data), locate(operands[2].data)});
     if (!product || !device_.backend().multiply(*product)) return false;
@@ -122,6 +125,20 @@ Buffer* Session::find(const void* address) {
 Address Session::locate(const void* address) {
     const Buffer* const buffer = find(address);
     return buffer != nullptr ? buffer->locate(address) : Address();
+}
+
+// Queued work cannot be taken back, so a call that can be interrupted stays only a moment ahead of the
+// device.
+void Session::limit_queue() {
+    using namespace std::chrono_literals;
+    if (call_.host.poll == nullptr) return;
+    if (queued_ == longest_queue_) {
+        device_.backend().synchronise();
+        const double room = 0.2s / (std::chrono::steady_clock::now() - queued_from_ + 1us);
+        longest_queue_ = std::max(std::llround(static_cast<double>(queued_) * std::min(room, 16.0)), 1LL);
+        queued_ = 0;
+    }
+    if (queued_++ == 0) queued_from_ = std::chrono::steady_clock::now();
 }
 
 void Session::note_work(const void* address) {

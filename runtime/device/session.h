@@ -1,6 +1,7 @@
 // The buffers of one call, and what offload.h lets its host code do with them. Failures are thrown.
 #pragma once
 
+#include <chrono>
 #include <map>
 
 #include "runtime/device/buffer.h"
@@ -34,11 +35,16 @@ private:
     Buffer* find(const void* address);
     Address locate(const void* address);
     void note_work(const void* address);
+    void limit_queue();
 
     Call& call_;
     Device& device_;
     std::map<const char*, Buffer> buffers_;  // by their start
     std::vector<Argument> arguments_;
+    // The launches since the device was last waited for, when they began, and how many there may be.
+    long long queued_ = 0;
+    std::chrono::steady_clock::time_point queued_from_;
+    long long longest_queue_ = 64;
     bool has_queued_work_ = false;
     bool has_changed_parameters_ = false;
 };

@@ -1,6 +1,6 @@
 # The runtime of C programs, as one file of bitcode whose external functions are those of guest.h.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(APPEND sources ../clear.cpp ../pace.cpp ../pages.cpp ../race.cpp ../threads.cpp)
+list(APPEND sources ../clear.cpp ../cores.cpp ../pace.cpp ../pages.cpp ../race.cpp ../threads.cpp)
 set(tools ${LLVM_TOOLS_BINARY_DIR})
 # Binding a function lazily would take kilobytes of a stack that may be small.
 set(flags -std=gnu++20 -O2 -fPIC -fno-plt -fno-exceptions -fno-rtti -fno-vectorize -fno-unroll-loops -Wall -Wextra

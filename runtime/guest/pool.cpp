@@ -20,6 +20,7 @@
 #include "runtime/guest/processor.h"
 #include "runtime/guest/stack.h"
 #include "runtime/spin_lock.h"
+#include "runtime/threads.h"
 
 namespace thalweg::runtime {
 namespace {
@@ -126,6 +127,7 @@ void at_exit_or_dlclose() {
 }
 
 void in_child() {
+    free_team();
     if (!is_prepared) return;
     started = 0;
     users = pthread_getspecific(user_key) != nullptr ? 1 : 0;

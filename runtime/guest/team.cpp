@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "runtime/guest/cores.h"
+#include "runtime/cores.h"
 #include "runtime/guest/pool.h"
 #include "runtime/guest/processor.h"
 #include "runtime/guest/stack.h"

@@ -26,6 +26,7 @@ struct Failure : std::runtime_error {
 constexpr std::string_view format_version = "objects-v1";
 constexpr std::string_view entry_suffix = ".so";
 constexpr std::string_view draft_suffix = ".draft-XXXXXX";
+constexpr std::string_view lock_suffix = ".lock";
 
 // Follows the contents in their file, where the loader does not look.
 std::string seal(const std::string& key_digest, std::string_view contents) {
@@ -62,11 +63,11 @@ std::string_view suffix_of(std::string_view name) {
     return has_digest ? name.substr(digest_length) : std::string_view{};
 }
 
-bool is_abandoned_draft(std::string_view suffix, const struct stat& status) {
+bool is_abandoned(std::string_view suffix, const struct stat& status) {
     constexpr time_t hour = 3600;
-    return suffix.size() == draft_suffix.size() &&
-           suffix.starts_with(draft_suffix.substr(0, draft_suffix.find('X'))) &&
-           status.st_mtime < std::time(nullptr) - hour;
+    const bool is_draft = suffix.size() == draft_suffix.size() &&
+                          suffix.starts_with(draft_suffix.substr(0, draft_suffix.find('X')));
+    return (is_draft || suffix == lock_suffix) && status.st_mtime < std::time(nullptr) - hour;
 }
 
 }  // namespace
@@ -98,6 +99,10 @@ std::optional<std::string> Cache::read(const std::string& key_digest) const {
     return std::string(contents);
 }
 
+Claim Cache::claim(const std::string& key_digest) const {
+    return {path(key_digest + std::string(lock_suffix)), key_digest};
+}
+
 // Nothing is synced: an entry torn by a power cut fails its seal.
 void Cache::store(const std::string& key_digest, const std::string& contents) const {
     const std::string entry = path(key_digest + std::string(entry_suffix));
@@ -122,7 +127,7 @@ void Cache::shrink_to(uintmax_t bytes) const {
         struct stat status{};
         if (fstatat(folder_.number(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
         if (!S_ISREG(status.st_mode)) continue;
-        if (is_abandoned_draft(suffix, status)) unlinkat(folder_.number(), name.c_str(), 0);
+        if (is_abandoned(suffix, status)) unlinkat(folder_.number(), name.c_str(), 0);
         if (suffix != entry_suffix) continue;
         entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, name, status.st_size);
         total += status.st_size;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "runtime/store/claim.h"
 #include "runtime/store/digest.h"
 #include "runtime/store/files.h"
 
@@ -21,6 +22,8 @@ public:
     std::optional<std::string> find(const std::string& key_digest) const;
     // Likewise, the contents of any entry.
     std::optional<std::string> read(const std::string& key_digest) const;
+    // The right to build the entry, not yet taken. It must not outlive this object.
+    Claim claim(const std::string& key_digest) const;
     // Replaces the entry in one step.
     void store(const std::string& key_digest, const std::string& contents) const;
     // Removes the least recently used entries until the rest fit.

@@ -5,6 +5,7 @@
 
 #include "analysis/prover.h"
 #include "ir/rewrite.h"
+#include "runtime/interrupts.h"
 
 namespace thalweg {
 namespace {
@@ -392,6 +393,8 @@ void Facts::learn(const Stmt& stmt) {
 }
 
 bool Facts::proves(Expr condition) const {
+    // Every part of the compiler that takes long asks this often.
+    runtime::checkpoint();
     return condition.type() == Scalar::Bool && state_->proves(state_->open(condition));
 }
 

@@ -44,17 +44,6 @@ Expr compare(Context& context, std::string_view name, const Number& a, const Num
     return std::get<Number>(apply_ufunc(context, name, {a, b})).value;
 }
 
-// Equal bins between two ends that differ.
-struct Spacing {
-    Number low;
-    Number high;
-    Expr width;  // of all the bins together
-    Expr count;
-
-    // The type that np.linspace computes the edges in.
-    Scalar type() const { return common_type({low, high}); }
-};
-
 Spacing spacing_between(Context& context, const Number& first, const Number& last, Expr count) {
     const Expr is_point = context.let(compare(context, "equal", first, last));
     const auto widened = [&](const Number& end, double by) {
@@ -74,6 +63,17 @@ std::pair<Number, Number> own_range(Context& context, const Array& values) {
     const Expr is_empty = context.choose(lt(0, values.size()), boolean(false), boolean(true));
     return {{context.let(select(is_empty, like(low, 0), low))},
             {context.let(select(is_empty, like(high, 1), high))}};
+}
+
+std::pair<Number, Number> ends_of(Context& context, const Array& values, const Ends& range) {
+    const auto [first, last] = range ? *range : own_range(context, values);
+    if (range) {
+        context.check(~compare(context, "greater", first, last), "ValueError",
+                      "max must be larger than min in range parameter.");
+    }
+    context.check(context.let(formulas::is_finite(first.value) & formulas::is_finite(last.value)),
+                  "ValueError", "the range of the histogram is not finite");
+    return {first, last};
 }
 
 // As NumPy does it: an estimate, which the edges on either side then correct.
@@ -188,17 +188,16 @@ Array sum_by_position(Context& context, const Array& positions, Expr count, Scal
     return sums;
 }
 
+Spacing spacing_of(Context& context, const Array& values, Expr count, const Ends& range) {
+    const auto [first, last] = ends_of(context, values, range);
+    return spacing_between(context, first, last, count);
+}
+
 Histogram histogram(Context& context, const Array& values, const std::optional<Array>& weights, Expr count,
-                    const std::optional<std::pair<Number, Number>>& range) {
+                    const Ends& range) {
     context.check(le(1, count), "ValueError", "`bins` must be positive, when an integer");
     context.check(lt(count, max_extent), "MemoryError", "Unable to allocate {} bins", {count});
-    const auto [first, last] = range ? *range : own_range(context, values);
-    if (range) {
-        context.check(~compare(context, "greater", first, last), "ValueError",
-                      "max must be larger than min in range parameter.");
-    }
-    context.check(context.let(formulas::is_finite(first.value) & formulas::is_finite(last.value)),
-                  "ValueError", "the range of the histogram is not finite");
+    const auto [first, last] = ends_of(context, values, range);
     const Spacing spacing = spacing_between(context, first, last, count);
     const Scalar type = common_type({spacing.low, spacing.high, values});
     const Scalar narrowest = common_type({first, last, values});

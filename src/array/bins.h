@@ -19,6 +19,22 @@ Array search_sorted(Context& context, const Array& sorted, const Array& values, 
 Array sum_by_position(Context& context, const Array& positions, Expr count, Scalar type,
                       const Formula& weight);
 
+// Equal bins between two ends that differ.
+struct Spacing {
+    Number low;
+    Number high;
+    Expr width;  // of all the bins together
+    Expr count;
+
+    // The type that np.linspace computes the edges in.
+    Scalar type() const { return common_type({low, high}); }
+};
+
+using Ends = std::optional<std::pair<Number, Number>>;
+
+// Over `range`, or else over the values' own. Raises ValueError.
+Spacing spacing_of(Context& context, const Array& values, Expr count, const Ends& range);
+
 struct Histogram {
     Array totals;
     Array edges;
@@ -26,7 +42,7 @@ struct Histogram {
 
 // np.histogram with equal bins over `range`, or else over the values' own.
 Histogram histogram(Context& context, const Array& values, const std::optional<Array>& weights, Expr count,
-                    const std::optional<std::pair<Number, Number>>& range);
+                    const Ends& range);
 // np.histogram with the edges given.
 Histogram histogram(Context& context, const Array& values, const std::optional<Array>& weights,
                     const Array& edges);

@@ -82,11 +82,11 @@ void Context::check(Expr condition, const char* error, const std::string& messag
     if (assume(condition)) return;
     const Expr open = facts.simplify(condition);
     if (is_false(open)) fail(error, message, details);
-    if (!is_true(open)) emit(Check{open, Name(error), message, details});
+    if (!is_true(open)) emit_check(Check{open, Name(error), message, details});
 }
 
 void Context::fail(const std::string& error, const std::string& message, const Exprs& details) {
-    b.emit(Check{boolean(false), Name(error), message, details});
+    emit_check(Check{boolean(false), Name(error), message, details});
     throw Unreachable();
 }
 

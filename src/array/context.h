@@ -29,6 +29,7 @@ class Context {
 public:
     // Without `speculate`, guards are added only for what the program cannot be compiled without.
     explicit Context(bool speculate) : b(names), speculate_(speculate) {}
+    virtual ~Context() = default;
 
     Function function;
     NameSource names;
@@ -84,6 +85,10 @@ public:
         // For a formula and a shape, the subscripts of the true elements.
         std::vector<std::pair<Exprs, std::vector<Container>>> selections;
     } masks;
+
+protected:
+    // A front end whose language can catch errors emits something else in its place.
+    virtual void emit_check(const Check& check) { is_false(check.condition) ? b.emit(check) : emit(check); }
 
 private:
     Expr guard_for(Expr condition) const;

@@ -14,28 +14,6 @@ using formulas::like;
 
 constexpr const char* error = "LinAlgError";
 
-void check_square(Context& context, const Array& matrices) {
-    if (matrices.rank() < 2) {
-        context.fail(error, "{}-dimensional array given. Array must be at least two-dimensional",
-                     {matrices.rank()});
-    }
-    context.check(eq(matrices.shape.back(), matrices.shape[matrices.rank() - 2]), error,
-                  "Last 2 dimensions of the array must be square");
-}
-
-Scalar result_type(Context& context, const Array& array) {
-    if (is_half(array.type())) context.fail("TypeError", "array type float16 is unsupported in linalg");
-    return kind_of(array.type()) > 1 ? array.type() : Scalar::F64;
-}
-
-Exprs batch_of(const Array& matrices) {
-    return {matrices.shape.begin(), matrices.shape.end() - 2};
-}
-
-Array as_type(Context& context, const Array& array, Scalar type) {
-    return array.type() == type ? array : copy(context, array, type, array.order);
-}
-
 Array member(Array stack, const Exprs& indices) {
     for (const Expr index : indices) stack = pick(stack, 0, index);
     return stack;
@@ -111,7 +89,7 @@ Exprs log_determinant_of(Context& context, const Factors& factors) {
 
 std::pair<Array, Array> wide_log_determinant(Context& context, const Array& matrices) {
     check_square(context, matrices);
-    const Scalar type = promote(result_type(context, matrices), Scalar::F64);
+    const Scalar type = promote(linalg_type(context, matrices), Scalar::F64);
     const Array signs = allocate(context, type, batch_of(matrices));
     const Array logarithms = allocate(context, Scalar::F64, signs.shape);
     for_each_matrix(context, signs.shape, [&](const Exprs& at) {
@@ -122,17 +100,47 @@ std::pair<Array, Array> wide_log_determinant(Context& context, const Array& matr
     return {signs, logarithms};
 }
 
+}  // namespace
+
+void check_matrices(Context& context, const Array& matrices) {
+    if (matrices.rank() < 2) {
+        context.fail(error, "{}-dimensional array given. Array must be at least two-dimensional",
+                     {matrices.rank()});
+    }
+}
+
+void check_square(Context& context, const Array& matrices) {
+    check_matrices(context, matrices);
+    context.check(eq(rows_of(matrices), matrices.shape.back()), error,
+                  "Last 2 dimensions of the array must be square");
+}
+
+Scalar linalg_type(Context& context, const Array& array) {
+    if (is_half(array.type())) context.fail("TypeError", "array type float16 is unsupported in linalg");
+    return kind_of(array.type()) > 1 ? array.type() : Scalar::F64;
+}
+
+Exprs batch_of(const Array& matrices) {
+    return {matrices.shape.begin(), matrices.shape.end() - 2};
+}
+
+Expr rows_of(const Array& matrices) {
+    return matrices.shape[matrices.rank() - 2];
+}
+
+Array as_type(Context& context, const Array& array, Scalar type) {
+    return array.type() == type ? array : copy(context, array, type, array.order);
+}
+
 Array swap_last_axes(const Array& matrices) {
     Order axes = row_major(matrices.rank());
     std::swap(axes[axes.size() - 2], axes.back());
     return transpose(matrices, axes);
 }
 
-}  // namespace
-
 Array cholesky(Context& context, const Array& matrices, bool upper) {
     check_square(context, matrices);
-    const Scalar type = result_type(context, matrices);
+    const Scalar type = linalg_type(context, matrices);
     const Scalar wide = promote(type, Scalar::F64);
     const Array factors = generate(context, matrices.shape, {}, [&](const Exprs& at) {
         const Expr row = at[at.size() - 2];
@@ -151,7 +159,7 @@ Array cholesky(Context& context, const Array& matrices, bool upper) {
 
 Array solve(Context& context, const Array& matrices, const Array& sides) {
     check_square(context, matrices);
-    const Scalar type = promote(result_type(context, matrices), result_type(context, sides));
+    const Scalar type = promote(linalg_type(context, matrices), linalg_type(context, sides));
     if (sides.rank() == 0) context.fail("ValueError", "solve: the right-hand side has no dimensions");
     const Array columns = sides.rank() == 1 ? insert_axis(sides, 1) : sides;
     const Expr rows = columns.shape[columns.rank() - 2];
@@ -169,7 +177,7 @@ Array solve(Context& context, const Array& matrices, const Array& sides) {
 
 Array invert(Context& context, const Array& matrices) {
     check_square(context, matrices);
-    const Scalar type = result_type(context, matrices);
+    const Scalar type = linalg_type(context, matrices);
     const Array result = generate(context, matrices.shape, {}, [&](const Exprs& at) {
         return cast(promote(type, Scalar::F64), eq(at[at.size() - 2], at.back()));
     });
@@ -179,7 +187,7 @@ Array invert(Context& context, const Array& matrices) {
 
 Array determinant(Context& context, const Array& matrices) {
     const auto [signs, logarithms] = wide_log_determinant(context, matrices);
-    const Scalar type = result_type(context, matrices);
+    const Scalar type = linalg_type(context, matrices);
     return map(context, {signs, logarithms}, [&](const Exprs& x) {
         return cast(type, formulas::multiply(x[0], cast(x[0].scalar(), apply(Op::Exp, {x[1]})), false));
     });
@@ -187,7 +195,7 @@ Array determinant(Context& context, const Array& matrices) {
 
 std::pair<Array, Array> log_determinant(Context& context, const Array& matrices) {
     const auto [signs, logarithms] = wide_log_determinant(context, matrices);
-    const Scalar type = result_type(context, matrices);
+    const Scalar type = linalg_type(context, matrices);
     return {as_type(context, signs, type), as_type(context, logarithms, real_part(type))};
 }
 

@@ -6,6 +6,17 @@
 
 namespace thalweg::array {
 
+void check_matrices(Context& context, const Array& matrices);
+void check_square(Context& context, const Array& matrices);
+// The type of results: integers give f64. Raises TypeError on 16-bit floats.
+Scalar linalg_type(Context& context, const Array& array);
+// The extents before the last two.
+Exprs batch_of(const Array& matrices);
+Expr rows_of(const Array& matrices);
+Array swap_last_axes(const Array& matrices);
+// The array itself if it has that type.
+Array as_type(Context& context, const Array& array, Scalar type);
+
 // Reads one triangle alone.
 Array cholesky(Context& context, const Array& matrices, bool upper);
 // `sides` is one vector, or matrices that broadcast against the others.

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "array/elementwise.h"
+#include "array/formulas.h"
+#include "array/number.h"
 #include "array/views.h"
 #include "ir/complex.h"
 #include "ir/position_combiner.h"
@@ -12,42 +13,14 @@
 namespace thalweg::array {
 namespace {
 
-Exprs keep(const Exprs& all, const Axes& axes, bool reduced = false) {
-    Exprs kept;
-    for (size_t axis = 0; axis < all.size(); axis++) {
-        if (axes[axis] == reduced) kept.push_back(all[axis]);
-    }
-    return kept;
-}
-
-Order kept_order(const Order& order, const Axes& axes) {
-    Order kept;
-    for (const int axis : order) {
-        if (!axes[axis])
-            kept.push_back(static_cast<int>(std::count(axes.begin(), axes.begin() + axis, false)));
-    }
-    return kept;
-}
-
 // Updates `targets` from every index. Reduced axes are maps only if the combiner may regroup.
 void emit_updates(Context& context, const Exprs& shape, const Order& order, const Axes& axes,
                   const Reduction& reduction, const std::function<Exprs(const Exprs&)>& targets) {
-    Exprs indices(shape.size());
-    const std::function<void(size_t)> nest = [&](size_t depth) {
-        if (depth == shape.size()) {
-            context.b.emit(
-                Tasklet{targets(keep(indices, axes)), reduction.contribution(indices), reduction.combiner});
-            return;
-        }
-        const int axis = order[depth];
-        const auto body = [&](Expr index) {
-            indices[axis] = index;
-            nest(depth + 1);
-        };
-        context.b.loop(0, shape[axis], body,
-                       axes[axis] && !reduction.combiner->regroups ? Level::Serial : Level::Map);
-    };
-    nest(0);
+    const Axes serial = reduction.combiner->regroups ? Axes(axes.size(), false) : axes;
+    for_each_index(context.b, shape, order, serial, [&](const Exprs& indices) {
+        context.b.emit(
+            Tasklet{targets(kept(indices, axes)), reduction.contribution(indices), reduction.combiner});
+    });
 }
 
 const Exprs& initial_values(const Reduction& reduction) {
@@ -69,7 +42,7 @@ Exprs reduce_to_scalars(Context& context, const Exprs& shape, const Order& order
 
 // The type that arithmetic on `type` is done in. Sums get double precision, which makes them more
 // accurate than pairwise along any axis.
-Scalar working_type(Op op, Scalar type) {
+Scalar wide_type(Op op, Scalar type) {
     if (op == Op::Add && type >= Scalar::F16) return is_complex(type) ? Scalar::C128 : Scalar::F64;
     return is_half(type) ? Scalar::F32 : type;
 }
@@ -79,9 +52,7 @@ Op bool_equivalent(Op op) {
     return op == Op::Mul || op == Op::Min ? Op::And : op;
 }
 
-std::shared_ptr<const Combiner> combiner_for(Context& context, Op op, Scalar type) {
-    if (is_complex(type) && (op == Op::Min || op == Op::Max))
-        context.unsupported("the minimum or maximum of complex numbers");
+std::shared_ptr<const Combiner> combiner_for(Op op, Scalar type) {
     if (type == Scalar::Bool) return combiner_of(bool_equivalent(op), type);
     if (op != Op::Mul || is_integer(type)) return combiner_of(op, type);
     // Regrouping a product could turn 1e300 * 1e-300 * 1e300 * 1e-300 into inf * 0.
@@ -91,37 +62,100 @@ std::shared_ptr<const Combiner> combiner_for(Context& context, Op op, Scalar typ
     return std::make_shared<const Combiner>(std::move(ordered));
 }
 
-Array fold_wide(Context& context, const Array& array, const Axes& axes, Op op, Scalar type) {
-    const Scalar wide = working_type(op, type);
-    const auto element = [&](const Exprs& indices) { return Exprs{cast(wide, cast(type, array(indices)))}; };
-    const Exprs initial = op == Op::Add ? Exprs{integer(wide, 0)} : Exprs{};
-    const auto combiner =
-        op == Op::Add && type == Scalar::F32 ? widened_sum() : combiner_for(context, op, wide);
+Array fold_wide(Context& context, const Array& array, const Axes& axes, Op op, Scalar type,
+                const Terms& terms) {
+    const Scalar wide = wide_type(op, type);
+    const auto combiner = op == Op::Add && type == Scalar::F32 ? widened_sum() : combiner_for(op, wide);
+    const auto element = [&](const Exprs& at) {
+        return Exprs{terms.or_else(at, cast(wide, cast(type, array(at))), combiner->identity[0])};
+    };
+    Exprs initial = op == Op::Add ? Exprs{integer(wide, 0)} : Exprs{};
+    if (terms.initial) initial = {context.let(cast(wide, terms.initial))};
     return reduce(context, array.shape, array.order, axes, {combiner, initial, element})[0];
 }
 
-Array divide(Context& context, const Array& totals, Expr count, Scalar type) {
-    const Expr divisor = context.let(cast(Scalar::F64, count));
-    return map(context, {totals}, [&](const Exprs& x) {
-        if (is_complex(x[0].scalar()))
-            return cast(type, make_complex(real(x[0]) / divisor, imag(x[0]) / divisor));
-        return cast(type, cast(Scalar::F64, x[0]) / divisor);
+// Each total over the number of its terms, less the correction.
+Array per_term(Context& context, const Array& array, const Axes& axes, Scalar sum_type, Scalar type,
+               Expr correction, const Formula& chosen) {
+    const Array totals = fold_wide(context, array, axes, Op::Add, sum_type, {chosen});
+    const auto freedom = [&](Expr count) {
+        const Expr whole = cast(Scalar::F64, count);
+        return correction ? max(whole - cast(Scalar::F64, correction), number(Scalar::F64, 0)) : whole;
+    };
+    const Expr shared = chosen ? Expr() : context.let(freedom(reduced_count(array, axes)));
+    const Array counts = chosen ? count_chosen(context, array, axes, chosen) : Array{};
+    return generate(context, totals.shape, totals.order, [&](const Exprs& at) {
+        const Expr total = totals(at);
+        const Expr divisor = chosen ? freedom(counts(at)) : shared;
+        if (is_complex(total.scalar()))
+            return cast(type, make_complex(real(total) / divisor, imag(total) / divisor));
+        return cast(type, cast(Scalar::F64, total) / divisor);
     });
+}
+
+std::shared_ptr<const Combiner> complex_position_combiner(Op op, Scalar type) {
+    const auto wins = [&](Expr a, Expr b) {
+        const Expr is_better = formulas::extended(Op::Lt, op == Op::Min ? Exprs{a, b} : Exprs{b, a});
+        return (formulas::is_nan(a) | is_better) & ~formulas::is_nan(b);
+    };
+    Combiner combiner = *position_combiner(op, real_part(type));
+    combiner.name = Name(combiner.name.text() + "_complex");
+    const Expr best = combiner.left[0] = variable(Name("best"), type);
+    const Expr value = combiner.right[0] = variable(Name("value"), type);
+    const Expr replaces = wins(value, best) | (~wins(best, value) & lt(combiner.right[1], combiner.left[1]));
+    combiner.result = {select(replaces, value, best), select(replaces, combiner.right[1], combiner.left[1])};
+    combiner.identity[0] = make_complex(combiner.identity[0], combiner.identity[0]);
+    return std::make_shared<const Combiner>(std::move(combiner));
 }
 
 }  // namespace
 
+Exprs kept(const Exprs& all, const Axes& axes, bool reduced) {
+    Exprs result;
+    for (size_t axis = 0; axis < all.size(); axis++) {
+        if (axes[axis] == reduced) result.push_back(all[axis]);
+    }
+    return result;
+}
+
+Order kept_order(const Order& order, const Axes& axes) {
+    Order result;
+    for (const int axis : order) {
+        if (!axes[axis])
+            result.push_back(static_cast<int>(std::count(axes.begin(), axes.begin() + axis, false)));
+    }
+    return result;
+}
+
+void for_each_index(Builder& b, const Exprs& shape, const Order& order, const Axes& serial,
+                    const std::function<void(const Exprs&)>& body) {
+    Exprs indices(shape.size());
+    const std::function<void(size_t)> nest = [&](size_t depth) {
+        if (depth == shape.size()) {
+            body(indices);
+            return;
+        }
+        const int axis = order[depth];
+        const auto step = [&](Expr index) {
+            indices[axis] = index;
+            nest(depth + 1);
+        };
+        b.loop(0, shape[axis], step, serial[axis] ? Level::Serial : Level::Map);
+    };
+    nest(0);
+}
+
 std::vector<Array> reduce(Context& context, const Exprs& shape, const Order& order, const Axes& axes,
                           const Reduction& reduction) {
-    const Exprs kept = keep(shape, axes);
+    const Exprs outer = kept(shape, axes);
     const Exprs values =
-        kept.empty() ? reduce_to_scalars(context, shape, order, reduction) : initial_values(reduction);
+        outer.empty() ? reduce_to_scalars(context, shape, order, reduction) : initial_values(reduction);
     std::vector<Array> totals;
     for (const Expr value : values) {
         totals.push_back(
-            generate(context, kept, kept_order(order, axes), [&](const Exprs&) { return value; }));
+            generate(context, outer, kept_order(order, axes), [&](const Exprs&) { return value; }));
     }
-    if (kept.empty()) return totals;
+    if (outer.empty()) return totals;
     emit_updates(context, shape, order, axes, reduction, [&](const Exprs& indices) {
         Exprs places;
         for (const Array& total : totals) places.push_back(total(indices));
@@ -135,7 +169,7 @@ Exprs reduce_all(Context& context, const Array& array, const Reduction& reductio
 }
 
 Expr reduced_count(const Array& array, const Axes& axes) {
-    return product(keep(array.shape, axes, true));
+    return product(kept(array.shape, axes, true));
 }
 
 Array restore_axes(const Array& reduced, const Axes& axes) {
@@ -147,25 +181,30 @@ Array restore_axes(const Array& reduced, const Axes& axes) {
     return result;
 }
 
-Array fold(Context& context, const Array& array, const Axes& axes, Op op, Scalar type) {
-    if (op == Op::Min || op == Op::Max) {
+Array fold(Context& context, const Array& array, const Axes& axes, Op op, Scalar type, const Terms& terms) {
+    if ((op == Op::Min || op == Op::Max) && !terms.initial) {
         const std::string name = op == Op::Min ? "minimum" : "maximum";
-        for (const Expr extent : keep(array.shape, axes, true)) {
+        for (const Expr extent : kept(array.shape, axes, true)) {
             context.check(lt(0, extent), "ValueError",
                           "zero-size array to reduction operation " + name + " which has no identity");
         }
     }
-    const Array totals = fold_wide(context, array, axes, op, type);
+    const Array totals = fold_wide(context, array, axes, op, type, terms);
     return totals.type() == type ? totals : copy(context, totals, type, totals.order);
 }
 
-Array mean(Context& context, const Array& array, const Axes& axes, Scalar type) {
-    return divide(context, fold_wide(context, array, axes, Op::Add, type), reduced_count(array, axes), type);
+Array count_chosen(Context& context, const Array& array, const Axes& axes, const Formula& chosen) {
+    const auto one = [&](const Exprs& at) { return Exprs{cast(Scalar::I64, chosen(at))}; };
+    return reduce(context, array.shape, array.order, axes, {combiner_of(Op::Add, Scalar::I64), {}, one})[0];
 }
 
-Array variance(Context& context, const Array& array, const Axes& axes, Scalar type, Expr correction) {
-    const Scalar wide = is_half(type) ? Scalar::F32 : type;
-    const Array centre = restore_axes(mean(context, array, axes, type), axes);
+Array mean(Context& context, const Array& array, const Axes& axes, Scalar type, const Formula& chosen) {
+    return per_term(context, array, axes, type, type, {}, chosen);
+}
+
+Array variance(Context& context, const Array& array, const Axes& axes, const Array& centre, Scalar type,
+               Expr correction, const Formula& chosen) {
+    const Scalar wide = promote(promote(array.type(), centre.type()), Scalar::F32);
     const Array squares = map(context, {array, centre}, [&](const Exprs& x) {
         const Expr value = cast(wide, x[0]);
         const Expr middle = cast(wide, x[1]);
@@ -173,34 +212,32 @@ Array variance(Context& context, const Array& array, const Axes& axes, Scalar ty
         const Expr distance = partwise(Op::Sub, value, middle);
         return real(distance) * real(distance) + imag(distance) * imag(distance);
     });
-    const Expr freedom = cast(Scalar::F64, reduced_count(array, axes)) - cast(Scalar::F64, correction);
-    return divide(context, fold_wide(context, squares, axes, Op::Add, squares.type()),
-                  max(freedom, number(Scalar::F64, 0)), real_part(type));
+    return per_term(context, squares, axes, squares.type(), type, correction, chosen);
 }
 
 Array position_of(Context& context, const Array& array, const Axes& axes, Op op) {
-    if (is_complex(array.type())) context.unsupported("argmin or argmax of complex numbers");
-    const Exprs extents = keep(array.shape, axes, true);
+    const Exprs extents = kept(array.shape, axes, true);
     for (const Expr extent : extents) {
         context.check(lt(0, extent), "ValueError",
                       "attempt to get arg" + std::string(info(op).name) + " of an empty sequence");
     }
-    const Scalar type = array.type() == Scalar::Bool ? Scalar::U8 : working_type(op, array.type());
+    const Scalar type = array.type() == Scalar::Bool ? Scalar::U8 : wide_type(op, array.type());
     const auto element = [&](const Exprs& indices) {
-        const Exprs along = keep(indices, axes, true);
+        const Exprs along = kept(indices, axes, true);
         Expr position = 0;
         for (size_t i = 0; i < along.size(); i++) position = position * extents[i] + along[i];
         return Exprs{cast(type, array(indices)), position};
     };
-    const Array positions =
-        reduce(context, array.shape, array.order, axes, {position_combiner(op, type), {}, element})[1];
+    const auto combiner =
+        is_complex(type) ? complex_position_combiner(op, type) : position_combiner(op, type);
+    const Array positions = reduce(context, array.shape, array.order, axes, {combiner, {}, element})[1];
     const Order rows = row_major(positions.rank());
     return positions.order == rows ? positions : copy(context, positions, Scalar::I64, rows);
 }
 
 Array accumulate(Context& context, const Array& array, int axis, Op op, Scalar type) {
     const Scalar wide = is_half(type) ? Scalar::F32 : type;
-    const auto combiner = combiner_for(context, op, wide);
+    const auto combiner = combiner_for(op, wide);
     const Array result = allocate(context, type, array.shape, array.order);
     const Array lines = pick(result, axis, 0);
     Builder& b = context.b;

@@ -5,66 +5,10 @@
 #include "array/bins.h"
 #include "array/formulas.h"
 #include "array/views.h"
+#include "ir/complex.h"
 #include "library/nodes.h"
 
 namespace thalweg::array {
-namespace {
-
-// The position inside the extent that one in a margin repeats. Margins seldom exceed the extent.
-Expr repeated_position(Padding mode, Expr position, Expr extent, bool is_after, bool is_narrow) {
-    if (mode == Padding::Edge) return is_after ? extent - 1 : 0;
-    if (mode == Padding::Wrap)
-        return is_narrow ? position + (is_after ? -extent : extent) : position % extent;
-    const int doubled = mode == Padding::Symmetric ? 1 : 0;
-    const Expr period = (extent - 1 + doubled) * 2;
-    if (is_narrow) return (is_after ? period : 0) - doubled - position;
-    const Expr phase = position % period;
-    return select(lt(phase, extent), phase, period - doubled - phase);
-}
-
-}  // namespace
-
-// The result is stored, so that what reads it has plain subscripts and no test for the border.
-Array pad(Context& context, const Array& array, const std::vector<Margins>& margins, Padding mode) {
-    Exprs shape;
-    for (int axis = 0; axis < array.rank(); axis++) {
-        const Expr added = margins[axis].widths[0] + margins[axis].widths[1];
-        if (mode != Padding::Constant && !context.assume(lt(0, array.shape[axis]))) {
-            context.check(lt(0, array.shape[axis]) | eq(added, 0), "ValueError",
-                          "can't extend empty axis {} using modes other than 'constant' or 'empty'", {axis});
-        }
-        shape.push_back(context.index(array.shape[axis] + added));
-        context.check(le(shape.back(), max_extent), "MemoryError", "Unable to allocate the padded array");
-    }
-    const Order columns = column_major(array.rank());
-    const bool by_columns = array.order == columns && context.assume(is_dense(array, columns));
-    Array result = allocate(context, array.type(), shape, by_columns ? columns : Order{});
-    const auto inside_from = [&](int first) {
-        Array part = result;
-        for (int axis = first; axis < array.rank(); axis++)
-            part = narrow(part, axis, margins[axis].widths[0], array.shape[axis]);
-        return part;
-    };
-    assign(context, inside_from(0), array);
-    for (int axis = 0; axis < array.rank(); axis++) {
-        const Array filled = inside_from(axis);
-        for (const int side : {0, 1}) {
-            const Expr width = margins[axis].widths[side];
-            const Expr start = side == 0 ? -width : array.shape[axis];
-            const Array margin = narrow(filled, axis, start, width);
-            const bool is_narrow = mode > Padding::Edge && context.assume(lt(width, array.shape[axis]));
-            const auto store = [&](const Exprs& at) {
-                Exprs from = at;
-                from[axis] =
-                    repeated_position(mode, start + at[axis], array.shape[axis], side == 1, is_narrow);
-                context.b.store(margin(at),
-                                mode == Padding::Constant ? margins[axis].values[side] : filled(from));
-            };
-            context.b.maps(margin.shape, store, margin.order);
-        }
-    }
-    return result;
-}
 
 Array sliding_windows(Context& context, const Array& array, const std::vector<int>& axes,
                       const Exprs& widths) {
@@ -125,24 +69,30 @@ Array convolve(Context& context, const Array& first, const Array& second, Expr s
 
 Array interpolate(Context& context, const Array& at, const Array& points, const Array& values, Expr left,
                   Expr right) {
+    const bool has_parts = is_complex(values.type());
     const Expr last = points.shape[0] - 1;
     const Expr highest = context.let(points({last}));
-    const Array slopes = generate(context, points.shape, {}, [&](const Exprs& j) {
-        const Expr next = min(j[0] + 1, last);
-        return (values({next}) - values(j)) / (points({next}) - points(j));
-    });
+    // `part` gives a real value, or the real or the imaginary part of a complex one.
+    const auto between = [&](Expr x, Expr j, Expr (*part)(Expr)) {
+        const Expr next = min(j + 1, last);
+        const auto value = [&](Expr k) { return part(values({k})); };
+        const Expr rise = value(next) - value(j);
+        const Expr run = points({next}) - points({j});
+        const Expr slope = has_parts ? rise * (formulas::like(run, 1) / run) : rise / run;
+        const auto from = [&](Expr k) { return slope * (x - points({k})) + value(k); };
+        // Beside an infinite value, NumPy tries the other end of the interval.
+        const Expr other =
+            select(formulas::is_nan(from(next)) & eq(value(j), value(next)), value(j), from(next));
+        return select(formulas::is_nan(from(j)), other, from(j));
+    };
     const Array found = search_sorted(context, points, at, true);
     return generate(context, at.shape, {}, [&](const Exprs& indices) {
         const Expr x = at(indices);
         const Expr j = max(found(indices) - 1, 0);
-        const Expr next = min(j + 1, last);
-        const auto from = [&](Expr k) { return slopes({j}) * (x - points({k})) + values({k}); };
-        // Beside an infinite value, NumPy tries the other end of the interval.
-        const Expr other =
-            select(formulas::is_nan(from(next)) & eq(values({j}), values({next})), values({j}), from(next));
-        const Expr between = select(formulas::is_nan(from(j)), other, from(j));
-        const Expr inside = select(eq(j, last) | eq(points({j}), x), values({j}), between);
-        return select(formulas::is_nan(x) & lt(0, last), x,
+        const Expr blend = has_parts ? make_complex(between(x, j, real), between(x, j, imag))
+                                     : between(x, j, [](Expr value) { return value; });
+        const Expr inside = select(eq(j, last) | eq(points({j}), x), values({j}), blend);
+        return select(formulas::is_nan(x) & lt(0, last), cast(values.type(), x),
                       select(eq(found(indices), 0), left, select(lt(highest, x), right, inside)));
     });
 }

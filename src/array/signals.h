@@ -5,17 +5,6 @@
 
 namespace thalweg::array {
 
-enum class Padding : uint8_t { Constant, Edge, Reflect, Symmetric, Wrap };
-
-// What goes before and after one axis.
-struct Margins {
-    std::array<Expr, 2> widths;  // not negative
-    std::array<Expr, 2> values;  // for Constant, of the array's type
-};
-
-// Raises ValueError if an empty axis would have to be repeated.
-Array pad(Context& context, const Array& array, const std::vector<Margins>& margins, Padding mode);
-
 // A read-only view in which each of `axes` runs over the windows that fit, and a new last axis within them.
 Array sliding_windows(Context& context, const Array& array, const std::vector<int>& axes,
                       const Exprs& widths);
@@ -24,7 +13,7 @@ Array sliding_windows(Context& context, const Array& array, const std::vector<in
 // include all those for which the shorter lies inside the longer.
 Array convolve(Context& context, const Array& first, const Array& second, Expr start, Expr count);
 
-// np.interp on f64, with at least one point.
+// np.interp on f64, with at least one point. The values, `left` and `right` may be c128 instead.
 Array interpolate(Context& context, const Array& at, const Array& points, const Array& values, Expr left,
                   Expr right);
 

@@ -1,4 +1,4 @@
-// Sorting, and the statistics that rest on it. Elements are real and not 16-bit floats. NaN sorts last.
+// Sorting. NaN sorts last, and complex numbers go by their real parts first.
 #pragma once
 
 #include "array/reduce.h"
@@ -9,15 +9,16 @@ namespace thalweg::array {
 Array sort(Context& context, const Array& array, int axis, bool stable);
 // The positions along the axis that sort it. Equal elements keep their order.
 Array argsort(Context& context, const Array& array, int axis);
+// The same by several keys of one shape, of which the last decides first.
+Array lexsort(Context& context, const std::vector<Array>& keys, int axis);
+// The positions in the order of one more key, and in their own where that ties.
+Array sort_again(Context& context, const Array& positions, const Array& key, int axis);
 
-// NaN where there are no elements, or where one is NaN unless `skips_nan`.
-Array median(Context& context, const Array& array, const Axes& axes, bool skips_nan);
-// Interpolates in `type` at each of the f64 `fractions`, from 0 to 1, whose axes come first in the
-// result. Raises IndexError on no elements.
-Array quantiles(Context& context, const Array& array, const Axes& axes, const Array& fractions, Scalar type,
-                bool skips_nan);
+// Like a sort at the `ranks`, a vector of i64 positions in range. Between them the order is open.
+Array partition(Context& context, const Array& array, int axis, const Array& ranks);
+Array argpartition(Context& context, const Array& array, int axis, const Array& ranks);
 
-// Where each run of equal elements begins in a sorted vector. All NaNs are one run.
-Array starts_of_runs(Context& context, const Array& sorted);
+// Where each run of equal elements begins in a sorted vector.
+Array starts_of_runs(Context& context, const Array& sorted, bool equal_nan);
 
 }  // namespace thalweg::array

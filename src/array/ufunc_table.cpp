@@ -1,8 +1,10 @@
 // One row for each ufunc.
 #include <algorithm>
+#include <limits>
 #include <numbers>
 
 #include "array/formulas.h"
+#include "array/ufunc_formulas.h"
 #include "array/ufuncs.h"
 #include "ir/complex.h"
 
@@ -20,6 +22,10 @@ Body plain(Op op) {
 
 Body extended(Op op) {
     return [op](const Exprs& x, bool) { return formulas::extended(op, x); };
+}
+
+Body elementary(Op op) {
+    return [op](const Exprs& x, bool) { return formulas::elementary(op, x[0]); };
 }
 
 Body swapped(Op op) {
@@ -55,10 +61,11 @@ Body scaling(double numerator, double denominator) {
 
 Expr heaviside(Expr x, Expr at_zero) {
     return select(formulas::is_nan(x), x,
-                  select(eq(x, like(x, 0)), at_zero, cast(x.scalar(), lt(like(x, 0), x))));
+                  select(eq(x, like(x, 0)), at_zero, select(lt(x, like(x, 0)), like(x, 0), like(x, 1))));
 }
 
 std::vector<Ufunc> make_table() {
+    constexpr double lowest = -std::numeric_limits<double>::infinity();
     std::vector<Ufunc> table{
         {"add", 2, Common, Works, extended(Op::Add), Op::Add},
         {"subtract", 2, NotBool, Works, extended(Op::Sub)},
@@ -78,12 +85,12 @@ std::vector<Ufunc> make_table() {
         {"square", 1, Numeric, Works,
          [](const Exprs& x, bool fused) { return formulas::multiply(x[0], x[0], fused); }},
         {"reciprocal", 1, Numeric, Works, unary(formulas::reciprocal)},
-        {"sign", 1, NotBool, Unsupported, unary(formulas::sign)},
+        {"sign", 1, NotBool, Works, unary(formulas::direction)},
         {"conjugate", 1, Numeric, Works, unary(formulas::conjugate)},
         {"minimum", 2, Common, Works, extended(Op::Min), Op::Min},
         {"maximum", 2, Common, Works, extended(Op::Max), Op::Max},
-        {"fmin", 2, Common, Works, ignoring_nan(Op::Min)},
-        {"fmax", 2, Common, Works, ignoring_nan(Op::Max)},
+        {"fmin", 2, Common, Works, ignoring_nan(Op::Min), Op::Min},
+        {"fmax", 2, Common, Works, ignoring_nan(Op::Max), Op::Max},
         {"bitwise_and", 2, Bitwise, Raises, plain(Op::And), Op::And},
         {"bitwise_or", 2, Bitwise, Raises, plain(Op::Or), Op::Or},
         {"bitwise_xor", 2, Bitwise, Raises, plain(Op::Xor), Op::Xor},
@@ -109,23 +116,41 @@ std::vector<Ufunc> make_table() {
         {"trunc", 1, Common, Raises, rounding(Op::Trunc)},
         {"rint", 1, Inexact, Works, rounding(Op::Rint)},
         {"heaviside", 2, Inexact, Raises, binary(heaviside)},
-        {"logaddexp", 2, Inexact, Raises, binary(formulas::log_add_exp)},
+        {"logaddexp", 2, Inexact, Raises, binary(formulas::log_add_exp), {}, lowest},
+        {"logaddexp2", 2, Inexact, Raises, binary(formulas::log2_add_exp2), {}, lowest},
+        {"hypot", 2, Inexact, Raises, plain(Op::Hypot), {}, 0},
+        {"gcd", 2, Integer, Raises, nullptr, {}, 0, nullptr, formulas::common_divisor},
+        {"lcm", 2, Integer, Raises, nullptr, {}, {}, nullptr, formulas::common_multiple},
+        {"bitwise_count", 1, Shift, Raises, unary(formulas::count_bits)},
+        {"ldexp", 2, Scaling, Raises, binary(formulas::scale)},
+        {"frexp",
+         1,
+         Inexact,
+         Raises,
+         unary(formulas::binary_fraction),
+         {},
+         {},
+         unary(formulas::binary_exponent)},
+        {"modf", 1, Inexact, Raises, unary(formulas::fractional_part), {}, {}, plain(Op::Trunc)},
+        {"divmod", 2, Numeric, Raises, binary(formulas::floor_divide), {}, {}, binary(formulas::remainder)},
+        {"nextafter", 2, Inexact, Raises, binary(formulas::next_after), {}, {}, nullptr, nullptr, true},
+        {"spacing", 1, Inexact, Raises, unary(formulas::spacing), {}, {}, nullptr, nullptr, true},
         {"deg2rad", 1, Inexact, Raises, scaling(std::numbers::pi, 180)},
         {"radians", 1, Inexact, Raises, scaling(std::numbers::pi, 180)},
         {"rad2deg", 1, Inexact, Raises, scaling(180, std::numbers::pi)},
         {"degrees", 1, Inexact, Raises, scaling(180, std::numbers::pi)},
         {"exp", 1, Inexact, Works, unary(formulas::exponential)},
-        {"exp2", 1, Inexact, Unsupported, plain(Op::Exp2)},
-        {"expm1", 1, Inexact, Unsupported, plain(Op::Expm1)},
-        {"log2", 1, Inexact, Unsupported, plain(Op::Log2)},
-        {"log1p", 1, Inexact, Unsupported, plain(Op::Log1p)},
+        {"exp2", 1, Inexact, Works, elementary(Op::Exp2)},
+        {"expm1", 1, Inexact, Works, elementary(Op::Expm1)},
+        {"log2", 1, Inexact, Works, elementary(Op::Log2)},
+        {"log1p", 1, Inexact, Works, elementary(Op::Log1p)},
     };
     const std::initializer_list<std::pair<std::string_view, Op>> library_functions{
-        {"sqrt", Op::Sqrt},     {"cbrt", Op::Cbrt},   {"log", Op::Log},          {"log10", Op::Log10},
-        {"sin", Op::Sin},       {"cos", Op::Cos},     {"tan", Op::Tan},          {"arcsin", Op::Asin},
-        {"arccos", Op::Acos},   {"arctan", Op::Atan}, {"arctan2", Op::Atan2},    {"sinh", Op::Sinh},
-        {"cosh", Op::Cosh},     {"tanh", Op::Tanh},   {"arcsinh", Op::Asinh},    {"arccosh", Op::Acosh},
-        {"arctanh", Op::Atanh}, {"hypot", Op::Hypot}, {"copysign", Op::CopySign}};
+        {"sqrt", Op::Sqrt},     {"cbrt", Op::Cbrt},        {"log", Op::Log},       {"log10", Op::Log10},
+        {"sin", Op::Sin},       {"cos", Op::Cos},          {"tan", Op::Tan},       {"arcsin", Op::Asin},
+        {"arccos", Op::Acos},   {"arctan", Op::Atan},      {"arctan2", Op::Atan2}, {"sinh", Op::Sinh},
+        {"cosh", Op::Cosh},     {"tanh", Op::Tanh},        {"arcsinh", Op::Asinh}, {"arccosh", Op::Acosh},
+        {"arctanh", Op::Atanh}, {"copysign", Op::CopySign}};
     for (const auto& [name, op] : library_functions) {
         table.push_back({name, info(op).arity, Inexact,
                          (info(op).domain & Domain::complexes) != 0 ? Works : Raises, plain(op)});

@@ -1,8 +1,10 @@
 #include "array/views.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/linear.h"
+#include "array/number.h"
 
 namespace thalweg::array {
 namespace {
@@ -121,6 +123,15 @@ Array insert_axis(const Array& array, int axis) {
     return result;
 }
 
+Array with_rank(Array array, int64_t rank) {
+    while (array.rank() < rank) array = insert_axis(array, 0);
+    return array;
+}
+
+Array with_depth(const Array& array) {
+    return array.rank() < 3 ? insert_axis(with_rank(array, 2), 2) : array;
+}
+
 Array transpose(const Array& array, const Order& axes) {
     Array result = view_of(array);
     for (int axis = 0; axis < array.rank(); axis++) result.shape[axis] = array.shape[axes[axis]];
@@ -150,6 +161,35 @@ Array part(Context& context, const Array& array, bool imaginary) {
     result.memory.type = real_part(array.type());
     for (Expr& stride : result.memory.strides) stride = stride * 2;
     context.emit(View{result.memory, array.memory.name, imaginary ? 1 : 0});
+    return result;
+}
+
+Array reinterpret(Context& context, const Array& array, Scalar type) {
+    Array result = view_of(array);
+    if (type == array.type()) return result;
+    const auto is_plain = [](Scalar each) { return each != Scalar::Bool && !is_complex(each); };
+    const bool is_split = type == real_part(array.type()) && array.rank() > 0;
+    if (!is_split && !(is_plain(type) && is_plain(array.type()) && size_of(type) == size_of(array.type())))
+        context.unsupported("a view of " + dtype_name(array.type()) + " as " + dtype_name(type));
+    if (!is_split) {
+        result.memory.name = context.names.fresh(array.memory.name.text());
+        result.memory.type = type;
+        context.emit(View{result.memory, array.memory.name, 0});
+        return result;
+    }
+    Container parts = as_container(context, array);
+    context.check(eq(parts.strides.back(), 1) | eq(parts.shape.back(), 1) | eq(array.size(), 0), "ValueError",
+                  "To change to a dtype of a different size, the last axis must be contiguous");
+    const Name root = std::exchange(parts.name, context.names.fresh(parts.name.text()));
+    parts.type = type;
+    for (Expr& stride : parts.strides) stride = stride * 2;
+    parts.shape.back() = context.index(parts.shape.back() * 2);
+    parts.strides.back() = 1;
+    context.emit(View{parts, root, 0});
+    Order order = array.order;
+    std::ranges::stable_partition(order, [&](int axis) { return axis != array.rank() - 1; });
+    result = view_of(Array::of(parts, order));
+    result.writability = array.writability;
     return result;
 }
 

@@ -25,6 +25,10 @@ Array slice(Context& context, const Array& array, int axis, const Slice& bounds)
 // Fixes the axis at a position in range, and drops it.
 Array pick(const Array& array, int axis, Expr position);
 Array insert_axis(const Array& array, int axis);
+// With axes of one element in front, up to this many in all.
+Array with_rank(Array array, int64_t rank);
+// np.atleast_3d.
+Array with_depth(const Array& array);
 // The result's axis i is the array's axes[i].
 Array transpose(const Array& array, const Order& axes);
 Array flip(const Array& array, int axis);
@@ -32,6 +36,8 @@ Array flip(const Array& array, int axis);
 Array diagonal(Context& context, const Array& array, Expr offset, int first, int second);
 // The real or imaginary parts of a complex array.
 Array part(Context& context, const Array& array, bool imaginary);
+// The same memory as another type: one of the same size, or the parts of a complex one.
+Array reinterpret(Context& context, const Array& array, Scalar type);
 
 // Raises `error` if the shapes do not broadcast together.
 Exprs broadcast_shapes(Context& context, const std::vector<Exprs>& shapes, const char* error = "ValueError");

@@ -5,6 +5,9 @@
 #include <numeric>
 
 #include "bindings/device_call.h"
+#include "bindings/generators.h"
+#include "bindings/records.h"
+#include "bindings/special_errors.h"
 
 namespace thalweg::bindings {
 namespace {
@@ -14,6 +17,8 @@ using python::ArrayType;
 // Each item becomes a parameter, so longer sequences belong in arrays.
 constexpr Py_ssize_t max_items = 64;
 constexpr int max_nesting = 4;
+
+PyTypeObject* mapped_type = nullptr;
 
 using AxisList = std::array<int, python::max_rank>;
 
@@ -52,9 +57,8 @@ bool classify_strides(PyArrayObject* array, const AxisList& order, ArrayType& ty
 }
 
 bool is_known_by_identity(PyObject* object) {
-    // A bound method is a new object each time it is named.
     return object == Py_None || object == Py_Ellipsis || PyCode_Check(object) || PyModule_Check(object) ||
-           PyArray_DescrCheck(object) || (PyCallable_Check(object) != 0 && !PyMethod_Check(object));
+           PyArray_DescrCheck(object) || (PyCallable_Check(object) != 0 && !is_callable_instance(object));
 }
 
 }  // namespace
@@ -64,30 +68,50 @@ PyObject* Source::read() const {
         case Kind::Item: return PyDict_GetItemWithError(owner, key);
         case Kind::Cell: return PyCell_GET(owner);
         case Kind::Code: return PyFunction_GET_CODE(owner);
+        case Kind::SpecialErrors: return ignores_special_errors() ? Py_True : Py_False;
         case Kind::KeywordDefault: {
             PyObject* defaults = PyFunction_GET_KW_DEFAULTS(owner);
             return defaults != nullptr ? PyDict_GetItemWithError(defaults, key) : nullptr;
         }
-        case Kind::Default: break;
+        default: break;
     }
     PyObject* defaults = PyFunction_GET_DEFAULTS(owner);
     const Py_ssize_t position = (defaults != nullptr ? PyTuple_GET_SIZE(defaults) : 0) - 1 - from_end;
     return position >= 0 ? PyTuple_GET_ITEM(defaults, position) : nullptr;
 }
 
+bool FixedSource::holds_elsewhere() const {
+    if (source_.read() != object_) return false;
+    // An entry that keeps moving, or whose key is not interned, is not worth the search.
+    constexpr int most_searches = 8;
+    if (source_.kind != Source::Kind::Item || object_ == nullptr || searches_ == most_searches) return true;
+    searches_++;
+    position_ = -1;
+    PyObject* key = nullptr;
+    for (Py_ssize_t before = 0, next = 0; PyDict_Next(source_.owner, &next, &key, nullptr) != 0;
+         before = next) {
+        if (key == source_.key) position_ = before;
+    }
+    return true;
+}
+
+bool is_mapped_type(PyTypeObject* type) {
+    return type == mapped_type;
+}
+
+void find_array_types() {
+    find_record_types();
+    nb::object type = nb::module_::import_("numpy").attr("memmap");
+    mapped_type = reinterpret_cast<PyTypeObject*>(type.release().ptr());
+}
+
 // Delegating makes the destructor run if a device array is refused.
-Description::Description(PyObject* arguments, PyObject* keywords, DeviceCall* devices)
-    : Description(devices) {
-    tokens.reserve(64);
-    scalars.reserve(128);
-    arrays.reserve(32);
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(arguments); i++) add(PyTuple_GET_ITEM(arguments, i));
-    PyObject* name = nullptr;
-    PyObject* value = nullptr;
-    for (Py_ssize_t next = 0; keywords != nullptr && PyDict_Next(keywords, &next, &name, &value) != 0;) {
-        add(name);
+Description::Description(const CallArguments& arguments, DeviceCall* devices) : Description(devices) {
+    for (size_t i = 0; i < arguments.positional; i++) add(arguments.values[i]);
+    for (Py_ssize_t i = 0; arguments.names != nullptr && i < PyTuple_GET_SIZE(arguments.names); i++) {
+        add(PyTuple_GET_ITEM(arguments.names, i));
         tokens.back().kind = Token::Kind::Keyword;
-        add(value);
+        add(arguments.values[arguments.positional + i]);
     }
     after_arguments = mark();
 }
@@ -99,11 +123,18 @@ Description::~Description() {
 void Description::rewind(const Mark& to) {
     for (; tokens.size() > to.tokens; tokens.pop_back()) Py_XDECREF(tokens.back().object);
     for (; arrays.size() > to.arrays; arrays.pop_back()) Py_DECREF(arrays.back());
-    scalars.resize(to.scalars);
+    for (; objects.size() > to.objects; objects.pop_back()) Py_DECREF(objects.back());
+    scalars.truncate(to.scalars);
     if (devices_ != nullptr) devices_->keep_only(arrays);
 }
 
 void Description::add_source(const Source& source) {
+    source_starts.push_back(tokens.size());
+    describe_source(source);
+}
+
+void Description::describe_source(const Source& source) {
+    if (source.kind >= Source::Kind::Inherited) return add_part(source);
     PyObject* object = source.read();
     if (object == nullptr) {
         tokens.emplace_back();
@@ -116,16 +147,25 @@ void Description::add_source(const Source& source) {
 }
 
 void Description::add(PyObject* object, int depth) {
-    if (PyArray_CheckExact(object) ? add_array(reinterpret_cast<PyArrayObject*>(object)) : add_number(object))
+    const bool is_array = PyArray_CheckExact(object) || Py_TYPE(object) == mapped_type;
+    if (is_array ? add_array(reinterpret_cast<PyArrayObject*>(object)) : add_number(object)) return;
+    if (add_records(object)) return;
+    if (const nb::object parts = generator_parts(object); parts.is_valid()) {
+        tokens.push_back({Token::Kind::Builtin});
+        add(parts.ptr());
         return;
+    }
     const bool is_list = PyList_CheckExact(object);
     if ((is_list || PyTuple_CheckExact(object)) && PySequence_Fast_GET_SIZE(object) <= max_items &&
         depth < max_nesting) {
         // The list may change while a device array is borrowed.
         const nb::object copy =
             is_list && devices_ != nullptr ? checked(PyList_AsTuple(object)) : nb::object();
-        add_items(copy.is_valid() ? copy.ptr() : object, is_list ? Token::Kind::List : Token::Kind::Tuple,
-                  depth);
+        PyObject* items = copy.is_valid() ? copy.ptr() : object;
+        const auto count = static_cast<uint8_t>(PySequence_Fast_GET_SIZE(items));
+        tokens.push_back({is_list ? Token::Kind::List : Token::Kind::Tuple, count});
+        if (is_list) note_object(object);
+        for (int i = 0; i < count; i++) add(PySequence_Fast_GET_ITEM(items, i), depth + 1);
         return;
     }
     const bool is_text = PyUnicode_CheckExact(object);
@@ -137,18 +177,17 @@ void Description::add(PyObject* object, int depth) {
     PyObject* known = Py_NewRef(is_itself ? object : reinterpret_cast<PyObject*>(Py_TYPE(object)));
     if (is_text) PyUnicode_InternInPlace(&known);
     tokens.push_back({is_itself ? Token::Kind::Identity : Token::Kind::Instance, 0, {}, known});
-}
-
-void Description::add_items(PyObject* sequence, Token::Kind kind, int depth) {
-    const auto count = static_cast<uint8_t>(PySequence_Fast_GET_SIZE(sequence));
-    tokens.push_back({kind, count});
-    for (int i = 0; i < count; i++) add(PySequence_Fast_GET_ITEM(sequence, i), depth + 1);
+    if (!is_itself) note_object(object);
 }
 
 bool Description::add_array(PyArrayObject* array) {
     const std::optional<Scalar> element = scalar_of(PyArray_DESCR(array));
-    if (!element || PyArray_NDIM(array) > python::max_rank || !PyArray_ISALIGNED(array)) return false;
-    ArrayType type{.rank = static_cast<uint8_t>(PyArray_NDIM(array)), .type = *element};
+    return element && PyArray_NDIM(array) <= python::max_rank && PyArray_ISALIGNED(array) &&
+           add_elements(array, *element);
+}
+
+bool Description::add_elements(PyArrayObject* array, Scalar element) {
+    ArrayType type{.rank = static_cast<uint8_t>(PyArray_NDIM(array)), .type = element};
     AxisList order;
     std::iota(order.begin(), order.end(), 0);
     if (!PyArray_IS_C_CONTIGUOUS(array)) {

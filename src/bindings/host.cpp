@@ -1,6 +1,10 @@
 #include "bindings/host.h"
 
 #include <algorithm>
+#include "frontends/python/records.h"
+
+#include "frontends/python/desugar.h"
+#include "frontends/python/shared_lists.h"
 
 namespace thalweg::bindings {
 namespace {
@@ -55,15 +59,16 @@ Value PythonHost::classify(nb::handle object) {
     const std::string kind = text_of(answer[0]);
     const nb::object subject = answer[1];
     const std::string name = text_of(answer[2]);
-    if (kind == "builtin") return Builtin{name, {}};
+    if (kind == "builtin") return Builtin{builtins_.try_emplace(name, keep(subject)).first->first, {}};
     if (kind == "dtype" || kind == "numpy class" || kind == "python class") {
         const auto type = scalar_of(reinterpret_cast<PyArray_Descr*>(subject.ptr()));
         const auto form = kind == "numpy class" ? Dtype::Form::NumpyClass : Dtype::Form::PythonClass;
         if (type) return Dtype{*type, kind == "dtype" ? Dtype::Form::Descriptor : form};
     }
-    Object result{Object::Kind::Other, keep(subject), name};
+    Object result{Object::Kind::Other, keep(kind == "numpy class" ? object : subject), name};
     if (kind == "module") result.kind = Object::Kind::Module;
     if (kind == "exception") result.kind = Object::Kind::ExceptionClass;
+    if (kind == "class") result.kind = Object::Kind::Class;
     if (kind == "function") result.kind = Object::Kind::Function;
     return result;
 }
@@ -80,19 +85,60 @@ Value PythonHost::take(Translator& translator, const std::string& hint) {
                                     token.kind == Token::Kind::PythonNumber);
         case Token::Kind::Array:
             return array_parameter(translator, hint, token.type, [&] { return next_cell().integer; });
+        case Token::Kind::Records:
+            return records_parameter(translator, hint, token.type, static_cast<Records::Form>(token.count),
+                                     Object{Object::Kind::Other, keep(token.object)},
+                                     [&] { return next_cell().integer; });
+        case Token::Kind::Builtin: {
+            const Values parts = take(translator, hint).as<Tuple>()->items;
+            return Builtin{*parts[0].as<std::string>(), {parts.begin() + 1, parts.end()}};
+        }
         case Token::Kind::Keyword:
         case Token::Kind::Identity: return classify(token.object);
-        case Token::Kind::Instance: {
-            const nb::object answer = helper("classify_instance")(nb::handle(token.object));
-            if (text_of(answer[0]) == "builtin") return Builtin{text_of(answer[1]), {}};
-            return Object{Object::Kind::Other, keep(token.object), text_of(answer[1])};
-        }
+        case Token::Kind::Instance: return instance(translator, token.object, token.type.order);
         case Token::Kind::Tuple:
         case Token::Kind::List: break;
     }
     Tuple tuple{{}, token.kind == Token::Kind::List};
     for (int i = 0; i < token.count; i++) tuple.items.push_back(take(translator, hint));
-    return tuple;
+    if (!tuple.is_list) return tuple;
+    Value list = instance(translator, reinterpret_cast<PyObject*>(&PyList_Type), token.type.order);
+    Instance& known = *instance_of(translator, list);
+    if (!known.is_read && !known.is_only_appended_to) {
+        known.initial = {{std::string("items"), tuple}};
+        known.is_read = true;
+        unresolved_.push_back(list.as<Object>()->id);
+    }
+    return list;
+}
+
+Value PythonHost::instance(Translator& translator, nb::handle type, size_t input) {
+    static const std::map<std::string, Form> forms{
+        {"object", Form::Object}, {"list", Form::List}, {"dict", Form::Dict}, {"set", Form::Set}};
+    const nb::object answer = helper("classify_instance")(type);
+    const std::string kind = text_of(answer[0]);
+    if (kind == "builtin") return Builtin{text_of(answer[1]), {}};
+    const Object known = given_instance(
+        translator, {.form = forms.contains(kind) ? forms.at(kind) : Form::Opaque,
+                     .type = {Object::Kind::Class, keep(type), text_of(type.attr("__qualname__"))},
+                     .description = text_of(answer[1]),
+                     .input = input});
+    if (kind == "named tuple") named_tuples_.insert(known.id);
+    return known;
+}
+
+Value PythonHost::resolved(Translator& translator, const Value& value) {
+    for (const size_t list : std::exchange(unresolved_, {})) {
+        const Value items = resolved(translator, Value(translator.world->instances[list].initial[0].second));
+        translator.world->instances[list].initial[0].second = items;
+    }
+    if (instance_of(translator, value) == nullptr || !named_tuples_.contains(value.as<Object>()->id))
+        return value.is<Tuple>()
+                   ? map_parts(value, [&](const Value& item) { return resolved(translator, item); })
+                   : value;
+    const Instance tuple = *instance_of(translator, value);
+    return Tuple{unpack(translator, given_items(translator, *tuple.input, Part::Items, "a named tuple")),
+                 false, tuple.type.id};
 }
 
 Arguments PythonHost::arguments(Translator& translator, nb::handle function) {
@@ -109,17 +155,21 @@ Arguments PythonHost::arguments(Translator& translator, nb::handle function) {
         if (!name.is<std::string>()) translator.unsupported("a keyword that is not a plain string");
         result.keywords.emplace_back(*name.as<std::string>(), take(translator, *name.as<std::string>()));
     }
+    for (Value& each : result.positional) each = resolved(translator, each);
+    for (auto& keyword : result.keywords) keyword.second = resolved(translator, keyword.second);
     return result;
 }
 
 std::optional<Value> PythonHost::read(Translator& translator, const Source& source, const std::string& hint) {
     if (const auto known = std::ranges::find(sources, source); known != sources.end())
         return values_[known - sources.begin()];
-    keep(source.owner);
+    if (source.owner != nullptr) keep(source.owner);
     description_.add_source(source);
     sources.push_back(source);
-    const Value value = take(translator, hint);
-    return values_.emplace_back(value.is<Unbound>() ? std::nullopt : std::optional(value));
+    const size_t position = values_.size();
+    values_.emplace_back();
+    const Value value = resolved(translator, take(translator, hint));
+    return values_[position] = value.is<Unbound>() ? std::nullopt : std::optional(value);
 }
 
 const FunctionSource& PythonHost::source(Translator& translator, const Object& function) {
@@ -128,10 +178,14 @@ const FunctionSource& PythonHost::source(Translator& translator, const Object& f
     // Tools that reload a module in place give the same function new code.
     read(translator, {Source::Kind::Code, object.ptr()}, "");
     const Location start = location_of(object);
-    const nb::object definition = nb::module_::import_("thalweg._source").attr("definition")(object);
+    const nb::object classes = nb::module_::import_("thalweg._classes");
+    nb::object definition = classes.attr("generated_definition")(object);
+    if (definition.is_none()) definition = nb::module_::import_("thalweg._source").attr("definition")(object);
     if (nb::isinstance<nb::str>(definition))
         throw Unsupported("cannot compile " + function.description + ": " + text_of(definition), start);
-    return functions_[function.id] = {convert_syntax(definition, start.file), start.file};
+    Node tree = convert_syntax(definition, start.file);
+    desugar(tree, text_of(classes.attr("enclosing_class")(object)));
+    return functions_[function.id] = {std::move(tree), start.file};
 }
 
 std::optional<Value> PythonHost::outer_variable(Translator& translator, const Object& function,
@@ -159,9 +213,27 @@ std::optional<Value> PythonHost::attribute(Translator& translator, const Object&
                                            const std::string& name) {
     const nb::object object = kept[module.id];
     PyObject* key = interned(name);
+    if (PyDict_CheckExact(object.ptr()))
+        return read(translator, {Source::Kind::Item, object.ptr(), key}, name);
     // Asking once lets a module import a part that it loads on demand.
     if (!nb::hasattr(object, nb::handle(key))) return std::nullopt;
     return read(translator, {Source::Kind::Item, PyModule_GetDict(object.ptr()), key}, name);
+}
+
+std::optional<Value> PythonHost::class_attribute(Translator& translator, const Object& type,
+                                                 const std::string& name, int skipped) {
+    const nb::object object = kept[type.id];
+    return read(translator, {Source::Kind::Inherited, object.ptr(), interned(name), skipped}, name);
+}
+
+std::optional<Value> PythonHost::part(Translator& translator, size_t input, Part part,
+                                      const std::string& name) {
+    return read(translator, {Source::Kind::Part, nullptr, interned(name), static_cast<int>(input), part},
+                name.empty() ? "item" : name);
+}
+
+Expr PythonHost::recursion_limit(Translator& translator) {
+    return read(translator, {Source::Kind::RecursionLimit}, "limit").value_or(Value()).as<Number>()->value;
 }
 
 std::optional<Value> PythonHost::default_of(Translator& translator, const Object& function,

@@ -2,40 +2,28 @@
 #define THALWEG_IMPORTS_NUMPY
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/blocks.h"
+#include "bindings/calls.h"
 #include "bindings/devices.h"
 #include "bindings/dispatcher.h"
+#include "bindings/export.h"
+#include "bindings/generators.h"
+#include "bindings/signals.h"
+#include "bindings/survey.h"
+#include "frontends/python/functions.h"
 #include "ir/error.h"
 #include "ir/text.h"
 #include "plugins/loader.h"
 #include "runtime/blas.h"
 #include "runtime/memory.h"
+#include "runtime/threads.h"
 
 namespace thalweg::bindings {
 namespace {
-
-// These are slots of the type itself, which spares each call nanobind's overload resolution.
-PyObject* call_slot(PyObject* self, PyObject* arguments, PyObject* keywords) {
-    try {
-        if (!nb::inst_ready(self)) throw InternalError("the dispatcher was not initialised");
-        return nb::inst_ptr<Dispatcher>(self)->call(self, arguments, keywords).release().ptr();
-    } catch (nb::python_error& error) {
-        error.restore();
-    } catch (const device::Error& error) {
-        set_python_error(error);
-    } catch (const nb::builtin_exception& error) {
-        PyErr_SetString(
-            error.type() == nb::exception_type::buffer_error ? PyExc_BufferError : PyExc_TypeError,
-            error.what());
-    } catch (const std::bad_alloc&) {
-        PyErr_NoMemory();
-    } catch (const std::exception& error) {
-        PyErr_SetString(PyExc_RuntimeError, error.what());
-    }
-    return nullptr;
-}
 
 int traverse_slot(PyObject* self, visitproc visit, void* arg) {
     Py_VISIT(Py_TYPE(self));
@@ -52,8 +40,9 @@ Program program_for(nb::handle self, const nb::tuple& arguments, const nb::dict&
 }
 
 nb::tuple translate_call(nb::handle self, const nb::tuple& arguments, const nb::dict& keywords) {
-    const Translation translation =
-        translate(program_for(self, arguments, keywords), nb::cast<const Dispatcher&>(self).options());
+    const Translation translation = interruptibly([&] {
+        return translate(program_for(self, arguments, keywords), nb::cast<const Dispatcher&>(self).options());
+    });
     nb::list remarks;
     for (const Remark& remark : translation.remarks)
         remarks.append(nb::make_tuple(remark.location.file.text(), remark.location.line, remark.message));
@@ -78,6 +67,8 @@ nb::tuple load_plugin_at(const nb::bytes& path) try {
 void define(nb::module_& module) {
     if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
     watch_error_state(nb::module_::import_("thalweg._errors").attr("error_state_variable")());
+    find_main_thread();
+    find_array_types();
     // Functions that are alive at exit are no leak.
     nb::set_leak_warnings(false);
     static const std::array<PyType_Slot, 4> slots{{{Py_tp_call, reinterpret_cast<void*>(call_slot)},
@@ -87,6 +78,7 @@ void define(nb::module_& module) {
     const auto initialise = [](Dispatcher* self, nb::object function, const std::string& target, bool strict,
                                bool fastmath, bool fused_complex, bool verify) {
         new (self) Dispatcher(std::move(function), {{target, verify}, strict, fastmath, fused_complex});
+        enable_vectorcall(*self);
     };
     nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(slots.data()))
         .def("__init__", initialise)
@@ -94,12 +86,20 @@ void define(nb::module_& module) {
         .def("_ir", [](nb::handle self, const nb::tuple& arguments,
                        const nb::dict& keywords) { return to_text(program_for(self, arguments, keywords)); })
         .def("_version_count", &Dispatcher::version_count);
+    define_block_calls(module);
+    define_block_plans(module);
+    define_export(module);
     define_devices(module);
+    define_partial_compilation(module);
+    module.def("defined_functions", python::defined_functions);
     module.def("target_names", target_names);
     module.def("load_plugin", load_plugin_at);
     module.def("cmake_folder", [] { return decoded(cmake_folder()); });
     module.def("set_blas_library", [](const nb::bytes& path) { runtime::set_blas_library(path.c_str()); });
     module.def("live_blocks", [] { return runtime::live_blocks(); });
+    module.def("thread_count", [] { return runtime::thread_count(); });
+    module.def("thread_limit", [] { return runtime::thread_limit(); });
+    module.def("set_thread_limit", [](int count) { runtime::set_thread_limit(count); });
     module.attr("version") = THALWEG_VERSION;
 }
 
@@ -108,4 +108,5 @@ void define(nb::module_& module) {
 
 NB_MODULE(_core, module) {
     thalweg::bindings::define(module);
+    thalweg::bindings::find_generators();
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "bindings/device_call.h"
+#include "bindings/records.h"
 #include "runtime/memory.h"
 
 namespace thalweg::bindings {
@@ -35,11 +36,64 @@ PyObject* pool_handler() {
     return capsule;
 }
 
-void attach_to_pool(PyArrayObject* array, void* owner, bool is_view) {
+// A new reference, without NumPy's search.
+PyArray_Descr* kept_descriptor(Scalar type) {
+    static constinit std::array<PyArray_Descr*, type_numbers.size()> known{};
+    PyArray_Descr*& descriptor = known[static_cast<size_t>(type)];
+    if (descriptor == nullptr) descriptor = descriptor_of(type);
+    Py_INCREF(descriptor);
+    return descriptor;
+}
+
+// An array that compiled code has left in a slot.
+struct Found {
+    PyArray_Descr* descriptor;  // owned, until an array is made
+    PyTypeObject* type = &PyArray_Type;
+    int rank;
+    npy_intp size = 1;
+    std::array<npy_intp, python::max_rank> shape;
+    std::array<npy_intp, python::max_rank> strides;
+
+    // Clearing the lists would take a third of a short call.
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
+    Found(const Output& output, const thalweg_cell* cells)
+        : descriptor(kept_descriptor(output.type)), rank(output.rank) {
+        const npy_intp unit = PyDataType_ELSIZE(descriptor);
+        if (output.object != nullptr) take_records(output);
+        for (int axis = 0; axis < rank; axis++) {
+            shape[axis] = cells[1 + axis].integer;
+            strides[axis] = cells[1 + output.rank + axis].integer * unit;
+            size *= shape[axis];
+        }
+    }
+
+    [[gnu::noinline]] void take_records(const Output& output) {
+        auto* const dtype = static_cast<PyArray_Descr*>(output.object);
+        Py_DECREF(descriptor);
+        // The caller may rename its fields.
+        descriptor = PyDataType_HASFIELDS(dtype) ? PyArray_DescrNew(dtype)
+                                                 : reinterpret_cast<PyArray_Descr*>(Py_NewRef(dtype));
+        if (descriptor == nullptr) throw nb::python_error();
+        rank--;
+        if (output.text == "recarray") type = recarray_type();
+    }
+
+    // But for its data and whether it is writable.
+    bool is_like(PyArrayObject* array) const {
+        bool same =
+            PyArray_NDIM(array) == rank &&
+            (PyArray_DESCR(array) == descriptor || PyArray_EquivTypes(PyArray_DESCR(array), descriptor) != 0);
+        for (int axis = 0; same && axis < rank; axis++) {
+            same = PyArray_DIM(array, axis) == shape[axis] &&
+                   (PyArray_STRIDE(array, axis) == strides[axis] || shape[axis] == 1 || size == 0);
+        }
+        return same;
+    }
+};
+
+void attach_to_pool(PyArrayObject* array, void* owner, bool is_view, size_t bytes) {
     runtime::retain(owner);
-    const bool is_whole =
-        PyArray_DATA(array) == owner && static_cast<size_t>(PyArray_NBYTES(array)) == runtime::size_of(owner);
-    if (is_whole && !is_view) {
+    if (!is_view && PyArray_DATA(array) == owner && bytes == runtime::size_of(owner)) {
         reinterpret_cast<PyArrayObject_fields*>(array)->mem_handler = Py_NewRef(pool_handler());
         PyArray_ENABLEFLAGS(array, NPY_ARRAY_OWNDATA);
         return;
@@ -48,54 +102,62 @@ void attach_to_pool(PyArrayObject* array, void* owner, bool is_view) {
         array, nb::capsule(owner, [](void* memory) noexcept { runtime::release(memory); }).release().ptr());
 }
 
-bool is_same_array(PyArrayObject* a, PyArrayObject* b) {
-    bool same = PyArray_DATA(a) == PyArray_DATA(b) && PyArray_SAMESHAPE(a, b) &&
-                PyArray_EquivArrTypes(a, b) && PyArray_ISWRITEABLE(a) == PyArray_ISWRITEABLE(b);
-    for (int axis = 0; same && axis < PyArray_NDIM(a); axis++) {
-        same = PyArray_STRIDE(a, axis) == PyArray_STRIDE(b, axis) || PyArray_DIM(a, axis) == 1 ||
-               PyArray_SIZE(a) == 0;
-    }
-    return same;
+// Its __array_finalize__ takes over the file's name, mode and mapping.
+nb::object as_mapped(PyArrayObject* view, PyArrayObject* base) {
+    Py_INCREF(PyArray_DESCR(view));
+    nb::object mapped = checked(PyArray_NewFromDescr(
+        Py_TYPE(base), PyArray_DESCR(view), PyArray_NDIM(view), PyArray_DIMS(view), PyArray_STRIDES(view),
+        PyArray_DATA(view), PyArray_FLAGS(view) & NPY_ARRAY_WRITEABLE, reinterpret_cast<PyObject*>(base)));
+    PyArray_SetBaseObject(as_array(mapped), Py_NewRef(base));
+    return mapped;
 }
 
 nb::object build_array(const Output& output, const thalweg_cell* cells,
                        std::span<PyArrayObject* const> inputs) {
-    const thalweg_reference reference = cells[0].reference;
-    std::array<npy_intp, python::max_rank> shape{};
-    std::array<npy_intp, python::max_rank> strides{};
-    for (int axis = 0; axis < output.rank; axis++) {
-        shape[axis] = cells[1 + axis].integer;
-        strides[axis] = cells[1 + output.rank + axis].integer * size_of(output.type);
+    const auto [data, owner] = cells[0].reference;
+    const Found found(output, cells);
+    for (PyArrayObject* input : owner == nullptr && !output.is_view ? inputs : inputs.first(0)) {
+        if (PyArray_DATA(input) == data && (PyArray_ISWRITEABLE(input) != 0) == output.writable &&
+            found.is_like(input)) {
+            Py_DECREF(found.descriptor);
+            return nb::borrow(reinterpret_cast<PyObject*>(input));
+        }
     }
-    nb::object result = checked(PyArray_NewFromDescr(&PyArray_Type, descriptor_of(output.type), output.rank,
-                                                     shape.data(), strides.data(), reference.data,
+    nb::object result = checked(PyArray_NewFromDescr(found.type, found.descriptor, found.rank,
+                                                     found.shape.data(), found.strides.data(), data,
                                                      output.writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
-    auto* array = reinterpret_cast<PyArrayObject*>(result.ptr());
-    if (reference.owner != nullptr) {
-        attach_to_pool(array, reference.owner, output.is_view);
+    PyArrayObject* const array = as_array(result);
+    if (owner != nullptr) {
+        attach_to_pool(array, owner, output.is_view, found.size * PyArray_ITEMSIZE(array));
         return result;
     }
-    for (PyArrayObject* input : inputs) {
-        if (!output.is_view && is_same_array(input, array))
-            return nb::borrow(reinterpret_cast<PyObject*>(input));
-    }
     // An empty view meets no input, and needs no memory kept alive.
+    if (found.size == 0) return result;
     const auto base =
-        std::ranges::find_if(inputs, [&](PyArrayObject* input) { return Span(input).meets(Span(array)); });
-    if (base != inputs.end()) PyArray_SetBaseObject(array, Py_NewRef(*base));
-    return result;
+        inputs.size() == 1 ? inputs.begin() : std::ranges::find_if(inputs, [&](PyArrayObject* input) {
+            return Span(input).meets(Span(array));
+        });
+    if (base == inputs.end()) return result;
+    PyArray_SetBaseObject(array, Py_NewRef(*base));
+    return !PyArray_CheckExact(*base) && is_mapped_type(Py_TYPE(*base)) ? as_mapped(array, *base) : result;
+}
+
+// An np.void, which is a view as its array is.
+nb::object build_record(const nb::object& array) {
+    return checked(
+        PyArray_Scalar(PyArray_DATA(as_array(array)), PyArray_DESCR(as_array(array)), array.ptr()));
 }
 
 nb::object build_number(const Output& output, const thalweg_cell& cell) {
     if (!output.weak) {
         thalweg_cell copy = cell;
-        const nb::object descriptor = checked(reinterpret_cast<PyObject*>(descriptor_of(output.type)));
+        const nb::object descriptor = checked(reinterpret_cast<PyObject*>(kept_descriptor(output.type)));
         return checked(
             PyArray_Scalar(copy.bytes, reinterpret_cast<PyArray_Descr*>(descriptor.ptr()), nullptr));
     }
+    if (output.type == Scalar::I64) return checked(PyLong_FromLongLong(cell.integer));
+    if (output.type == Scalar::Bool) return checked(PyBool_FromLong(cell.bytes[0]));
     const Constant value = Constant::read(output.type, cell.bytes);
-    if (output.type == Scalar::Bool) return checked(PyBool_FromLong(value.integer));
-    if (output.type == Scalar::I64) return checked(PyLong_FromLongLong(value.integer));
     return checked(output.type == Scalar::F64 ? PyFloat_FromDouble(value.real)
                                               : PyComplex_FromDoubles(value.real, value.imag));
 }
@@ -104,18 +166,20 @@ struct OutputBuilder {
     const thalweg_cell* cells;
     std::span<PyArrayObject* const> inputs;
     DeviceCall* devices;
-    std::vector<std::pair<size_t, nb::handle>> arrays;  // by cell
+    std::span<PyObject* const> objects;
+    std::vector<std::pair<size_t, nb::object>> arrays;  // and the results of calls, by cell
     bool needs_values = false;                          // on the host
 
     nb::object array(const Output& output) {
         nb::object built = build_array(output, cells + output.cell, inputs);
-        if (devices != nullptr && needs_values) {
+        if (devices != nullptr && (needs_values || output.object != nullptr)) {
             devices->fetch(as_array(built));
         } else if (devices != nullptr) {
             const bool is_part =
                 cells[output.cell].reference.owner == nullptr && PyArray_SIZE(as_array(built)) > 0;
             built = devices->result(built, is_part || std::ranges::count(inputs, as_array(built)) > 0);
         }
+        if (output.text == "void") built = build_record(built);
         arrays.emplace_back(output.cell, built);
         return built;
     }
@@ -123,6 +187,13 @@ struct OutputBuilder {
     nb::list items(const Output& output) {
         nb::list built;
         for (const Output& item : output.items) built.append(build(item));
+        return built;
+    }
+
+    nb::object tuple(const Output& output) {
+        nb::object built = checked(PyTuple_New(std::ssize(output.items)));
+        for (Py_ssize_t i = 0; i < std::ssize(output.items); i++)
+            PyTuple_SET_ITEM(built.ptr(), i, build(output.items[i]).release().ptr());
         return built;
     }
 
@@ -134,21 +205,27 @@ struct OutputBuilder {
             case Output::Kind::Array: return array(output);
             case Output::Kind::Repeated:
                 return nb::borrow(
-                    std::ranges::find(arrays, output.cell, &std::pair<size_t, nb::handle>::first)->second);
-            case Output::Kind::Tuple: return nb::tuple(items(output));
+                    std::ranges::find(arrays, output.cell, &std::pair<size_t, nb::object>::first)->second);
+            case Output::Kind::Tuple: return tuple(output);
             case Output::Kind::List: return items(output);
             case Output::Kind::Choice: return build(output.items[cells[output.cell].integer]);
             case Output::Kind::Text: return text();
             case Output::Kind::Dtype: return checked(reinterpret_cast<PyObject*>(descriptor_of(output.type)));
-            case Output::Kind::Formatted: return text().attr("format")(items(output)[0]);
-            case Output::Kind::Interpolated: return text().attr("__mod__")(items(output)[0]);
             case Output::Kind::GrownList: {
                 const bool before = std::exchange(needs_values, true);
                 const nb::list members = items(output);
                 needs_values = before;
                 return nb::module_::import_("thalweg._objects").attr("make_list")(text(), *members);
             }
-            case Output::Kind::Joined: return nb::str("").attr("join")(items(output));
+            case Output::Kind::Constant: return nb::borrow(static_cast<PyObject*>(output.object));
+            case Output::Kind::Input: return nb::borrow(objects[output.cell]);
+            case Output::Kind::Call: {
+                const nb::list parts = items(output);
+                PyObject** first = PySequence_Fast_ITEMS(parts.ptr());
+                nb::object result =
+                    checked(PyObject_Vectorcall(*first, first + 1, parts.size() - 1, nullptr));
+                return arrays.emplace_back(output.cell, std::move(result)).second;
+            }
         }
         return nb::none();
     }
@@ -157,11 +234,13 @@ struct OutputBuilder {
 }  // namespace
 
 nb::object build_output(const Output& output, const thalweg_cell* cells,
-                        std::span<PyArrayObject* const> inputs, DeviceCall* devices) {
-    // The commonest result needs no list of arrays.
-    if (output.kind == Output::Kind::Array && devices == nullptr)
+                        std::span<PyArrayObject* const> inputs, DeviceCall* devices,
+                        std::span<PyObject* const> objects) {
+    // The commonest results need no list of arrays.
+    if (output.kind == Output::Kind::Array && devices == nullptr && output.text.empty())
         return build_array(output, cells + output.cell, inputs);
-    return OutputBuilder{cells, inputs, devices, {}}.build(output);
+    if (output.kind == Output::Kind::Number) return build_number(output, cells[output.cell]);
+    return OutputBuilder{cells, inputs, devices, objects, {}}.build(output);
 }
 
 }  // namespace thalweg::bindings

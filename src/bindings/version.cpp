@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/nests.h"
+#include "bindings/quick_call.h"
+#include "bindings/signals.h"
 #include "runtime/device/device.h"
 
 namespace thalweg::bindings {
@@ -11,7 +14,7 @@ namespace {
 void attempt(Version& version, const std::function<void()>& step) {
     const Location start = version.program.functions[0].location;
     try {
-        step();
+        interruptibly(step);
     } catch (const nb::python_error&) {
         throw;
     } catch (const nb::builtin_exception&) {
@@ -54,6 +57,27 @@ void group_arrays(Version& version, const Description& description, const std::v
     });
 }
 
+void note_inputs(Version& version, const Description& description, const std::vector<Source>& sources) {
+    const auto& tokens = description.tokens;
+    for (const Token& token : tokens) {
+        if (token.object != nullptr) version.kept.append(nb::handle(token.object));
+    }
+    version.argument_tokens = description.after_arguments.tokens;
+    version.tokens.assign(tokens.begin(), tokens.begin() + version.argument_tokens);
+    for (size_t i = 0; i < sources.size(); i++) {
+        const Token* first = &tokens[description.source_starts[i]];
+        const Token* last = i + 1 < sources.size() ? &tokens[description.source_starts[i + 1]] : tokens.end();
+        // An equal string may be another object.
+        const bool is_itself = first->kind == Token::Kind::Identity && !PyUnicode_CheckExact(first->object);
+        if (sources[i].kind < Source::Kind::Inherited && (is_itself || first->kind == Token::Kind::Missing)) {
+            version.fixed_sources.emplace_back(sources[i], first->object);
+        } else {
+            version.sources.push_back(sources[i]);
+            version.tokens.insert(version.tokens.end(), first, last);
+        }
+    }
+}
+
 }  // namespace
 
 bool Version::has_arguments_of(const Description& description) const {
@@ -62,21 +86,28 @@ bool Version::has_arguments_of(const Description& description) const {
 }
 
 bool Version::has_sources_of(Description& description) const {
+    if (!has_fixed_sources()) return false;
     description.rewind(description.after_arguments);
-    for (const Source& source : sources) description.add_source(source);
+    for (const Source& source : sources) description.describe_source(source);
     return std::equal(tokens.begin() + argument_tokens, tokens.end(),
                       description.tokens.begin() + argument_tokens, description.tokens.end());
 }
 
-bool Version::accepts_memory_of(const Description& description) const {
-    return std::ranges::none_of(apart, [&](const auto& pair) {
-        return Span(description.arrays[pair.first]).meets(Span(description.arrays[pair.second]));
-    });
+bool Version::accepts_memory_of(std::span<PyArrayObject* const> arrays) const {
+    return std::ranges::none_of(
+        apart, [&](const auto& pair) { return Span(arrays[pair.first]).meets(Span(arrays[pair.second])); });
+}
+
+bool Version::is_twin_of(const Version& other) const {
+    return tokens == other.tokens && sources == other.sources && fixed_sources == other.fixed_sources &&
+           apart == other.apart && refusal.has_value() == other.refusal.has_value() &&
+           program.functions[0].guards == other.program.functions[0].guards;
 }
 
 std::shared_ptr<Version> translate_version(nb::handle function, Description& description,
                                            const Settings& settings, bool speculate) {
     description.rewind(description.after_arguments);
+    description.source_starts.clear();
     auto version = std::make_shared<Version>();
     PythonHost host(description);
     python::Translator translator(host, speculate);
@@ -90,6 +121,7 @@ std::shared_ptr<Version> translate_version(nb::handle function, Description& des
         const python::Arguments arguments = host.arguments(translator, function);
         python::Entry entry = python::translate_call(translator, host.classify(function), arguments);
         version->program.functions = {std::move(entry.function)};
+        std::ranges::move(entry.callees, std::back_inserter(version->program.functions));
         version->result = std::move(entry.result);
         version->raises = std::move(entry.raises);
         version->writes_inputs = std::ranges::count(entry.is_written, true) > 0;
@@ -97,12 +129,7 @@ std::shared_ptr<Version> translate_version(nb::handle function, Description& des
     });
     if (version->refusal) version->program.functions = {translator.function};
     version->kept = host.kept;
-    version->tokens.assign(description.tokens.begin(), description.tokens.end());
-    for (const Token& token : version->tokens) {
-        if (token.object != nullptr) version->kept.append(nb::handle(token.object));
-    }
-    version->argument_tokens = description.after_arguments.tokens;
-    version->sources = host.sources;
+    note_inputs(*version, description, host.sources);
     return version;
 }
 
@@ -114,8 +141,13 @@ void compile_version(Version& version, const Settings& settings) {
             version.executable = compile(version.program, settings.options);
         });
     }
+    version.has_loops = has_loop(function.body);
     function.body.clear();
     if (version.refusal) function.results.clear();
+    for (size_t i = 0; i < function.results.size(); i++) {
+        if (function.results[i].space == Space::Slot) version.slots.push_back(i);
+    }
+    version.quick = QuickCall::of(version);
 }
 
 }  // namespace thalweg::bindings

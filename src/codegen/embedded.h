@@ -8,5 +8,6 @@ namespace thalweg::codegen {
 extern const std::string_view abi_header;
 extern const std::string_view arithmetic_header;
 extern const std::string_view offload_header;
+extern const std::string_view standalone_header;
 
 }  // namespace thalweg::codegen

@@ -62,6 +62,7 @@ Expr convert(Expr value, Scalar type) {
         return type == Scalar::Bool ? first | convert(imag(value), type) : first;
     }
     if (is_half(from)) return convert(cast(Scalar::F32, value), type);
+    if (is_half(type) && from == Scalar::F32 && result.lanes > 1) return cast(type, value);
     if (is_half(type)) return cast(type, convert(value, Scalar::F64));
     if (type == Scalar::Bool) return ne(value, zero(value.type()));
     if (from == Scalar::Bool && result.lanes > 1) return select(value, integer(result, 1), zero(result));

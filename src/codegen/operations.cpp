@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -142,7 +143,8 @@ std::string float_remainder(Prelude& prelude, Expr expr) {
     const bool single = expr.scalar() == Scalar::F32;
     return format(
         "\n#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)\n"
-        "const {0} x = {1}fabs{2}(a), y = {1}fabs{2}(b), q = {1}trunc{2}(x / y), r = {1}fma{2}(-q, y, x);\n"
+        "const {0} x = {1}fabs{2}(a), y = {1}fabs{2}(b); if (x < y) return a;\n"
+        "const {0} q = {1}trunc{2}(x / y), r = {1}fma{2}(-q, y, x);\n"
         "if (q < 0x1p{3} && r == r) return {1}copysign{2}(r < 0 ? r + y : r, a);\n#endif\nreturn {4};",
         prelude.type(expr.scalar()), prelude.dialect.math_prefix, single ? "f" : "", single ? 23 : 52,
         math_function(prelude, expr, {"a", "b"}));
@@ -172,6 +174,14 @@ std::string scalar_operation(Prelude& prelude, Expr expr, const Texts& x) {
     const auto wrapped = [&](const std::string& text) {
         return is_integer(result) && size_of(result) < 4 ? format("(({}){})", type, text) : text;
     };
+    // Without -fwrapv, only unsigned arithmetic wraps.
+    if (expr->op <= Op::Neg && is_integer(result) && !prelude.dialect.device &&
+        std::ranges::count(prelude.dialect.compile_flags, "-fwrapv") == 0) {
+        const std::string bits = prelude.type(size_of(result) == 8 ? Scalar::U64 : Scalar::U32);
+        return expr.is(Op::Neg)
+                   ? format("(({})-({}){})", type, bits, x[0])
+                   : format("(({0})(({1}){2} {3} ({1}){4}))", type, bits, x[0], infix(expr), x[1]);
+    }
     if (!infix(expr).empty()) return wrapped(format("({} {} {})", x[0], infix(expr), x[1]));
     switch (expr->op) {
         case Op::Neg: return wrapped(format("(-{})", x[0]));
@@ -245,11 +255,34 @@ std::string rule_out_overflow(Prelude& prelude, Type type) {
                   prelude.type({Scalar::Bool, type.lanes}));
 }
 
+std::string vector_operation(Prelude& prelude, Expr expr, const Texts& x);
+
+// As in float_remainder(), if it serves for every lane.
+std::string remainder_of_floats(Prelude& prelude, Type type) {
+    const auto spell = [&](Op op, const Texts& x) {
+        return vector_operation(prelude, apply(op, Exprs(x.size(), variable(Name("a"), type))), x);
+    };
+    const std::string zero = format("({}){{0}}", prelude.type(type));
+    const std::string limit = format("({} + 0x1p{})", zero, type.scalar == Scalar::F32 ? "23f" : "52");
+    const std::string is_odd =
+        spell_not(prelude, type.lanes, spell_comparison(prelude, Op::Lt, type, "(q + (r - r))", limit));
+    const std::string size =
+        spell_select(prelude, type, spell_comparison(prelude, Op::Lt, type, "r", zero), "(r + y)", "r");
+    return format(
+        "\n#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)\n"
+        "{{ const {} x = {}, y = {}, q = {}, r = {}; if (__builtin_expect(!{}, 1)) return {}; }}\n#endif\n",
+        prelude.type(type), spell(Op::Abs, {"a"}), spell(Op::Abs, {"b"}), spell(Op::Trunc, {"(x / y)"}),
+        spell(Op::Fma, {"(-q)", "y", "x"}), spell_any(prelude, type.lanes, is_odd),
+        spell(Op::CopySign, {size, "a"}));
+}
+
 // Statements that return the result in the common case or in all, or "".
 std::string shortcut(Prelude& prelude, Expr expr) {
     const Type from = expr.operand(0).type();
     if ((expr.is(Op::FloorDiv) || expr.is(Op::Mod) || expr.is(Op::Ratio)) && from.scalar == Scalar::I64)
         return divide_as_floats(prelude, expr);
+    if (expr.is(Op::Rem) && is_float(from.scalar) && !prelude.dialect.device)
+        return remainder_of_floats(prelude, from);
     if (expr.is(Op::MulOverflows)) return rule_out_overflow(prelude, from);
     return prelude.intrinsic({Intrinsic::Kind::Apply, expr->op, expr.type(), from});
 }

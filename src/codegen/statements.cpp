@@ -16,6 +16,7 @@
 #include "codegen/module.h"
 #include "codegen/outline.h"
 #include "ir/builder.h"
+#include "ir/call_depth.h"
 #include "ir/error.h"
 #include "library/library.h"
 
@@ -23,8 +24,6 @@ namespace thalweg::codegen {
 namespace {
 
 using fmt::format;
-
-constexpr int max_call_depth = 1000;
 
 // A block that is being printed.
 struct Scope {
@@ -573,7 +572,7 @@ private:
     }
 
     void print(const Call& call) {
-        fail_if(format("{} >= {}", out().use("depth"), max_call_depth), Name("RecursionError"),
+        fail_if(format("{} >= {}", out().use("depth"), max_recursion_depth), Name("RecursionError"),
                 "maximum recursion depth exceeded");
         out().open("");
         std::string arguments = "runtime, error, depth + 1";

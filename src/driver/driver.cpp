@@ -9,8 +9,10 @@
 #include "codegen/printer.h"
 #include "ir/text.h"
 #include "passes/row_tables.h"
+#include "runtime/forks.h"
 #include "runtime/table.h"
 #include "targets/plugin.h"
+#include "targets/polls.h"
 #include "toolchain/footprint.h"
 #include "toolchain/toolchain.h"
 
@@ -110,12 +112,17 @@ Translation translate_in_phases(const Program& program, const Target& target, co
     Program lowered = options.optimise ? run_passes(program, optimiser, context) : program;
     std::vector<Pass> lowering = target.lowering(target, machine);
     lowering.push_back({"follow-row-tables", follow_row_tables});
+    codegen::Dispatchers dispatchers = target.dispatchers;
+    if (options.interruptible) {
+        lowering.push_back(add_polls(machine));
+        dispatchers.merge(poll_dispatchers());
+    }
     lowered = run_passes(std::move(lowered), lowering, context);
     forget_linear_forms();
     end_phase();
     codegen::Dialect dialect = target.dialect(machine);
     dialect.line_directives = options.line_directives;
-    codegen::Code code = codegen::print(lowered, dialect, target.dispatchers);
+    codegen::Code code = codegen::print(lowered, dialect, dispatchers);
     forget_linear_forms();
     drop_repeats(context.remarks);
     return {std::move(code), std::move(lowered), std::move(context.remarks), std::move(context.schedule)};
@@ -142,16 +149,18 @@ std::vector<std::string> target_names() {
 }
 
 Translation translate(const Program& program, const CompileOptions& options) {
+    const runtime::ForksDeferred deferred;
     return translate_in_phases(program, find_target(options.target), options, [] {});
 }
 
 std::shared_ptr<const Executable> compile(const Program& program, const CompileOptions& options) {
+    const runtime::ForksDeferred deferred;
     // Found once, so that the code suits the key even if another thread loads a plugin.
     const Target& target = find_target(options.target);
     if (!target.vendor.empty()) device::require_device(target.vendor);
     const std::string key =
-        fmt::format("{:?} {:?} {} {} {}\n{}", target.name, target.version, options.optimise, options.verify,
-                    to_string(machine_of(options)), to_text(program));
+        fmt::format("{:?} {:?} {} {} {} {}\n{}", target.name, target.version, options.optimise,
+                    options.verify, options.interruptible, to_string(machine_of(options)), to_text(program));
     bool was_built = false;
     const auto object = toolchain::load(key, [&] {
         was_built = true;

@@ -21,6 +21,7 @@ struct CompileOptions {
     bool optimise = true;            // run the target-independent passes
     std::optional<Machine> machine;  // the host, unless given
     bool line_directives = false;    // the C names the lines of the program's own source
+    bool interruptible = false;      // the code polls (runtime/interrupts.h)
 };
 
 // A call's arrays that lie on the device, as in device::Call.

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "ir/error.h"
+#include "library/foreign.h"
 #include "library/nodes.h"
 
 namespace thalweg {
@@ -17,6 +18,7 @@ struct Registry {
         for (const LibraryNode& node : {matmul_node(), nonzero_node(), prefetch_node()})
             nodes.emplace(node.name, node);
         for (const LibraryNode& node : factorisation_nodes()) nodes.emplace(node.name, node);
+        for (const LibraryNode& node : foreign_nodes()) nodes.emplace(node.name, node);
         for (const LibraryNode& node : sorting_nodes()) nodes.emplace(node.name, node);
     }
 };

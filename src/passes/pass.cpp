@@ -5,11 +5,13 @@
 
 #include "ir/error.h"
 #include "reference/verifier.h"
+#include "runtime/interrupts.h"
 
 namespace thalweg {
 
 Program run_passes(Program program, const std::vector<Pass>& passes, PassContext& context) {
     for (const Pass& pass : passes) {
+        runtime::checkpoint();
         program = pass.run(program, context);
         if (!context.verify) continue;
         try {

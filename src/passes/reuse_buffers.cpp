@@ -44,6 +44,8 @@ public:
             if (stmt.as<Release>() || stmt.as<Call>() || stmt.as<Branch>()) {
                 for (const Name name : named_containers(stmt)) fixed_.insert(aliases_.base(name));
             }
+            // The calls that are left recurse, and thousands of frames must fit a thread's stack.
+            if (stmt.as<Call>()) stack_bytes_ = max_stack_bytes;
         });
     }
 

@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "ir/error.h"
-#include "library/library.h"
+#include "library/foreign.h"
 #include "reference/evaluator.h"
 #include "reference/scheduler.h"
 #include "runtime/memory.h"
@@ -322,7 +322,45 @@ private:
         }
     }
 
+    // Foreign code may touch any element of its operands.
+    thalweg_array lend(const Storage& storage, bool is_written, std::deque<std::vector<long long>>& numbers) {
+        std::vector<int64_t> at(storage.shape.size());
+        for (bool more = !storage.is_empty(); more;) {
+            races_.record(storage.container->name, storage.element(at), storage.allocation()->birth,
+                          {is_written ? Access::Kind::Write : Access::Kind::Read});
+            more = false;
+            for (size_t axis = 0; axis < at.size() && !more; axis++) {
+                at[axis] = (at[axis] + 1) % storage.shape[axis];
+                more = at[axis] != 0;
+            }
+        }
+        return {storage.data, std::ssize(storage.shape),
+                numbers.emplace_back(storage.shape.begin(), storage.shape.end()).data(),
+                numbers.emplace_back(storage.strides.begin(), storage.strides.end()).data()};
+    }
+
+    void call_foreign(const Library& library) {
+        LibraryOperands operands{{}, library.arguments};
+        std::deque<std::vector<long long>> numbers;
+        std::vector<thalweg_array> arrays;
+        for (const Name name : library.containers) {
+            const Storage& storage = frame_.storage(name);
+            operands.containers.push_back(*storage.container);
+            arrays.push_back(lend(storage, find_library_node(library.node)->writes(arrays.size()), numbers));
+        }
+        std::vector<Constant> arguments;
+        for (const Expr argument : library.arguments) arguments.push_back(evaluator().value(argument));
+        thalweg_error error{};
+        if (run_foreign(library.node, operands, arrays, arguments, error) != THALWEG_DONE)
+            throw Raised(Name(error.kind), error.message,
+                         {std::begin(error.details), std::end(error.details)});
+    }
+
     void execute(const Library& library) {
+        if (is_foreign(library.node)) {
+            call_foreign(library);
+            return;
+        }
         const auto [expansion, first] = machine_.expansions.try_emplace(&library);
         if (first) {
             LibraryOperands operands{{}, library.arguments};

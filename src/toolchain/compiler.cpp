@@ -2,18 +2,23 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <spawn.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <filesystem>
 #include <future>
 #include <thread>
 
 #include "ir/error.h"
+#include "runtime/forks.h"
+#include "runtime/interrupts.h"
 
 namespace thalweg::toolchain {
 namespace {
@@ -54,6 +59,21 @@ std::string identify(const std::vector<std::string>& words) {
     return identity;
 }
 
+// Returns once the child has ended. If the job is interrupted first, ends the child's group.
+void watch_child(pid_t child) {
+    // Without such descriptors, as before Linux 5.3, poll() only sleeps.
+    const Descriptor handle(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
+    pollfd end{handle.number(), POLLIN, 0};
+    for (siginfo_t state{};
+         waitid(P_PID, child, &state, WEXITED | WNOHANG | WNOWAIT) == 0 && state.si_pid == 0;) {
+        if (runtime::is_interrupted()) {
+            kill(-child, SIGKILL);
+            return;
+        }
+        ::poll(&end, 1, handle.number() < 0 ? 2 : 20);
+    }
+}
+
 // Returns how the program failed, or nothing if it did not.
 std::string run(std::vector<std::string> words, const std::string& log) {
     std::vector<char*> arguments(words.size() + 1);
@@ -64,15 +84,23 @@ std::string run(std::vector<std::string> words, const std::string& log) {
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    // In a group of its own it misses the terminal's Ctrl-C, of which the caller's handler may think little.
+    const bool is_watched = runtime::Watch::current() != nullptr && runtime::Watch::current()->settle();
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    if (is_watched) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     pid_t child = 0;
-    const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+    const int error = posix_spawn(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
     if (error != 0) return "could not be started: " + std::generic_category().message(error);
+    if (is_watched) watch_child(child);
 
     // Where SIGCHLD is ignored the wait fails once the child has gone, and its output must tell.
     int status = 0;
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
+    runtime::checkpoint();
     if (WIFSIGNALED(status)) return fmt::format("was ended by signal {}", WTERMSIG(status));
     return WEXITSTATUS(status) == 0 ? "" : fmt::format("failed with status {}", WEXITSTATUS(status));
 }
@@ -96,13 +124,20 @@ std::string make(const std::string& output, std::vector<std::string> words) {
 void at_once(size_t count, const std::function<void(size_t)>& action) {
     constexpr size_t most_jobs = 8;
     std::atomic<size_t> taken = 0;
+    runtime::Watch* const watch = runtime::Watch::current();
+    if (watch != nullptr) watch->settle();
     const auto work = [&] {
+        const runtime::Watch::Joined joined(watch);
         for (size_t index = taken++; index < count; index = taken++) action(index);
     };
     // Where no thread can be started, a job waits for its turn.
     std::vector<std::future<void>> jobs(
         std::min({count, most_jobs, size_t{std::max(std::thread::hardware_concurrency(), 1U)}}));
     for (std::future<void>& job : jobs) job = std::async(std::launch::async | std::launch::deferred, work);
+    for (const std::future<void>& job : jobs) {
+        while (job.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout)
+            runtime::is_interrupted();
+    }
     for (std::future<void>& job : jobs) job.get();
 }
 
@@ -148,6 +183,7 @@ Compiler find_compiler(const std::string& command) {
 }
 
 std::string build(const Compiler& compiler, const Recipe& recipe, const TemporaryFolder& folder) {
+    const runtime::ForksAllowed allowed;
     std::vector<std::string> words = compiler.words;
     words.emplace_back("-fPIC");
     words.insert(words.end(), recipe.compile_flags.begin(), recipe.compile_flags.end());

@@ -45,7 +45,7 @@ Settings settings_from_environment();
 
 // `key` must determine what `recipe` returns, which is called only on a miss. The compiler, the CPU
 // and the build of Thalweg are added to the key here. A missing or failing compiler is a UserError.
-// Safe from any thread or process.
+// Of the threads and processes that miss at once, one builds and the others wait.
 std::shared_ptr<const SharedObject> load(std::string_view key, const std::function<Recipe()>& recipe,
                                          const Settings& settings = settings_from_environment());
 

@@ -28,7 +28,7 @@ Value with_members(const Value& model, const Values& items) {
     if (model.is<Slice>()) return Slice{bound(0), bound(1), bound(2)};
     if (const auto* method = model.as<Builtin>()) return Builtin{method->name, items};
     if (const auto* iterator = model.as<Iterator>()) return Iterator{iterator->kind, items};
-    return Tuple{items, model.as<Tuple>()->is_list};
+    return Tuple{items, model.as<Tuple>()->is_list, model.as<Tuple>()->named_class};
 }
 
 bool have_same_type(const Value& a, const Value& b) {
@@ -40,7 +40,8 @@ bool have_same_type(const Value& a, const Value& b) {
         return x->type() == y.type() && x->rank() == y.rank() && x->writability == y.writability;
     }
     if (const auto* x = a.as<Tuple>())
-        return x->is_list == b.as<Tuple>()->is_list && x->items.size() == b.as<Tuple>()->items.size();
+        return x->is_list == b.as<Tuple>()->is_list && x->named_class == b.as<Tuple>()->named_class &&
+               x->items.size() == b.as<Tuple>()->items.size();
     if (const auto* x = a.as<Slice>()) {
         const Slice& y = *b.as<Slice>();
         return !x->start == !y.start && !x->stop == !y.stop && !x->step == !y.step;

@@ -8,6 +8,7 @@
 #include "frontends/python/big_integers.h"
 #include "frontends/python/join.h"
 #include "frontends/python/lists.h"
+#include "frontends/python/records.h"
 
 namespace thalweg::python {
 namespace {
@@ -134,6 +135,12 @@ Expr to_python_int(Translator& translator, const Number& number) {
     return number.as(Scalar::I64);
 }
 
+Value to_python_number(Translator& translator, const Number& number) {
+    if (is_integer(number.type())) return python_number(to_python_int(translator, number));
+    return python_number(number.type() == Scalar::Bool ? number.value
+                                                       : number.as(promote(number.type(), Scalar::F64)));
+}
+
 Expr to_element(Translator& translator, const Number& number, Scalar type) {
     if (number.weak && is_complex(number.type()) && !is_complex(type) && type != Scalar::Bool) {
         translator.fail("TypeError", "the argument must be a real number, not 'complex'");
@@ -148,12 +155,22 @@ Expr to_element(Translator& translator, const Number& number, Scalar type) {
     return whole == number.value ? number.as(type) : cast(type, whole);
 }
 
+void store_number(Translator& translator, Expr place, const Value& number) {
+    const auto convert = [&](const Values& x) {
+        if (x[0].is<None>()) translator.unsupported("None as an element of an array");
+        return Number{to_element(translator, to_number(translator, x[0]), place.scalar())};
+    };
+    translator.b.store(place, for_each_case(translator, {number}, convert).as<Number>()->value);
+}
+
 Operand to_operand(Translator& translator, const Value& value) {
     if (const auto* number = value.as<Number>()) return *number;
     return to_array(translator, value);
 }
 
 Array to_array(Translator& translator, const Value& value, std::optional<Scalar> dtype) {
+    if (const Value plain = with_plain_fields(translator, value); plain != value)
+        return to_array(translator, plain, dtype);
     if (const auto* array = value.as<Array>()) {
         return dtype.value_or(array->type()) == array->type()
                    ? *array
@@ -179,11 +196,11 @@ Values items_or_self(const Value& value) {
 }
 
 Exprs to_integers(Translator& translator, const Value& value) {
-    if (value.is<Range>() || (value.is<Array>() && value.as<Array>()->rank() > 0)) {
-        translator.unsupported(describe(value) + " as a shape");
-    }
+    const bool is_listed =
+        value.is<Range>() || is_grown(value) || (value.is<Array>() && value.as<Array>()->rank() > 0);
     Exprs integers;
-    for (const Value& item : items_or_self(value)) integers.push_back(to_index(translator, item));
+    for (const Value& item : is_listed ? unpack(translator, value) : items_or_self(value))
+        integers.push_back(to_index(translator, item));
     return integers;
 }
 

@@ -6,6 +6,11 @@
 
 namespace thalweg::python {
 
+// The name of a Builtin that stands for what tobytes() gives, with a vector bound that nothing changes.
+constexpr const char* bytes_of_array = "a bytes object";
+// Likewise for `array.flags`, with the array bound.
+constexpr const char* array_flags = "the flags of an array";
+
 Expr truth(Translator& translator, const Value& value);
 // Python's __index__: an i64, or nothing if the value is no integer.
 Expr try_index(Translator& translator, const Value& value);
@@ -18,8 +23,12 @@ bool to_flag(Translator& translator, const Value& value, const std::string& what
 Number to_number(Translator& translator, const Value& value);
 // Python's int() of a real number.
 Expr to_python_int(Translator& translator, const Number& number);
+// `.item()`: the nearest of Python's own types.
+Value to_python_number(Translator& translator, const Number& number);
 // What storing the number in an array of `type` stores, with NumPy's checks.
 Expr to_element(Translator& translator, const Number& number, Scalar type);
+// Stores that at a place. This takes a Choice too.
+void store_number(Translator& translator, Expr place, const Value& number);
 
 // Sequences become new arrays; numbers stay numbers.
 Operand to_operand(Translator& translator, const Value& value);

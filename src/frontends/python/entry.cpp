@@ -2,101 +2,69 @@
 
 #include <algorithm>
 
-#include "analysis/aliases.h"
 #include "analysis/effects.h"
 #include "array/reshape.h"
-#include "frontends/python/big_integers.h"
-#include "frontends/python/frame.h"
-#include "frontends/python/lists.h"
+#include "frontends/python/calls.h"
+#include "frontends/python/dicts.h"
+#include "frontends/python/exits.h"
+#include "frontends/python/recursion.h"
+#include "frontends/python/shared_lists.h"
 
 namespace thalweg::python {
 namespace {
 
-Container add_result(Translator& translator, Scalar type, Space space) {
-    return translator.function.results.emplace_back(
-        Container{translator.names.fresh("result"), type, {}, {}, space});
-}
+// Each learns something new, and most programs need one or two.
+constexpr int max_attempts = 64;
 
-void put(Translator& translator, Expr value) {
-    translator.b.store(add_result(translator, value.scalar(), Space::Register)(), value);
-}
-
-// `returned` has the arrays that are in results already, each with its cell.
-Output emit_result(Translator& translator, const Value& value,
-                   std::vector<std::pair<Value, size_t>>& returned) {
-    for (const auto& [earlier, cell] : returned) {
-        if (earlier == value) return {Output::Kind::Repeated, cell};
+// Puts into the heap what the call was given and is known to change.
+void load_objects(Translator& translator) {
+    World& world = *translator.world;
+    world.warnings = make_instance(translator, {.form = Form::Cell, .description = "the warnings"}).id;
+    for (size_t id = 0; id < world.instances.size(); id++) {
+        const Instance& instance = world.instances[id];
+        if (!instance.input || !(instance.is_changed || instance.is_table)) continue;
+        (instance.form == Form::List ? load_list : load_dict)(translator, handle_of(translator, id));
     }
-    if (value.is<BigInteger>()) leave_64_bits(translator);
-    Output output;
-    output.cell = translator.function.results.size();
-    if (const auto* number = value.as<Number>()) {
-        output = {Output::Kind::Number, output.cell, number->type(), number->weak};
-        put(translator, number->value);
-    } else if (const auto* array = value.as<Array>()) {
-        output = {Output::Kind::Array, output.cell,
-                  array->type(),       false,
-                  array->rank(),       array->writability != Writability::ReadOnly,
-                  array->is_view};
-        if (array->rank() > max_rank) translator.unsupported("a result with more than 16 axes");
-        if (!array->is_view) returned.emplace_back(value, output.cell);
-        const Name slot = add_result(translator, array->type(), Space::Slot).name;
-        translator.emit(Hold{slot, as_container(translator, *array).name});
-        for (const Expr extent : array->shape) put(translator, extent);
-        for (const Expr stride : array->strides()) put(translator, stride);
-    } else if (const auto* tuple = value.as<Tuple>()) {
-        output.kind = tuple->is_list ? Output::Kind::List : Output::Kind::Tuple;
-        for (const Value& item : tuple->items)
-            output.items.push_back(emit_result(translator, item, returned));
-    } else if (const Values columns = columns_of(value); !columns.empty()) {
-        output = {.kind = Output::Kind::GrownList, .text = "t"};
-        for (const Value& column : columns) output.items.push_back(emit_result(translator, column, returned));
-    } else if (const auto list = as_grown_list(value)) {
-        output.kind = Output::Kind::GrownList;
-        output.items = {emit_result(translator, list->items, returned),
-                        emit_result(translator, list->kinds ? Value(*list->kinds) : Value(), returned)};
-        for (const Dtype& type : list->types) {
-            output.items.push_back({.kind = Output::Kind::Dtype, .type = type.type});
-            output.text += type.form == Dtype::Form::PythonClass ? 'p' : 'n';
-        }
-    } else if (const auto* choice = value.as<Choice>()) {
-        output.kind = Output::Kind::Choice;
-        put(translator, position_of_case(*choice));
-        for (size_t i = 0; i < choice->cases.size(); i++) {
-            auto in_case = returned;
-            const Block stores = translator
-                                     .collect([&] {
-                                         output.items.emplace_back();
-                                         output.items.back() =
-                                             emit_result(translator, choice->cases[i], in_case);
-                                     })
-                                     .block;
-            translator.emit(Branch{choice->conditions[i], stores, {}, {}});
-        }
-    } else if (const std::optional<Output> fixed = constant_output(value)) {
-        output = *fixed;
-    } else {
-        translator.unsupported(describe(value) + " as a result");
-    }
-    return output;
 }
 
-std::vector<bool> written_parameters(const Function& function) {
-    Function apart = function;
-    for (size_t i = 0; i < apart.arrays.size(); i++) apart.arrays[i].alias_group = static_cast<int>(i);
-    const Aliases aliases(apart);
-    std::unordered_set<Name> written;
-    walk(function.body, [&](const Stmt& stmt) {
-        // The library nodes that this front end emits write only to fresh arrays.
-        const auto* tasklet = stmt.as<Tasklet>();
-        for (const Expr target : tasklet != nullptr ? tasklet->targets : Exprs{}) {
-            for (const Name origin : aliases.origins(target->name)) written.insert(origin);
-        }
+void finish(Translator& translator, Function& function) {
+    function.body = rewrite(function.body, [&](const Stmt& stmt) {
+        const auto patch = translator.patches.find(stmt->label);
+        if (patch != translator.patches.end()) return patch->second;
+        // A check in it has become a jump to a handler.
+        const auto* loop = stmt.as<Loop>();
+        if (loop == nullptr || !loop->is_map() || effects_of(loop->body).exits.empty()) return Block{stmt};
+        Loop serial = *loop;
+        serial.level = Level::Serial;
+        return Block{stmt.with(serial)};
     });
-    std::vector<bool> result;
-    for (const ArrayParameter& array : function.arrays)
-        result.push_back(written.contains(array.container.name));
-    return result;
+    function.body = rename(function.body, translator.renamed);
+}
+
+Entry attempt_call(Translator& translator, const Value& function, const Arguments& arguments) {
+    static_cast<Attempt&>(*translator.world) = {};
+    translator.function.results.clear();
+    translator.b.location = translator.function.location;
+    translator.raises.clear();
+    translator.rebound_in_loop.clear();
+    translator.steps = 0;
+    Exits exits(translator);
+    translator.world->leave = [&](const Value& result) { exits.leave(result, false); };
+    const auto run = [&] {
+        load_objects(translator);
+        exits.leave(call(translator, function, arguments), true);
+    };
+    Block body = translator.collect(run).block;
+    if (exits.label()) body = translator.b.collect([&] { translator.b.emit(Sequence{body}, exits.label()); });
+    Entry entry{translator.function, translator.world->callees, exits.output(), translator.raises};
+    entry.function.body = body;
+    finish(translator, entry.function);
+    for (Function& callee : entry.callees) finish(translator, callee);
+    close_callees(entry.function, entry.callees);
+    entry.function = settle_reshapes(entry.function);
+    for (Function& callee : entry.callees) callee = settle_reshapes(callee);
+    entry.is_written = written_parameters(entry.function, entry.callees);
+    return entry;
 }
 
 }  // namespace
@@ -132,24 +100,29 @@ Value array_parameter(Translator& translator, std::string_view hint, const Array
 }
 
 Entry translate_call(Translator& translator, const Value& function, const Arguments& arguments) {
-    Entry entry;
-    std::vector<std::pair<Value, size_t>> returned;
-    const Block body = translator
-                           .collect([&] {
-                               entry.result =
-                                   emit_result(translator, call(translator, function, arguments), returned);
-                           })
-                           .block;
-    entry.function = translator.function;
-    entry.function.body = rewrite(body, [&](const Stmt& stmt) {
-        const auto patch = translator.patches.find(stmt->label);
-        return patch != translator.patches.end() ? patch->second : Block{stmt};
-    });
-    entry.function.body = rename(entry.function.body, translator.renamed);
-    entry.function = settle_reshapes(entry.function);
-    entry.raises = translator.raises;
-    entry.is_written = written_parameters(entry.function);
-    return entry;
+    Lessons& lessons = translator.world->lessons;
+    Value callee = function;
+    // A bound method or a callable object is read like a global, so that its attributes are too.
+    if (function.is<Object>() && function.as<Object>()->kind == Object::Kind::Other) {
+        const Value holder = translator.host.ask(translator, "holder_of", {function});
+        callee = translator.host.attribute(translator, *holder.as<Object>(), "held").value_or(function);
+    }
+    for (int attempt = 0; attempt < max_attempts; attempt++) {
+        try {
+            return attempt_call(translator, callee, arguments);
+        } catch (const Restart&) {
+            continue;
+        } catch (const Unsupported& refusal) {
+            if (!lessons.first_refusal) lessons.first_refusal = refusal;
+            if (lessons.is_literal || !translator.world->could_be_literal) break;
+            lessons = {.shares_lists = lessons.shares_lists,
+                       .is_literal = true,
+                       .unrolled_recursions = lessons.unrolled_recursions,
+                       .first_refusal = lessons.first_refusal};
+        }
+    }
+    if (lessons.first_refusal) throw Unsupported(*lessons.first_refusal);
+    translator.unsupported("a function that changes more than 30 lists and dicts that it was given");
 }
 
 }  // namespace thalweg::python

@@ -39,9 +39,10 @@ Value array_parameter(Translator& translator, std::string_view hint, const Array
 
 struct Entry {
     Function function;
-    Output result;  // its cells count from the function's first result
-    std::vector<Raise> raises;
-    std::vector<bool> is_written;  // for each array parameter
+    std::vector<Function> callees;  // those that recurse
+    Output result;                  // its cells count from the function's first result
+    std::vector<Output> raises;     // see Translator
+    std::vector<bool> is_written;   // for each array parameter
 };
 
 // Throws Unsupported. The arrays are left in one alias group, for the caller to tell apart.

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
-#include "frontends/python/functions.h"
+#include "frontends/python/dicts.h"
+#include "frontends/python/objects.h"
+#include "frontends/python/shared_lists.h"
 
 namespace thalweg::python {
 namespace {
 
 // Helpers are translated in place at each call, so a short program can stand for a huge one.
 constexpr int max_steps = 200'000;
-constexpr size_t max_call_depth = 32;
 
 std::vector<std::string> names_of(const Node& parameters, std::initializer_list<std::string_view> fields) {
     std::vector<std::string> names;
@@ -19,77 +20,30 @@ std::vector<std::string> names_of(const Node& parameters, std::initializer_list<
     return names;
 }
 
-// Gives computed numbers a name, so that each is worked out once and expressions stay shallow.
-Value named(Translator& translator, const Value& value, const std::string& hint) {
-    for (const Value& each : as_choice(value).cases) {
-        if (each.is<Iterator>()) translator.unsupported("an iterator that is kept");
-    }
-    Value result = value;
-    const auto name = [&](Expr& expr) {
-        const bool is_index = expr.type() == Scalar::I64 && !expr.is(Op::Cast);
-        expr = is_index ? translator.index(expr) : translator.let(expr, hint);
-    };
-    if (auto* number = std::get_if<Number>(&result); number != nullptr && number->casts.empty())
-        name(number->value);
-    if (const auto* array = result.as<Array>();
-        array != nullptr && translator.is_temporary(array->memory.name)) {
-        translator.renamed.try_emplace(array->memory.name, translator.names.fresh(hint));
-    }
-    if (auto* tuple = std::get_if<Tuple>(&result)) {
-        for (Value& item : tuple->items) item = named(translator, item, hint);
-    }
-    return result;
-}
-
 }  // namespace
-
-Value call(Translator& translator, const Value& callee, const Arguments& arguments) {
-    return for_each_case(translator, {callee}, [&](const Values& x) {
-        const auto* object = x[0].as<Object>();
-        if (object == nullptr || object->kind > Object::Kind::Closure)
-            return call_builtin(translator, x[0], arguments);
-        std::vector<Object>& stack = translator.call_stack;
-        if (std::ranges::find(stack, *object) != stack.end()) translator.unsupported("recursion");
-        if (stack.size() >= max_call_depth) translator.unsupported("calls nested more than 32 deep");
-        const Pushed entry(stack, *object);
-        const Location caller = translator.b.location;
-        const bool is_closure = object->kind == Object::Kind::Closure;
-        if (is_closure && translator.closures[object->id].frame == nullptr)
-            translator.unsupported("a nested function that outlives the one around it");
-        Value result = is_closure ? Frame(translator, translator.closures[object->id], *object).run(arguments)
-                                  : Frame(translator, *object).run(arguments);
-        translator.b.location = caller;
-        return result;
-    });
-}
 
 Frame::Frame(Translator& translator, const Object& function)
     : translator_(translator),
       function_(function),
+      owner_(function),
       definition_(translator.host.source(translator, function).definition),
       file_(translator.host.source(translator, function).file),
-      locals_(assigned_variables(definition_)),
       live_(live_variables(definition_)),
       names_at_entry_(translator.names) {}
 
 Value Frame::run(const Arguments& arguments) {
     const Node& definition = definition_;
-    if (is_comprehension(definition)) {
-        // It is called with one item, or with its whole source and a list to add to.
-        if (arguments.positional.size() == 2)
-            return collect_loop(0, arguments.positional[0], arguments.positional[1]);
-        assign_to(definition["generators"]["target"], arguments.positional[0]);
-        return evaluate(definition["elt"]);
-    }
+    // This comes first, so that the cells are young when it is reached.
+    Join join(translator_, {"result"});
+    declare_variables();
+    if (is_comprehension(definition)) return on_return(run_comprehension(arguments.positional));
     bind(arguments);
-    for (const auto& [name, statement] : outer_variables(definition)) {
-        if (!locals_.contains(name) && (outer_ == nullptr || statement->kind != "Global")) continue;
-        visit(*statement);
-        if (!locals_.contains(name)) translator_.unsupported("'global' in a nested function");
-        translator_.unsupported("an assignment to '" + name + "', which is not local");
-    }
-    if (definition.kind == "Lambda") return evaluate(definition["body"]);
-    lists_ = changeable_lists(definition, live_);
+    if (definition.kind == "Lambda") return on_return(evaluate(definition["body"]));
+    if (!translator_.world->lessons.shares_lists) lists_ = changeable_lists(definition, live_);
+    const auto is_shared = [&](const auto& list) {
+        return cells_.contains(list.first) || !locals_.contains(list.first);
+    };
+    if (std::ranges::any_of(lists_, is_shared) || changes_lists_in_try(definition)) lists_.clear();
     parking_ = resized_variables(definition);
     std::erase_if(parking_, [&](const std::string& name) { return !lists_.contains(name); });
     if (!parking_.empty()) {
@@ -97,20 +51,37 @@ Value Frame::run(const Arguments& arguments) {
         translator_.b.emit(Sequence{}, slots_label_);
         translator_.patches[slots_label_] = {};
     }
-    Join join(translator_, {"result"});
-    const Target on_return{translator_.names.fresh("return"), &join, {}};
-    on_return_ = &on_return;
-    return labelled(on_return.label, join, [&] {
+    const Target end{translator_.names.fresh("return"), &join, {}};
+    on_return_ = &end;
+    return labelled(end.label, join, [&] {
         for (const Node& statement : definition.list("body")) {
             if (statement.kind == "Return") {
                 visit(statement);
-                join.arrive({evaluate_or_none(statement, "value")});
+                join.arrive({on_return(evaluate_or_none(statement, "value"))});
                 return;
             }
             run_statement(statement);
         }
-        join.arrive({None{}});
+        join.arrive({on_return(None{})});
     })[0];
+}
+
+void Frame::declare_variables() {
+    const Node& parameters = definition_.has("args") ? definition_["args"] : definition_;
+    locals_ = assigned_variables(definition_);
+    for (const std::string& name :
+         names_of(parameters, {"posonlyargs", "args", "vararg", "kwonlyargs", "kwarg"}))
+        locals_.insert(name);
+    for (const auto& [name, statement] : outer_variables(definition_)) {
+        locals_.erase(name);
+        if (statement->kind == "Global") globals_.insert(name);
+    }
+    if (is_comprehension(definition_)) return;
+    for (const std::string& name : cell_variables(definition_)) {
+        if (!locals_.contains(name)) continue;
+        cells_[name] =
+            make_instance(translator_, {.form = Form::Cell, .description = "the variable '" + name + "'"});
+    }
 }
 
 void Frame::bind(const Arguments& arguments) {
@@ -120,7 +91,9 @@ void Frame::bind(const Arguments& arguments) {
     const auto mismatch = [&](const std::string& problem) {
         translator_.fail("TypeError", function_.description + " " + problem);
     };
-    if (parameters.has("kwarg")) translator_.unsupported("a function that takes **keywords");
+    Variables given(positional.begin(),
+                    positional.begin() + std::min(positional.size(), arguments.positional.size()));
+    Keywords others;
     Tuple rest;
     for (size_t i = 0; i < arguments.positional.size(); i++) {
         if (i < positional.size()) write(positional[i], arguments.positional[i]);
@@ -129,30 +102,50 @@ void Frame::bind(const Arguments& arguments) {
     if (parameters.has("vararg")) write(parameters["vararg"]["arg"].text, rest);
     if (!parameters.has("vararg") && !rest.items.empty()) mismatch("was given too many positional arguments");
     for (const auto& [name, value] : arguments.keywords) {
-        if (std::ranges::find(nameable, name) == nameable.end())
-            mismatch("got an unexpected keyword argument '" + name + "'");
-        if (variables_.contains(name)) mismatch("got multiple values for argument '" + name + "'");
+        if (std::ranges::find(nameable, name) == nameable.end()) {
+            if (!parameters.has("kwarg")) mismatch("got an unexpected keyword argument '" + name + "'");
+            others.emplace_back(name, value);
+            continue;
+        }
+        if (!given.insert(name).second) mismatch("got multiple values for argument '" + name + "'");
         write(name, value);
+    }
+    if (parameters.has("kwarg")) {
+        translator_.world->site = &parameters;
+        write(parameters["kwarg"]["arg"].text, dict_of_keywords(translator_, others));
     }
     int from_end = static_cast<int>(positional.size());
     for (const std::string& name : names_of(parameters, {"posonlyargs", "args", "kwonlyargs"})) {
         from_end--;
-        if (variables_.contains(name)) continue;
+        if (given.contains(name)) continue;
         const std::optional<Value> usual = default_of(name, from_end);
         if (!usual) mismatch("is missing the required argument '" + name + "'");
         write(name, *usual);
     }
-    for (const auto& entry : variables_) locals_.insert(entry.first);
+}
+
+std::optional<Object> Frame::cell_of(const std::string& name) const {
+    if (cells_.contains(name)) return cells_.at(name);
+    if (locals_.contains(name) || globals_.contains(name)) return std::nullopt;
+    if (!captured_.contains(name)) return outer_ != nullptr ? outer_->cell_of(name) : std::nullopt;
+    const Value& value = captured_.at(name);
+    return has_form(translator_, value, Form::Cell) ? std::optional(*value.as<Object>()) : std::nullopt;
+}
+
+Value Frame::read_outer(const std::string& name) {
+    if (outer_ != nullptr && !captured_.contains(name) && !globals_.contains(name)) return outer_->read(name);
+    std::optional<Value> value = captured_.contains(name) && !globals_.contains(name)
+                                     ? captured_.at(name)
+                                     : assigned_outer_variable(translator_, owner_, name);
+    if (!value) value = translator_.host.outer_variable(translator_, owner_, name);
+    return or_else(translator_, value.value_or(Unbound{}),
+                   [&]() -> Value { translator_.fail("NameError", "name '" + name + "' is not defined"); });
 }
 
 Value Frame::read(const std::string& name) {
-    if (!locals_.contains(name)) {
-        if (outer_ != nullptr) return outer_->read(name);
-        const std::optional<Value> outer = translator_.host.outer_variable(translator_, function_, name);
-        if (!outer) translator_.fail("NameError", "name '" + name + "' is not defined");
-        return *outer;
-    }
-    Value value = values_of({name})[0];
+    const std::optional<Object> cell = cell_of(name);
+    if (!cell && !locals_.contains(name)) return read_outer(name);
+    Value value = cell ? field(translator_, *cell, name) : values_of({name})[0];
     if (parking_.contains(name)) value = unparked(translator_, value, {slots_of(name).container});
     if (!value.is<Choice>() && !value.is<Unbound>()) return value;
     const Choice choice = as_choice(value);
@@ -166,8 +159,17 @@ Value Frame::read(const std::string& name) {
 }
 
 void Frame::write(const std::string& name, const Value& value) {
-    variables_[name] = named(
-        translator_, parking_.contains(name) ? parked(translator_, value, slots_of(name)) : value, name);
+    const Value kept = boxed(translator_, value);
+    if (const std::optional<Object> cell = cell_of(name)) {
+        set_field(translator_, *cell, name, kept);
+    } else if (locals_.contains(name)) {
+        variables_[name] = named(
+            translator_, parking_.contains(name) ? parked(translator_, kept, slots_of(name)) : kept, name);
+    } else if (outer_ != nullptr && !globals_.contains(name)) {
+        outer_->write(name, kept);
+    } else {
+        write_outer_variable(translator_, owner_, name, kept);
+    }
 }
 
 Slots Frame::slots_of(const std::string& name) {
@@ -195,6 +197,7 @@ Slots Frame::slots_of(const std::string& name) {
 
 void Frame::visit(const Node& node) {
     translator_.b.location = {file_, node.line};
+    translator_.world->site = &node;
     if (++translator_.steps > max_steps)
         translator_.unsupported(
             "a function of more than 200,000 operations, counting its helpers at each call");

@@ -6,8 +6,10 @@
 #include "array/elementwise.h"
 #include "array/reshape.h"
 #include "array/ufuncs.h"
+#include "frontends/python/foreign.h"
 #include "frontends/python/join.h"
 #include "frontends/python/lists.h"
+#include "frontends/python/records.h"
 
 namespace thalweg::python {
 namespace {
@@ -22,9 +24,12 @@ std::vector<std::string> words(const std::string& text) {
 const std::unordered_map<std::string, Definition>& table() {
     static const auto all = [] {
         std::unordered_map<std::string, Definition> rows;
-        for (const auto part : {python_builtins, math_functions, numpy_creation, numpy_shapes,
-                                numpy_elementwise, numpy_reductions, numpy_statistics, numpy_signals,
-                                numpy_editing, numpy_selection, numpy_linalg, numpy_recipes, numpy_sorting}) {
+        for (const auto part :
+             {python_builtins,  math_functions,   numpy_creation, numpy_ranges,       numpy_matrices,
+              numpy_types,      numpy_shapes,     numpy_joining,  numpy_positions,    numpy_elementwise,
+              numpy_ufuncs,     numpy_reductions, numpy_sets,     numpy_histograms,   numpy_calculus,
+              numpy_statistics, numpy_signals,    numpy_editing,  numpy_selection,    numpy_linalg,
+              numpy_random,     numpy_recipes,    numpy_sorting,  fourier_transforms, scipy_special}) {
             for (const Definition& definition : part()) {
                 for (const std::string& name : words(definition.names)) rows.emplace(name, definition);
             }
@@ -73,7 +78,7 @@ Invocation bind_arguments(Translator& translator, const std::string& name, const
 }
 
 bool is_numpys(std::string_view name) {
-    return !name.starts_with("builtins.") && !name.starts_with("math.");
+    return !name.starts_with("builtins.") && !name.starts_with("math.") && !name.starts_with("cmath.");
 }
 
 Builtin constructor_of(Translator& translator, const Dtype& type) {
@@ -162,6 +167,12 @@ Value Invocation::numpy(const std::string& function, const Values& arguments) co
     return call_builtin(translator, "numpy." + function, arguments);
 }
 
+std::map<std::string, std::string> defined_functions() {
+    std::map<std::string, std::string> result;
+    for (const auto& [name, definition] : table()) result[name] = definition.parameters;
+    return result;
+}
+
 bool is_defined(const std::string& name) {
     return table().contains(name);
 }
@@ -170,8 +181,9 @@ Value call_builtin(Translator& translator, const Value& callee, const Arguments&
     if (!callee.is<Builtin>() && !callee.is<Dtype>()) translator.unsupported("a call of " + describe(callee));
     const Builtin builtin =
         callee.is<Dtype>() ? constructor_of(translator, *callee.as<Dtype>()) : *callee.as<Builtin>();
+    if (const auto result = call_with_records(translator, builtin, arguments)) return *result;
     const auto row = table().find(builtin.name);
-    if (row == table().end()) translator.unsupported("a call of " + builtin.name);
+    if (row == table().end()) return call_foreign_ufunc(translator, builtin.name, arguments);
     Values all = builtin.bound;
     all.insert(all.end(), arguments.positional.begin(), arguments.positional.end());
     const auto positional = std::ssize(all);

@@ -52,18 +52,32 @@ using Definitions = std::vector<Definition>;
 
 Definitions python_builtins();
 Definitions math_functions();
+Definitions fourier_transforms();
+Definitions scipy_special();
 Definitions numpy_creation();
+Definitions numpy_ranges();
+Definitions numpy_matrices();
+Definitions numpy_types();
 Definitions numpy_shapes();
+Definitions numpy_joining();
+Definitions numpy_positions();
 Definitions numpy_elementwise();
+Definitions numpy_ufuncs();
 Definitions numpy_reductions();
+Definitions numpy_sets();
+Definitions numpy_histograms();
+Definitions numpy_calculus();
 Definitions numpy_statistics();
 Definitions numpy_signals();
 Definitions numpy_editing();
 Definitions numpy_selection();
 Definitions numpy_linalg();
+Definitions numpy_random();
 Definitions numpy_recipes();
 Definitions numpy_sorting();
 
+// The parameters of each function, by its name.
+std::map<std::string, std::string> defined_functions();
 bool is_defined(const std::string& name);
 // The callee is a Builtin or a Dtype; anything else is unsupported.
 Value call_builtin(Translator& translator, const Value& callee, const Arguments& arguments);

@@ -24,21 +24,28 @@ Value* find_choice(Values& values) {
 Join::Join(Translator& translator, const std::set<std::string>& variables)
     : translator_(translator),
       variables_(variables.begin(), variables.end()),
-      outer_names_(translator.names) {}
+      outer_names_(translator.names),
+      objects_(translator) {}
 
 void Join::arrive(const Values& values) {
     Edge edge{translator_.names.fresh("edge"), translator_.b.location, values};
-    seen_.resize(values.size());
-    for (size_t i = 0; i < values.size(); i++) {
-        edge.values[i] = narrowed(translator_, values[i]);
-        seen_[i].push_back(edge.values[i]);
-    }
+    for (Value& value : edge.values) value = narrowed(translator_, value);
+    edge.heap = translator_.world->heap;
+    edge.lasting = objects_.arrive();
     translator_.b.emit(Sequence{}, edge.placeholder);
     translator_.patches[edge.placeholder] = {};
     edges_.push_back(std::move(edge));
 }
 
 bool Join::plan(const std::function<Varies(size_t)>& varies) {
+    seen_.clear();
+    for (const std::vector<Edge>* edges : {&earlier_, &edges_}) {
+        for (const Edge& edge : *edges) {
+            const Values values = objects_.packed(edge.values, edge.lasting);
+            seen_.resize(values.size());
+            for (size_t i = 0; i < values.size(); i++) seen_[i].push_back(values[i]);
+        }
+    }
     std::vector<Carrier> carriers;
     for (const Values& values : seen_)
         carriers.push_back(plan_carrier(translator_, values, outer_names_, varies(carriers.size())));
@@ -94,18 +101,19 @@ Values Join::load() {
         }
         values.push_back(load_carrier(translator_, carrier));
     }
-    return values;
+    return objects_.unpacked(values);
 }
 
 void Join::patch_in_stores() {
     const Location here = translator_.b.location;
     for (const Edge& edge : edges_) {
         translator_.b.location = edge.location;
+        const Values values = objects_.packed(edge.values, edge.lasting);
         translator_.patches[edge.placeholder] =
             translator_
                 .collect([&] {
                     for (size_t i = 0; i < carriers_.size(); i++)
-                        store_carrier(translator_, carriers_[i], edge.values[i]);
+                        store_carrier(translator_, carriers_[i], values[i]);
                 })
                 .block;
     }
@@ -123,12 +131,21 @@ Values Join::around_loop(const Values& initial, std::vector<bool>& rebound,
     Block body;
     // A number that the loop assigns will vary, so taking it for fixed would only cost a round.
     rebound.resize(initial.size());
-    const auto varies = [&](size_t i) { return rebound[i] ? Varies::NumbersAndArrays : Varies::Numbers; };
+    const auto varies = [&](size_t i) {
+        return i < rebound.size() && rebound[i] ? Varies::NumbersAndArrays : Varies::Numbers;
+    };
     for (int round = 0; plan(varies) || round == 0; round++) {
         if (round == max_rounds) translator_.unsupported("a loop whose variables keep changing their types");
+        earlier_.insert(earlier_.end(), edges_.begin() + (round > 0 ? 0 : 1), edges_.end());
         edges_.resize(1);
         declarations = translator_.b.collect([&] { declare(); });
-        body = translator_.collect([&] { iterate(load()); }).block;
+        const auto run = [&] {
+            const Values values = load();
+            const Replaced<std::optional<size_t>> loop(translator_.world->loop_start,
+                                                       translator_.world->instances.size());
+            iterate(values);
+        };
+        body = translator_.collect(run).block;
         translator_.b.location = start;
     }
     for (size_t i = 0; i < initial.size(); i++) rebound[i] = initial[i].is<Array>() && !carriers_[i].fixed;
@@ -158,9 +175,12 @@ Value conditional(Translator& translator, Expr condition, const Producer& then, 
     if (translator.facts.proves(~condition)) return otherwise();
     Join join(translator);
     const Context::Arm first = translator.collect([&] { join.arrive({then()}); }, condition);
+    join.rewind();
     const Context::Arm second = translator.collect([&] { join.arrive({otherwise()}); }, ~condition);
-    const bool are_pure = join.arrivals() == 2 && first.block.size() == 1 && second.block.size() == 1;
+    const bool are_pure = join.arrivals() == 2 && first.block.size() == 1 && second.block.size() == 1 &&
+                          !join.changes_objects();
     if (are_pure && is_numeric(join.values_of(0)[0]) && is_numeric(join.values_of(1)[0])) {
+        join.rewind();
         return select_numbers(translator, condition, join.values_of(0)[0], join.values_of(1)[0]);
     }
     return join.after_branch(condition, first, second)[0];
@@ -177,6 +197,7 @@ Values Join::after_branch(Expr condition, const Context::Arm& then, const Contex
     translator_.facts.assume(~stops);
     translator_.splice(rest.block);
     if (!rest.falls_through) throw Unreachable();
+    translator_.world->heap = edges_.back().heap;
     return edges_.back().values;
 }
 

@@ -7,7 +7,7 @@
 
 #include <set>
 
-#include "frontends/python/carrier.h"
+#include "frontends/python/heap_join.h"
 
 namespace thalweg::python {
 
@@ -20,6 +20,9 @@ public:
     void arrive(const Values& values);
     size_t arrivals() const { return edges_.size(); }
     const Values& values_of(size_t arrival) const { return edges_[arrival].values; }
+    // Call this between two paths that start from one point.
+    void rewind() const { objects_.rewind(); }
+    bool changes_objects() const { return !objects_.is_unchanged(); }
 
     // Emits the paths, which have all arrived, with what must go around them. Returns the values.
     Values after(const Builder::Body& paths);
@@ -40,6 +43,8 @@ private:
         Name placeholder;
         Location location;
         Values values;
+        Heap heap;
+        Heap lasting;  // see HeapJoin::arrive()
     };
 
     // Extents that vary but always equal an earlier variable's, as when one mask filters several arrays.
@@ -62,8 +67,10 @@ private:
     Translator& translator_;
     std::vector<std::string> variables_;
     NameSource outer_names_;
+    HeapJoin objects_;
     std::vector<Edge> edges_;
-    std::vector<Values> seen_;  // for each variable
+    std::vector<Edge> earlier_;  // those of a loop's earlier rounds
+    std::vector<Values> seen_;   // for each variable
     std::vector<Carrier> carriers_;
     std::vector<SharedExtent> shared_;
 };

@@ -66,9 +66,7 @@ struct ListUses {
     }
 
     void add_item(const std::string& name, const Node& item) {
-        const bool is_copy =
-            item.kind == "Call" && item["func"].kind == "Attribute" && item["func"]["attr"].text == "copy";
-        if (!is_copy && item.kind != "BinOp" && item.kind != "UnaryOp") items_named.insert(name);
+        if (!is_new_array(item)) items_named.insert(name);
     }
 
     // Whether the statement leaves the variable's list to its target alone, as `old, new = new, old` does.
@@ -186,6 +184,18 @@ const std::string* changed_variable(const Node& node) {
     const Node& method = node["func"];
     return methods.contains({method["attr"].text, node.list("args").size()}) ? &method["value"]["id"].text
                                                                              : nullptr;
+}
+
+bool changes_lists_in_try(const Node& node) {
+    if (node.kind == "Try") return !changed_variables(node).empty();
+    return std::ranges::any_of(node.fields, [](const auto& field) {
+        return std::ranges::any_of(field.second, changes_lists_in_try);
+    });
+}
+
+bool is_new_array(const Node& node) {
+    return node.kind == "BinOp" || node.kind == "UnaryOp" ||
+           (node.kind == "Call" && node["func"].kind == "Attribute" && node["func"]["attr"].text == "copy");
 }
 
 bool is_trusted_with_lists(const Node& call) {

@@ -12,6 +12,12 @@ Variables changed_variables(const Node& node);
 // Likewise, but only by a method.
 Variables resized_variables(const Node& node);
 
+// Whether a list may change inside a `try`, whose handlers could not tell how far it had come.
+bool changes_lists_in_try(const Node& node);
+
+// Whether the expression, if it gives an array, gives one that has no other name.
+bool is_new_array(const Node& node);
+
 // Whether the call has the name of a builtin that is taken to give its argument no other name.
 bool is_trusted_with_lists(const Node& call);
 

@@ -91,7 +91,7 @@ bool is_numeric(const Value& value) {
 
 bool is_record(const Value& value) {
     const auto* tuple = value.as<Tuple>();
-    return tuple != nullptr && !tuple->is_list && !tuple->items.empty() &&
+    return tuple != nullptr && !tuple->is_list && !tuple->named_class && !tuple->items.empty() &&
            std::ranges::all_of(tuple->items, is_numeric);
 }
 
@@ -460,6 +460,24 @@ Value repeated(Translator& translator, const Number& item, Expr count) {
     return stored(list, shape[0]);
 }
 
+Value list_over(const Array& items, const Dtype& type) {
+    return stored({items, {type}}, items.shape[0]);
+}
+
+Value permuted(Translator& translator, const Value& list, const Array& positions) {
+    if (!is_grown(list)) translator.unsupported("sorting a long list of items that are not numbers");
+    return rearranged(translator, list, [&](Array& items) {
+        items = generate(translator, positions.shape, {},
+                         [&](const Exprs& at) { return items({positions(at)}); });
+        return positions.shape[0];
+    });
+}
+
+Value replaced_item(Translator& translator, const Value& list, Expr position, const Value& item) {
+    return for_each_form(translator, item,
+                         [&](const Value& x) { return replaced(translator, list, position, x); });
+}
+
 Value appended(Translator& translator, const Value& list, const Value& item) {
     return for_each_form(translator, list, [&](const Value& each) {
         return for_each_form(translator, item, [&](const Value& added) {
@@ -477,8 +495,7 @@ Value with_item(Translator& translator, const Value& list, const Value& key, con
             return python_number(checked_position(translator, given, length_of(ready), 0));
         };
         const Expr position = for_each_case(translator, {key}, place).as<Number>()->value;
-        return for_each_form(translator, item,
-                             [&](const Value& x) { return replaced(translator, ready, position, x); });
+        return replaced_item(translator, ready, position, item);
     });
 }
 

@@ -26,6 +26,12 @@ Value ready_to_change(Translator& translator, const Value& value);
 // `[item] * count`.
 Value repeated(Translator& translator, const Number& item, Expr count);
 
+// A list over a vector that nothing else refers to, whose numbers have this type.
+Value list_over(const Array& items, const Dtype& type);
+// These take a list that is_grown(), and positions that are in it.
+Value permuted(Translator& translator, const Value& list, const Array& positions);
+Value replaced_item(Translator& translator, const Value& list, Expr position, const Value& item);
+
 // These take such a list or a plain one. An array is copied, so nothing else may refer to it.
 Value appended(Translator& translator, const Value& list, const Value& item);
 Value with_item(Translator& translator, const Value& list, const Value& key, const Value& item);

@@ -1,6 +1,7 @@
 #include "frontends/python/liveness.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 namespace thalweg::python {
@@ -20,11 +21,41 @@ void collect_outer(const Node& node, std::map<std::string, const Node*>& found) 
     }
 }
 
+void for_each_node(const Node& node, const std::function<void(const Node&)>& use) {
+    use(node);
+    for (const auto& field : node.fields) {
+        for (const Node& child : field.second) for_each_node(child, use);
+    }
+}
+
+// The targets of `:=`, which belong to the function even inside a comprehension.
+Variables named_in_expressions(const Node& node) {
+    Variables names;
+    if (node.kind == "NamedExpr") names.insert(node["target"]["id"].text);
+    for (const auto& field : node.fields) {
+        for (const Node& child : field.second) {
+            if (child.kind != "Lambda" && child.kind != "FunctionDef")
+                names.merge(named_in_expressions(child));
+        }
+    }
+    return names;
+}
+
+bool is_conditional(const Node& node) {
+    return node.kind == "BoolOp" || node.kind == "IfExp" || node.kind == "Assert" ||
+           node.kind == "GeneratorExp" || node.kind.ends_with("Comp") ||
+           (node.kind == "Compare" && node.list("ops").size() > 1);
+}
+
 void collect_names(const Node& node, std::string_view use, Variables& names) {
     if (node.kind == "Name" && (node["ctx"].kind == "Load") == (use == "Load")) names.insert(node["id"].text);
     for (const auto& field : node.fields) {
         for (const Node& child : field.second) {
-            if (use != "Load" && child.kind == "FunctionDef") names.insert(child["name"].text);
+            if (use != "Load" && (child.kind == "FunctionDef" || child.kind == "ExceptHandler") &&
+                child.has("name"))
+                names.insert(child["name"].text);
+            if (use != "Load" && has_own_scope(child) && is_conditional(child))
+                names.merge(named_in_expressions(child));
             if (use == "Load" || !has_own_scope(child)) collect_names(child, use, names);
         }
     }
@@ -43,6 +74,7 @@ void collect_captured(const Node& node, Variables& names) {
             for (const Node& parameter : child["args"].list("args")) read.erase(parameter["arg"].text);
             for (const std::string& name : assigned_variables(child)) read.erase(name);
             names.merge(read);
+            collect_names(child["args"], "Load", names);
         }
     }
 }
@@ -61,7 +93,7 @@ struct Analysis {
     static Variables simple(const Node& node, Variables live) {
         for (const std::string& name : assigned_variables(node)) live.erase(name);
         collect_names(node, "Load", live);
-        if (node.kind == "AugAssign") collect_names(node["target"], "Store", live);
+        if (node.kind == "AugAssign" || node.kind == "Delete") live.merge(mentioned_variables(node));
         return live;
     }
 
@@ -91,6 +123,13 @@ struct Analysis {
         if (node.kind == "Continue") return at_continue;
         if (node.kind == "Return" || node.kind == "Raise") return simple(node, {});
         if (node.kind == "FunctionDef" || (node.kind == "AnnAssign" && !node.has("value"))) return live;
+        if (node.kind == "Try") {
+            // Control may leave any point of it for any other.
+            live = live | at_break | at_continue | mentioned_variables(node);
+            for (const char* part : {"body", "orelse", "finalbody"}) block(node.list(part), live);
+            for (const Node& clause : node.list("handlers")) block(clause.list("body"), live);
+            return live;
+        }
         if (node.kind == "With") {
             live = block(node.list("body"), std::move(live));
             for (const Node& item : node.list("items")) collect_names(item, "Load", live);
@@ -110,7 +149,28 @@ struct Analysis {
 Variables assigned_variables(const Node& node) {
     Variables names;
     collect_names(node, "Store", names);
+    if (has_own_scope(node) && is_conditional(node)) {
+        for (const std::string& name : named_in_expressions(node)) names.erase(name);
+    }
+    return names;
+}
 
+Variables mentioned_variables(const Node& node) {
+    Variables names;
+    for_each_node(node, [&](const Node& each) {
+        if (each.kind == "Name") names.insert(each["id"].text);
+    });
+    return names;
+}
+
+Variables cell_variables(const Node& function) {
+    Variables names;
+    for_each_node(function, [&](const Node& node) {
+        if (node.kind == "Try") names.merge(assigned_variables(node));
+        if (is_conditional(node)) names.merge(named_in_expressions(node));
+        if (node.kind != "Nonlocal") return;
+        for (const Node& name : node.list("names")) names.insert(name.text);
+    });
     return names;
 }
 

@@ -15,6 +15,12 @@ using Variables = std::set<std::string>;
 // The names that are stored to anywhere inside.
 Variables assigned_variables(const Node& node);
 
+// The names that are read or stored to, even in nested functions.
+Variables mentioned_variables(const Node& node);
+// The variables that the walk over the statements cannot follow: those that nested code, `try`, or a `:=`
+// on only some of an expression's paths assigns. They are kept in objects instead.
+Variables cell_variables(const Node& function);
+
 // The names that a `global` or `nonlocal` statement lists, each with that statement.
 std::map<std::string, const Node*> outer_variables(const Node& function);
 

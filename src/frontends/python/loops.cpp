@@ -1,8 +1,11 @@
 // `for` and `while`.
+#include <algorithm>
+
 #include "analysis/effects.h"
 #include "frontends/python/conversions.h"
 #include "frontends/python/frame.h"
-#include "frontends/python/lists.h"
+#include "frontends/python/protocols.h"
+#include "frontends/python/shared_lists.h"
 
 namespace thalweg::python {
 namespace {
@@ -20,6 +23,7 @@ Value* varying_source(Value& iterable) {
 }  // namespace
 
 void Frame::jump(const Target& target, const Values& values) {
+    run_finally_blocks(target.tries);
     target.join->arrive(values);
     translator_.emit(Exit{target.label});
     throw Unreachable();
@@ -28,18 +32,24 @@ void Frame::jump(const Target& target, const Values& values) {
 void Frame::run_loop_statement(const Node& node) {
     const auto run = [&](const Target* after_else) {
         if (node.kind == "For") {
-            run_for_each_case(node, evaluate(node["iter"]), after_else);
+            run_for_each_case(node, iterable_of(translator_, evaluate(node["iter"])), after_else);
             return;
         }
-        const auto test = [&](Name label) {
-            const Expr condition = truth(translator_, evaluate(node["test"]));
-            // The registers still hold what the iteration began with, so leaving needs no stores.
-            const Block leave = translator_.b.collect([&] { translator_.b.emit(Exit{label}); });
+        const auto start = [&](const Target& on_break) {
+            const Heap before = translator_.world->heap;
+            const Expr condition = test(translator_, evaluate(node["test"]));
+            // Mostly the registers still hold what the iteration began with, so leaving needs no stores.
+            const bool assigns =
+                before != translator_.world->heap || !assigned_variables(node["test"]).empty();
+            const Block leave = translator_.b.collect([&] {
+                if (assigns && !is_true(condition)) on_break.join->arrive(values_of(on_break.carried));
+                translator_.b.emit(Exit{on_break.label});
+            });
             if (!is_true(condition)) translator_.emit(Branch{~condition, leave, {}, {}});
             if (is_false(condition)) throw Unreachable();
             translator_.facts.assume(condition);
         };
-        run_loop(node, after_else, test, [](Block body) { return While{boolean(true), std::move(body)}; });
+        run_loop(node, after_else, start, [](Block body) { return While{boolean(true), std::move(body)}; });
     };
     if (!node.has("orelse")) {
         run(nullptr);
@@ -47,7 +57,7 @@ void Frame::run_loop_statement(const Node& node) {
     }
     const Environment before = variables_;
     Join join(translator_, carried_past(node));
-    const Target after_else{translator_.names.fresh("break"), &join, carried_past(node)};
+    const Target after_else{translator_.names.fresh("break"), &join, carried_past(node), tries_.size()};
     continue_with(before, node, after_else.carried, labelled(after_else.label, join, [&] {
                       run(&after_else);
                       run_block(node.list("orelse"));
@@ -77,12 +87,16 @@ void Frame::run_for_each_case(const Node& node, Value iterable, const Target* af
 }
 
 void Frame::run_for(const Node& node, const Value& iterable, const Target* after_else) {
+    std::vector<size_t> iterated = translator_.world->iterated;
+    std::ranges::copy(iterated_objects(iterable), std::back_inserter(iterated));
+    const Replaced held(translator_.world->iterated, iterated);
     // A plain range is the loop's own index, so that subscripts read as they were written.
     const auto* range = iterable.as<Range>();
     const bool is_plain = range != nullptr && range->step == Expr(1);
     const Items items = is_plain ? Items{range->stop, python_number} : items_of(translator_, iterable);
-    if (items.is_unrolled) {
-        run_unrolled(node, items, after_else);
+    const Expr count = is_plain ? range->stop - range->start : items.count;
+    if (items.is_unrolled || is_unrolled(translator_, count)) {
+        run_unrolled(node, is_plain ? items_of(translator_, iterable) : items, after_else);
         return;
     }
     const Expr begin = is_plain ? range->start : 0;
@@ -93,7 +107,7 @@ void Frame::run_for(const Node& node, const Value& iterable, const Target* after
         assign_to(target, items.at(begin));
     }
     Expr index;
-    const auto start_iteration = [&](Name) {
+    const auto start_iteration = [&](const Target&) {
         index = variable(translator_.names.fresh(target.kind == "Name" ? target["id"].text : "i"));
         translator_.facts.enter_loop(index, begin, items.count);
         assign_to(target, items.at(index));
@@ -108,11 +122,11 @@ void Frame::run_unrolled(const Node& node, const Items& items, const Target* aft
     const Environment before = variables_;
     const Variables carried = carried_past(node);
     Join done(translator_, carried);
-    const Target on_break{translator_.names.fresh("break"), &done, carried};
+    const Target on_break{translator_.names.fresh("break"), &done, carried, tries_.size()};
 
     const auto iterate = [&](int64_t position) {
         Join next(translator_, carried);
-        const Target on_continue{translator_.names.fresh("continue"), &next, carried};
+        const Target on_continue{translator_.names.fresh("continue"), &next, carried, tries_.size()};
         const Pushed targets(loops_, {after_else != nullptr ? *after_else : on_break, on_continue});
         continue_with(before, node, carried, labelled(on_continue.label, next, [&] {
                           assign_to(node["target"], items.at(position));
@@ -127,7 +141,7 @@ void Frame::run_unrolled(const Node& node, const Items& items, const Target* aft
 }
 
 void Frame::run_loop(const Node& node, const Target* after_else,
-                     const std::function<void(Name)>& start_iteration,
+                     const std::function<void(const Target&)>& start_iteration,
                      const std::function<StmtContent(Block)>& make_loop) {
     const Environment before = variables_;
     const Variables carried = carried_past(node);
@@ -137,12 +151,13 @@ void Frame::run_loop(const Node& node, const Target* after_else,
         variables_[name] = parking_.contains(name) ? parked(translator_, ready, slots_of(name)) : ready;
     }
     Join head(translator_, carried);
-    const Target on_break{translator_.names.fresh("loop"), &head, carried};
-    const Target on_continue{translator_.names.fresh("continue"), &head, carried};
+    const Target on_break{translator_.names.fresh("loop"), &head, carried, tries_.size()};
+    const Target on_continue{translator_.names.fresh("continue"), &head, carried, tries_.size()};
     const auto iterate = [&](const Values& values) {
         const Pushed targets(loops_, {after_else != nullptr ? *after_else : on_break, on_continue});
+        const Replaced depth(rolled_loops_, rolled_loops_ + 1);
         continue_with(before, node, carried, values);
-        start_iteration(on_break.label);
+        start_iteration(on_break);
         run_block(node.list("body"));
         head.arrive(values_of(carried));
     };

@@ -1,10 +1,12 @@
 // The `math` module. It works on Python floats, and raises where NumPy would give NaN or infinity.
+#include "frontends/python/math_functions.h"
+
+#include <algorithm>
 #include <numbers>
 
 #include "array/formulas.h"
-#include "frontends/python/functions.h"
-#include "frontends/python/operators.h"
-#include "frontends/python/subscripts.h"
+#include "frontends/python/foreign.h"
+#include "runtime/python_math.h"
 
 namespace thalweg::python {
 namespace {
@@ -13,7 +15,7 @@ using formulas::like;
 using Call = const Invocation&;
 
 Expr argument(Call call, std::string_view name = "x") {
-    return to_element(call.translator, call.number(name), Scalar::F64);
+    return to_float(call.translator, call[name]);
 }
 
 // Where a function has a value; NaN always passes.
@@ -42,16 +44,6 @@ Expr is_outside(Defined where, Expr x) {
     }
 }
 
-void check_domain(Translator& translator, Expr outside) {
-    translator.check(~outside, "ValueError", "math domain error");
-}
-
-Expr without_overflow(Translator& translator, Expr value, Expr are_finite) {
-    const Expr result = translator.let(value);
-    translator.check(~(formulas::is_infinite(result) & are_finite), "OverflowError", "math range error");
-    return result;
-}
-
 Expr evaluate(Translator& translator, Op op, Defined where, Expr x) {
     check_domain(translator, is_outside(where, x));
     return where == Defined::MayOverflow
@@ -61,7 +53,7 @@ Expr evaluate(Translator& translator, Op op, Defined where, Expr x) {
 
 Value logarithm(Call call) {
     const Expr natural = evaluate(call.translator, Op::Log, Defined::Positive, argument(call));
-    if (!call.has("base")) return python_number(natural);
+    if (!call.given.contains("base")) return python_number(natural);
     const Expr divisor = evaluate(call.translator, Op::Log, Defined::Positive, argument(call, "base"));
     call.translator.check(cast(Scalar::Bool, divisor), "ZeroDivisionError", "float division by zero");
     return python_number(natural / divisor);
@@ -77,11 +69,19 @@ Value power(Call call) {
     return python_number(without_overflow(call.translator, formulas::power(x, y), are_finite));
 }
 
+// fmod leaves what truncation does, and remainder what rounding to the nearest, or else the even, does.
 Value remainder(Call call) {
     const Expr x = argument(call);
     const Expr y = argument(call, "y");
     check_domain(call.translator, (formulas::is_infinite(x) | eq(y, like(y, 0))) & eq(x, x) & eq(y, y));
-    return python_number(apply(Op::Rem, {x, y}));
+    if (call.name == "math.fmod") return python_number(apply(Op::Rem, {x, y}));
+    const Expr size = apply(Op::Abs, {x});
+    const Expr divisor = apply(Op::Abs, {y});
+    const Expr below = call.translator.let(apply(Op::Rem, {size, divisor}));
+    const Expr above = divisor - below;
+    const Expr is_odd = ne(apply(Op::Rem, {size, divisor + divisor}), below);
+    const Expr nearest = select(lt(above, below) | (eq(above, below) & is_odd), -above, below);
+    return python_number(nearest * apply(Op::CopySign, {like(x, 1), x}));
 }
 
 Value round_to_int(Call call, Op op) {
@@ -91,54 +91,117 @@ Value round_to_int(Call call, Op op) {
         to_python_int(call.translator, is_whole ? number : Number{apply(op, {argument(call)}), true}));
 }
 
-Value product_of(Call call) {
-    return fold_items(
-        call.translator, items_of(call.translator, call["x"]), 0, python_number(1),
-        [&](const Value& a, const Value& b) { return binary_operator(call.translator, "multiply", a, b); });
-}
-
-Value common_divisor(Call call) {
-    Translator& translator = call.translator;
-    Builder& b = translator.b;
-    const Exprs given{call.index("x"), call.index("y")};
-    const Exprs pair{b.declare_register(Scalar::I64, "a"), b.declare_register(Scalar::I64, "b")};
-    b.emit(Tasklet{pair, given});
-    b.emit(While{ne(pair[1], 0), b.collect([&] { b.emit(Tasklet{pair, {pair[1], pair[0] % pair[1]}}); })});
-    return unary_operator(translator, "absolute", python_number(translator.let(pair[0])));
-}
-
-Value factorial(Call call) {
-    constexpr int64_t largest = 20;
-    const Expr n = call.index("x");
-    call.translator.check(le(0, n), "ValueError", "factorial() not defined for negative values");
-    call.translator.check(le(n, largest), unrepresentable, "a Python integer left 64 bits");
-    Expr result = 1;
-    for (int64_t i = 2; i <= largest; i++) result = result * select(le(i, n), i, 1);
-    return python_number(call.translator.let(result));
-}
-
 Value are_close(Call call) {
     const Expr x = argument(call, "a");
     const Expr y = argument(call, "b");
-    const Expr relative = call.given.contains("rel_tol") ? argument(call, "rel_tol") : like(x, 1e-9);
-    const Expr absolute = call.given.contains("abs_tol") ? argument(call, "abs_tol") : like(x, 0);
-    call.translator.check(~(lt(relative, like(x, 0)) | lt(absolute, like(x, 0))), "ValueError",
-                          "tolerances must be non-negative");
-    const Expr gap = apply(Op::Abs, {y - x});
     const Expr is_near =
-        le(gap, apply(Op::Abs, {relative * y})) | le(gap, apply(Op::Abs, {relative * x})) | le(gap, absolute);
+        is_within_tolerance(call, apply(Op::Abs, {x}), apply(Op::Abs, {y}), apply(Op::Abs, {y - x}));
     return python_number(eq(x, y) | (formulas::is_finite(x) & formulas::is_finite(y) & is_near));
 }
 
-// The float root is off by at most one.
-Value whole_root(Call call) {
-    const Expr x = call.index("x");
-    call.translator.check(le(0, x), "ValueError", "isqrt() argument must be nonnegative");
-    const Expr root = cast(Scalar::I64, apply(Op::Sqrt, {cast(Scalar::F64, x)}));
-    return python_number(call.translator.let(select(lt(x, root * root), root - 1, root)));
+Value gamma(Call call) {
+    Translator& translator = call.translator;
+    const bool is_logarithm = call.name == "math.lgamma";
+    const Expr x = translator.let(argument(call));
+    const Expr is_pole = le(x, like(x, 0)) & eq(x, apply(Op::Floor, {x}));
+    check_domain(translator, is_logarithm ? is_pole & formulas::is_finite(x) : is_pole);
+    const Expr address = is_logarithm ? address_of(translator, "log_gamma", runtime::log_gamma)
+                                      : address_of(translator, "gamma", runtime::gamma);
+    const Expr value = call_foreign(translator, {address, {x}, Scalar::F64});
+    return python_number(without_overflow(translator, value, formulas::is_finite(x)));
+}
+
+constexpr int64_t fraction_bits = 52;
+constexpr int64_t exponent_bias = 1023;
+
+Expr bits_of(Expr x) {
+    return apply(Op::Bitcast, {x}, Scalar::I64);
+}
+
+Expr float_with(Expr bits) {
+    return apply(Op::Bitcast, {bits}, Scalar::F64);
+}
+
+Value fraction_and_exponent(Call call) {
+    constexpr int64_t field = 2047;
+    const Expr x = call.translator.let(argument(call));
+    const Expr is_subnormal = lt(apply(Op::Abs, {x}), like(x, 0x1p-1022));
+    const Expr bits = bits_of(select(is_subnormal, x * like(x, 0x1p64), x));
+    const Expr fraction =
+        float_with((bits & ~(field << fraction_bits)) | ((exponent_bias - 1) << fraction_bits));
+    const Expr exponent =
+        (apply(Op::Shr, {bits, fraction_bits}) & field) - (exponent_bias - 1) - select(is_subnormal, 64, 0);
+    const Expr is_plain = formulas::is_finite(x) & ne(x, like(x, 0));
+    return Tuple{
+        {python_number(select(is_plain, fraction, x)), python_number(select(is_plain, exponent, 0))}};
+}
+
+// A large exponent is applied in steps, of which only the last can round.
+Value scaled(Call call) {
+    const Expr x = call.translator.let(argument(call));
+    const Number given = call.number("i");
+    if (!given.weak || kind_of(given.type()) > 1)
+        call.translator.fail("TypeError", "Expected an int as second argument to ldexp.");
+    const auto power_of_two = [](Expr n) {
+        return float_with(apply(Op::Shl, {n + exponent_bias, fraction_bits}));
+    };
+    Expr value = x;
+    Expr left = given.as(Scalar::I64);
+    for (int i = 0; i < 2; i++) {
+        const Expr step = select(lt(exponent_bias, left), exponent_bias,
+                                 select(lt(left, 1 - exponent_bias), 2 + fraction_bits - exponent_bias, 0));
+        value = value * power_of_two(step);
+        left = call.translator.let(left - step);
+    }
+    value = value * power_of_two(min(max(left, 1 - exponent_bias), exponent_bias));
+    return python_number(without_overflow(call.translator, value, formulas::is_finite(x)));
+}
+
+Value fraction_and_whole(Call call) {
+    const Expr x = argument(call);
+    const Expr whole = apply(Op::Trunc, {x});
+    const Expr fraction = select(formulas::is_infinite(x), like(x, 0), x - whole);
+    return Tuple{{python_number(apply(Op::CopySign, {fraction, x})), python_number(whole)}};
+}
+
+Expr last_place(Expr x) {
+    const Expr size = apply(Op::Abs, {x});
+    const Expr next = float_with(bits_of(size) + 1);
+    const Expr gap = select(formulas::is_infinite(next), like(x, 0x1p971), next - size);
+    return select(formulas::is_finite(x), gap, size);
+}
+
+Value fused_multiply_add(Call call) {
+    const Exprs x{argument(call), argument(call, "y"), argument(call, "z")};
+    const auto all = [&](Expr (*test)(Expr)) { return test(x[0]) & test(x[1]) & test(x[2]); };
+    const Expr value = call.translator.let(apply(Op::Fma, x));
+    check_domain(call.translator, formulas::is_nan(value) & all([](Expr each) { return eq(each, each); }));
+    return python_number(without_overflow(call.translator, value, all(formulas::is_finite)));
 }
 
 }  // namespace
+
+Expr to_float(Translator& translator, const Value& value) {
+    return to_element(translator, to_number(translator, value), Scalar::F64);
+}
+
+void check_domain(Translator& translator, Expr outside) {
+    translator.check(~outside, "ValueError", "math domain error");
+}
+
+Expr without_overflow(Translator& translator, Expr value, Expr are_finite) {
+    const Expr result = translator.let(value);
+    translator.check(~(formulas::is_infinite(result) & are_finite), "OverflowError", "math range error");
+    return result;
+}
+
+Expr is_within_tolerance(Call call, Expr first, Expr second, Expr gap) {
+    const Expr relative = call.given.contains("rel_tol") ? argument(call, "rel_tol") : like(gap, 1e-9);
+    const Expr absolute = call.given.contains("abs_tol") ? argument(call, "abs_tol") : like(gap, 0);
+    call.translator.check(~(lt(relative, like(gap, 0)) | lt(absolute, like(gap, 0))), "ValueError",
+                          "tolerances must be non-negative");
+    return le(gap, relative * second) | le(gap, relative * first) | le(gap, absolute);
+}
 
 Definitions math_functions() {
     using enum Defined;
@@ -147,13 +210,15 @@ Definitions math_functions() {
     };
     Definitions table{
         {"math.log", "x base?", logarithm},
-        {"math.prod", "x", product_of},
-        {"math.gcd", "x y", common_divisor},
-        {"math.isqrt", "x", whole_root},
-        {"math.factorial", "x", factorial},
         {"math.isclose", "a b * rel_tol? abs_tol?", are_close},
         {"math.pow", "x y", power},
-        {"math.fmod", "x y", remainder},
+        {"math.fmod math.remainder", "x y", remainder},
+        {"math.gamma math.lgamma", "x", gamma},
+        {"math.frexp", "x", fraction_and_exponent},
+        {"math.ldexp", "x i", scaled},
+        {"math.modf", "x", fraction_and_whole},
+        {"math.ulp", "x", simply(last_place)},
+        {"math.fma", "x y z", fused_multiply_add},
         {"math.isnan", "x", simply(formulas::is_nan)},
         {"math.isinf", "x", simply(formulas::is_infinite)},
         {"math.isfinite", "x", simply(formulas::is_finite)},
@@ -175,13 +240,15 @@ Definitions math_functions() {
                                  evaluate(call.translator, row.first, row.second, argument(call)));
                          }});
     }
-    for (const Op op : {Op::Atan2, Op::Hypot, Op::CopySign}) {
+    for (const Op op : {Op::Atan2, Op::NextAfter, Op::CopySign}) {
         table.push_back({name_of(op), "x y", [op](Call call) {
                              return python_number(apply(op, {argument(call), argument(call, "y")}));
                          }});
     }
     for (const Op op : {Op::Floor, Op::Ceil, Op::Trunc})
         table.push_back({name_of(op), "x", [op](Call call) { return round_to_int(call, op); }});
+    for (const auto part : {math_integers, math_sums, cmath_functions})
+        std::ranges::move(part(), std::back_inserter(table));
     return table;
 }
 

@@ -1,26 +1,16 @@
 // NumPy's functions that make or convert arrays.
-#include <algorithm>
+#include <set>
 
 #include "array/elementwise.h"
-#include "array/ranges.h"
+#include "array/flat.h"
 #include "array/reshape.h"
-#include "frontends/python/functions.h"
+#include "frontends/python/array_arguments.h"
+#include "frontends/python/lists.h"
 
 namespace thalweg::python {
 namespace {
 
 using Call = const Invocation&;
-
-// The memory order that the `order` argument asks for. 'K' keeps that of `model`.
-Order order_of(Call call, int rank, const char* usual, const Array* model = nullptr) {
-    const auto* given = call["order"].as<std::string>();
-    const std::string letter = given != nullptr ? *given : usual;
-    if (letter == "C") return row_major(rank);
-    if (letter == "F") return column_major(rank);
-    if (letter != "K" || model == nullptr || (given == nullptr && call.has("order")))
-        call.translator.unsupported("the order '" + letter + "'");
-    return model->rank() == rank ? order_like(*model) : row_major(rank);
-}
 
 Array filled(Call call, Scalar type, const Exprs& shape, const Order& order) {
     Translator& translator = call.translator;
@@ -41,38 +31,117 @@ Value make_new(Call call) {
     const Exprs shape = to_shape(call.translator, call["shape"]);
     const Scalar usual =
         call.name == "numpy.full" && !call.has("dtype") ? type_of(call.operand("fill_value")) : Scalar::F64;
-    return filled(call, call.dtype().value_or(usual), shape, order_of(call, std::ssize(shape), "C"));
+    return filled(call, call.dtype().value_or(usual), shape, order_of(call, std::ssize(shape), 'C'));
 }
 
 Value make_like(Call call) {
     const Array model = call.array("a");
     const Exprs shape = call.has("shape") ? to_shape(call.translator, call["shape"]) : model.shape;
     return filled(call, call.dtype().value_or(model.type()), shape,
-                  order_of(call, std::ssize(shape), "K", &model));
+                  order_of(call, std::ssize(shape), 'K', &model));
+}
+
+// Whether the array may stand as it is where this order is asked for.
+bool suits_order(Call call, const Array& array, char letter) {
+    if (letter == 'K' || (letter == 'A' && !call.name.ends_with("astype"))) return true;
+    Expr suits = boolean(false);
+    if (letter != 'F') suits = suits | is_dense(array, row_major(array.rank()));
+    if (letter != 'C') suits = suits | is_dense(array, column_major(array.rank()));
+    return call.translator.constant_of(suits, std::string(call.name) + " of a layout") != 0;
+}
+
+enum class Copy : uint8_t { Always, IfNeeded, Never };
+
+Array converted(Call call, const Value& value, Copy copying, char usual_order) {
+    Translator& translator = call.translator;
+    const bool is_new = !value.is<Array>();
+    Array source = is_new ? to_array(translator, value, call.dtype()) : *value.as<Array>();
+    const Scalar type = call.dtype().value_or(source.type());
+    const bool is_kept = (is_new || copying != Copy::Always) && type == source.type() &&
+                         suits_order(call, source, order_letter(call, usual_order));
+    if (copying == Copy::Never && (is_new || !is_kept))
+        translator.fail("ValueError", "Unable to avoid copy while creating an array as requested.");
+    return is_kept ? source
+                   : copy(translator, source, type, order_of(call, source.rank(), usual_order, &source));
+}
+
+Value make_array(Call call) {
+    Copy copying = call.name == "numpy.array" && !call.given.contains("copy") ? Copy::Always : Copy::IfNeeded;
+    if (call.has("copy")) copying = call.flag("copy") ? Copy::Always : Copy::Never;
+    return with_rank(converted(call, call["a"], copying, 'K'), call.constant("ndmin"));
+}
+
+Value make_cast(Call call) {
+    if (!call.has("dtype")) call.translator.unsupported("astype() with no dtype");
+    check_cast(call, call.array("a").type(), *call.dtype(), "unsafe");
+    const Array result =
+        converted(call, call.array("a"), call.flag("copy", true) ? Copy::Always : Copy::IfNeeded, 'K');
+    return call["a"].is<Number>() ? Value(collapse(call.translator, result)) : Value(result);
 }
 
 Value make_copy(Call call) {
-    Array source =
-        call["a"].is<Array>() ? call.array("a") : to_array(call.translator, call["a"], call.dtype());
-    const Scalar type = call.dtype().value_or(call.name.ends_with("astype") ? Scalar::F64 : source.type());
-    if (type == source.type() && !call.has("order") && (!call["a"].is<Array>() || !call.flag("copy", true)))
-        return source;
-    if (!call.flag("copy", true) && (call.has("order") || call.name == "numpy.array"))
-        call.translator.unsupported(std::string(call.name) + " with this value of 'copy'");
-    return copy(call.translator, source, type,
-                order_of(call, source.rank(), call.name == "ndarray.copy" ? "C" : "K", &source));
+    return converted(call, call["a"], Copy::Always, call.name == "numpy.copy" ? 'K' : 'C');
 }
 
 Value make_dense(Call call) {
-    Array source = to_array(call.translator, call["a"], call.dtype());
-    if (source.rank() == 0) source = insert_axis(source, 0);
-    const Order order =
-        call.name == "numpy.asfortranarray" ? column_major(source.rank()) : row_major(source.rank());
-    const std::optional<bool> dense = call.translator.decide(is_dense(source, order));
-    if (dense.value_or(false) || (!dense && call.translator.insist(is_dense(source, order)))) return source;
-    if (!dense && !call.translator.insist(~is_dense(source, order)))
-        call.translator.unsupported(std::string(call.name) + " of an array whose layout varies");
-    return copy(call.translator, source, source.type(), order);
+    return with_rank(
+        converted(call, call["a"], Copy::IfNeeded, call.name == "numpy.asfortranarray" ? 'F' : 'C'), 1);
+}
+
+Value make_finite(Call call) {
+    const Array result = converted(call, call["a"], Copy::IfNeeded, 'K');
+    if (kind_of(result.type()) > 1) {
+        call.translator.check(truth(call.translator, call.numpy("all", {call.ufunc("isfinite", {result})})),
+                              "ValueError", "array must not contain infs or NaNs");
+    }
+    return result;
+}
+
+Value with_requirements(Call call) {
+    // Every array here is aligned, and of NumPy's own class.
+    const std::map<std::string, char> letters{{"C", 'C'},
+                                              {"C_CONTIGUOUS", 'C'},
+                                              {"CONTIGUOUS", 'C'},
+                                              {"F", 'F'},
+                                              {"F_CONTIGUOUS", 'F'},
+                                              {"FORTRAN", 'F'},
+                                              {"W", 'W'},
+                                              {"WRITEABLE", 'W'},
+                                              {"A", 'A'},
+                                              {"ALIGNED", 'A'},
+                                              {"E", 'A'},
+                                              {"ENSUREARRAY", 'A'}};
+    Values words = call.has("requirements") ? items_or_self(call["requirements"]) : Values{};
+    if (const auto* text = call["requirements"].as<std::string>()) {
+        words.clear();
+        for (const char letter : *text) words.emplace_back(std::string(1, letter));
+    }
+    std::set<char> wanted;
+    for (const Value& word : words) {
+        const auto known = word.is<std::string>() ? letters.find(*word.as<std::string>()) : letters.end();
+        if (known == letters.end()) call.translator.unsupported("np.require with these requirements");
+        wanted.insert(known->second);
+    }
+    if (wanted.contains('C') && wanted.contains('F'))
+        call.translator.fail("ValueError", "Cannot specify both C and F order");
+    const char order = wanted.contains('C') ? 'C' : wanted.contains('F') ? 'F' : words.empty() ? 'K' : 'A';
+    const Array result = converted(call, call["a"], Copy::IfNeeded, order);
+    if (!wanted.contains('W') || result.writability == Writability::Writable) return result;
+    if (result.writability != Writability::ReadOnly)
+        call.translator.unsupported("np.require of an array whose elements share memory");
+    return converted(call, result, Copy::Always, order);
+}
+
+Value from_items(Call call) {
+    Translator& translator = call.translator;
+    if (!call.has("dtype")) translator.unsupported("np.fromiter with no dtype");
+    Items items = items_of(translator, call["iter"]);
+    const Expr wanted = call.index("count", -1);
+    translator.check(le(wanted, items.count), "ValueError",
+                     "iterator too short: Expected {} but iterator had only {} items.",
+                     {wanted, items.count});
+    items.count = translator.index(translator.choose(lt(wanted, 0), items.count, wanted));
+    return vector_of_items(translator, items, *call.dtype());
 }
 
 // np.float32(x) and its kin.
@@ -86,124 +155,12 @@ Value make_scalar(Call call) {
     return Number{number->weak ? to_element(call.translator, *number, type) : number->as(type)};
 }
 
-Value make_range(Call call) {
-    const Number step = call.has("step") ? call.number("step") : Number{1, true};
-    if (!call.has("stop"))
-        return arange(call.translator, {0, true}, call.number("start"), step, call.dtype());
-    return arange(call.translator, call.has("start") ? call.number("start") : Number{0, true},
-                  call.number("stop"), step, call.dtype());
-}
-
-Value make_spaced(Call call) {
-    if (call.flag("retstep")) call.translator.unsupported("np.linspace with 'retstep'");
-    return linspace(call.translator, call.number("start"), call.number("stop"), call.index("num", 50),
-                    call.flag("endpoint", true), call.dtype());
-}
-
-// np.eye, np.identity and np.tri: ones on, or on and under, a diagonal.
-Value make_band(Call call) {
-    const Exprs shape = to_shape(call.translator, Tuple{{call["N"], call[call.has("M") ? "M" : "N"]}});
-    const Expr offset = call.index("k", 0);
-    const Scalar type = call.dtype().value_or(Scalar::F64);
-    return generate(call.translator, shape, {}, [&](const Exprs& at) {
-        return cast(type, apply(call.name == "numpy.tri" ? Op::Le : Op::Eq, {at[1] - at[0], offset}));
-    });
-}
-
-Value make_triangle(Call call) {
-    Array source = call.array("m");
-    if (source.rank() == 0) call.translator.unsupported("a triangle of a number");
-    if (source.rank() == 1) source = stretch(call.translator, source, {source.shape[0], source.shape[0]});
-    const Expr offset = call.index("k", 0);
-    return generate(call.translator, source.shape, {}, [&](const Exprs& at) {
-        const Expr band = at.back() - at[at.size() - 2];
-        return select(call.name == "numpy.triu" ? le(offset, band) : le(band, offset), source(at),
-                      integer(source.type(), 0));
-    });
-}
-
-Value make_diagonal(Call call) {
-    Translator& translator = call.translator;
-    const Array source = call.array("v");
-    const Expr offset = call.index("k", 0);
-    if (source.rank() == 2)
-        return call_builtin(translator, "numpy.diagonal", {source, python_number(offset)});
-    if (source.rank() != 1) translator.fail("ValueError", "Input must be 1- or 2-d.");
-    const Value side = python_number(source.shape[0] + apply(Op::Abs, {offset}));
-    Array result = allocate(translator, source.type(), to_shape(translator, Tuple{{side, side}}));
-    fill(translator, result, 0);
-    assign(translator, narrow(diagonal(translator, result, offset, 0, 1), 0, 0, source.shape[0]), source);
-    return result;
-}
-
-Value make_mesh(Call call) {
-    const Value indexing = call.has("indexing") ? call["indexing"] : std::string("xy");
-    if (!(indexing == std::string("xy")) && !(indexing == std::string("ij")))
-        call.translator.unsupported("this indexing of a meshgrid");
-    std::vector<Array> lines;
-    for (const Value& each : call["rest"].as<Tuple>()->items)
-        lines.push_back(ravel(call.translator, to_array(call.translator, each)));
-    Order axes = row_major(std::ssize(lines));
-    if (indexing == std::string("xy") && axes.size() > 1) std::swap(axes[0], axes[1]);
-    Exprs shape;
-    for (const int axis : axes) shape.push_back(lines[axis].shape[0]);
-    Tuple grids;
-    for (size_t i = 0; i < lines.size(); i++) {
-        Exprs own(shape.size(), 1);
-        own[axes[i]] = shape[axes[i]];
-        grids.items.emplace_back(generate(call.translator, call.flag("sparse") ? own : shape, {},
-                                          [&](const Exprs& at) { return lines[i]({at[axes[i]]}); }));
-    }
-    return grids;
-}
-
-Value make_logarithmic(Call call) {
-    const Array exponents = linspace(call.translator, call.number("start"), call.number("stop"),
-                                     call.index("num", 50), call.flag("endpoint", true), {});
-    const Value base = call.has("base") ? call.number("base") : python_number(number(Scalar::F64, 10));
-    return to_array(call.translator, call_builtin(call.translator, "numpy.power", {base, exponents}),
-                    call.dtype());
-}
-
-Value make_indices(Call call) {
-    const Exprs shape = to_shape(call.translator, call["dimensions"]);
-    const Scalar type = call.dtype().value_or(Scalar::I64);
-    Exprs stacked = shape;
-    stacked.insert(stacked.begin(), std::ssize(shape));
-    Array result = allocate(call.translator, type, stacked);
-    for (int axis = 0; axis < std::ssize(shape); axis++) {
-        assign(call.translator, pick(result, 0, axis),
-               generate(call.translator, shape, {}, [&](const Exprs& at) { return at[axis]; }));
-    }
-    return result;
-}
-
-Value result_type_of(Call call) {
-    Operands operands;
-    for (const Value& each : call["rest"].as<Tuple>()->items) {
-        const bool is_value = each.is<Number>() || each.is<Array>();
-        operands.push_back(is_value
-                               ? to_operand(call.translator, each)
-                               : Number{integer(to_dtype(call.translator, each).value_or(Scalar::F64), 0)});
-    }
-    if (operands.empty()) call.translator.fail("ValueError", "at least one array or dtype is required");
-    return Dtype{common_type(operands)};
-}
-
 Value quiet_errors(Call call) {
     for (const auto& [kind, mode] : call.given) {
         const bool is_quiet = mode.is<None>() || mode == std::string("ignore") || mode == std::string("warn");
         if (!is_quiet) call.translator.unsupported("np.errstate that does more than warn");
     }
     return Builtin{"numpy.errstate()", {}};
-}
-
-Value limits_of(Call call) {
-    const Scalar type =
-        call["dtype"].is<Number>() ? call.number("dtype").type() : call.dtype().value_or(Scalar::Bool);
-    if (call.name == "numpy.iinfo" ? !is_integer(type) : kind_of(type) < 2)
-        call.translator.fail("ValueError", "invalid data type " + dtype_name(type));
-    return Dtype{real_part(type), Dtype::Form::Limits};
 }
 
 Value fill_in_place(Call call) {
@@ -213,33 +170,36 @@ Value fill_in_place(Call call) {
     return None{};
 }
 
-Value fill_diagonal(Call call) {
-    if (!call["a"].is<Array>() || call.array("a").rank() != 2)
-        call.translator.unsupported("np.fill_diagonal of anything but a matrix");
-    const Array target = diagonal(call.translator, call.array("a"), 0, 0, 1);
-    if (!call["val"].is<Number>()) {
-        const Array values = ravel(call.translator, to_array(call.translator, call["val"], target.type()));
-        // They repeat if they are too few.
-        const auto cycled = [&](const Exprs& at) { return values({at[0] % values.shape[0]}); };
-        if (!call.translator.insist(lt(0, values.shape[0])))
-            call.translator.unsupported("np.fill_diagonal with values that may be none");
-        assign(call.translator, target, generate(call.translator, target.shape, {}, cycled));
-        return None{};
+Value python_item(Call call) {
+    Translator& translator = call.translator;
+    const Array source = call.array("a");
+    const Values& rest = rest_of(call);
+    const Exprs given = to_integers(translator, rest.size() == 1 ? rest[0] : call["rest"]);
+    Exprs at(source.rank(), 0);
+    if (given.empty()) {
+        translator.check(eq(source.size(), 1), "ValueError",
+                         "can only convert an array of size 1 to a Python scalar");
+    } else if (given.size() == at.size()) {
+        for (int axis = 0; axis < source.rank(); axis++)
+            at[axis] = checked_position(translator, given[axis], source.shape[axis], axis);
+    } else if (given.size() == 1) {
+        at = unravel(checked_position(translator, given[0], source.size(), 0), source.shape);
+    } else {
+        translator.fail("ValueError", "incorrect number of indices for array");
     }
-    const Number value = call.number("val");
-    fill(call.translator, target,
-         value.weak ? to_element(call.translator, value, target.type()) : value.value);
-    return None{};
+    return to_python_number(translator, Number{translator.let(source(at))});
 }
 
-Value python_item(Call call) {
+Value python_list(Call call) {
+    Translator& translator = call.translator;
     const Array source = call.array("a");
-    call.translator.check(eq(source.size(), 1), "ValueError",
-                          "can only convert an array of size 1 to a Python scalar");
-    const Number element{call.translator.let(source(Exprs(source.rank(), 0)))};
-    if (is_integer(source.type())) return python_number(to_python_int(call.translator, element));
-    return python_number(source.type() == Scalar::Bool ? element.value
-                                                       : element.as(promote(source.type(), Scalar::F64)));
+    if (source.rank() == 0) return to_python_number(translator, call.number("a"));
+    if (source.rank() > 1 || source.type() == Scalar::U64)
+        translator.unsupported("tolist() of several axes, or of uint64");
+    const Value zero = to_python_number(translator, Number{integer(source.type(), 0)});
+    Value list = repeated(translator, *zero.as<Number>(), source.shape[0]);
+    assign(translator, as_grown_list(list)->items, source);
+    return list;
 }
 
 }  // namespace
@@ -249,32 +209,25 @@ Definitions numpy_creation() {
         {"numpy.empty numpy.zeros numpy.ones", "shape dtype? order?", make_new},
         {"numpy.ndarray", "shape dtype? * order?", make_new},
         {"numpy.full", "shape fill_value dtype? order?", make_new},
-        {"numpy.empty_like numpy.zeros_like numpy.ones_like", "a dtype? order? * shape?", make_like},
-        {"numpy.full_like", "a fill_value dtype? order? * shape?", make_like},
-        {"numpy.array numpy.astype ndarray.astype", "a dtype? * copy? order?", make_copy},
-        {"numpy.copy ndarray.copy", "a order?", make_copy},
-        {"numpy.asarray numpy.asanyarray", "a dtype?",
-         [](Call call) { return to_array(call.translator, call["a"], call.dtype()); }},
+        {"numpy.empty_like numpy.zeros_like numpy.ones_like", "a dtype? order? subok? shape?", make_like},
+        {"numpy.full_like", "a fill_value dtype? order? subok? shape?", make_like},
+        {"numpy.array", "a dtype? * copy? order? subok? ndmin?", make_array},
+        {"numpy.asarray numpy.asanyarray", "a dtype? order? * copy?", make_array},
+        {"numpy.astype", "a dtype * copy?", make_cast},
+        {"ndarray.astype", "a dtype order? casting? subok? copy?", make_cast},
+        {"numpy.copy", "a order? subok?", make_copy},
+        {"ndarray.copy", "a order?", make_copy},
         {"numpy.ascontiguousarray numpy.asfortranarray", "a dtype?", make_dense},
+        {"numpy.asarray_chkfinite", "a dtype? order?", make_finite},
+        {"numpy.require", "a dtype? requirements?", with_requirements},
+        {"numpy.fromiter", "iter dtype count?", from_items},
         {"numpy.generic()", "dtype value?", make_scalar},
         {"number.astype", "value dtype", make_scalar},
         {"number.copy", "a", [](Call call) { return call["a"]; }},
-        {"numpy.arange", "start? stop? step? dtype?", make_range},
-        {"numpy.linspace", "start stop num? endpoint? retstep? dtype?", make_spaced},
-        {"numpy.logspace", "start stop num? endpoint? base? dtype?", make_logarithmic},
-        {"numpy.indices", "dimensions dtype?", make_indices},
-        {"numpy.result_type", "*rest", result_type_of},
         {"numpy.errstate", "* all? divide? over? under? invalid?", quiet_errors},
-        {"numpy.eye numpy.tri", "N M? k? dtype?", make_band},
-        {"numpy.identity", "N dtype?", make_band},
-        {"numpy.triu numpy.tril", "m k?", make_triangle},
-        {"numpy.diag", "v k?", make_diagonal},
-        {"numpy.meshgrid", "*rest indexing? sparse?", make_mesh},
-        {"numpy.dtype", "dtype", [](Call call) { return Dtype{call.dtype().value_or(Scalar::F64)}; }},
-        {"numpy.finfo numpy.iinfo", "dtype", limits_of},
         {"ndarray.fill", "a value", fill_in_place},
-        {"numpy.fill_diagonal", "a val", fill_diagonal},
-        {"ndarray.item number.item", "a", python_item},
+        {"ndarray.item number.item", "a *rest", python_item},
+        {"ndarray.tolist number.tolist", "a", python_list},
     };
 }
 

@@ -1,11 +1,10 @@
-// NumPy's functions that rearrange elements without computing with them.
+// NumPy's functions that see the same elements in another shape or order.
 #include <algorithm>
 
-#include "array/bins.h"
 #include "array/elementwise.h"
 #include "array/reshape.h"
-#include "frontends/python/functions.h"
-#include "frontends/python/lists.h"
+#include "frontends/python/array_arguments.h"
+#include "frontends/python/subscripts.h"
 
 namespace thalweg::python {
 namespace {
@@ -21,36 +20,49 @@ Invocation gathered(Call call, const std::string& parameter) {
     return result;
 }
 
-// Column-major order is row-major order of the transpose.
-Array in_order(Call call, const std::function<Array(const Array&, bool)>& change) {
-    const Array source = call.array("a");
-    if (!call.has("order") || call["order"] == std::string("C")) return change(source, false);
-    if (!(call["order"] == std::string("F")))
-        call.translator.unsupported(std::string(call.name) + " with this order");
-    const Array result = change(transpose(source, column_major(source.rank())), true);
-    return transpose(result, column_major(result.rank()));
-}
-
 Value reshape_array(Call call) {
-    return in_order(call, [&](const Array& source, bool is_transposed) {
-        Exprs shape = to_integers(call.translator, gathered(call, "shape")["shape"]);
-        if (is_transposed) std::ranges::reverse(shape);
-        return reshape(call.translator, source, shape);
-    });
+    Translator& translator = call.translator;
+    Array source = call.array("a");
+    const char letter = order_letter(call, 'C', &source);
+    if (letter == 'K') translator.fail("ValueError", "order 'K' is not permitted for reshaping");
+    if (call.has("copy") && !call.flag("copy")) translator.unsupported("a reshape that must not copy");
+    Exprs shape = to_integers(translator, gathered(call, "shape")["shape"]);
+    // Column-major order is row-major order of the transpose.
+    if (letter == 'F') {
+        source = transpose(source, column_major(source.rank()));
+        std::ranges::reverse(shape);
+    }
+    if (call.has("copy")) source = copy(translator, source, source.type(), row_major(source.rank()));
+    const Array result = reshape(translator, source, shape);
+    return letter == 'F' ? transpose(result, column_major(result.rank())) : result;
 }
 
 Value flatten(Call call) {
-    return in_order(call, [&](const Array& source, bool) {
-        if (call.name != "ndarray.flatten") return ravel(call.translator, source);
-        return ravel(call.translator, copy(call.translator, source, source.type(), row_major(source.rank())));
-    });
+    Translator& translator = call.translator;
+    Array source = call.array("a");
+    const char letter = order_letter(call, 'C', &source);
+    if (letter == 'K' && source.rank() > 1 && !translator.insist(is_dense(source, source.order)))
+        translator.unsupported("the order 'K' of an array with gaps");
+    if (letter != 'C') source = transpose(source, letter == 'F' ? column_major(source.rank()) : source.order);
+    if (call.name.ends_with("flatten"))
+        source = copy(translator, source, source.type(), row_major(source.rank()));
+    return ravel(translator, source);
+}
+
+// A range or an array of axes becomes a tuple.
+Invocation with_listed(Call call, const std::string& parameter) {
+    Invocation result = call;
+    if (call.has(parameter) && !call[parameter].is<Number>())
+        result.given[parameter] = tuple_of(to_integers(call.translator, call[parameter]));
+    return result;
 }
 
 Value transpose_array(Call given) {
-    const Invocation call = gathered(given, "axes");
+    const Invocation call = with_listed(gathered(given, "axes"), "axes");
     const Array source = call.array("a");
     if (call.has("axes") && std::ssize(items_or_self(call["axes"])) != source.rank())
         call.translator.fail("ValueError", "axes don't match array");
+    if (call["a"].is<Number>() && !call["a"].as<Number>()->weak) return call["a"];
     return transpose(source,
                      call.has("axes") ? call.axes(source.rank(), "axes") : column_major(source.rank()));
 }
@@ -63,10 +75,16 @@ Value swap_axes(Call call) {
     return transpose(source, axes);
 }
 
+Value transpose_matrices(Call call) {
+    if (call.array("x").rank() < 2)
+        call.translator.fail("ValueError", "Input array must be at least 2-dimensional");
+    return call.numpy("swapaxes", {call["x"], python_number(-1), python_number(-2)});
+}
+
 Value move_axes(Call call) {
     const Array source = call.array("a");
-    const std::vector<int> from = call.axes(source.rank(), "source");
-    const std::vector<int> to = call.axes(source.rank(), "destination");
+    const std::vector<int> from = with_listed(call, "source").axes(source.rank(), "source");
+    const std::vector<int> to = with_listed(call, "destination").axes(source.rank(), "destination");
     if (from.size() != to.size())
         call.translator.fail("ValueError",
                              "`source` and `destination` arguments must have the same number of elements");
@@ -78,6 +96,15 @@ Value move_axes(Call call) {
     return transpose(source, axes);
 }
 
+Value roll_axis(Call call) {
+    const Array source = target_of(call, "a");
+    const int axis = call.axis(source.rank());
+    const int start =
+        call.constant("start") == source.rank() ? source.rank() : call.axis(source.rank(), "start");
+    return call.numpy("moveaxis",
+                      {source, python_number(axis), python_number(axis < start ? start - 1 : start)});
+}
+
 Value expand_dims(Call call) {
     Array result = call.array("a");
     std::vector<int> axes = call.axes(result.rank() + std::ssize(items_or_self(call["axis"])));
@@ -87,7 +114,10 @@ Value expand_dims(Call call) {
 }
 
 Value squeeze(Call call) {
+    if (call["a"].is<Number>() && !call["a"].as<Number>()->weak && !call.has("axis")) return call["a"];
     Array result = call.array("a");
+    if (result.rank() == 0 && call.has("axis"))
+        call.translator.unsupported("np.squeeze of a number along an axis");
     const std::vector<int> axes = call.has("axis") ? call.axes(result.rank()) : row_major(result.rank());
     for (int axis = result.rank() - 1; axis >= 0; axis--) {
         if (std::ranges::find(axes, axis) == axes.end()) continue;
@@ -112,246 +142,116 @@ Value flip_array(Call call) {
     return collapse(call.translator, result);
 }
 
-Array with_rank(Array array, int rank) {
-    while (array.rank() < rank) array = insert_axis(array, 0);
-    return array;
-}
-
-Array with_depth(const Array& array) {
-    return array.rank() < 3 ? insert_axis(with_rank(array, 2), 2) : array;
-}
-
 Value rotate(Call call) {
+    Translator& translator = call.translator;
     const Array source = call.array("m");
-    if (source.rank() < 2)
-        call.translator.fail("ValueError", "Axes=(0, 1) out of range for array of ndim={}.", {source.rank()});
-    const int64_t turns = call.translator.constant_of(call.index("k", 1) % 4, "np.rot90 with a value of 'k'");
+    Order plane;
+    for (const Expr each : call.has("axes") ? to_integers(translator, call["axes"]) : Exprs{0, 1}) {
+        const int64_t axis = translator.constant_of(each, "an axis");
+        if (axis < -source.rank() || axis >= source.rank())
+            translator.fail("ValueError", "Axes out of range for array of ndim={}.", {source.rank()});
+        plane.push_back(normalise_axis(translator, axis, source.rank()));
+    }
+    if (plane.size() != 2 || plane[0] == plane[1])
+        translator.fail("ValueError", "There must be two different axes.");
+    const int64_t turns = translator.constant_of(call.index("k", 1) % 4, "np.rot90 with a value of 'k'");
     Order swapped = row_major(source.rank());
-    std::swap(swapped[0], swapped[1]);
-    Array result = slice(call.translator, source, 0, {});
-    for (int64_t turn = 0; turn < turns; turn++) result = transpose(flip(result, 1), swapped);
+    std::swap(swapped[plane[0]], swapped[plane[1]]);
+    Array result = slice(translator, source, 0, {});
+    for (int64_t turn = 0; turn < turns; turn++) result = transpose(flip(result, plane[1]), swapped);
     return result;
 }
 
-Array read_only(Array array) {
-    array.writability = Writability::ReadOnly;
-    array.is_view = true;
-    return array;
-}
-
-Value diagonal_of(Call call) {
-    const Array source = call.array("a");
-    if (source.rank() < 2)
-        call.translator.fail("ValueError", "diag requires an array of at least two dimensions");
-    const int first = call.axis(source.rank(), "axis1", 0);
-    const int second = call.axis(source.rank(), "axis2", 1);
-    if (first == second) call.translator.fail("ValueError", "axis1 and axis2 cannot be the same");
-    return read_only(diagonal(call.translator, source, call.index("offset", 0), first, second));
-}
-
-Value join_arrays(Call call) {
-    Translator& translator = call.translator;
-    if (call.name == "numpy.stack" && (call["arrays"].is<Iterator>() || as_grown_list(call["arrays"])) &&
-        call.constant("axis") == 0)
-        return call.array("arrays");
-    std::vector<Array> parts;
-    Operands operands;
-    for (const Value& each : unpack(translator, call["arrays"])) {
-        Array part = to_array(translator, each);
-        if (call.name == "numpy.hstack") part = with_rank(part, 1);
-        if (call.name == "numpy.vstack") part = with_rank(part, 2);
-        if (call.name == "numpy.dstack") part = with_depth(part);
-        if (call.name == "numpy.column_stack" && part.rank() < 2) part = insert_axis(with_rank(part, 1), 1);
-        if (call.given.contains("axis") && !call.has("axis") && call.name == "numpy.concatenate") {
-            if (each.is<Number>()) translator.unsupported("np.concatenate of numbers");
-            part = ravel(translator, part);
-        }
-        parts.push_back(part);
-        operands.emplace_back(part);
+Value at_least(Call call) {
+    const int rank = call.name[call.name.size() - 2] - '0';
+    Tuple results;
+    for (const Value& each : rest_of(call)) {
+        const Array array = to_array(call.translator, each);
+        results.items.emplace_back(rank == 3 ? with_depth(array) : with_rank(array, rank));
     }
-    const bool is_sideways = call.name == "numpy.column_stack" ||
-                             (call.name == "numpy.hstack" && !parts.empty() && parts[0].rank() > 1);
-    const int64_t axis = call.name == "numpy.dstack" ? 2 : call.constant("axis", is_sideways ? 1 : 0);
-    if (call.name == "numpy.stack") return stack(translator, parts, axis, common_type(operands));
-    return concatenate(translator, parts, axis, common_type(operands));
+    return results.items.size() == 1 ? results.items[0] : results;
 }
 
-Value append(Call call) {
-    const Value parts = Tuple{{call.array("arr"), call.array("values")}};
-    return call_builtin(call.translator, "numpy.concatenate", {parts, call["axis"]});
-}
-
-// A row-major copy of `source` stretched to `wide`, seen in the given shape.
-Array spread(Translator& translator, const Array& source, const Exprs& wide, const Exprs& shape) {
-    const Array dense =
-        copy(translator, stretch(translator, source, wide), source.type(), row_major(source.rank()));
-    return restride(translator, dense, shape, dense_strides(shape));
-}
-
-Array repeat_each(Translator& translator, const Array& source, int axis, const Array& given) {
-    if (kind_of(given.type()) > 1 || given.type() == Scalar::U64 || given.rank() > 1)
-        translator.unsupported("np.repeat with these counts");
-    const Array counts =
-        broadcast_to(translator, to_array(translator, given, Scalar::I64), {source.shape[axis]});
-    const auto [fewest, most] = extremes(translator, counts);
-    translator.check(le(0, fewest), "ValueError", "repeats may not contain negative values.");
-    translator.check(~apply(Op::MulOverflows, {max(most, 0), counts.shape[0]}), "MemoryError",
-                     "too many repeats");
-    const Value total = call_builtin(translator, "numpy.sum", {counts});
-    Exprs shape = source.shape;
-    shape[axis] = to_shape(translator, total)[0];
-    const Array origins = allocate(translator, Scalar::I64, {shape[axis]});
-    Builder& b = translator.b;
-    const Expr filled = b.declare_register(Scalar::I64, "filled");
-    b.store(filled, 0);
-    const Container ends = b.declare(Scalar::I64, counts.shape, {}, "ends");
-    b.loop(0, counts.shape[0], [&](Expr i) {
-        b.store(filled, filled + counts({i}));
-        b.store(ends({i}), filled);
-    });
-    // No count is negative, so the runs do not meet.
-    b.map(counts.shape[0], [&](Expr i) {
-        const Expr end = b.let(ends({i}), "end");
-        b.loop(b.let(end - counts({i}), "begin"), end, [&](Expr k) { b.store(origins({k}), i); });
-    });
-    return generate(translator, shape, {}, [&](Exprs at) {
-        at[axis] = origins({at[axis]});
-        return source(at);
-    });
-}
-
-Value repeat(Call call) {
-    Translator& translator = call.translator;
-    const Array source = call.has("axis") ? call.array("a") : ravel(translator, call.array("a"));
-    const int axis = call.axis(source.rank());
-    if (!call["repeats"].is<Number>()) return repeat_each(translator, source, axis, call.array("repeats"));
-    const Expr count = to_shape(translator, python_number(call.index("repeats")))[0];
-    const Array split = insert_axis(source, axis + 1);
-    Exprs wide = split.shape;
-    Exprs shape = source.shape;
-    wide[axis + 1] = count;
-    shape[axis] = translator.index(shape[axis] * count);
-    return spread(translator, split, wide, shape);
-}
-
-Value tile(Call call) {
-    Exprs counts = to_shape(call.translator, call["reps"]);
-    Array split = with_rank(call.array("A"), std::ssize(counts));
-    counts.insert(counts.begin(), split.shape.size() - counts.size(), 1);
-    Exprs wide;
-    Exprs shape = split.shape;
-    for (int axis = 0; axis < std::ssize(counts); axis++) {
-        wide.insert(wide.end(), {counts[axis], shape[axis]});
-        shape[axis] = call.translator.index(shape[axis] * counts[axis]);
-        split = insert_axis(split, 2 * axis);
-    }
-    return spread(call.translator, split, wide, shape);
-}
-
-// Two block copies, which vectorise where a subscript modulo the extent would not.
-Array roll_along(Translator& translator, const Array& source, int axis, Expr shift) {
-    const Expr extent = source.shape[axis];
-    // A step to a neighbour is a subscript that wraps, which fuses into a stencil.
-    constexpr int64_t neighbourhood = 8;
-    if (const auto step = as_integer(shift); step && *step >= -neighbourhood && *step <= neighbourhood) {
-        return generate(translator, source.shape, order_like(source), [&](Exprs at) {
-            at[axis] = (at[axis] - shift) % extent;
-            return source(at);
-        });
-    }
-    const bool is_forward = translator.assume(le(0, shift) & le(shift, extent));
-    const bool is_backward = !is_forward && translator.assume(le(-extent, shift) & le(shift, 0));
-    const Expr wrapped = translator.index(is_forward ? shift : is_backward ? extent + shift : shift % extent);
-    const Expr kept = translator.index(extent - wrapped);
-    const Array result = allocate(translator, source.type(), source.shape, order_like(source));
-    assign(translator, narrow(result, axis, wrapped, kept), narrow(source, axis, 0, kept));
-    assign(translator, narrow(result, axis, 0, wrapped), narrow(source, axis, kept, wrapped));
+Value broadcast_one(Call call) {
+    const Array source = call.array("array");
+    Array result = broadcast_to(call.translator, source, to_shape(call.translator, call["shape"]));
+    result.writability = Writability::ReadOnly;
+    result.is_view = true;
     return result;
 }
 
-Value roll(Call call) {
+Value broadcast_all(Call call) {
     Translator& translator = call.translator;
-    const Array source = call.array("a");
-    const Values axes = call.has("axis") ? items_or_self(call["axis"]) : Values{python_number(0)};
-    Exprs shifts;
-    for (const Value& each : items_or_self(call["shift"]))
-        shifts.push_back(Invocation{translator, call.name, {{"shift", each}}}.index("shift"));
-    if (axes.empty() || (shifts.size() != 1 && shifts.size() != axes.size()))
-        translator.unsupported("np.roll with these shifts and axes");
-    Array result = call.has("axis") ? source : ravel(translator, source);
-    for (size_t i = 0; i < axes.size(); i++) {
-        const int axis =
-            normalise_axis(translator, to_constant(translator, axes[i], "an axis"), result.rank());
-        result = roll_along(translator, result, axis, shifts[i % shifts.size()]);
+    const bool has_arrays = call.name == "numpy.broadcast_arrays";
+    std::vector<Array> arrays;
+    std::vector<Exprs> shapes;
+    for (const Value& each : rest_of(call))
+        shapes.push_back(has_arrays ? arrays.emplace_back(to_array(translator, each)).shape
+                                    : to_shape(translator, each));
+    const Exprs shape = broadcast_shapes(translator, shapes);
+    if (!has_arrays) return tuple_of(shape);
+    Tuple results;
+    for (const Array& array : arrays) {
+        Array wide = stretch(translator, array, shape);
+        const bool is_same =
+            translator.constant_of(have_one_shape(array, wide), "np.broadcast_arrays of a shape") != 0;
+        wide.is_view = true;
+        if (wide.writability == Writability::Writable) wide.writability = Writability::SelfOverlapping;
+        results.items.emplace_back(is_same ? array : wide);
     }
-    return call.has("axis") ? result : reshape(translator, result, source.shape);
+    return results;
 }
 
-Value take(Call call) {
-    const Array source = call.has("axis") ? call.array("a") : ravel(call.translator, call.array("a"));
-    const Array positions = call.array("indices");
-    if (!is_integer(positions.type()))
-        call.translator.unsupported("np.take with indices that are not integers");
-    Indices indices(call.axis(source.rank()), Slice{});
-    indices.emplace_back(positions);
-    const Array result = subscript(call.translator, source, indices);
-    return collapse(call.translator, copy(call.translator, result, result.type(), row_major(result.rank())));
-}
-
-Value nonzero_positions(Call call) {
+// Every element that it can reach must be one of the array's own.
+Value with_strides(Call call) {
     Translator& translator = call.translator;
-    const bool is_flat = call.name == "numpy.flatnonzero";
-    Array mask = is_flat ? ravel(translator, call.array("a")) : call.array("a");
-    if (mask.rank() == 0) translator.unsupported("np.nonzero of a number");
-    if (mask.type() != Scalar::Bool) mask = copy(translator, mask, Scalar::Bool, mask.order);
-    Tuple all;
-    // The positions may be in use by a subscript too, and the caller may change these.
-    for (const Array& positions : nonzero(translator, mask))
-        all.items.emplace_back(copy(translator, positions));
-    return is_flat ? all.items[0] : all;
-}
-
-Value attribute_of_array(Call call) {
-    const bool keeps_numbers = call.name == "numpy.real" || call.name == "numpy.imag";
-    const Value object = keeps_numbers && call["a"].is<Number>() ? call["a"] : call.array("a");
-    return get_attribute(call.translator, object, std::string(call.name.substr(call.name.find('.') + 1)));
+    const Array source = call.array("x");
+    const Exprs shape = call.has("shape") ? to_shape(translator, call["shape"]) : source.shape;
+    Exprs strides = to_integers(translator, call["strides"]);
+    if (strides.size() != shape.size())
+        translator.fail("ValueError", "mismatch in length of strides and shape");
+    bool is_inside = translator.insist(is_dense(source, source.order));
+    Expr reach = 0;
+    for (size_t axis = 0; axis < shape.size(); axis++) {
+        const Expr whole = translator.index(strides[axis] / size_of(source.type()));
+        is_inside = is_inside && translator.insist(eq(strides[axis] % size_of(source.type()), 0)) &&
+                    translator.insist(le(0, whole)) &&
+                    translator.insist(~apply(Op::MulOverflows, {shape[axis], whole})) &&
+                    translator.insist(le((shape[axis] - 1) * whole, source.size()));
+        strides[axis] = whole;
+        reach = reach + (shape[axis] - 1) * whole;
+    }
+    if (!is_inside || !translator.insist(lt(reach, source.size()) | eq(product(shape), 0)))
+        translator.unsupported("as_strided that may reach outside its array, or of one with gaps");
+    Array result = restride(translator, source, shape, strides);
+    const bool is_writable = source.writability != Writability::ReadOnly && call.flag("writeable", true);
+    result.writability = is_writable ? Writability::SelfOverlapping : Writability::ReadOnly;
+    return result;
 }
 
 }  // namespace
 
 Definitions numpy_shapes() {
     return {
-        {"numpy.reshape", "a shape order?", reshape_array},
-        {"ndarray.reshape", "a *rest order?", reshape_array},
-        {"numpy.ravel ndarray.ravel ndarray.flatten", "a order?", flatten},
+        {"numpy.reshape", "a shape order? * copy?", reshape_array},
+        {"ndarray.reshape number.reshape", "a *rest order? copy?", reshape_array},
+        {"numpy.ravel ndarray.ravel ndarray.flatten number.ravel number.flatten", "a order?", flatten},
         {"numpy.transpose", "a axes?", transpose_array},
         {"ndarray.transpose", "a *rest", transpose_array},
         {"numpy.swapaxes ndarray.swapaxes", "a axis1 axis2", swap_axes},
+        {"numpy.matrix_transpose", "x", transpose_matrices},
         {"numpy.moveaxis", "a source destination", move_axes},
+        {"numpy.rollaxis", "a axis start?", roll_axis},
         {"numpy.expand_dims", "a axis", expand_dims},
-        {"numpy.squeeze ndarray.squeeze", "a axis?", squeeze},
+        {"numpy.squeeze ndarray.squeeze number.squeeze", "a axis?", squeeze},
         {"numpy.flip", "m axis?", flip_array},
         {"numpy.flipud numpy.fliplr", "m", flip_array},
-        {"numpy.atleast_1d", "a", [](Call call) { return with_rank(call.array("a"), 1); }},
-        {"numpy.atleast_2d", "a", [](Call call) { return with_rank(call.array("a"), 2); }},
-        {"numpy.broadcast_to", "array shape",
-         [](Call call) {
-             const Array source = call.array("array");
-             return read_only(
-                 broadcast_to(call.translator, source, to_shape(call.translator, call["shape"])));
-         }},
-        {"numpy.diagonal ndarray.diagonal", "a offset? axis1? axis2?", diagonal_of},
-        {"numpy.concatenate numpy.stack", "arrays axis?", join_arrays},
-        {"numpy.append", "arr values axis?", append},
-        {"numpy.rot90", "m k?", rotate},
-        {"numpy.atleast_3d", "a", [](Call call) { return with_depth(call.array("a")); }},
-        {"numpy.dstack numpy.hstack numpy.vstack numpy.column_stack", "arrays", join_arrays},
-        {"numpy.repeat ndarray.repeat", "a repeats axis?", repeat},
-        {"numpy.tile", "A reps", tile},
-        {"numpy.roll", "a shift axis?", roll},
-        {"numpy.take ndarray.take", "a indices axis?", take},
-        {"numpy.nonzero ndarray.nonzero numpy.flatnonzero", "a", nonzero_positions},
-        {"numpy.shape numpy.size numpy.ndim numpy.real numpy.imag", "a", attribute_of_array},
+        {"numpy.rot90", "m k? axes?", rotate},
+        {"numpy.atleast_1d numpy.atleast_2d numpy.atleast_3d", "*rest", at_least},
+        {"numpy.broadcast_to", "array shape subok?", broadcast_one},
+        {"numpy.broadcast_arrays", "*rest subok?", broadcast_all},
+        {"numpy.broadcast_shapes", "*rest", broadcast_all},
+        {"numpy.lib.stride_tricks.as_strided", "x shape? strides subok? writeable?", with_strides},
     };
 }
 

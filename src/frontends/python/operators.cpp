@@ -10,6 +10,7 @@
 #include "frontends/python/conversions.h"
 #include "frontends/python/join.h"
 #include "frontends/python/lists.h"
+#include "frontends/python/records.h"
 
 namespace thalweg::python {
 namespace {
@@ -119,6 +120,8 @@ Value beside(Translator& translator, std::string_view name, const Value& value, 
 }
 
 Value on_cases(Translator& translator, std::string_view name, const Value& left, const Value& right) {
+    if (is_field(left)) return on_cases(translator, name, with_plain_fields(translator, left), right);
+    if (is_field(right)) return on_cases(translator, name, left, with_plain_fields(translator, right));
     if (const auto folded = fold_big_integers(translator, name, left, right)) return *folded;
     if (left.is<BigInteger>() || right.is<BigInteger>()) {
         return on_cases(translator, name, beside(translator, name, left, right),
@@ -192,6 +195,7 @@ Expr is_same_case(Translator& translator, const Value& left, const Value& right)
 
 Value unary_operator(Translator& translator, std::string_view name, const Value& value) {
     return for_each_case(translator, {value}, [&](const Values& x) -> Value {
+        if (is_field(x[0])) return unary_operator(translator, name, with_plain_fields(translator, x[0]));
         if (const auto* array = x[0].as<Array>())
             return apply_ufunc(translator, name, {*array}, translator.fused_complex);
         const Number number = to_number(translator, x[0]);
@@ -209,6 +213,7 @@ Value in_place_operator(Translator& translator, std::string_view name, const Val
                         const Value& right) {
     return for_each_pair(translator, left, right, [&](const Value& a, const Value& b) {
         if (a.is<Tuple>() && a.as<Tuple>()->is_list) translator.unsupported("a change to a list");
+        if (is_field(a)) return update_field(translator, name, a, b);
         const auto* target = a.as<Array>();
         if (target == nullptr) return on_cases(translator, name, a, b);
         if (name == "matmul") translator.unsupported("@=");

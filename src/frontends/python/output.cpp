@@ -1,5 +1,7 @@
 #include "frontends/python/output.h"
 
+#include "frontends/python/protocols.h"
+
 namespace thalweg::python {
 namespace {
 
@@ -13,12 +15,39 @@ Expr as_detail(Expr value) {
 
 }  // namespace
 
-std::optional<Output> constant_output(const Value& value) {
+std::optional<Output> composite_output(Translator& translator, const Value& value,
+                                       const std::function<Output(const Value&)>& of_part) {
+    const auto made_of = [&](Output::Kind kind, const Values& parts) {
+        Output output{kind, SIZE_MAX};
+        for (const Value& part : parts) output.items.push_back(of_part(part));
+        return output;
+    };
+    if (value.is<None>()) return Output{};
     if (const auto* text = value.as<std::string>()) return Output{.kind = Output::Kind::Text, .text = *text};
-    if (const auto* dtype = value.as<Dtype>(); dtype != nullptr && dtype->form == Dtype::Form::Descriptor) {
+    if (const auto* dtype = value.as<Dtype>(); dtype != nullptr && dtype->form == Dtype::Form::Descriptor)
         return Output{.kind = Output::Kind::Dtype, .type = dtype->type};
+    if (const auto* tuple = value.as<Tuple>()) {
+        if (!tuple->named_class)
+            return made_of(tuple->is_list ? Output::Kind::List : Output::Kind::Tuple, tuple->items);
+        return made_of(Output::Kind::Call,
+                       {result_helper(translator, "new_tuple"),
+                        Object{Object::Kind::Class, *tuple->named_class}, Tuple{tuple->items}});
     }
-    return value.is<None>() ? std::optional(Output{}) : std::nullopt;
+    if (const auto* bounds = value.as<Slice>()) {
+        const auto bound = [](Expr each) { return each ? python_number(each) : Value(); };
+        return made_of(Output::Kind::Call, {library_object(translator, "builtins", "slice"),
+                                            bound(bounds->start), bound(bounds->stop), bound(bounds->step)});
+    }
+    for (const char* name : {string_name, exception_name, deferred_name}) {
+        if (const Values* parts = members_of(value, name)) {
+            Output made = made_of(Output::Kind::Call, *parts);
+            made.is_string = members_of(value, string_name) != nullptr;
+            return made;
+        }
+    }
+    const Value constant = value.is<Unbound>() ? result_helper(translator, "MISSING") : value;
+    if (!is_constant(constant) || constant.is<Number>()) return std::nullopt;
+    return Output{.kind = Output::Kind::Constant, .object = translator.host.address_of(translator, constant)};
 }
 
 Expr position_of_case(const Choice& choice) {
@@ -28,25 +57,26 @@ Expr position_of_case(const Choice& choice) {
     return position;
 }
 
-Output detail_output(Context& context, const Value& value, Exprs& details) {
-    Output output;
-    const auto* number = value.as<Number>();
-    if (const auto* tuple = value.as<Tuple>()) {
-        output.kind = tuple->is_list ? Output::Kind::List : Output::Kind::Tuple;
-        for (const Value& item : tuple->items) output.items.push_back(detail_output(context, item, details));
-    } else if (number != nullptr && !is_complex(number->type()) && details.size() < Check::max_details) {
-        output = {Output::Kind::Number, details.size(), number->type(), number->weak};
-        details.push_back(as_detail(number->value));
-    } else if (const auto* choice = value.as<Choice>()) {
-        output = detail_output(context, python_number(position_of_case(*choice)), details);
-        output.kind = Output::Kind::Choice;
-        for (const Value& each : choice->cases) output.items.push_back(detail_output(context, each, details));
-    } else if (const std::optional<Output> fixed = constant_output(value)) {
-        output = *fixed;
-    } else {
-        context.unsupported(describe(value) + " in an exception's message");
-    }
-    return output;
+std::optional<Output> detail_output(Translator& translator, const Value& value, Exprs& details) {
+    bool fits = true;
+    const std::function<Output(const Value&)> describe_part = [&](const Value& part) -> Output {
+        const auto* number = part.as<Number>();
+        if (number != nullptr && !is_complex(number->type()) && details.size() < Check::max_details) {
+            details.push_back(as_detail(number->value));
+            return {Output::Kind::Number, details.size() - 1, number->type(), number->weak};
+        }
+        if (const auto* choice = part.as<Choice>()) {
+            Output output = describe_part(python_number(position_of_case(*choice)));
+            output.kind = Output::Kind::Choice;
+            for (const Value& each : choice->cases) output.items.push_back(describe_part(each));
+            return output;
+        }
+        const std::optional<Output> whole = composite_output(translator, part, describe_part);
+        fits = fits && whole;
+        return whole.value_or(Output{});
+    };
+    const Output output = describe_part(value);
+    return fits ? std::optional(output) : std::nullopt;
 }
 
 }  // namespace thalweg::python

@@ -1,4 +1,4 @@
-// Values that go back to Python: a function's result, and the arguments of an exception it raises.
+// Values that go back to Python: a function's result, and an exception that it raises.
 #pragma once
 
 #include "frontends/python/value.h"
@@ -9,18 +9,18 @@ namespace thalweg::python {
 struct Output {
     enum class Kind : uint8_t {
         None,
-        Number,        // in `cell`
-        Array,         // a slot in `cell`, then each extent, then each stride
-        Tuple,         // of `items`
-        List,          // of `items`
-        GrownList,     // what make_list() in _objects.py makes of `text` and `items`
-        Choice,        // the one of `items` whose position is in `cell`
-        Text,          // `text`
-        Dtype,         // of `type`
-        Formatted,     // items[0], with `text` as its format
-        Interpolated,  // `text` % items[0]
-        Repeated,      // the same object as the array in `cell`
-        Joined,        // the strings `items`
+        Number,     // in `cell`
+        Array,      // a slot in `cell`, then each extent, then each stride; see below for `object`
+        Tuple,      // of `items`
+        List,       // of `items`
+        GrownList,  // what make_list() in _objects.py makes of `text` and `items`
+        Choice,     // the one of `items` whose position is in `cell`
+        Text,       // `text`
+        Dtype,      // of `type`
+        Repeated,   // the same object as the array in `cell`
+        Constant,   // the host's `object`
+        Input,      // the object that is at `cell` among those the call was given
+        Call,       // items[0] called with the others. Repeated can name the result by `cell`.
     };
 
     Kind kind = Kind::None;
@@ -32,19 +32,19 @@ struct Output {
     bool is_view = false;
     std::string text;
     std::vector<Output> items;
+    // An Array that has one holds words of that dtype along its last axis, and `text` may name its class.
+    void* object = nullptr;
+    bool is_string = false;  // of a Call
 };
 
-// A `raise` statement. Its Check's kind is "raise N", and its details are the cells of `arguments`.
-struct Raise {
-    size_t exception_class = 0;  // an Object's id
-    Output arguments;
-};
+struct Translator;
 
-// For a value that takes no cells: None, a string or a dtype.
-std::optional<Output> constant_output(const Value& value);
+// For a value that takes no cells of its own: a constant, or one whose parts `of_part` sees to.
+std::optional<Output> composite_output(Translator& translator, const Value& value,
+                                       const std::function<Output(const Value&)>& of_part);
 // Which case holds, as an i64.
 Expr position_of_case(const Choice& choice);
-// The value as cells among a Check's `details`, to which they are added.
-Output detail_output(Context& context, const Value& value, Exprs& details);
+// The value as cells among a Check's `details`, to which they are added, if they can hold it.
+std::optional<Output> detail_output(Translator& translator, const Value& value, Exprs& details);
 
 }  // namespace thalweg::python

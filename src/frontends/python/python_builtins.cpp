@@ -3,10 +3,16 @@
 
 #include "array/formulas.h"
 #include "frontends/python/big_integers.h"
-#include "frontends/python/functions.h"
+#include "frontends/python/calls.h"
+#include "frontends/python/dicts.h"
+#include "frontends/python/failures.h"
 #include "frontends/python/join.h"
 #include "frontends/python/lists.h"
+#include "frontends/python/objects.h"
 #include "frontends/python/operators.h"
+#include "frontends/python/protocols.h"
+#include "frontends/python/shared_lists.h"
+#include "frontends/python/strings.h"
 #include "frontends/python/subscripts.h"
 #include "ir/complex.h"
 
@@ -33,6 +39,13 @@ Value make_float(const Invocation& call) {
     return python_number(written ? number(Scalar::F64, *written) : real_number(call).as(Scalar::F64));
 }
 
+Value make_int(const Invocation& call) {
+    if (call["x"].is<std::string>())
+        return call.translator.host.ask(call.translator, "apply",
+                                        {Dtype{Scalar::I64, Dtype::Form::PythonClass}, call["x"]});
+    return python_number(to_python_int(call.translator, real_number(call)));
+}
+
 Value make_range(const Invocation& call) {
     const Expr first = call.index("first");
     if (!call.given.contains("stop")) return Range{0, first, 1};
@@ -41,18 +54,8 @@ Value make_range(const Invocation& call) {
     return range;
 }
 
-Value length(const Invocation& call) {
-    if (call["x"].is<Iterator>()) call.translator.fail("TypeError", "an iterator has no len()");
-    return python_number(items_of(call.translator, call["x"]).count);
-}
-
-// The first of the operands that no later one beats, whatever its type.
-Value extreme(const Invocation& call) {
-    Translator& translator = call.translator;
-    const bool is_min = call.name == "builtins.min";
-    if (rest(call).empty()) translator.fail("TypeError", "expected at least 1 argument, got 0");
-    const Items items = items_of(translator, rest(call).size() == 1 ? rest(call)[0] : call["rest"]);
-    translator.check(lt(0, items.count), "ValueError", "the iterable argument is empty");
+// The first of the items that no later one beats, whatever its type.
+Value extreme_of(Translator& translator, const Items& items, bool is_min) {
     return fold_items(translator, items, 1, items.at(0), [&](const Value& best, const Value& next) -> Value {
         const auto* a = best.as<Number>();
         const auto* b = next.as<Number>();
@@ -60,56 +63,54 @@ Value extreme(const Invocation& call) {
             is_integer(a->type())) {
             return Number{apply(is_min ? Op::Min : Op::Max, {a->value, b->value}), a->weak};
         }
-        const Expr beats =
-            truth(translator, binary_operator(translator, is_min ? "less" : "greater", next, best));
+        const Expr beats = truth(translator, operate(translator, is_min ? "less" : "greater", next, best));
         return conditional(translator, beats, [&] { return next; }, [&] { return best; });
     });
+}
+
+Value extreme_by_key(const Invocation& call, const Items& items) {
+    Translator& translator = call.translator;
+    const auto keyed = [&](const Value& item) -> Value {
+        return Tuple{{python::call(translator, call["key"], {{item}, {}}), item}};
+    };
+    const auto key_of = [](const Value& pair) { return pair.as<Tuple>()->items[0]; };
+    const auto step = [&](const Value& best, const Value& item) {
+        const Value next = keyed(item);
+        const Value beats =
+            operate(translator, call.name == "builtins.min" ? "less" : "greater", key_of(next), key_of(best));
+        return conditional(translator, test(translator, beats), [&] { return next; }, [&] { return best; });
+    };
+    return fold_items(translator, items, 1, keyed(items.at(0)), step).as<Tuple>()->items[1];
+}
+
+Value extreme(const Invocation& call) {
+    Translator& translator = call.translator;
+    const bool is_min = call.name == "builtins.min";
+    if (rest(call).empty()) translator.fail("TypeError", "expected at least 1 argument, got 0");
+    const Items items = items_of(translator, rest(call).size() == 1 ? rest(call)[0] : call["rest"]);
+    const auto search = [&] {
+        if (as_integer(items.count) == 0) throw Unreachable();
+        return call.has("key") ? extreme_by_key(call, items) : extreme_of(translator, items, is_min);
+    };
+    if (call.given.contains("default") && rest(call).size() == 1)
+        return conditional(translator, lt(0, items.count), search, [&] { return call["default"]; });
+    translator.check(lt(0, items.count), "ValueError", "the iterable argument is empty");
+    return search();
 }
 
 Value any_or_all(const Invocation& call) {
     Translator& translator = call.translator;
     const bool is_all = call.name == "builtins.all";
-    return fold_items(translator, items_of(translator, call["x"]), 0, python_number(boolean(is_all)),
-                      [&](const Value& so_far, const Value& next) {
-                          const Expr is_open =
-                              is_all ? truth(translator, so_far) : ~truth(translator, so_far);
-                          return conditional(
-                              translator, is_open, [&] { return python_number(truth(translator, next)); },
-                              [&] { return so_far; });
-                      });
-}
-
-bool is_instance(Translator& translator, const Value& value, const Value& type) {
-    const auto* number = value.as<Number>();
-    const bool is_numpy = number != nullptr && !number->weak;
-    if (const auto* several = type.as<Tuple>(); several != nullptr && !several->is_list) {
-        return std::ranges::any_of(several->items,
-                                   [&](const Value& each) { return is_instance(translator, value, each); });
-    }
-    const bool is_known = number != nullptr || value.is<Array>() || value.is<Tuple>() || value.is<None>() ||
-                          value.is<std::string>();
-    const auto* dtype = type.as<Dtype>();
-    if (is_known && dtype != nullptr && dtype->form == Dtype::Form::NumpyClass)
-        return is_numpy && number->type() == dtype->type;
-    if (is_known && dtype != nullptr && dtype->form == Dtype::Form::PythonClass) {
-        // bool derives from int, np.float64 from float, and np.complex128 from complex.
-        if (number == nullptr || (is_numpy && kind_of(dtype->type) < 2)) return false;
-        return number->type() == dtype->type ||
-               (number->type() == Scalar::Bool && dtype->type == Scalar::I64);
-    }
-    const std::map<std::string, bool> answers{
-        {"numpy.ndarray", value.is<Array>()},
-        {"numpy.generic", is_numpy},
-        {"numpy.number", is_numpy && kind_of(number->type()) > 0},
-        {"numpy.integer", is_numpy && kind_of(number->type()) == 1},
-        {"numpy.floating", is_numpy && kind_of(number->type()) == 2},
-        {"builtins.tuple", value.is<Tuple>() && !value.as<Tuple>()->is_list},
-        {"builtins.list", value.is<Tuple>() && value.as<Tuple>()->is_list},
-        {"builtins.str", value.is<std::string>()}};
-    if (!is_known || !type.is<Builtin>() || !answers.contains(describe(type))) {
-        translator.unsupported("isinstance() of " + describe(value) + " and " + describe(type));
-    }
-    return answers.at(describe(type));
+    const Items items = items_of(translator, call["x"]);
+    const auto step = [&](const Value& so_far, const Value& position) {
+        const Expr is_open = is_all ? truth(translator, so_far) : ~truth(translator, so_far);
+        const auto next = [&] {
+            return python_number(test(translator, items.at(position.as<Number>()->value)));
+        };
+        return conditional(translator, is_open, next, [&] { return so_far; });
+    };
+    return fold_items(translator, {items.count, python_number, items.is_unrolled}, 0,
+                      python_number(boolean(is_all)), step);
 }
 
 Value make_complex_number(const Invocation& call) {
@@ -142,15 +143,14 @@ Value total(const Invocation& call) {
                           if (call.translator.host.compensates_sums() && number != nullptr && number->weak &&
                               kind_of(number->type()) > 1)
                               call.translator.unsupported("sum() of Python floats");
-                          return binary_operator(call.translator, "add", sum, item);
+                          return operate(call.translator, "add", sum, item);
                       });
 }
 
 Value make_sequence(const Invocation& call) {
-    if (const auto list = as_grown_list(call["x"]);
-        call.name == "builtins.list" && is_grown(call["x"]) && (!list || !list->types.empty()))
-        return get_list_item(call.translator, call["x"], Slice{});
-    return Tuple{call.has("x") ? unpack(call.translator, call["x"]) : Values{}, call.name == "builtins.list"};
+    const bool is_list = call.name == "builtins.list";
+    if (!call.given.contains("x")) return Tuple{{}, is_list};
+    return is_list ? listed(call.translator, call["x"]) : Tuple{unpack(call.translator, call["x"])};
 }
 
 Value divide_with_remainder(const Invocation& call) {
@@ -163,34 +163,39 @@ Value make_slice_object(const Invocation& call) {
     return make_slice(call.translator, {call["first"], call["stop"], call["step"]});
 }
 
+Value make_zip(Call call) {
+    const Values sources = rest(call);
+    // CPython would raise only once the shortest has ended.
+    for (size_t i = 1; i < sources.size() && call.flag("strict"); i++) {
+        const Expr first = items_of(call.translator, sources[0]).count;
+        if (!call.translator.insist(eq(first, items_of(call.translator, sources[i]).count)))
+            call.translator.unsupported("a strict zip() of lengths that may differ");
+    }
+    return Iterator{Iterator::Kind::Zip, sources};
+}
+
 }  // namespace
 
 Definitions python_builtins() {
     using Call = const Invocation&;
-    return {
+    Definitions all{
         {"builtins.range", "first stop? step?", make_range},
         {"builtins.slice", "first stop? step?", make_slice_object},
-        {"builtins.len", "x", length},
-        {"builtins.min builtins.max", "*rest", extreme},
+        {"builtins.len", "x", [](Call call) { return length_of(call.translator, call["x"]); }},
+        {"builtins.min builtins.max", "*rest key? default?", extreme},
         {"builtins.any builtins.all", "x", any_or_all},
-        {"builtins.isinstance", "x type",
-         [](Call call) {
-             return python_number(boolean(is_instance(call.translator, call["x"], call["type"])));
-         }},
         {"builtins.sum", "x start?", total},
-        {"builtins.abs", "x",
-         [](Call call) { return unary_operator(call.translator, "absolute", call["x"]); }},
+        {"builtins.abs", "x", [](Call call) { return operate(call.translator, "absolute", call["x"]); }},
         {"builtins.pow", "base exp",
          [](Call call) { return binary_operator(call.translator, "power", call["base"], call["exp"]); }},
         {"builtins.divmod", "x y", divide_with_remainder},
         {"builtins.round", "x ndigits?", round_number},
-        {"builtins.bool", "x?", [](Call call) { return python_number(truth(call.translator, call["x"])); }},
-        {"builtins.int", "x?",
-         [](Call call) { return python_number(to_python_int(call.translator, real_number(call))); }},
+        {"builtins.bool", "x?", [](Call call) { return python_number(test(call.translator, call["x"])); }},
+        {"builtins.int", "x?", make_int},
         {"builtins.float", "x?", make_float},
         {"builtins.complex", "real? imag?", make_complex_number},
         {"builtins.tuple builtins.list", "x?", make_sequence},
-        {"builtins.zip", "*rest", [](Call call) { return Iterator{Iterator::Kind::Zip, rest(call)}; }},
+        {"builtins.zip", "*rest strict?", make_zip},
         {"builtins.reversed", "x", [](Call call) { return Iterator{Iterator::Kind::Reversed, {call["x"]}}; }},
         {"builtins.enumerate", "iterable start?",
          [](Call call) {
@@ -198,6 +203,10 @@ Definitions python_builtins() {
                              {call["iterable"], python_number(call.index("start", 0))}};
          }},
     };
+    for (const auto part : {object_builtins, iteration_builtins, list_methods, dict_methods, string_functions,
+                            warning_functions})
+        std::ranges::move(part(), std::back_inserter(all));
+    return all;
 }
 
 }  // namespace thalweg::python

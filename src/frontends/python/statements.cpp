@@ -4,8 +4,9 @@
 #include "array/reshape.h"
 #include "frontends/python/conversions.h"
 #include "frontends/python/frame.h"
-#include "frontends/python/lists.h"
-#include "frontends/python/operators.h"
+#include "frontends/python/objects.h"
+#include "frontends/python/protocols.h"
+#include "frontends/python/shared_lists.h"
 
 namespace thalweg::python {
 
@@ -34,16 +35,21 @@ void Frame::run_statement(const Node& node) {
     visit(node);
     const std::string& kind = node.kind;
     if (kind == "Assign" || (kind == "AnnAssign" && node.has("value"))) {
-        const Value value = evaluate(node["value"]);
+        // A generator that is unpacked at once is as good as a tuple.
+        const bool unpacks = node["value"].kind == "GeneratorExp" && node.list("targets").size() == 1 &&
+                             node["targets"].has("elts");
+        const Value value = unpacks ? evaluate_comprehension(node["value"], Builtin{"builtins.tuple", {}})
+                                    : evaluate(node["value"]);
         for (const Node& target : node.list(kind == "Assign" ? "targets" : "target")) {
-            const bool is_shape = target.kind == "Attribute" && target["attr"].text == "shape";
+            const bool is_shape = target.kind == "Attribute" && target["attr"].text == "shape" &&
+                                  target["value"].kind == "Name" &&
+                                  !read(target["value"]["id"].text).is<Object>();
             is_shape ? assign_shape(node, target, value) : assign_to(target, value);
         }
     } else if (kind == "FunctionDef") {
         write(node["name"].text, make_closure(node));
     } else if (kind == "AugAssign") {
         run_augmented_assignment(node);
-
     } else if (kind == "Expr") {
         evaluate(node["value"]);
     } else if (kind == "If") {
@@ -54,16 +60,15 @@ void Frame::run_statement(const Node& node) {
         const Target target = kind == "Break" ? loops_.back().on_break : loops_.back().on_continue;
         jump(target, values_of(target.carried));
     } else if (kind == "Return") {
-        jump(*on_return_, {evaluate_or_none(node, "value")});
+        jump(*on_return_, {on_return(evaluate_or_none(node, "value"))});
     } else if (kind == "Assert") {
         run_assert(node);
     } else if (kind == "Raise") {
         run_raise(node);
     } else if (kind == "Delete") {
-        for (const Node& target : node.list("targets")) {
-            if (target.kind != "Name") translator_.unsupported("'del' of anything but a variable");
-            variables_.erase(target["id"].text);
-        }
+        for (const Node& target : node.list("targets")) run_delete(target);
+    } else if (kind == "Try") {
+        run_try(node);
     } else if (kind == "With") {
         run_with(node);
     } else if (kind != "Pass" && kind != "AnnAssign" && kind != "Global" && kind != "Nonlocal") {
@@ -81,8 +86,23 @@ void Frame::assign_to(const Node& target, const Value& value) {
         const Value key = evaluate(target["slice"]);
         visit(target);
         store_item(target, object, key, value);
+    } else if (target.kind == "Attribute") {
+        const Value object = evaluate(target["value"]);
+        visit(target);
+        write_attribute(translator_, object, target["attr"].text, boxed(translator_, value));
     } else {
         translator_.unsupported("an assignment to " + describe_syntax(target));
+    }
+}
+
+void Frame::run_delete(const Node& target) {
+    if (target.has("elts")) {
+        for (const Node& each : target.list("elts")) run_delete(each);
+    } else if (target.kind == "Name") {
+        read(target["id"].text);
+        write(target["id"].text, Unbound{});
+    } else {
+        assign_to(target, Unbound{});
     }
 }
 
@@ -100,7 +120,12 @@ void Frame::assign_shape(const Node& statement, const Node& target, const Value&
         return variable.first != name && may_hold(translator_, variable.second, *array);
     };
     const auto is_passed = [&](const ArrayParameter& each) { return each.container.name == memory; };
-    if (!locals_.contains(name) || names_at_entry_.has_issued(memory) || !translator_.is_traced(memory) ||
+    const auto is_in_object = [&](const auto& entry) {
+        return std::ranges::any_of(
+            *entry.second, [&](const auto& each) { return may_hold(translator_, each.second, *array); });
+    };
+    if (!locals_.contains(name) || std::ranges::any_of(translator_.world->heap, is_in_object) ||
+        names_at_entry_.has_issued(memory) || !translator_.is_traced(memory) ||
         std::ranges::any_of(translator_.function.arrays, is_passed) ||
         std::ranges::any_of(variables_, is_alias))
         translator_.unsupported("an assignment to the shape of an array that may have another name");
@@ -123,39 +148,49 @@ void Frame::assign_to_each(const std::vector<Node>& targets, const Value& value)
         items.insert(items.erase(first, first + surplus), rest);
         return Tuple{items};
     };
-    const Value tuple =
-        value.is<Choice>() ? for_each_case(translator_, {value}, as_tuple) : as_tuple({value});
+    const Value tuple = for_each_type(translator_, all_items(translator_, value),
+                                      [&](const Value& each) { return as_tuple({each}); });
     for (int64_t i = 0; i < std::ssize(targets); i++)
         assign_to(i == star ? targets[i]["value"] : targets[i], tuple.as<Tuple>()->items[i]);
 }
 
 void Frame::store_item(const Node& target, const Value& object, const Value& key, const Value& value) {
     const std::string* name = changed_variable(target);
-    if (name == nullptr || !lists_.contains(*name) || object.is<Array>()) {
-        set_item(translator_, object, key, value);
+    if (name == nullptr || !lists_.contains(*name) || !holds_any(object, is_bare_list) || key.is<Slice>()) {
+        write_item(translator_, object, key, boxed(translator_, value));
         return;
     }
-    Value list = read(*name);
-    auto* plain = std::get_if<Tuple>(&list);
-    const Expr given =
-        plain != nullptr && plain->is_list && loops_.empty() ? try_index(translator_, key) : Expr();
-    if (!given || !as_integer(given)) {
-        write(*name, with_item(translator_, list, key, value));
-        return;
-    }
-    const Expr position = checked_position(translator_, given, std::ssize(plain->items), 0);
-    plain->items.at(*as_integer(position)) = value;
-    write(*name, list);
+    const Value list = read(*name);
+    const auto edited = keeps_lists_plain(value)
+                            ? after_plain_method(translator_, list, "__setitem__", {key, value})
+                            : std::nullopt;
+    write(*name, edited ? edited->first : with_item(translator_, list, key, value));
+}
+
+// Whether a list of known length stays one. In a loop, numbers are better off in one that can grow.
+bool Frame::keeps_lists_plain(const Value& item) const {
+    if (loops_.empty()) return true;
+    translator_.world->could_be_literal = true;
+    return rolled_loops_ == 0 &&
+           (translator_.world->lessons.is_literal || !holds_any(item, &Value::is<Number>));
 }
 
 Value Frame::run_list_method(const Node& node, const std::string& name) {
     const std::string& method = node["func"]["attr"].text;
-    if (!lists_.contains(name))
-        translator_.unsupported(method + "() on '" + name + "', which may have another name");
     read(name);  // an unset variable raises before the arguments are evaluated
-    const Values arguments = evaluate_list(node.list("args"));
-    Value list = read(name);
+    const bool extends = method == "extend";
+    Values arguments = extends && is_comprehension(node["args"])
+                           ? Values{evaluate_comprehension(node["args"], Builtin{"list.extend", {}})}
+                           : evaluate_list(node.list("args"));
+    if (extends) arguments[0] = all_items(translator_, arguments[0]);
+    const Value list = read(name);
     visit(node);
+    if (keeps_lists_plain(arguments.empty() ? python_number(0) : arguments.back())) {
+        if (const auto edited = after_plain_method(translator_, list, method, arguments)) {
+            write(name, edited->first);
+            return edited->second;
+        }
+    }
     const Value held = narrowed(translator_, variables_.at(name));
     if (method != "append") {
         const auto [after, result] = method == "pop"
@@ -163,11 +198,6 @@ Value Frame::run_list_method(const Node& node, const std::string& name) {
                                          : after_method(translator_, list, method, arguments);
         write(name, after);
         return result;
-    }
-    if (loops_.empty() && list.is<Tuple>()) {
-        std::get<Tuple>(list).items.push_back(arguments[0]);
-        write(name, list);
-        return None{};
     }
     if (!lists_.at(name) && std::ranges::any_of(as_choice(arguments[0]).cases, &Value::is<Array>))
         translator_.unsupported(
@@ -181,20 +211,27 @@ void Frame::run_augmented_assignment(const Node& node) {
     const auto updated = [&](const Value& old) {
         const Value operand = evaluate(node["value"]);
         visit(node);
-        return in_place_operator(translator_, operator_name(node["op"]), old, operand);
+        return operate_in_place(translator_, operator_name(node["op"]), old, operand);
     };
-    if (target.kind != "Subscript") {
+    if (target.kind == "Name") {
         assign_to(target, updated(evaluate(target)));
         return;
     }
     const Value object = evaluate(target["value"]);
+    if (target.kind == "Attribute") {
+        const std::string& name = target["attr"].text;
+        const Value old = read_attribute(translator_, object, name);
+        const Value now = updated(old);
+        write_attribute(translator_, object, name, now);
+        return;
+    }
     const Value key = evaluate(target["slice"]);
-    store_item(target, object, key, updated(get_item(translator_, object, key)));
+    store_item(target, object, key, updated(read_item(translator_, object, key)));
 }
 
 void Frame::run_if(const Node& node) {
     run_either(
-        node, truth(translator_, evaluate(node["test"])), [&] { run_block(node.list("body")); },
+        node, test(translator_, evaluate(node["test"])), [&] { run_block(node.list("body")); },
         [&] { run_block(node.list("orelse")); });
 }
 
@@ -218,6 +255,7 @@ void Frame::run_either(const Node& node, Expr condition, const Builder::Body& th
     Join join(translator_, carried);
     const auto arm = [&](const Builder::Body& body, Expr when) -> Context::Arm {
         variables_ = before;
+        join.rewind();
         const auto run = [&] {
             body();
             join.arrive(values_of(carried));
@@ -235,75 +273,6 @@ void Frame::run_either(const Node& node, Expr condition, const Builder::Body& th
     const Context::Arm second = arm(otherwise, ~condition);
     visit(node);
     continue_with(before, node, carried, join.after_branch(condition, first, second));
-}
-
-// Compiled code never reports floating-point errors, so a block that only quietens them is just a block.
-void Frame::run_with(const Node& node) {
-    for (const Node& item : node.list("items")) {
-        const Value manager = evaluate(item["context_expr"]);
-        if (!(manager == Builtin{"numpy.errstate()", {}}) || item.has("optional_vars"))
-            translator_.unsupported("'with' on " + describe(manager));
-    }
-    run_block(node.list("body"));
-}
-
-void Frame::run_assert(const Node& node) {
-    const Expr condition = truth(translator_, evaluate(node["test"]));
-    conditional(
-        translator_, condition, [] { return Value(); },
-        [&]() -> Value { raise(translator_.host.assertion_error(), node.list("msg")); });
-}
-
-void Frame::run_raise(const Node& node) {
-    if (!node.has("exc") || node.has("cause")) translator_.unsupported("this form of 'raise'");
-    const Node& exception = node["exc"];
-    const bool is_call = exception.kind == "Call" && !exception.has("keywords");
-    const Value type = evaluate(is_call ? exception["func"] : exception);
-    if (!type.is<Object>() || type.as<Object>()->kind != Object::Kind::ExceptionClass)
-        translator_.unsupported("raising " + describe(type));
-    raise(*type.as<Object>(), exception.list("args"));
-}
-
-void Frame::raise(const Object& exception_class, const std::vector<Node>& arguments) {
-    const Location statement = translator_.b.location;
-    Raise raised{exception_class.id, {Output::Kind::Tuple}};
-    Exprs details;
-    for (const Node& argument : arguments)
-        raised.arguments.items.push_back(describe_message(argument, details));
-    translator_.raises.push_back(raised);
-    translator_.b.location = statement;
-    std::string placeholders;
-    for (size_t i = 0; i < details.size(); i++) placeholders += "{} ";
-    translator_.fail("raise " + std::to_string(translator_.raises.size() - 1), placeholders, details);
-}
-
-Output Frame::describe_message(const Node& node, Exprs& details) {
-    Output output;
-    if (node.kind == "JoinedStr") {
-        output.kind = Output::Kind::Joined;
-        for (const Node& piece : node.list("values"))
-            output.items.push_back(describe_message(piece, details));
-        return output;
-    }
-    const bool is_template =
-        node.kind == "BinOp" && node["left"].kind == "Constant" && node["left"]["value"].kind == "str";
-    if (is_template && node["op"].kind == "Mod") {
-        return {.kind = Output::Kind::Interpolated,
-                .text = node["left"]["value"].text,
-                .items = {describe_message(node["right"], details)}};
-    }
-    if (node.kind != "FormattedValue") return detail_output(translator_, evaluate(node), details);
-    output.kind = Output::Kind::Formatted;
-    output.items.push_back(describe_message(node["value"], details));
-    const int64_t conversion = *as_integer(node["conversion"].number);
-    output.text = conversion < 0 ? "{:" : "{!" + std::string(1, static_cast<char>(conversion)) + ":";
-    for (const Node& piece :
-         node.has("format_spec") ? node["format_spec"].list("values") : node.list("format_spec")) {
-        if (piece.kind != "Constant") translator_.unsupported("a computed format");
-        output.text += piece["value"].text;
-    }
-    output.text += "}";
-    return output;
 }
 
 }  // namespace thalweg::python

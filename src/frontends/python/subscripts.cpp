@@ -3,14 +3,17 @@
 #include <algorithm>
 
 #include "array/elementwise.h"
-#include "array/ranges.h"
-#include "array/reshape.h"
-#include "frontends/python/conversions.h"
+#include "frontends/python/flat_iterators.h"
 #include "frontends/python/frame.h"
+#include "frontends/python/functions.h"
 #include "frontends/python/lists.h"
+#include "frontends/python/records.h"
 
 namespace thalweg::python {
 namespace {
+
+// The name of a Builtin, with the start, stop and step bound.
+constexpr const char* other_slice = "a slice with a bound or step that is not an integer";
 
 Index to_array_index(Translator& translator, const Value& value) {
     if (value.is<None>()) return NewAxis{};
@@ -54,68 +57,30 @@ Value tuple_item(Translator& translator, const Tuple& tuple, const Value& key) {
     return among(0, std::ssize(tuple.items));
 }
 
-// np.mgrid and np.ogrid, on slices of integers.
-Value grid(Translator& translator, const Value& key, bool is_open) {
-    std::vector<Array> axes;
-    const Values parts = items_or_self(key);
-    for (const Value& each : parts) {
-        const auto* bounds = each.as<Slice>();
-        if (bounds == nullptr || !bounds->stop) translator.unsupported("this index of a grid");
-        const Expr step = bounds->step ? bounds->step : 1;
-        if (key.is<Tuple>() && !is_open) {
-            // Its extent is the quotient rounded up, which must not be negative.
-            const Expr distance = bounds->stop - (bounds->start ? bounds->start : 0);
-            translator.check(
-                eq(step, 0) | (lt(0, step) & lt(-step, distance)) | (lt(step, 0) & lt(distance, -step)),
-                "ValueError", "negative dimensions are not allowed");
-        }
-        Array axis = arange(translator, {bounds->start ? bounds->start : 0, true}, {bounds->stop, true},
-                            {step, true}, {});
-        for (size_t other = 0; other < parts.size(); other++) {
-            if (other != axes.size()) axis = insert_axis(axis, static_cast<int>(other));
-        }
-        axes.push_back(axis);
-    }
-    if (!key.is<Tuple>()) return axes[0];
-    if (is_open) return Tuple{Values(axes.begin(), axes.end())};
-    Exprs shape;
-    for (size_t axis = 0; axis < axes.size(); axis++) shape.push_back(axes[axis].shape[axis]);
-    for (Array& axis : axes) axis = stretch(translator, axis, shape);
-    return stack(translator, axes, 0, Scalar::I64);
-}
-
-// np.r_ and np.c_, on numbers and arrays.
-Value joined(Translator& translator, const Value& key, bool by_columns) {
-    std::vector<Array> parts;
-    Operands operands;
-    for (const Value& each :
-         key.is<Tuple>() && !key.as<Tuple>()->is_list ? key.as<Tuple>()->items : Values{key})
-        operands.push_back(to_operand(translator, each));
-    const Scalar type = common_type(operands);
-    for (const Operand& operand : operands) {
-        Array part = is_weak(operand) ? to_array(translator, operand, type) : as_array(translator, operand);
-        while (part.rank() < (by_columns ? 2 : 1)) part = insert_axis(part, part.rank());
-        parts.push_back(part);
-    }
-    return concatenate(translator, parts, by_columns ? -1 : 0, type);
-}
-
 bool is_named_tuple(const Value& value) {
     return value.is<Builtin>() && value.as<Builtin>()->name == named_tuple;
 }
 
 Value get_case(Translator& translator, const Value& object, const Value& key) {
-    if (object == Builtin{"numpy.r_", {}} || object == Builtin{"numpy.c_", {}})
-        return joined(translator, key, object.as<Builtin>()->name == "numpy.c_");
+    if (const auto* builtin = object.as<Builtin>(); builtin != nullptr && is_defined(builtin->name + "[]"))
+        return call_builtin(translator, builtin->name + "[]", {key});
+    if (const auto* flags = object.as<Builtin>(); flags != nullptr && flags->name == array_flags) {
+        const std::map<std::string, std::string> names{
+            {"C", "c_contiguous"}, {"C_CONTIGUOUS", "c_contiguous"}, {"CONTIGUOUS", "c_contiguous"},
+            {"F", "f_contiguous"}, {"F_CONTIGUOUS", "f_contiguous"}, {"WRITEABLE", "writeable"}};
+        if (key.is<std::string>() && names.contains(*key.as<std::string>()))
+            return get_attribute(translator, object, names.at(*key.as<std::string>()));
+    }
+    if (const Array* source = flat_source(object)) return get_flat(translator, *source, key);
+    if (const auto records = as_records(translator, object))
+        return get_records_item(translator, *records, key);
     if (is_grown(object)) return get_list_item(translator, object, key);
     if (is_named_tuple(object)) return tuple_item(translator, {object.as<Builtin>()->bound}, key);
     if (const auto* tuple = object.as<Tuple>()) return tuple_item(translator, *tuple, key);
-    if (const auto* builtin = object.as<Builtin>(); builtin != nullptr && builtin->name.ends_with("grid")) {
-        if (builtin->name == "numpy.mgrid" || builtin->name == "numpy.ogrid")
-            return grid(translator, key, builtin->name == "numpy.ogrid");
-    }
     if (object.is<None>() || (object.is<Number>() && object.as<Number>()->weak))
         translator.fail("TypeError", describe(object) + " is not subscriptable");
+    if (object.is<Number>() && (key.is<None>() || key.is<Ellipsis>() || key.is<Tuple>()))
+        return get_case(translator, to_array(translator, object), key);
     const auto* array = object.as<Array>();
     if (array == nullptr) translator.unsupported("a subscript of " + describe(object));
     const Indices indices = to_indices(translator, *array, key);
@@ -245,6 +210,16 @@ void set_item(Translator& translator, const Value& object, const Value& key, con
     for_each_case(translator, {object, key}, [&](const Values& x) {
         if (x[0].is<None>() || x[0].is<Number>())
             translator.fail("TypeError", describe(x[0]) + " does not support item assignment");
+        if (const Array* source = flat_source(x[0])) {
+            return for_each_case(translator, {value}, [&](const Values& stored) {
+                set_flat(translator, *source, x[1], stored[0]);
+                return Value();
+            });
+        }
+        if (const auto records = as_records(translator, x[0])) {
+            set_records_item(translator, *records, x[1], value);
+            return Value();
+        }
         const auto* array = x[0].as<Array>();
         if (array == nullptr) translator.unsupported("a change to " + describe(x[0]));
         if (array->writability != Writability::Writable) prepare_write(translator, *array);
@@ -258,18 +233,28 @@ void set_item(Translator& translator, const Value& object, const Value& key, con
 }
 
 Value make_slice(Translator& translator, const Values& bounds) {
-    return for_each_case(translator, bounds, [&](const Values& x) {
-        const auto bound = [&](const Value& each) {
-            const Expr index = each.is<None>() ? Expr() : try_index(translator, each);
-            if (!index && !each.is<None>())
-                translator.unsupported("a slice with a bound or step that is not an integer");
-            return index;
-        };
-        return Slice{bound(x[0]), bound(x[1]), bound(x[2])};
+    return for_each_case(translator, bounds, [&](const Values& x) -> Value {
+        Exprs indices;
+        for (const Value& each : x) {
+            indices.push_back(each.is<None>() ? Expr() : try_index(translator, each));
+            if (!indices.back() && !each.is<None>()) return Builtin{other_slice, x};
+        }
+        return Slice{indices[0], indices[1], indices[2]};
     });
 }
 
+Values bounds_of_slice(const Value& value) {
+    if (const auto* other = value.as<Builtin>(); other != nullptr && other->name == other_slice)
+        return other->bound;
+    const auto* bounds = value.as<Slice>();
+    if (bounds == nullptr) return {};
+    const auto bound = [](Expr each) { return each ? python_number(each) : Value(); };
+    return {bound(bounds->start), bound(bounds->stop), bound(bounds->step)};
+}
+
 Items items_of(Translator& translator, const Value& iterable) {
+    if (const std::optional<Items> flat = flat_items(translator, iterable)) return *flat;
+    if (const auto records = as_records(translator, iterable)) return items_of_records(translator, *records);
     if (is_grown(iterable)) return items_of_list(translator, iterable);
     if (is_named_tuple(iterable)) return items_of(translator, Tuple{iterable.as<Builtin>()->bound});
     if (const auto* range = iterable.as<Range>()) return items_of_range(translator, *range);
@@ -306,6 +291,32 @@ Value fold_items(Translator& translator, const Items& items, int64_t first, cons
     return head.around_loop({initial}, rebound, iterate, [&](const Block& body) {
         translator.emit(Loop{index, first, items.count, body});
     })[0];
+}
+
+void for_each_index(Translator& translator, const Exprs& shape, const Order& order,
+                    const std::function<void(const Exprs&)>& body) {
+    Exprs indices(shape.size());
+    const std::function<void(size_t)> nest = [&](size_t depth) {
+        if (depth == shape.size()) return body(indices);
+        fold_items(translator, {shape[order[depth]], python_number}, 0, None{},
+                   [&](const Value&, const Value& index) {
+                       indices[order[depth]] = index.as<Number>()->value;
+                       nest(depth + 1);
+                       return Value();
+                   });
+    };
+    nest(0);
+}
+
+Array vector_of_items(Translator& translator, const Items& items, Scalar type) {
+    Array result = allocate(translator, type, {items.count});
+    const Items positions{items.count, python_number, items.is_unrolled};
+    fold_items(translator, positions, 0, None{}, [&](const Value&, const Value& position) {
+        const Expr index = position.as<Number>()->value;
+        store_number(translator, result({index}), items.at(index));
+        return Value();
+    });
+    return result;
 }
 
 Array gather_items(Translator& translator, const Items& items, std::optional<Scalar> dtype) {

@@ -31,10 +31,11 @@ struct BigInteger {
     bool operator==(const BigInteger&) const = default;
 };
 
-// A list is a tuple too, since nothing that would change it is compiled.
+// Also the contents of a list. One that may change under several names is an Instance instead.
 struct Tuple {
     Values items;
     bool is_list = false;
+    std::optional<size_t> named_class;  // of a named tuple: the id of its class
 
     bool operator==(const Tuple&) const;
 };
@@ -73,12 +74,12 @@ struct Builtin {
 // subscripted, but not returned.
 constexpr const char* named_tuple = "a named tuple";
 
-// A Python object that only the host can look into.
+// A Python object that is known by its identity.
 struct Object {
-    enum class Kind : uint8_t { Function, Closure, Module, ExceptionClass, Other };
+    enum class Kind : uint8_t { Function, Closure, Module, ExceptionClass, Class, Instance, Other };
 
     Kind kind = Kind::Other;
-    size_t id = 0;  // the host's, or a position in Translator::closures
+    size_t id = 0;  // the host's, or a position in World::closures or World::instances
     std::string description;
 
     bool operator==(const Object&) const = default;
@@ -86,9 +87,10 @@ struct Object {
 
 // What enumerate, zip, reversed and comprehensions give. It has state, so no variable holds one.
 struct Iterator {
-    enum class Kind : uint8_t { Enumerate, Zip, Reversed, Mapped };
+    enum class Kind : uint8_t { Enumerate, Zip, Reversed, Mapped, Flat };
 
     Kind kind = Kind::Zip;
+    // For Flat: an array, and then None if its items are views of one element, as those of np.nditer are.
     Values sources;  // for Enumerate and Mapped: what it runs over, then the first number or the closure
 
     bool operator==(const Iterator&) const;

@@ -45,6 +45,8 @@ public:
         if (wanted.op == Op::Cast && wanted.operand.scalar == Scalar::F64 &&
             wanted.result.scalar == Scalar::I64)
             return truncate(wanted.result);
+        if (wanted.op == Op::Cast && converts_halves(machine_, wanted.operand, wanted.result.scalar))
+            return convert_halves(wanted.operand, wanted.result);
         if (wanted.op == Op::Min || wanted.op == Op::Max) return extreme(wanted.op, wanted.result);
         return wanted.op == Op::Cast ? convert(wanted.operand, wanted.result)
                                      : arithmetic(wanted.op, wanted.result);
@@ -193,6 +195,18 @@ private:
         return call.empty() ? "" : either("", returning(to, "__builtin_ia32_" + call));
     }
 
+    std::string convert_halves(Type from, Type to) {
+        const Type singles(Scalar::F32, from.lanes);
+        const Type halves(Scalar::F16, from.lanes);
+        const bool widens = to == singles;
+        const std::string name = widens ? "__builtin_ia32_vcvtph2ps" : "__builtin_ia32_vcvtps2ph";
+        const std::string operands = widens ? pad(halves, "a") : "a, 0";
+        if (bytes(singles) < 64)
+            return returning(to, format("{}{}({})", name, bytes(singles) == 32 ? "256" : "", operands));
+        return returning(to, format("{}512_mask({}, ({}){{0}}, -1{})", name, operands,
+                                    widens ? prelude_.type(singles) : whole(halves), widens ? ", 4" : ""));
+    }
+
     std::string arithmetic(Op op, Type type) {
         if (!is_float(type.scalar) || bytes(type) < 16) return "";
         const bool full = bytes(type) == 64;
@@ -251,6 +265,12 @@ std::string intrinsic(const Machine& machine, Prelude& prelude, const Intrinsic&
 
 }  // namespace
 
+bool converts_halves(const Machine& machine, Type from, Scalar to) {
+    const bool suits = (from.scalar == Scalar::F16 && to == Scalar::F32) ||
+                       (from.scalar == Scalar::F32 && to == Scalar::F16);
+    return suits && machine.instructions >= InstructionSet::Avx2 && from.lanes >= 4;
+}
+
 std::string vector_function(const Machine& machine, Op op, Type type) {
     if (!info(op).elementary || !is_float(type.scalar)) return "";
     std::string symbol =
@@ -274,7 +294,7 @@ codegen::Dialect dialect(const Machine& machine) {
     add({"-O2", "-fno-tree-vectorize", "-fno-tree-slp-vectorize", "-fno-unroll-loops", "-w", "-Wno-psabi"});
     // Clang has unrolled the short loops of a C program, and counts on joining their statements again.
     if (machine.compiler_vectorises) add({"-fslp-vectorize"});
-    if (machine.instructions >= InstructionSet::Avx2) add({"-mavx2", "-mfma", "-mbmi2"});
+    if (machine.instructions >= InstructionSet::Avx2) add({"-mavx2", "-mfma", "-mbmi2", "-mf16c"});
     if (machine.instructions == InstructionSet::Avx512)
         add({"-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq", "-mprfchw"});
     return c;

@@ -10,6 +10,8 @@ namespace thalweg::cpu {
 
 codegen::Dialect dialect(const Machine& machine);
 
+// Whether one instruction does this cast of a vector to or from f16.
+bool converts_halves(const Machine& machine, Type from, Scalar to);
 // libmvec's function for the operation, or "".
 std::string vector_function(const Machine& machine, Op op, Type type);
 

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "library/library.h"
+#include "targets/cpu/foreign.h"
 #include "targets/cpu/passes.h"
 #include "targets/maps.h"
 
@@ -166,16 +167,19 @@ codegen::Dispatchers runtime_dispatchers(bool threaded) {
         register_library_node(clear_node());
         register_library_node(blas_matmul_node());
     });
-    return {{Name("nonzero"), dispatch_nonzero},
-            {Name("clear"), [threaded](const Site& site) { return dispatch_clear(site, threaded); }},
-            {Name("prefetch"), dispatch_prefetch},
-            factorisation("cholesky", threaded),
-            factorisation("lu", threaded),
-            factorisation("lu_solve", threaded),
-            sorting("sort", 0, threaded),
-            sorting("select_ranks", 0, threaded),
-            sorting("argsort", 1, threaded),
-            {Name("blas_matmul"), [threaded](const Site& site) { return dispatch_product(site, threaded); }}};
+    codegen::Dispatchers all{
+        {Name("nonzero"), dispatch_nonzero},
+        {Name("clear"), [threaded](const Site& site) { return dispatch_clear(site, threaded); }},
+        {Name("prefetch"), dispatch_prefetch},
+        factorisation("cholesky", threaded),
+        factorisation("lu", threaded),
+        factorisation("lu_solve", threaded),
+        sorting("sort", 0, threaded),
+        sorting("select_ranks", 0, threaded),
+        sorting("argsort", 1, threaded),
+        {Name("blas_matmul"), [threaded](const Site& site) { return dispatch_product(site, threaded); }}};
+    all.merge(foreign_dispatchers(threaded));
+    return all;
 }
 
 }  // namespace thalweg::cpu

@@ -10,7 +10,7 @@
 #include "codegen/fields.h"
 #include "codegen/records.h"
 #include "targets/cpu/dialect.h"
-#include "targets/cpu/exponential.h"
+#include "targets/cpu/elementary.h"
 
 namespace thalweg::cpu {
 namespace {
@@ -104,8 +104,11 @@ bool WideValues::goes_by_lane(Expr expr) const {
         case Op::FloorDiv:
         case Op::Mod: return from == Scalar::U64 && !has_cheap_divisor(expr);
         case Op::Quot:
-        case Op::Rem: return !has_cheap_divisor(expr);
-        case Op::Cast: return is_half(from) || is_half(expr.scalar());
+        case Op::Rem: return is_float(from) ? !request_.machine.fma : !has_cheap_divisor(expr);
+        case Op::Cast:
+            return (is_half(from) || is_half(expr.scalar())) &&
+                   !converts_halves(request_.machine, {from, lanes_},
+                                    is_half(from) ? Scalar::F32 : expr.scalar());
         case Op::Sqrt: return is_complex(from);
         case Op::Fma: return !request_.machine.fma;
         case Op::NextAfter: return true;
@@ -131,10 +134,11 @@ Expr WideValues::operation(Expr expr) {
     if (expr.is(Op::Cast) && is_integer(expr.scalar()) && x[0].is(Op::Ramp) && as_integer(x[0].operand(1)))
         return narrow_ramp(expr.scalar(), x[0]);
     const OpInfo& row = info(expr->op);
-    if (expr.is(Op::Exp) && is_float(expr.scalar()) && request_.machine.fma && !request_.machine.exactmath) {
+    if (is_written_out(expr->op, expr.scalar()) && request_.machine.fma && !request_.machine.exactmath) {
         spend(row.cost);
         report_.calls_vector_math = true;
-        return exponential(vector(x[0]));
+        for (Expr& operand : x) operand = vector(operand);
+        return written_out(expr->op, x);
     }
     const bool by_lane = goes_by_lane(expr);
     // GCC takes longer vectors than the machine has through memory.
