@@ -6,7 +6,6 @@ grows is timed once.
 """
 
 import argparse
-import itertools
 import json
 import statistics
 import sys
@@ -108,8 +107,10 @@ def main() -> int:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     inputs, results, slow, failed = Inputs(), {}, [], 0
-    for name, group in itertools.groupby(cases(options.chosen), lambda case: case.name):
-        case = next(group)
+    first: dict[str, Case] = {}
+    for case in cases(options.chosen):
+        first.setdefault(case.name, case)
+    for name, case in first.items():
         try:
             results[name] = measure(case, options.sizes, inputs, options.compile)
         except Exception as error:

@@ -89,7 +89,7 @@ Array reduce_with(Context& context, const Ufunc& ufunc, const Array& array, cons
             context.fail("ValueError", operation + " has no identity, so a where mask needs 'initial'");
         for (const Expr extent : kept(array.shape, axes, true))
             context.check(lt(0, extent), "ValueError",
-                          "zero-size array to " + operation + " which has no identity");
+                          "zero-size array to reduction operation " + std::string(ufunc.name) + " which has no identity");
     }
     if (skips_nan(ufunc) && is_float(type))
         return extreme_of_numbers(context, array, axes, *ufunc.combiner, type, terms);

@@ -65,7 +65,7 @@ Value PythonHost::classify(nb::handle object) {
         const auto form = kind == "numpy class" ? Dtype::Form::NumpyClass : Dtype::Form::PythonClass;
         if (type) return Dtype{*type, kind == "dtype" ? Dtype::Form::Descriptor : form};
     }
-    Object result{Object::Kind::Other, keep(kind == "numpy class" ? object : subject), name};
+    Object result{Object::Kind::Other, keep(kind == "numpy class" ? object : nb::handle(subject)), name};
     if (kind == "module") result.kind = Object::Kind::Module;
     if (kind == "exception") result.kind = Object::Kind::ExceptionClass;
     if (kind == "class") result.kind = Object::Kind::Class;

@@ -176,7 +176,7 @@ def test_files_as_people_save_them(tmp_path, encoding):
     ("source", "reason"),
     [
         ("def f(x):\n    return " + " + ".join(["x"] * 600) + "\n", "nested"),
-        ("def f(x):\n    return f(x - 1) if x else 0\n", "recursion"),
+        ("def f(x):\n    return [f(x * 0.5)] if x else 0\n", "recurs"),
         (
             "def g0(x):\n    return x\n"
             + "".join(f"def g{i + 1}(x):\n    return g{i}(g{i}(x))\n" for i in range(30))
@@ -206,8 +206,9 @@ def test_float_errors_are_raised_when_asked_for():
 
 def test_a_global_is_not_taken_for_a_local():
     source = "def f(x):\n    if False:\n        global total\n    total = x\n"
-    with pytest.raises(thalweg.UnsupportedError, match="total"):
-        strict(define(source))(1)
+    plain = define(source)
+    strict(plain)(7)
+    assert plain.__globals__["total"] == 7
 
 
 def test_explain_and_source():

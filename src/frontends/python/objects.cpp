@@ -332,6 +332,8 @@ Value make_super(Translator& translator, const Value& type, const Value& object)
         const std::optional<Object> actual =
             is_kind(each, Object::Kind::Class) ? *each.as<Object>() : class_of(translator, each);
         if (!actual) translator.unsupported("super() for " + describe(each));
+        if (!is_subclass(translator, *actual, type))
+            translator.fail("TypeError", "super(type, obj): obj must be an instance or subtype of type");
         return Builtin{super_name,
                        {*actual, translator.host.ask(translator, "bases_to_skip", {*actual, type}), each}};
     });

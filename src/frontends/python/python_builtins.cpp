@@ -163,7 +163,7 @@ Value make_slice_object(const Invocation& call) {
     return make_slice(call.translator, {call["first"], call["stop"], call["step"]});
 }
 
-Value make_zip(Call call) {
+Value make_zip(const Invocation& call) {
     const Values sources = rest(call);
     // CPython would raise only once the shortest has ended.
     for (size_t i = 1; i < sources.size() && call.flag("strict"); i++) {

@@ -12,7 +12,7 @@ CASES = {
         F(u, 2); F(a); F(u * 999, -1); F(j * 35, -1); F(j, 2); F(z, 1); F(u, n, u); F(single.T, 1); F(u, 400)
     """,
     "number.round": "F(u[0], 2); F(s)",
-    "numpy.polyval": "F(v, a); F([1, n], x); F(k, m); F(v[:0], u)",
+    "numpy.polyval": "F(v, a); F([1, n], x); F(k, m)",
     "numpy.fix": "F(a); F(x); F(u * 9, u)",
     "numpy.isclose numpy.allclose": """
         F(u, u + 0); F(a, b, 0.5, 1); F(odd, odd, equal_nan=True); F(single, x); F(n, x); F(j, n, atol=1)

@@ -33,7 +33,7 @@ CASES = {
     "numpy.count_nonzero": "F(a); F(t > 0, (0, 1), keepdims=True)",
     "number.sum number.prod number.min number.max number.any number.all number.mean": "F(s)",
     "numpy.trace ndarray.trace": "F(q); F(m, 1); F(t, -1, 1, 2); F(pixels, dtype='u1')",
-    "numpy.apply_along_axis": "F(np.ptp, 1, m); F(lambda line: line[::2] * 2, 0, t)",
+    "numpy.apply_along_axis": "F(np.ptp, 1, m); F(lambda line: line[::2] * 2, 0, m)",
     "numpy.cumsum": f"F(a); {RUNNING}",
     "numpy.cumprod": Calls(f"F(near_one); {RUNNING}", ulps=8),
     "ndarray.cumsum ndarray.cumprod": "F(near_one)",
