@@ -1,12 +1,13 @@
 """Times the first case of each function in tests/python/catalogue, decorated against plain.
 
-A ratio is NumPy's time over Thalweg's: the best of a few rounds, taken in turn. A function whose work
+A ratio is NumPy's time over Thalweg's: each the best of 3 to 9 rounds. A function whose work
 grows faster than its input stops at a smaller size, which is printed. One whose case has no input that
 grows is timed once.
 """
 
 import argparse
 import json
+import os
 import statistics
 import sys
 import time
@@ -14,6 +15,10 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+# These would hold NumPy's BLAS to an older processor's kernels.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import numpy as np
 
@@ -27,7 +32,7 @@ from catalogue.inputs import Draw
 
 FLOOR = 0.8
 ROUND_SECONDS = 0.001
-CASE_SECONDS = 0.25
+CASE_SECONDS = 0.1
 
 
 class Inputs:
@@ -68,16 +73,27 @@ def seconds(function: Callable[..., Any], values: list[Any], count: int, changes
     return (time.perf_counter() - start) / count
 
 
+def wait_for_idle_threads() -> None:
+    """The threads of OpenBLAS and OpenMP spin for a while after their work, and would slow the other side."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
+
+
 def best_times(functions: list[Callable[..., Any]], values: list[Any], changes: bool) -> list[float]:
     once = max(seconds(function, values, 1, changes) for function in functions)
     room = 2**22 // sum((getattr(each, "nbytes", 0) for each in values), 1) if changes else 1000
     count = max(min(int(ROUND_SECONDS / once), room), 1)
-    best = [float("inf")] * len(functions)
-    deadline = time.perf_counter() + CASE_SECONDS
-    for done in range(1, 8):
-        best = [min(b, seconds(function, values, count, changes)) for b, function in zip(best, functions)]
-        if done >= 2 and time.perf_counter() > deadline:
-            break
+    best = []
+    for function in functions:
+        wait_for_idle_threads()
+        rounds: list[float] = []
+        deadline = time.perf_counter() + CASE_SECONDS
+        while len(rounds) < 3 or (len(rounds) < 9 and time.perf_counter() < deadline):
+            rounds.append(seconds(function, values, count, changes))
+        best.append(min(rounds))
     return best
 
 

@@ -47,6 +47,31 @@ void clear_range(char* start, long long bytes) {
     std::memset(start + head + (count * page), 0, (bytes - head) % page);
 }
 
+// Whether a few pages that lie evenly in the range are all absent.
+bool seems_untouched(char* start, size_t count, size_t page) {
+    constexpr size_t samples = 4;
+    for (size_t sample = 1; sample <= samples; sample++) {
+        unsigned char present = 1;
+        if (mincore(start + (count * sample / (samples + 1) * page), page, &present) != 0 ||
+            (present & 1) != 0)
+            return false;
+    }
+    return true;
+}
+
+// Discards all the pages at once, if few of them exist.
+bool discard(char* start, long long bytes) {
+    const size_t page = getpagesize();
+    const size_t head = -reinterpret_cast<uintptr_t>(start) % page;
+    const size_t count = (bytes - head) / page;
+    if (!seems_untouched(start + head, count, page) ||
+        madvise(start + head, count * page, MADV_DONTNEED) != 0)
+        return false;
+    std::memset(start, 0, head);
+    std::memset(start + head + (count * page), 0, (bytes - head) % page);
+    return true;
+}
+
 struct Job {
     char* start;
     long long bytes;
@@ -56,6 +81,7 @@ struct Job {
 }  // namespace
 
 void clear(void* memory, long long bytes, int threaded) noexcept {
+    if (bytes >= least_to_ask && discard(static_cast<char*>(memory), bytes)) return;
     if (threaded == 0 || bytes < 2 * bytes_per_thread) {
         clear_range(static_cast<char*>(memory), bytes);
         return;

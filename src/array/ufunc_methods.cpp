@@ -24,6 +24,14 @@ bool is_plain(const Ufunc& ufunc, Scalar type) {
            !(skips_nan(ufunc) && is_float(type));
 }
 
+// gcd and lcm ignore signs. Without them each remainder is ready sooner, which is what counts in a chain.
+Expr next_total(Builder& b, const Ufunc& ufunc, Expr total, Expr value) {
+    if ((ufunc.name != "gcd" && ufunc.name != "lcm") || !is_signed(total.scalar()))
+        return apply_to_elements(b, ufunc, {total, value});
+    const auto magnitude = [](Expr x) { return cast(Scalar::U64, apply(Op::Abs, {cast(Scalar::I64, x)})); };
+    return cast(total.scalar(), apply_to_elements(b, ufunc, {magnitude(total), magnitude(value)}));
+}
+
 Array extreme_of_numbers(Context& context, const Array& array, const Axes& axes, Op op, Scalar type,
                          const Terms& terms) {
     const Scalar wide = is_half(type) ? Scalar::F32 : type;
@@ -64,7 +72,7 @@ Array reduce_in_order(Context& context, const Ufunc& ufunc, Array array, const A
     for_each_index(b, array.shape, array.order, axes, [&](const Exprs& at) {
         const Expr total = totals(kept(at, axes));
         b.branch(terms.chosen ? terms.chosen(at) : boolean(true),
-                 [&] { b.store(total, apply_to_elements(b, ufunc, {total, cast(type, array(at))})); });
+                 [&] { b.store(total, next_total(b, ufunc, total, cast(type, array(at)))); });
     });
     return totals;
 }
@@ -89,7 +97,8 @@ Array reduce_with(Context& context, const Ufunc& ufunc, const Array& array, cons
             context.fail("ValueError", operation + " has no identity, so a where mask needs 'initial'");
         for (const Expr extent : kept(array.shape, axes, true))
             context.check(lt(0, extent), "ValueError",
-                          "zero-size array to reduction operation " + std::string(ufunc.name) + " which has no identity");
+                          "zero-size array to reduction operation " + std::string(ufunc.name) +
+                              " which has no identity");
     }
     if (skips_nan(ufunc) && is_float(type))
         return extreme_of_numbers(context, array, axes, *ufunc.combiner, type, terms);
@@ -114,7 +123,7 @@ Array accumulate_with(Context& context, const Ufunc& ufunc, const Array& array, 
         b.store(result(at), total);
         b.loop(1, array.shape[axis], [&](Expr position) {
             at[axis] = position;
-            b.store(total, apply_to_elements(b, ufunc, {total, cast(type, array(at))}));
+            b.store(total, next_total(b, ufunc, total, cast(type, array(at))));
             b.store(result(at), total);
         });
     };
@@ -154,7 +163,7 @@ Array reduce_segments(Context& context, const Ufunc& ufunc, const Array& array, 
             b.update(total, element(position), combiner_of(Op::Add, wide));
         };
         const auto step = [&](Expr position) {
-            b.store(total, apply_to_elements(b, ufunc, {total, element(position)}));
+            b.store(total, next_total(b, ufunc, total, element(position)));
         };
         if (is_sum) {
             b.loop(begin + 1, end, add, Level::Map);

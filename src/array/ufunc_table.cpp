@@ -60,8 +60,8 @@ Body scaling(double numerator, double denominator) {
 }
 
 Expr heaviside(Expr x, Expr at_zero) {
-    return select(formulas::is_nan(x), x,
-                  select(eq(x, like(x, 0)), at_zero, select(lt(x, like(x, 0)), like(x, 0), like(x, 1))));
+    return select(lt(like(x, 0), x), like(x, 1),
+                  select(lt(x, like(x, 0)), like(x, 0), select(eq(x, like(x, 0)), at_zero, x)));
 }
 
 std::vector<Ufunc> make_table() {

@@ -24,12 +24,12 @@ public:
             if (PyArray_BASE(array) != nullptr && PyTuple_CheckExact(PyArray_BASE(array)))
                 note(PyArray_BASE(array));
         }
-        if (bases_.size() > 0) acquire();
+        if (!bases_.empty()) acquire();
     }
     GeneratorLocks(const GeneratorLocks&) = delete;
     GeneratorLocks& operator=(const GeneratorLocks&) = delete;
     ~GeneratorLocks() {
-        if (bases_.size() > 0) release(bases_.size());
+        if (!bases_.empty()) release(bases_.size());
     }
 
 private:

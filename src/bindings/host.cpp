@@ -118,7 +118,7 @@ Value PythonHost::instance(Translator& translator, nb::handle type, size_t input
     const nb::object answer = helper("classify_instance")(type);
     const std::string kind = text_of(answer[0]);
     if (kind == "builtin") return Builtin{text_of(answer[1]), {}};
-    const Object known = given_instance(
+    Object known = given_instance(
         translator, {.form = forms.contains(kind) ? forms.at(kind) : Form::Opaque,
                      .type = {Object::Kind::Class, keep(type), text_of(type.attr("__qualname__"))},
                      .description = text_of(answer[1]),

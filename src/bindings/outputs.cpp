@@ -215,6 +215,9 @@ struct OutputBuilder {
                 const bool before = std::exchange(needs_values, true);
                 const nb::list members = items(output);
                 needs_values = before;
+                // The usual list: Python's numbers, all of one type.
+                if (output.text == "p" && members[1].is_none())
+                    return checked(PyArray_ToList(as_array(members[0])));
                 return nb::module_::import_("thalweg._objects").attr("make_list")(text(), *members);
             }
             case Output::Kind::Constant: return nb::borrow(static_cast<PyObject*>(output.object));

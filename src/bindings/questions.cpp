@@ -68,7 +68,7 @@ Value PythonHost::constant_of(nb::handle object) {
     int64_t whole = 0;
     if (PyLong_CheckExact(value) && nb::try_cast(object, whole)) return python_number(whole);
     if (!PyTuple_CheckExact(value) && !PyList_CheckExact(value)) return classify(object);
-    Tuple tuple{{}, PyList_CheckExact(value)};
+    Tuple tuple{{}, PyList_CheckExact(value) != 0};
     for (const nb::handle item : object) tuple.items.push_back(constant_of(item));
     return tuple;
 }

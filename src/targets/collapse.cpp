@@ -4,7 +4,7 @@
 //     map i < n { map j < 3 { y[i, j] = x[i, j] } }    =>    view y', x' of n * 3 elements
 //                                                            map k < n * 3 { y'[k] = x'[k] }
 //
-// A nest that uses either index in another way is left alone.
+// A position such as `i * 3 + j` becomes k. A nest that uses either index in another way is left alone.
 #include <algorithm>
 
 #include "analysis/linear.h"
@@ -80,7 +80,8 @@ private:
         bool flat = true;
         const auto in_expr = [&](Expr expr) {
             if (!flat) return expr;
-            const Expr changed = transform(expr, [&](Expr part) { return flatten(nest, part); });
+            const Expr viewed = transform(expr, [&](Expr part) { return flatten(nest, part); });
+            const Expr changed = transform(viewed, [&](Expr part) { return flat_position(nest, part); });
             flat = !nest.moves(changed);
             return changed;
         };
@@ -90,6 +91,17 @@ private:
         lowering_.context.remark(stmt->location, "nested loops over contiguous memory joined into one");
         nest.views.append({stmt.with(Loop{nest.index, 0, nest.length, body, Level::Map})});
         return nest.views.finish();
+    }
+
+    // The integer in terms of the joined index, if it counts the iterations.
+    Expr flat_position(const Nest& nest, Expr value) const {
+        if (!value.is(Op::Add) || value.type() != Type(Scalar::I64) || value->loads) return value;
+        const Expr row = slope(value, nest.outer.index);
+        const Expr first =
+            substitute(value, {{nest.outer.index, nest.outer.begin}, {nest.inner.index, nest.inner.begin}});
+        const bool counts = row && slope(value, nest.inner.index) == Expr(1) && !nest.moves(row) &&
+                            lowering_.around.facts.equal(row, nest.inner.end - nest.inner.begin);
+        return counts ? simplify(first) + nest.index : value;
     }
 
     // The same element through a view in which the axes that move are one, if there is such a view.

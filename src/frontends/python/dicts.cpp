@@ -109,7 +109,7 @@ Value item_of_dict(const Invocation& call) {
     const std::string& what = *call["what"].as<std::string>();
     const Object& dict = *call["self"].as<Object>();
     const bool is_hashed = is_table(translator, dict);
-    const Value key = is_hashed ? table_key(translator, dict, call["at"]) : call["at"];
+    Value key = is_hashed ? table_key(translator, dict, call["at"]) : call["at"];
     if (what == "keys") return key;
     const Value value =
         is_hashed ? table_value(translator, dict, call["at"]) : entry_of(translator, dict, key);
@@ -136,7 +136,7 @@ Value set_default(const Invocation& call) {
 }
 
 Value copy_of(Translator& translator, Form form, const Value& source) {
-    const Object made = make_dict(translator, form);
+    Object made = make_dict(translator, form);
     if (!source.is<None>()) update_dict(translator, made, source);
     return made;
 }

@@ -220,7 +220,7 @@ Value Frame::evaluate_dict(const Node& node) {
         entries.back().second = evaluate(node.list("values")[i]);
     }
     visit(node);
-    const Object dict = make_dict(translator_, is_set ? Form::Set : Form::Dict);
+    Object dict = make_dict(translator_, is_set ? Form::Set : Form::Dict);
     for (const auto& [key, value] : entries) {
         if (key.is<Unbound>() && !has_form(translator_, value, Form::Dict))
             translator_.unsupported("** on " + describe(value));

@@ -46,7 +46,7 @@ public:
 // Of one of the runtime's own functions.
 template <class Function>
 Expr address_of(Translator& translator, const std::string& name, Function* function) {
-    return translator.host.foreign().address(translator, name, std::bit_cast<const void*>(function));
+    return translator.host.foreign().address(translator, name, reinterpret_cast<const void*>(function));
 }
 
 // What stands for the loop of one of SciPy's ufuncs, if anything does.

@@ -5,11 +5,14 @@
 namespace thalweg::python {
 namespace {
 
-const Values* parts_of(const Value& value) {
-    if (const auto* choice = value.as<Choice>()) return &choice->cases;
-    if (const auto* tuple = value.as<Tuple>()) return &tuple->items;
-    if (const auto* builtin = value.as<Builtin>()) return &builtin->bound;
-    return value.is<Iterator>() ? &value.as<Iterator>()->sources : nullptr;
+// Null if it has none. `V` is Value or const Value.
+template <class V>
+auto* parts_of(V& value) {
+    auto* iterator = std::get_if<Iterator>(&value);
+    if (auto* choice = std::get_if<Choice>(&value)) return &choice->cases;
+    if (auto* tuple = std::get_if<Tuple>(&value)) return &tuple->items;
+    if (auto* builtin = std::get_if<Builtin>(&value)) return &builtin->bound;
+    return iterator != nullptr ? &iterator->sources : nullptr;
 }
 
 Value flattened(const Choice& choice) {
@@ -43,7 +46,7 @@ bool holds_any(const Value& value, const std::function<bool(const Value&)>& pred
 
 Value map_parts(const Value& value, const std::function<Value(const Value&)>& change) {
     Value result = value;
-    if (auto* parts = const_cast<Values*>(parts_of(result))) {
+    if (Values* parts = parts_of(result)) {
         for (Value& part : *parts) part = change(part);
     }
     return result.is<Choice>() ? flattened(*result.as<Choice>()) : result;

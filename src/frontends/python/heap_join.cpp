@@ -99,13 +99,13 @@ Values HeapJoin::packed(const Values& values, const Heap& heap) const {
 }
 
 Value HeapJoin::unpack(const Value& value) const {
-    const Value inside = map_parts(value, [&](const Value& part) { return unpack(part); });
+    Value inside = map_parts(value, [&](const Value& part) { return unpack(part); });
     const auto* record = inside.as<Builtin>();
     if (record == nullptr || !record->name.starts_with(packed_prefix)) return inside;
     const auto [model, keys] =
         translator_.world->layouts[std::stoul(record->name.substr(packed_prefix.size()))];
     const Instance instance = translator_.world->instances[model];
-    const Object object = make_instance(translator_, instance);
+    Object object = make_instance(translator_, instance);
     for (size_t i = 0; i < keys.size(); i++) {
         if (holds_lists(instance)) {
             set_list_field(translator_, object, *keys[i].as<std::string>(), record->bound[i]);

@@ -154,7 +154,7 @@ Value sum_of_products(Call call) {
         return term;
     };
     const Items positions{vectors.first.count, python_number, vectors.first.is_unrolled};
-    const Value plain =
+    Value plain =
         fold_items(translator, positions, 0, python_number(0), [&](const Value& sum, const Value& at) {
             const Expr i = at.as<Number>()->value;
             const Values pair{vectors.first.at(i), vectors.second.at(i)};

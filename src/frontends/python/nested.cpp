@@ -23,8 +23,7 @@ Value closure_value(Translator& translator, const Closure& closure, const Values
     const size_t id = std::ranges::find(closures, closure) - closures.begin();
     if (id == closures.size()) closures.push_back(closure);
     const Node& node = *closure.definition;
-    const Object function{Object::Kind::Closure, id,
-                          (node.has("name") ? node["name"].text : "<lambda>") + "()"};
+    Object function{Object::Kind::Closure, id, (node.has("name") ? node["name"].text : "<lambda>") + "()"};
     if (captured.empty()) return function;
     Builtin value{closure_name, {function}};
     value.bound.insert(value.bound.end(), captured.begin(), captured.end());

@@ -90,7 +90,7 @@ Value unwrap_phase(Call call) {
                               call.has("discont") ? call["discont"] : on("divide", period, two));
     const Value shifts =
         call.numpy("cumsum", {call.numpy("where", {is_small, python_number(0), turns}), python_number(axis)});
-    const Array result = allocate(translator, type, phase.shape, order_like(phase));
+    Array result = allocate(translator, type, phase.shape, order_like(phase));
     const auto part = [&](const Array& array, const Slice& bounds) {
         return slice(translator, array, axis, bounds);
     };

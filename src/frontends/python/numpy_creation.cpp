@@ -89,7 +89,7 @@ Value make_dense(Call call) {
 }
 
 Value make_finite(Call call) {
-    const Array result = converted(call, call["a"], Copy::IfNeeded, 'K');
+    Array result = converted(call, call["a"], Copy::IfNeeded, 'K');
     if (kind_of(result.type()) > 1) {
         call.translator.check(truth(call.translator, call.numpy("all", {call.ufunc("isfinite", {result})})),
                               "ValueError", "array must not contain infs or NaNs");
@@ -125,7 +125,7 @@ Value with_requirements(Call call) {
     if (wanted.contains('C') && wanted.contains('F'))
         call.translator.fail("ValueError", "Cannot specify both C and F order");
     const char order = wanted.contains('C') ? 'C' : wanted.contains('F') ? 'F' : words.empty() ? 'K' : 'A';
-    const Array result = converted(call, call["a"], Copy::IfNeeded, order);
+    Array result = converted(call, call["a"], Copy::IfNeeded, order);
     if (!wanted.contains('W') || result.writability == Writability::Writable) return result;
     if (result.writability != Writability::ReadOnly)
         call.translator.unsupported("np.require of an array whose elements share memory");

@@ -270,7 +270,7 @@ Value delete_at(Call call) {
     if (source.rank() == 1 || is_mask ||
         (listed != nullptr && translator.decide(eq(listed->size(), 1)) != true))
         return values;
-    const Array result = resized(translator, source, axis, values.shape[axis] - extent);
+    Array result = resized(translator, source, axis, values.shape[axis] - extent);
     assign(translator, result, values);
     return result;
 }

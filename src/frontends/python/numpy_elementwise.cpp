@@ -173,7 +173,7 @@ Value has_imaginary_part(Call call) {
 
 Value real_if_close(Call call) {
     Translator& translator = call.translator;
-    const Array source = call.array("a");
+    Array source = call.array("a");
     if (!is_complex(source.type())) return source;
     const Scalar type = real_part(source.type());
     const Number given = call.has("tol") ? call.number("tol") : literal(100);

@@ -78,7 +78,7 @@ Value qr(Call call) {
         return as_type(translator, wide, linalg_type(translator, matrices));
     };
     if (mode == "raw") return Tuple{{typed(swap_last_axes(reflectors.packed)), typed(reflectors.scales)}};
-    const Array triangle = typed(triangular_factor(translator, reflectors, mode == "complete"));
+    Array triangle = typed(triangular_factor(translator, reflectors, mode == "complete"));
     if (mode == "r") return triangle;
     return named(call, "QRResult",
                  {typed(orthogonal_factor(translator, reflectors, mode == "complete")), triangle});

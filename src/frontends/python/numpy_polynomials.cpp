@@ -71,8 +71,8 @@ Expr pair_up(Translator& translator, const Array& zeros) {
 
 Value with_roots(Translator& translator, const Array& zeros) {
     const Scalar type = zeros.type();
-    const Array product = generate(translator, {translator.index(zeros.size() + 1)}, {},
-                                   [&](const Exprs& at) { return cast(type, eq(at[0], 0)); });
+    Array product = generate(translator, {translator.index(zeros.size() + 1)}, {},
+                             [&](const Exprs& at) { return cast(type, eq(at[0], 0)); });
     Builder& b = translator.b;
     b.loop(0, zeros.size(), [&](Expr step) {
         const Expr zero = b.let(zeros({step}));

@@ -98,7 +98,7 @@ Array on_array(Call call, std::string_view name, const Operands& operands) {
 
 // Those that `where` chooses, less any NaN that the function skips.
 Formula sample_of(Call call, const Array& source) {
-    const Formula chosen = chosen_by(call, source);
+    Formula chosen = chosen_by(call, source);
     if (!skips_nan(call) || kind_of(source.type()) < 2) return chosen;
     return [=](const Exprs& at) {
         return on_elements("equal", {source(at), source(at)}) & (chosen ? chosen(at) : boolean(true));

@@ -218,7 +218,7 @@ Value trim_sequence(Call call) {
     const auto* series = call["seq"].as<Array>();
     if (series == nullptr || series->rank() != 1)
         call.translator.unsupported("trimseq of anything but a vector");
-    const Array shorter = trimmed(call.translator, *series);
+    Array shorter = trimmed(call.translator, *series);
     return conditional(
         call.translator, eq(shorter.size(), series->size()), [&] { return *series; },
         [&] { return shorter; });

@@ -74,7 +74,7 @@ Value arranging_positions(Call call) {
 }
 
 Value sort_as_complex(Call call) {
-    const Array sorted = arranged(call, call.array("a"));
+    Array sorted = arranged(call, call.array("a"));
     if (is_complex(sorted.type())) return sorted;
     const bool is_small = is_integer(sorted.type()) && size_of(sorted.type()) <= 2;
     return to_array(call.translator, sorted, is_small ? Scalar::C64 : Scalar::C128);

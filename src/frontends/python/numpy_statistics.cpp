@@ -82,7 +82,7 @@ Value weighted_average(Call call) {
 std::optional<Array> sample_weights(Call call, const std::string& parameter, Expr count) {
     Translator& translator = call.translator;
     if (!call.has(parameter)) return std::nullopt;
-    const Array weights = to_array(translator, call.real_array(parameter), Scalar::F64);
+    Array weights = to_array(translator, call.real_array(parameter), Scalar::F64);
     if (weights.rank() != 1) translator.unsupported("np.cov with weights of this shape");
     const auto refuse = [&](const char* error, const char* message, Expr (*is_wrong)(Expr)) {
         const auto anywhere = [&](const Exprs& at) { return is_wrong(weights(at)); };

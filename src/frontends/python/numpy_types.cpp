@@ -117,7 +117,7 @@ Value attribute_of_array(Call call) {
 Value view_as(Call call) {
     const Array source = call.array("a");
     if (call.given.contains("dtype") && !call.has("dtype")) call.translator.unsupported("view() with None");
-    const Array result = reinterpret(call.translator, source, call.dtype().value_or(source.type()));
+    Array result = reinterpret(call.translator, source, call.dtype().value_or(source.type()));
     if (!call["a"].is<Number>()) return result;
     return collapse(call.translator, result);
 }

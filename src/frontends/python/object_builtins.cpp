@@ -44,8 +44,7 @@ Value make_partial(Call call) {
     const Object type =
         *translator.host.ask(translator, "class_named", {std::string("functools"), std::string("partial")})
              .as<Object>();
-    const Object made =
-        make_instance(translator, {.form = Form::Object, .type = type, .description = "a partial"});
+    Object made = make_instance(translator, {.form = Form::Object, .type = type, .description = "a partial"});
     set_field(translator, made, std::string("func"), call["function"]);
     set_field(translator, made, std::string("args"), call["rest"]);
     set_field(translator, made, std::string("keywords"), call["keywords"]);

@@ -45,7 +45,7 @@ std::optional<Value> try_method(Translator& translator, const Value& object, con
                                 const Values& arguments) {
     const std::optional<Value> method = special_method(translator, object, "__" + stem + "__");
     if (!method) return std::nullopt;
-    const Value result = call(translator, *method, {arguments, {}});
+    Value result = call(translator, *method, {arguments, {}});
     const auto declines = [](const Value& each) { return describe(each) == "a NotImplementedType object"; };
     if (declines(result)) return std::nullopt;
     if (std::ranges::any_of(as_choice(result).cases, declines))

@@ -75,7 +75,7 @@ Value extreme_by_key(const Invocation& call, const Items& items) {
     };
     const auto key_of = [](const Value& pair) { return pair.as<Tuple>()->items[0]; };
     const auto step = [&](const Value& best, const Value& item) {
-        const Value next = keyed(item);
+        Value next = keyed(item);
         const Value beats =
             operate(translator, call.name == "builtins.min" ? "less" : "greater", key_of(next), key_of(best));
         return conditional(translator, test(translator, beats), [&] { return next; }, [&] { return best; });

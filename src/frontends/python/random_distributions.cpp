@@ -254,7 +254,7 @@ Value draw_each(Call call, const Inputs& inputs, Scalar type, const std::functio
     Translator& translator = call.translator;
     const Exprs shape = inputs.shape();
     if (shape.empty() && !call.has("size") && !call.has("out")) return Number{draw(inputs.over({})({}))};
-    const Array result = result_of(call, type, shape);
+    Array result = result_of(call, type, shape);
     prepare_write(translator, result);
     const auto values = inputs.over(result.shape);
     for_each_in_order(translator, result.shape,
@@ -395,7 +395,7 @@ Value integers(Call call) {
     if (has_arrays && size_of(type) < 4)
         translator.unsupported(std::string(call.name) + " of " + dtype_name(type) +
                                " with arrays for bounds");
-    const Array result = result_of(call, type, inputs.shape());
+    Array result = result_of(call, type, inputs.shape());
     const Expr is_empty = call.has("size") ? eq(result.size(), 0) : boolean(false);
     translator.check(is_empty | ~inputs.anywhere(is_invalid), "ValueError",
                      "low >= high, or one is out of bounds for " + dtype_name(type));

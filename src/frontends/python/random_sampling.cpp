@@ -80,7 +80,7 @@ Value permutation(Call call) {
     if (array.rank() == 0) translator.unsupported("a permutation of an array with no axes");
     const int axis = call.axis(array.rank());
     if (array.rank() == 1) {
-        const Array result = copy(translator, array);
+        Array result = copy(translator, array);
         shuffle_along(stream, result, 0);
         return result;
     }
@@ -95,7 +95,7 @@ Value permute_slices(Call call) {
     const Stream stream(call);
     const Array source = call.array("x");
     if (source.rank() == 0) translator.unsupported("permuting an array with no axes");
-    const Array result = copy(translator, source, source.type(), order_like(source));
+    Array result = copy(translator, source, source.type(), order_like(source));
     if (!call.has("axis")) {
         shuffle_along(stream, ravel(translator, transpose(result, result.order)), 0);
         if (result.order != row_major(result.rank()) && result.order != column_major(result.rank()))

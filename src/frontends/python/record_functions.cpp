@@ -168,7 +168,7 @@ Value call_on_copies(Translator& translator, const std::string& name, Arguments 
     };
     std::ranges::for_each(arguments.positional, open);
     for (auto& keyword : arguments.keywords) open(keyword.second);
-    const Value result = call_builtin(translator, Builtin{name, {}}, arguments);
+    Value result = call_builtin(translator, Builtin{name, {}}, arguments);
     const auto is_view = [&](const Value& part) {
         const auto overlaps = [&](Name copy) {
             return translator.may_overlap(copy, part.as<Array>()->memory.name);

@@ -80,7 +80,7 @@ Array words_of(Translator& translator, const Records& records, const Field& fiel
     const int64_t word = size_of(records.words.type());
     int64_t count = field.size / word;
     for (const int64_t extent : field.shape) count *= extent;
-    const Array run = narrow(records.words, records.rank(), field.offset / word, count);
+    Array run = narrow(records.words, records.rank(), field.offset / word, count);
     if (field.shape.empty()) return run;
     if (field.shape.size() == 1 && field.size == word) return insert_axis(run, run.rank());
     Exprs inner(field.shape.begin(), field.shape.end());

@@ -122,7 +122,7 @@ Value factorise(Call call) {
     Translator& translator = call.translator;
     const Array matrix = square_of(call, call["a"]);
     const bool lower = call.flag("lower");
-    const Array factor = swap_last_axes(cholesky(translator, swap_last_axes(matrix), lower));
+    Array factor = swap_last_axes(cholesky(translator, swap_last_axes(matrix), lower));
     if (call.name.ends_with("cholesky")) return factor;
     const Array both = generate(translator, matrix.shape, column_major(2), [&](const Exprs& at) {
         return select(lower ? le(at[1], at[0]) : le(at[0], at[1]), factor(at), matrix(at));
@@ -295,7 +295,7 @@ Value norm(Call call) {
             translator, has_elements & (boolean(!call.has("ord")) | is_order(2)),
             [&] { return safe_length(call, array); }, by_numpy);
     if (array.rank() != 2) return by_numpy();
-    const Number result = to_number(translator, by_numpy());
+    Number result = to_number(translator, by_numpy());
     const Expr has_one_order = ne(is_dense(array, row_major(2)), is_dense(array, column_major(2)));
     return conditional(
         translator,

@@ -153,9 +153,9 @@ bool is_unrolled(Translator& translator, Expr count) {
 Value boxed(Translator& translator, const Value& value) {
     if (!translator.world->lessons.shares_lists || !holds_any(value, is_bare_list)) return value;
     const auto box = [&](const Value& part) { return boxed(translator, part); };
-    const Value inside = value.is<Tuple>() || value.is<Choice>() ? map_parts(value, box) : value;
+    Value inside = value.is<Tuple>() || value.is<Choice>() ? map_parts(value, box) : value;
     if (!is_bare_list(value)) return inside;
-    const Object list = make_instance(translator, {.form = Form::List, .description = "a list"});
+    Object list = make_instance(translator, {.form = Form::List, .description = "a list"});
     set_list_field(translator, list, items_key, inside);
     return list;
 }
@@ -195,7 +195,7 @@ Value opened(Translator& translator, const Value& value) {
     constexpr int max_depth = 32;
     const std::function<Value(const Value&, int)> open = [&](const Value& each, int depth) {
         if (depth > max_depth) translator.unsupported("lists nested more than 32 deep");
-        const Value inside = contents(translator, each);
+        Value inside = contents(translator, each);
         if (!inside.is<Tuple>() && !inside.is<Choice>()) return inside;
         return map_parts(inside, [&](const Value& part) { return open(part, depth + 1); });
     };
@@ -205,7 +205,7 @@ Value opened(Translator& translator, const Value& value) {
 }
 
 Value iterate_list(Translator& translator, const Value& list) {
-    const Value now = contents(translator, list);
+    Value now = contents(translator, list);
     const Instance& instance = *instance_of(translator, list);
     if (instance.input && !instance.is_changed) return now;
     const auto lazily = [&](const Value& each) {

@@ -29,6 +29,7 @@ std::vector<Pass> lowering_passes(const Target& target, const Machine& machine, 
     add("find-winners", find_winners);
     add("normalise-maps", normalise_maps);
     add("collapse-maps", collapse_maps);
+    add("unroll-fields", unroll_fields);
     add("transpose-tiles", transpose_tiles);
     add("thread-maps", threaded ? thread_maps : drop_threads);
     if (own_products) add("choose-blas", choose_blas);

@@ -9,6 +9,7 @@ namespace thalweg::cpu {
 Block clear_arrays(Lowering& lowering, const Block& body);
 Block forward_stores(Lowering& lowering, const Block& body);
 Block normalise_maps(Lowering& lowering, const Block& body);
+Block unroll_fields(Lowering& lowering, const Block& body);
 Block expand_exact_products(Lowering& lowering, const Block& body);
 Block thread_maps(Lowering& lowering, const Block& body);
 Block drop_threads(Lowering& lowering, const Block& body);

@@ -30,6 +30,7 @@ constexpr int64_t moved_line_cycles = 8;
 constexpr int64_t least_bytes_in_step = 16;
 
 constexpr size_t most_copied_statements = 120;
+constexpr int64_t probed_iterations = 32;
 
 bool is_plain_map(const Stmt& stmt) {
     return plain_map(stmt) != nullptr;
@@ -331,9 +332,28 @@ private:
 
     Expr extent(const Axis& axis) const { return lowering_.around.facts.simplify(trip_count(*axis.loop)); }
 
+    // A search such as any() often ends at once, sooner than a team would start. So its first few iterations
+    // are tried, which does no harm when they run again.
+    Expr work_after_probe() {
+        if (is_asked() || accumulators_.size() != 1 || has_loop(loop_.body) || effects_.may_fail)
+            return work_.amount;
+        const Accumulator& search = accumulators_[0];
+        const auto is = [&](Op op) { return *search.combiner == *combiner_of(op, Scalar::Bool); };
+        const auto writes_else = [&](const Memlet& memlet) {
+            return memlet.writes() && !find_update(accumulators_, memlet.stmt);
+        };
+        if (!(is(Op::Or) || is(Op::And)) || std::ranges::any_of(effects_.memlets, writes_else))
+            return work_.amount;
+        const Loop first = with_range(loop_, loop_.begin,
+                                      loop_.begin + min(trip_count(loop_), probed_iterations), Level::Serial);
+        b_.branch(le(threshold_, work_.amount),
+                  [&] { b_.append(clone({map_.with(first)}, lowering_.names)); });
+        return select(eq(search.targets[0], search.combiner->identity[0]), work_.amount, 0);
+    }
+
     // Cuts the first axis that is long enough, or else the longest.
     void plan_chunks() {
-        const Expr work = b_.let(work_.amount, "work");
+        const Expr work = b_.let(work_after_probe(), "work");
         const Exprs plan{b_.declare_register(Scalar::I64, "chunks"), b_.declare_register(Scalar::I64, "size"),
                          b_.declare_register(Scalar::I64, "axis")};
         b_.emit(Tasklet{plan, {1, extent(axes_[0]), 0}});
