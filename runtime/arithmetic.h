@@ -5,8 +5,9 @@
 /* base to the power of exponent, modulo 2^64. */
 static inline unsigned long long thalweg_power(unsigned long long base, unsigned long long exponent) {
     unsigned long long product = 1;
-    for (; exponent != 0 && base != 1; exponent >>= 1, base *= base)
-        product *= (exponent & 1) != 0 ? base : 1;
+    /* Squaring never changes 0 or 1. */
+    if (base <= 1) return exponent != 0 ? base : 1;
+    for (; exponent != 0; exponent >>= 1, base *= base) product *= (exponent & 1) != 0 ? base : 1;
     return product;
 }
 

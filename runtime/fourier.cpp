@@ -228,9 +228,18 @@ struct Split {
     }
 };
 
+bool has_large_prime(Index points) {
+    for (const Index prime : {2, 3, 5, 7, 11}) {
+        while (points % prime == 0) points /= prime;
+    }
+    return points > 1;
+}
+
 // The largest factor up to the square root, or 0 if a split would not pay.
 Index factor_to_split(Index points, Index rows) {
     if (points < (rows <= most_split_rows ? least_split_points : uncached_points)) return 0;
+    // Each tile makes its own plan, which for such a prime costs more than a short transform gains.
+    if (points < 8 * least_split_points && has_large_prime(points)) return 0;
     for (auto factor = static_cast<Index>(std::sqrt(points)); factor >= least_factor; factor--) {
         if (points % factor == 0) return factor;
     }

@@ -98,6 +98,8 @@ Array slice(Context& context, const Array& array, int axis, const Slice& bounds)
     if (bounds == Slice{}) return view_of(array);
     Expr step = bounds.step ? bounds.step : 1;
     context.check(ne(step, 0), "ValueError", "slice step cannot be zero");
+    // An argument such as `stride=1` would otherwise make every access strided.
+    if (std::ranges::count(context.function.scalars, step) > 0 && context.assume(eq(step, 1))) step = 1;
     // A longer step picks the same single element, and could overflow a stride.
     if (!context.assume(le(-max_extent, step) & le(step, max_extent))) {
         step = context.index(min(max(step, -max_extent), max_extent));

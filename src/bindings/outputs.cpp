@@ -162,6 +162,29 @@ nb::object build_number(const Output& output, const thalweg_cell& cell) {
                                               : PyComplex_FromDoubles(value.real, value.imag));
 }
 
+// The usual list that grew: all of Python's floats, or all of its ints.
+bool holds_plain_numbers(const Output& list) {
+    if (list.text != "p" || list.items[1].kind != Output::Kind::None) return false;
+    const Output& items = list.items[0];
+    return items.kind == Output::Kind::Array && items.rank == 1 &&
+           (items.type == Scalar::F64 || items.type == Scalar::I64);
+}
+
+nb::object build_list(Scalar type, const thalweg_cell* cells) {
+    const void* const data = cells[0].reference.data;
+    const Py_ssize_t count = cells[1].integer;
+    const Py_ssize_t stride = cells[2].integer;
+    nb::object list = checked(PyList_New(count));
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject* const item = type == Scalar::F64
+                                   ? PyFloat_FromDouble(static_cast<const double*>(data)[i * stride])
+                                   : PyLong_FromLongLong(static_cast<const int64_t*>(data)[i * stride]);
+        if (item == nullptr) throw nb::python_error();
+        PyList_SET_ITEM(list.ptr(), i, item);
+    }
+    return list;
+}
+
 struct OutputBuilder {
     const thalweg_cell* cells;
     std::span<PyArrayObject* const> inputs;
@@ -212,12 +235,11 @@ struct OutputBuilder {
             case Output::Kind::Text: return text();
             case Output::Kind::Dtype: return checked(reinterpret_cast<PyObject*>(descriptor_of(output.type)));
             case Output::Kind::GrownList: {
+                if (devices == nullptr && holds_plain_numbers(output))
+                    return build_list(output.items[0].type, cells + output.items[0].cell);
                 const bool before = std::exchange(needs_values, true);
                 const nb::list members = items(output);
                 needs_values = before;
-                // The usual list: Python's numbers, all of one type.
-                if (output.text == "p" && members[1].is_none())
-                    return checked(PyArray_ToList(as_array(members[0])));
                 return nb::module_::import_("thalweg._objects").attr("make_list")(text(), *members);
             }
             case Output::Kind::Constant: return nb::borrow(static_cast<PyObject*>(output.object));

@@ -131,7 +131,7 @@ private:
         const Expr first =
             substitute(offset, {{nest.outer.index, nest.outer.begin}, {nest.inner.index, nest.inner.begin}});
         const auto fixed = [&](Expr expr) { return expr && is_invariant(expr, nest.effects); };
-        if (!fixed(row) || !fixed(step) || !fixed(first) || as_integer(simplify(step)).value_or(0) == 0 ||
+        if (!fixed(row) || !fixed(step) || !fixed(first) || simplify(step) == Expr(0) ||
             !lowering_.around.facts.equal(row, step * (nest.inner.end - nest.inner.begin))) {
             return element;
         }

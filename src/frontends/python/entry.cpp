@@ -39,6 +39,13 @@ void finish(Translator& translator, Function& function) {
         return Block{stmt.with(serial)};
     });
     function.body = rename(function.body, translator.renamed);
+    // What was translated before a guard made an integer 1 can use that too.
+    ExprMap units;
+    for (const Expr scalar : function.scalars) {
+        if (scalar.scalar() == Scalar::I64 && std::ranges::count(function.guards, eq(scalar, 1)) > 0)
+            units[scalar] = 1;
+    }
+    if (!units.empty()) function.body = substitute(function.body, units);
 }
 
 Entry attempt_call(Translator& translator, const Value& function, const Arguments& arguments) {
@@ -86,16 +93,20 @@ Value array_parameter(Translator& translator, std::string_view hint, const Array
         array.shape.push_back(next("Extent"));
         array.order.push_back(type.axis_at(axis));
     }
+    const Exprs extents = array.shape;
+    // The one column of a matrix gets no loop, which leaves the vectors to its rows.
+    if (type.rank > 1 && translator.assume(eq(extents[array.order.back()], 1)))
+        array.shape[array.order.back()] = 1;
     const Exprs dense = dense_strides(array.shape, array.order);
     for (int axis = 0; axis < type.rank; axis++) {
         if (type.is_broadcast(axis)) continue;
-        array.memory.shape.push_back(array.shape[axis]);
+        array.memory.shape.push_back(extents[axis]);
         array.memory.strides.push_back(type.passes_stride(axis) ? next("Stride") : dense[axis]);
         array.subscripts.push_back({0, 1, axis});
     }
     translator.add_array(array.memory, type.writability == Writability::Writable);
     // The container does not vouch for the extents that it leaves out.
-    for (const Expr extent : array.shape) translator.insist(le(0, extent) & le(extent, max_extent));
+    for (const Expr extent : extents) translator.insist(le(0, extent) & le(extent, max_extent));
     return array;
 }
 

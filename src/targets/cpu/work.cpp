@@ -11,6 +11,8 @@ namespace {
 constexpr int operations_per_cycle = 2;
 // Stands in for a length that is known only once the map runs.
 constexpr int64_t guessed_length = 16;
+// Inside such a loop, where two generous guesses would multiply.
+constexpr int64_t guessed_inner_length = 2;
 constexpr int call_cost = 50;
 
 class Estimator {
@@ -30,7 +32,7 @@ public:
         if (stmt.as<Exit>() != nullptr) uneven_ = true;
         if (stmt.as<While>() != nullptr || stmt.as<Call>() != nullptr) {
             uneven_ = true;
-            work = work * guessed_length;
+            work = work * (guessed_loops_ > 0 ? guessed_inner_length : guessed_length);
         }
         return work;
     }
@@ -47,7 +49,11 @@ private:
     Expr of(const Loop& loop) {
         const Expr count = lengths_.enter(loop, guessed_length);
         const bool vectors = loop.is_map() && !has_loop(loop.body);
-        return count * (vectors ? Expr(std::max(total_cost(loop.body), 1)) : of(loop.body) + lanes_);
+        const int guesses = count == Expr(guessed_length) && !as_integer(trip_count(loop)) ? 1 : 0;
+        guessed_loops_ += guesses;
+        const Expr each = vectors ? Expr(std::max(total_cost(loop.body), 1)) : of(loop.body) + lanes_;
+        guessed_loops_ -= guesses;
+        return count * each;
     }
 
     // At least its operands are touched; a product does more.
@@ -64,6 +70,7 @@ private:
     int lanes_;
     const Aliases& aliases_;
     bool uneven_ = false;
+    int guessed_loops_ = 0;  // around the statement
 };
 
 int lanes_of(const Machine& machine) {
