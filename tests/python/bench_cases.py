@@ -10,10 +10,7 @@ import numpy as np
 from agree import calls
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "bench"))
-# Fourier transforms are not compiled.
-PROGRAMS = {
-    name: p for name, p in importlib.import_module("measure").PROGRAMS.items() if name != "wave_packet"
-}
+PROGRAMS = importlib.import_module("measure").PROGRAMS
 
 
 def inputs(name):

@@ -1,5 +1,7 @@
 """Python's own rules: control flow, types that vary, scopes and exceptions. Run with agree.py."""
 
+import functools
+
 import numpy as np
 
 from agree import calls
@@ -476,3 +478,34 @@ def a_list_is_sorted_by_swaps(a):
             pairs[i - 1], pairs[i] = pairs[i], pairs[i - 1]
             i -= 1
     return pairs, np.zeros(shape)
+
+
+def grid(rows, columns):
+    return (np.arange(rows * columns) * 7919 % 251).astype(np.uint8).reshape(rows, columns)
+
+
+@calls(lambda: (grid(900, 1),), lambda: (grid(700, 999),), lambda: (grid(5, 3).T,), lambda: (grid(1, 1),))
+def narrow_and_wide_matrices(m):
+    x = m * 0.5
+    doubled = np.repeat(x.ravel(), 2)
+    return m.argmax(), m[::-1].argmin(), x.sum(0), x - x.max(0), doubled, x[..., None] * np.array([1, 2, 3])
+
+
+@calls(lambda: (ramp(9), 1), lambda: (ramp(9), 2), lambda: (ramp(9), -1), lambda: (ramp(30), 1))
+def a_step_may_be_one(a, step):
+    return a[: len(a) // step * step : step] * step, a[::step]
+
+
+def spike(size, at):
+    return (np.arange(size) == at,)
+
+
+@calls(*(functools.partial(spike, 10**7, at) for at in (0, 31, 32, 10**7 - 1, -1)))
+def a_long_search_ends_anywhere(flags):
+    return flags.any(), (~flags).all()
+
+
+@calls(lambda: (np.array([-128, 96, -40, 0, 12], np.int8),), lambda: (np.array([-(2**63), 0, 6, -9]),))
+def chains_of_integers(a):
+    powers = np.power.accumulate(np.array([0, 0, 5, 3]) + a[0] * 0)
+    return np.gcd.accumulate(a), np.lcm.accumulate(a[::-1]), np.lcm.reduce(a[:3]), powers, a.tolist()

@@ -177,20 +177,6 @@ Value for_each_pair(Translator& translator, const Value& left, const Value& righ
     return for_each_case(translator, pair, [&](const Values& x) { return use(x[0], x[1]); });
 }
 
-Expr is_same_case(Translator& translator, const Value& left, const Value& right) {
-    const auto is_bool = [](const Value& x) {
-        return x.is<Number>() && x.as<Number>()->weak && x.as<Number>()->type() == Scalar::Bool;
-    };
-    if (is_bool(left) && is_bool(right)) return eq(left.as<Number>()->value, right.as<Number>()->value);
-    const auto is_singleton = [&](const Value& x) {
-        return x.is<None>() || x.is<Ellipsis>() || is_bool(x) ||
-               (x.is<Dtype>() && x.as<Dtype>()->form <= Dtype::Form::NumpyClass);
-    };
-    if (!is_singleton(left) && !is_singleton(right))
-        translator.unsupported("'is' on " + describe(left) + " and " + describe(right));
-    return boolean(left == right);
-}
-
 }  // namespace
 
 Value unary_operator(Translator& translator, std::string_view name, const Value& value) {
@@ -226,16 +212,17 @@ Value in_place_operator(Translator& translator, std::string_view name, const Val
 }
 
 Expr is_same_object(Translator& translator, const Value& left, const Value& right) {
-    const Choice first = as_choice(left);
-    const Choice second = as_choice(right);
-    Expr same = boolean(false);
-    for (size_t i = 0; i < first.cases.size(); i++) {
-        for (size_t j = 0; j < second.cases.size(); j++) {
-            same = same | (first.conditions[i] & second.conditions[j] &
-                           is_same_case(translator, first.cases[i], second.cases[j]));
-        }
-    }
-    return same;
+    const auto is_bool = [](const Value& x) {
+        return x.is<Number>() && x.as<Number>()->weak && x.as<Number>()->type() == Scalar::Bool;
+    };
+    if (is_bool(left) && is_bool(right)) return eq(left.as<Number>()->value, right.as<Number>()->value);
+    const auto is_singleton = [&](const Value& x) {
+        return x.is<None>() || x.is<Ellipsis>() || is_bool(x) ||
+               (x.is<Dtype>() && x.as<Dtype>()->form <= Dtype::Form::NumpyClass);
+    };
+    if (!is_singleton(left) && !is_singleton(right))
+        translator.unsupported("'is' on " + describe(left) + " and " + describe(right));
+    return boolean(left == right);
 }
 
 Expr is_member(Translator& translator, const Value& item, const Value& sequence) {
