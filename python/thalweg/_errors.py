@@ -2,11 +2,17 @@
 
 import builtins
 import contextvars
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from thalweg import _foreign
+
+_PROVOCATIONS: dict[str, Callable[[], object]] = {
+    "UFuncCastingError": lambda: np.add(0.5, 0.5, out=np.zeros(1, int)),
+    "UFuncNoLoopError": lambda: np.sign(True),
+}
 
 
 class CompileError(Exception):
@@ -37,23 +43,26 @@ def reports_float_errors() -> bool:
     return not {"ignore", "warn"}.issuperset(np.geterr().values())
 
 
-def _private_error(provoke: Callable[[], object], message: str) -> BaseException:
+@functools.cache
+def _private_class(kind: str) -> type[BaseException]:
     """NumPy does not export some of its exception classes, so have it raise one."""
     try:
-        provoke()
+        _PROVOCATIONS[kind]()
     except TypeError as error:
         base = type(error)
-    members = {"__init__": TypeError.__init__, "__str__": TypeError.__str__, "__module__": base.__module__}
-    made: BaseException = type(base.__name__, (base,), members)(message)
-    return made
+    members = {
+        "__init__": TypeError.__init__,
+        "__str__": TypeError.__str__,
+        "__module__": base.__module__,
+        "__reduce__": lambda error: (make_error, (kind, str(error)), vars(error)),
+    }
+    return type(base.__name__, (base,), members)
 
 
 def make_error(kind: str, message: str) -> BaseException:
     """The exception for a failed check of this kind."""
-    if kind == "UFuncCastingError":
-        return _private_error(lambda: np.add(0.5, 0.5, out=np.zeros(1, int)), message)
-    if kind == "UFuncNoLoopError":
-        return _private_error(lambda: np.sign(True), message)
+    if kind in _PROVOCATIONS:
+        return _private_class(kind)(message)
     if kind == "Parked":
         return _foreign.claim(int(message))
     if kind == "DeviceError":

@@ -104,7 +104,8 @@ Array pad(Context& context, const Array& array, const std::vector<Margins>& marg
         context.check(le(shape.back(), max_extent), "MemoryError", "Unable to allocate the padded array");
     }
     const Order columns = column_major(array.rank());
-    const bool by_columns = array.order == columns && context.assume(is_dense(array, columns));
+    const bool by_columns = array.order == columns && context.assume(is_dense(array, columns)) &&
+                            !context.insist(is_dense(array, row_major(array.rank())));
     Array result = allocate(context, array.type(), shape, by_columns ? columns : Order{});
     const auto inside_from = [&](int first) {
         Array part = result;

@@ -232,7 +232,15 @@ Array concatenate(Context& context, const std::vector<Array>& parts, int64_t axi
     shape[along] = starts.back();
     std::vector<Array> layouts;
     layouts.reserve(parts.size());
-    for (const Array& each : parts) layouts.push_back(Array::of({{}, type, each.shape}, order_like(each)));
+    for (const Array& each : parts) {
+        // An axis of one element has no say in the order.
+        const Order order = order_like(each);
+        Exprs extents = each.shape;
+        for (Expr& extent : extents) {
+            if (!std::ranges::is_sorted(order) && context.insist(eq(extent, 1))) extent = 1;
+        }
+        layouts.push_back(Array::of({{}, type, extents}, order));
+    }
     Array result = allocate(context, type, shape, common_order(layouts, rank));
     for (size_t i = 0; i < parts.size(); i++) {
         const Array place = narrow(result, along, starts[i], parts[i].shape[along]);

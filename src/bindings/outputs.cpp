@@ -191,10 +191,25 @@ struct OutputBuilder {
     DeviceCall* devices;
     std::span<PyObject* const> objects;
     std::vector<std::pair<size_t, nb::object>> arrays;  // and the results of calls, by cell
+    std::vector<nb::object> wholes = {};                // the arrays that are not views
     bool needs_values = false;                          // on the host
+
+    // Only the run shows that two variables have come to hold one array.
+    nb::object first_like(const nb::object& made) {
+        PyArrayObject* const own = as_array(made);
+        const auto is_same = [&](const nb::object& earlier) {
+            PyArrayObject* const other = as_array(earlier);
+            return PyArray_DATA(other) == PyArray_DATA(own) && PyArray_DESCR(other) == PyArray_DESCR(own) &&
+                   PyArray_ISWRITEABLE(other) == PyArray_ISWRITEABLE(own) && PyArray_SAMESHAPE(other, own) &&
+                   PyArray_CompareLists(PyArray_STRIDES(other), PyArray_STRIDES(own), PyArray_NDIM(own)) != 0;
+        };
+        const auto found = std::ranges::find_if(wholes, is_same);
+        return found != wholes.end() ? *found : wholes.emplace_back(made);
+    }
 
     nb::object array(const Output& output) {
         nb::object built = build_array(output, cells + output.cell, inputs);
+        if (!output.is_view && devices == nullptr) built = first_like(built);
         if (devices != nullptr && (needs_values || output.object != nullptr)) {
             devices->fetch(as_array(built));
         } else if (devices != nullptr) {

@@ -503,3 +503,18 @@ def quiet_warnings(a):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         return a / a[2]
+
+
+@calls(lambda: (ramp(3),))
+def a_lambda_sees_the_last_item(a):
+    listed = [lambda x: x * k for k in range(3)]  # noqa: B023
+    paired = tuple(lambda x: x + k for k in (1, 5))  # noqa: B023
+    return listed[0](a), paired[0](a)
+
+
+@calls(lambda: (np.ones((1, 3)),), lambda: (np.ones((2, 1)),), lambda: (np.ones((2, 3)),))
+def an_axis_of_one_has_no_order(a):
+    made = np.hstack([a.T, a.T]), np.vstack([a.T, a.T]), np.pad(a.T, 1), np.tile(a.T, 1), np.tile(a.T, (2, 1))
+    for each in made:
+        each.ravel()[:] = 0
+    return made

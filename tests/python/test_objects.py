@@ -1,6 +1,7 @@
 import dataclasses
 import enum
 import functools
+import pickle
 import sys
 import types
 import warnings
@@ -207,3 +208,24 @@ def test_isinstance_takes_any_of_numpys_classes():
         False,
         True,
     )
+
+
+def test_one_array_comes_back_as_one_object():
+    @strict
+    def pair(a, limit):
+        first = second = a * 2
+        for x in a:
+            if x > limit:
+                second = second * 2
+        return first, second, first[:]
+
+    for limit, is_same in (9, True), (0, False):
+        first, second, view = pair(np.ones(2), limit)
+        assert (first is second) == is_same and view is not first
+
+
+def test_a_casting_error_pickles():
+    with pytest.raises(TypeError) as caught:
+        strict(lambda a: np.add(a, 0.5, out=a))(np.arange(2))
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert type(copy) is caught.type and str(copy) == str(caught.value)

@@ -140,7 +140,8 @@ Value Frame::evaluate_comprehension(const Node& node, const Value& consumer) {
                           as_integer(items.count).value_or(max_unrolled + 1) <= max_unrolled ||
                           (translator_.world->lessons.is_literal && !is_grown(source) &&
                            translator_.insist(le(items.count, max_unrolled)));
-    if (!is_known || !iterated_objects(source).empty()) return gather(Tuple{{}, true});
+    if (!is_known || !iterated_objects(source).empty() || has_lambda(node["elt"]))
+        return gather(Tuple{{}, true});
     Tuple list{{}, true};
     const int64_t count = translator_.constant_of(items.count, "a list of a length");
     for (int64_t i = 0; i < count; i++) list.items.push_back(call(translator_, closure, {{items.at(i)}, {}}));

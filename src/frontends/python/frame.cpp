@@ -36,7 +36,12 @@ Value Frame::run(const Arguments& arguments) {
     // This comes first, so that the cells are young when it is reached.
     Join join(translator_, {"result"});
     declare_variables();
-    if (is_comprehension(definition)) return on_return(run_comprehension(arguments.positional));
+    if (is_comprehension(definition)) {
+        Value result = run_comprehension(arguments.positional);
+        // A lambda that leaves it sees the last item, which only one whole loop knows.
+        const bool is_whole = arguments.positional.size() > 1 && definition.list("generators").size() == 1;
+        return is_whole ? on_return(result) : result;
+    }
     bind(arguments);
     if (definition.kind == "Lambda") return on_return(evaluate(definition["body"]));
     if (!translator_.world->lessons.shares_lists) lists_ = changeable_lists(definition, live_);

@@ -155,6 +155,12 @@ Variables assigned_variables(const Node& node) {
     return names;
 }
 
+bool has_lambda(const Node& node) {
+    bool found = false;
+    for_each_node(node, [&](const Node& each) { found = found || each.kind == "Lambda"; });
+    return found;
+}
+
 Variables mentioned_variables(const Node& node) {
     Variables names;
     for_each_node(node, [&](const Node& each) {

@@ -15,6 +15,7 @@ using Variables = std::set<std::string>;
 // The names that are stored to anywhere inside.
 Variables assigned_variables(const Node& node);
 
+bool has_lambda(const Node& node);
 // The names that are read or stored to, even in nested functions.
 Variables mentioned_variables(const Node& node);
 // The variables that the walk over the statements cannot follow: those that nested code, `try`, or a `:=`

@@ -71,6 +71,10 @@ Value tile(Call call) {
     Exprs counts = to_shape(call.translator, call["reps"]);
     Array split = with_rank(call.array("A"), std::ssize(counts));
     counts.insert(counts.begin(), split.shape.size() - counts.size(), 1);
+    // With nothing to repeat it is a copy, which keeps the order.
+    const auto is_one = [&](Expr count) { return call.translator.insist(eq(count, 1)); };
+    if (!std::ranges::is_sorted(split.order) && std::ranges::all_of(counts, is_one))
+        return copy(call.translator, split, split.type(), order_like(split));
     Exprs wide;
     Exprs shape = split.shape;
     for (int axis = 0; axis < std::ssize(counts); axis++) {

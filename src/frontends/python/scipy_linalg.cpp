@@ -1,4 +1,5 @@
 // scipy.linalg on single matrices. Unlike np.linalg, it mostly gives them in column-major order.
+#include <algorithm>
 #include <limits>
 
 #include "array/elementwise.h"
@@ -60,6 +61,8 @@ Array operand_of(Call call, const Value& value, int least_rank = 2) {
     if (size_of(array.type()) < 4 || array.rank() < least_rank || array.rank() > 2 ||
         call.flag("overwrite_a") || call.flag("overwrite_b"))
         translator.unsupported(std::string(call.name) + " of this type or shape, or that may overwrite");
+    const auto is_zero = [&](Expr extent) { return translator.insist(eq(extent, 0)); };
+    if (std::ranges::any_of(array.shape, is_zero)) translator.unsupported("scipy.linalg on an empty array");
     translator.check(lt(0, array.size()) & le(array.size(), std::numeric_limits<int32_t>::max() / 4),
                      unrepresentable, "scipy.linalg on an empty or huge array");
     if (call.flag("check_finite", true))
