@@ -86,6 +86,9 @@ Value remainder(Call call) {
 
 Value round_to_int(Call call, Op op) {
     const Number number = call.number("x");
+    // Of NumPy's numbers only float64, which is a Python float, has a __trunc__.
+    if (op == Op::Trunc && !number.weak && number.type() != Scalar::F64)
+        call.translator.unsupported("math.trunc of a NumPy number other than float64");
     const bool is_whole = number.weak && kind_of(number.type()) <= 1;
     return python_number(
         to_python_int(call.translator, is_whole ? number : Number{apply(op, {argument(call)}), true}));

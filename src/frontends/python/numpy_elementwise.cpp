@@ -103,10 +103,10 @@ Value round_array(Call call) {
         return call.deliver_exactly(collapse(translator, copy(translator, source)));
     if (decimals == 0 && !is_complex(type)) return call.deliver_exactly(call.ufunc("rint", {source}));
     Array result = map(translator, {source}, [&](const Exprs& x) { return rounded(x[0], decimals); });
-    // NumPy allocates this result itself, and knows only the two usual orders.
+    // NumPy allocates a real result itself, and knows only the two usual orders.
     const Order columns = column_major(source.rank());
-    if (result.order != row_major(source.rank()) &&
-        !(source.order == columns && translator.assume(is_dense(source, columns)) && !is_complex(type)))
+    if (result.order != row_major(source.rank()) && !is_complex(type) &&
+        !(source.order == columns && translator.assume(is_dense(source, columns))))
         result = copy(translator, result, type, row_major(source.rank()));
     return call.deliver_exactly(collapse(translator, result));
 }
@@ -222,7 +222,14 @@ Value dot_product(Call call) {
                      is_complex(left.type()) ? std::get<Array>(call.ufunc("conjugate", {left})) : left);
         right = ravel(translator, right);
     }
-    if (left.rank() == 0 || right.rank() == 0) return call.ufunc("multiply", {left, right});
+    if (left.rank() == 0 || right.rank() == 0) {
+        const Operand scaled = call.ufunc("multiply", {left, right});
+        const auto* matrix = std::get_if<Array>(&scaled);
+        // What BLAS scales comes out in rows.
+        const bool is_turned = matrix != nullptr && matrix->order == column_major(2) &&
+                               kind_of(matrix->type()) > 1 && !is_half(matrix->type());
+        return is_turned ? copy(translator, *matrix, matrix->type(), row_major(2)) : scaled;
+    }
     if (call.name == "numpy.inner" && right.rank() > 1)
         right = *get_attribute(translator, right, "mT").as<Array>();
     return collapse(translator, dot(translator, left, right, promote(left.type(), right.type())));

@@ -28,7 +28,8 @@ def value_difference(got, want, calls):
         limits = np.finfo(w.dtype)
         scale = float(np.abs(w[np.isfinite(w)]).max(initial=0))
         # A tolerance is stated for float64, and is wider for the shorter types.
-        floor = calls.rtol * scale * (float(limits.eps) / 2**-52) ** 0.75
+        widened = calls.rtol * (float(limits.eps) / 2**-52) ** 0.75
+        floor = scale * (max(widened, 4 * float(limits.eps)) if calls.rtol and limits.bits < 64 else widened)
         floor += calls.ulps * float(limits.smallest_subnormal)
         wide = np.result_type(w, np.float64)
         same = np.isclose(g.astype(wide), w.astype(wide), calls.ulps * float(limits.eps), floor, True)

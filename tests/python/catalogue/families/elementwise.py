@@ -10,6 +10,7 @@ CASES = {
     """,
     "numpy.round numpy.around ndarray.round": """
         F(u, 2); F(a); F(u * 999, -1); F(j * 35, -1); F(j, 2); F(z, 1); F(u, n, u); F(single.T, 1); F(u, 400)
+        F(z.T, 1)
     """,
     "number.round": "F(u[0], 2); F(s)",
     "numpy.polyval": "F(v, a); F([1, n], x); F(k, m)",

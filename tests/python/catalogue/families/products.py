@@ -14,7 +14,7 @@ def close(text, largest=10**7):
 
 
 CASES = {
-    "numpy.dot ndarray.dot": close("F(a, b); F(m, row); F(m, p.T); F(t, m); F(m, x); F(m, p)"),
+    "numpy.dot ndarray.dot": close("F(a, b); F(m, row); F(m, p.T); F(t, m); F(m, x); F(m.T, x); F(m, p)"),
     "numpy.matmul numpy.linalg.matmul": close("F(m, p.T); F(t, m); F(column, z); F(a, b); F(m, p)", 10**6),
     "numpy.vdot": close("F(a, b); F(z, m)"),
     "numpy.inner": close("F(a, b); F(m, p)"),
