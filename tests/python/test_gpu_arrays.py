@@ -183,7 +183,7 @@ def test_device_arrays_may_be_keywords_items_and_outer_variables():
 def test_a_call_with_device_arrays_never_runs_under_cpython():
     @thalweg.native(target=TARGET)
     def unsupported(x):
-        return print(x)
+        return print(end="") or x
 
     x = to_device(matrix())
     with pytest.raises(thalweg.UnsupportedError, match="device arrays"):
