@@ -1,8 +1,8 @@
 """Times the first case of each function in tests/python/catalogue, decorated against plain.
 
-A ratio is NumPy's time over Thalweg's: each the best of 3 to 9 rounds. Under 1x, both sides get up to three
-longer turns. A function whose work grows faster than its input stops at a smaller size, which is printed. One
-whose case has no input that grows is timed once.
+A ratio is NumPy's time over Thalweg's: each the best of 3 to 9 rounds. Near the floor, both sides get up to
+three longer turns. A function whose work grows faster than its input stops at a smaller size, which is
+printed. One whose case has no input that grows is timed once.
 """
 
 import argparse
@@ -114,7 +114,7 @@ def measure(case: Case, sizes: list[int], inputs: Inputs, only_compile: bool) ->
         seconds(native, values, 1, changes)
         times[size] = best_times([plain, native], values, changes, 9)
         for _ in range(3):
-            if times[size][0] / times[size][1] < 1:
+            if times[size][0] / times[size][1] < FLOOR + 0.05:
                 again = best_times([plain, native], values, changes, 100)
                 times[size] = list(map(min, times[size], again))
     return times
