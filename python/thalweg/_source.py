@@ -103,7 +103,7 @@ def raise_at(error: BaseException, file: str, line: int, name: str) -> NoReturn:
 
 
 def _typed_in(code: CodeType) -> Iterator[list[str]]:
-    """Input of this session that may define a function for which Python kept no source, the latest first."""
+    """Input at this prompt that may define a function for which Python kept no source, the latest first."""
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     if shell is not None:
         # A magic such as %%time compiles the rest of its cell itself.
