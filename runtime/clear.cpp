@@ -34,17 +34,26 @@ void clear_pages(char* start, size_t count, size_t page) {
     }
 }
 
+// Hands `clear_inside` the whole pages of the range, and writes the rest unless that fails.
+bool clear_by_pages(char* start, long long bytes, bool (*clear_inside)(char*, size_t, size_t)) {
+    const size_t page = getpagesize();
+    const size_t head = -reinterpret_cast<uintptr_t>(start) % page;
+    const size_t count = (bytes - head) / page;
+    if (!clear_inside(start + head, count, page)) return false;
+    std::memset(start, 0, head);
+    std::memset(start + head + (count * page), 0, (bytes - head) % page);
+    return true;
+}
+
 void clear_range(char* start, long long bytes) {
     if (bytes < least_to_ask) {
         std::memset(start, 0, bytes);
         return;
     }
-    const size_t page = getpagesize();
-    const size_t head = -reinterpret_cast<uintptr_t>(start) % page;
-    const size_t count = (bytes - head) / page;
-    clear_pages(start + head, count, page);
-    std::memset(start, 0, head);
-    std::memset(start + head + (count * page), 0, (bytes - head) % page);
+    clear_by_pages(start, bytes, [](char* first, size_t count, size_t page) {
+        clear_pages(first, count, page);
+        return true;
+    });
 }
 
 // Whether a few pages that lie evenly in the range are all absent.
@@ -60,16 +69,8 @@ bool seems_untouched(char* start, size_t count, size_t page) {
 }
 
 // Discards all the pages at once, if few of them exist.
-bool discard(char* start, long long bytes) {
-    const size_t page = getpagesize();
-    const size_t head = -reinterpret_cast<uintptr_t>(start) % page;
-    const size_t count = (bytes - head) / page;
-    if (!seems_untouched(start + head, count, page) ||
-        madvise(start + head, count * page, MADV_DONTNEED) != 0)
-        return false;
-    std::memset(start, 0, head);
-    std::memset(start + head + (count * page), 0, (bytes - head) % page);
-    return true;
+bool discard(char* start, size_t count, size_t page) {
+    return seems_untouched(start, count, page) && madvise(start, count * page, MADV_DONTNEED) == 0;
 }
 
 struct Job {
@@ -81,7 +82,7 @@ struct Job {
 }  // namespace
 
 void clear(void* memory, long long bytes, int threaded) noexcept {
-    if (bytes >= least_to_ask && discard(static_cast<char*>(memory), bytes)) return;
+    if (bytes >= least_to_ask && clear_by_pages(static_cast<char*>(memory), bytes, discard)) return;
     if (threaded == 0 || bytes < 2 * bytes_per_thread) {
         clear_range(static_cast<char*>(memory), bytes);
         return;

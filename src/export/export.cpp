@@ -6,6 +6,7 @@
 
 #include "analysis/aliases.h"
 #include "analysis/dependences.h"
+#include "analysis/written.h"
 #include "codegen/embedded.h"
 #include "codegen/printer.h"
 #include "export/interface.h"
@@ -82,30 +83,6 @@ codegen::Dialect standalone_dialect(codegen::Dialect dialect) {
     return dialect;
 }
 
-std::vector<bool> written_arrays(Function function) {
-    for (size_t i = 0; i < function.arrays.size(); i++) function.arrays[i].alias_group = static_cast<int>(i);
-    const Aliases aliases(function);
-    std::unordered_set<Name> written;
-    const auto note = [&](Name name) {
-        for (const Name origin : aliases.origins(name)) written.insert(origin);
-    };
-    walk(function.body, [&](const Stmt& stmt) {
-        if (const auto* tasklet = stmt.as<Tasklet>()) {
-            for (const Expr target : tasklet->targets) note(target->name);
-        } else if (const auto* node = stmt.as<Library>()) {
-            for (size_t i = 0; i < node->containers.size(); i++) {
-                if (find_library_node(node->node)->writes(i)) note(node->containers[i]);
-            }
-        } else if (const auto* call = stmt.as<Call>()) {
-            for (const Name array : call->containers) note(array);
-        }
-    });
-    std::vector<bool> result;
-    for (const ArrayParameter& array : function.arrays)
-        result.push_back(array.writable && written.contains(array.container.name));
-    return result;
-}
-
 // The variant with its frozen scalars as constants, and with names of its own for its functions.
 Program sealed(const Variant& variant, size_t number) {
     Program program = variant.program;
@@ -121,12 +98,12 @@ Program sealed(const Variant& variant, size_t number) {
     };
     freeze(entry.guards);
     std::erase_if(entry.guards, is_true);
-    const std::vector<bool> is_written = written_arrays(entry);
+    const std::vector<bool> is_written = written_arrays(entry, [](const Call&, size_t) { return true; });
     for (size_t i = 0; i < entry.arrays.size(); i++) {
         ArrayParameter& array = entry.arrays[i];
         freeze(array.container.shape);
         freeze(array.container.strides);
-        array.writable = is_written[i];
+        array.writable = array.writable && is_written[i];
         if (array.writable && i + variant.frozen_arrays.size() >= entry.arrays.size())
             throw Unexportable(
                 "a write to '" + source_name(array.container.name) + "', which is not an argument",

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <ranges>
 
-#include "analysis/aliases.h"
 #include "analysis/effects.h"
+#include "analysis/written.h"
 #include "frontends/python/calls.h"
 #include "frontends/python/protocols.h"
 #include "ir/call_depth.h"
-#include "library/library.h"
 
 namespace thalweg::python {
 namespace {
@@ -324,30 +323,9 @@ void close_callees(Function& entry, std::vector<Function>& callees) {
 }
 
 std::vector<bool> written_parameters(const Function& function, const std::vector<Function>& callees) {
-    Function apart = function;
-    for (size_t i = 0; i < apart.arrays.size(); i++) apart.arrays[i].alias_group = static_cast<int>(i);
-    const Aliases aliases(apart);
-    std::unordered_set<Name> written;
-    const auto note = [&](Name container) {
-        for (const Name origin : aliases.origins(container)) written.insert(origin);
-    };
-    walk(function.body, [&](const Stmt& stmt) {
-        const auto* node = stmt.as<Library>();
-        for (size_t i = 0; node != nullptr && i < node->containers.size(); i++) {
-            if (find_library_node(node->node)->writes(i)) note(node->containers[i]);
-        }
-        const auto* call = stmt.as<Call>();
-        for (size_t i = 0; call != nullptr && i < call->containers.size(); i++) {
-            if (std::ranges::find(callees, call->function, &Function::name)->arrays[i].writable)
-                note(call->containers[i]);
-        }
-        const auto* tasklet = stmt.as<Tasklet>();
-        for (const Expr target : tasklet != nullptr ? tasklet->targets : Exprs{}) note(target->name);
+    return written_arrays(function, [&](const Call& call, size_t i) {
+        return std::ranges::find(callees, call.function, &Function::name)->arrays[i].writable;
     });
-    std::vector<bool> result;
-    for (const ArrayParameter& array : function.arrays)
-        result.push_back(written.contains(array.container.name));
-    return result;
 }
 
 }  // namespace thalweg::python
