@@ -25,6 +25,8 @@ namespace {
 constexpr long long least_shared = 8192;
 // Fewer than this are sorted faster than they are split.
 constexpr long long least_split = 1024;
+// Each thread needs this many keys for a shared split to repay its swaps.
+constexpr long long least_shared_move = 1 << 17;
 // With more ranks than this, few parts could be skipped.
 constexpr long long most_ranks = 32;
 constexpr long long tasks_per_thread = 4;
@@ -89,19 +91,49 @@ long long move_forward(Key* keys, Part part, Key limit) {
     return end;
 }
 
-// Two parts of about equal size. Any keys between them are in their places.
+// Each thread does so in a piece of its own. Then the keys on the wrong side of the boundary change places.
 template <class Key>
-std::array<Part, 2> split(Key* keys, Part part) {
+long long move_forward(Key* keys, Part part, Key limit, long long threads) {
+    if (threads == 1 || part.size() < threads * least_shared_move) return move_forward(keys, part, limit);
+    const auto piece = [&](long long i) {
+        return Part{part.begin + (part.size() * i / threads), part.begin + (part.size() * (i + 1) / threads)};
+    };
+    std::vector<long long> ends(threads);
+    share(threads, [&](long long i) { ends[i] = move_forward(keys, piece(i), limit); });
+    long long boundary = part.begin;
+    for (long long i = 0; i < threads; i++) boundary += ends[i] - piece(i).begin;
+
+    std::vector<std::pair<Part, long long>> swaps;  // high keys, and where as many low ones start
+    Part low;
+    for (long long i = 0, next = 0; i < threads; i++) {
+        for (Part high{ends[i], std::min(piece(i).end, boundary)}; high.size() > 0;) {
+            for (; low.size() <= 0; next++) low = {std::max(piece(next).begin, boundary), ends[next]};
+            const long long count = std::min({high.size(), low.size(), least_shared_move / 2});
+            swaps.push_back({{high.begin, high.begin + count}, low.begin});
+            high.begin += count;
+            low.begin += count;
+        }
+    }
+    share(std::ssize(swaps), [&](long long i) {
+        std::swap_ranges(keys + swaps[i].first.begin, keys + swaps[i].first.end, keys + swaps[i].second);
+    });
+    return boundary;
+}
+
+// Two parts, of which the first has about `fraction` of the keys. Any keys between them are in their places.
+template <class Key>
+std::array<Part, 2> split(Key* keys, Part part, long long threads = 1, double fraction = 0.5) {
     std::array<Key, 255> sample;
     const long long count = std::min<long long>(std::ssize(sample), (part.size() / 256) + 7);
     for (long long i = 0; i < count; i++) sample[i] = keys[part.begin + (i * (part.size() / count))];
     sort_keys(sample.data(), count);
-    const Key pivot = sample[count / 2];
-    const long long low = move_forward(keys, part, pivot);
-    const bool is_common = pivot == sample[count / 4] || pivot == sample[count * 3 / 4];
+    const auto place = static_cast<long long>(fraction * static_cast<double>(count));
+    const Key pivot = sample[place];
+    const long long low = move_forward(keys, part, pivot, threads);
+    const bool is_common = pivot == sample[place / 2] || pivot == sample[(place + count) / 2];
     long long high = is_common ? part.end : low;
     if (is_common && pivot != std::numeric_limits<Key>::max())
-        high = move_forward<Key>(keys, {low, part.end}, pivot + 1);
+        high = move_forward<Key>(keys, {low, part.end}, pivot + 1, threads);
     return {{{part.begin, low}, {high, part.end}}};
 }
 
@@ -127,15 +159,28 @@ void sort_row(Key* keys, long long length, long long threads) {
         std::vector<Part> halves(2 * parts.size());
         share(std::ssize(parts), [&](long long i) {
             halves[2 * i] = parts[i];
-            if (parts[i].size() >= least_shared) std::ranges::copy(split(keys, parts[i]), &halves[2 * i]);
+            if (parts[i].size() >= least_shared)
+                std::ranges::copy(split(keys, parts[i], parts.size() == 1 ? threads : 1), &halves[2 * i]);
         });
         parts = std::move(halves);
     }
     share(std::ssize(parts), [&](long long i) { sort_part(keys, parts[i]); });
 }
 
+// Where to split a part so that the wanted ranks are most likely left in a small one.
+double fraction_for(Part part, long long first_rank, long long last_rank) {
+    // Below this size the sample is too small to aim with.
+    constexpr long long least_aimed = 1 << 15;
+    constexpr double margin = 0.05;
+    if (part.size() < least_aimed) return 0.5;
+    const auto share_before = [&](long long rank) {
+        return static_cast<double>(rank - part.begin) / static_cast<double>(part.size());
+    };
+    return std::max(std::min(0.5, share_before(last_rank) + margin), share_before(first_rank) - margin);
+}
+
 template <class Key>
-void select_in(Key* keys, Part part, std::span<const long long> ranks, int splits) {
+void select_in(Key* keys, Part part, std::span<const long long> ranks, int splits, long long threads) {
     const auto first = std::ranges::lower_bound(ranks, part.begin);
     if (first == ranks.end() || *first >= part.end) return;
     if (part.size() >= least_interruptible && is_interrupted()) return;
@@ -145,7 +190,9 @@ void select_in(Key* keys, Part part, std::span<const long long> ranks, int split
     } else if (part.size() <= (has_vectors ? few_keys<Key> : least_split) || splits == 0) {
         sort_keys(keys + part.begin, part.size());
     } else {
-        for (const Part half : split(keys, part)) select_in(keys, half, ranks, splits - 1);
+        const long long last = *std::prev(std::ranges::lower_bound(ranks, part.end));
+        for (const Part half : split(keys, part, threads, fraction_for(part, *first, last)))
+            select_in(keys, half, ranks, splits - 1, threads);
     }
 }
 
@@ -226,12 +273,12 @@ void argsort_rows(const thalweg_array* operands, const Key* keys, Part rows, lon
 
 // Calls `body` with the matrix's first key, some of its rows, and how many threads it may use.
 template <class Body>
-void share_rows(int key_size, const thalweg_array& keys, bool threaded, bool divides_rows, const Body& body) {
+void share_rows(int key_size, const thalweg_array& keys, bool threaded, const Body& body) {
     const long long rows = keys.shape[0];
     const long long size = rows * keys.shape[1];
     if (size == 0) return;
     const long long threads = threaded && size >= least_shared ? thread_count() : 1;
-    const bool shares_rows = threads > 1 && (rows >= threads || !divides_rows);
+    const bool shares_rows = threads > 1 && rows >= threads;
     const long long tasks = shares_rows ? std::min(rows, threads * tasks_per_thread) : 1;
     const long long within = shares_rows ? 1 : threads;
     share(tasks, [&](long long task) {
@@ -255,7 +302,7 @@ void share_rows(int key_size, const thalweg_array& keys, bool threaded, bool div
 
 void sort(int key_size, const thalweg_array* operands, int threaded) noexcept {
     const long long stride = operands[0].strides[0];
-    share_rows(key_size, operands[0], threaded != 0, true, [&](auto* keys, Part rows, long long threads) {
+    share_rows(key_size, operands[0], threaded != 0, [&](auto* keys, Part rows, long long threads) {
         sort_rows(keys + (rows.begin * stride), rows.size(), operands[0].shape[1], stride, threads);
     });
 }
@@ -272,15 +319,14 @@ void select_ranks(int key_size, const thalweg_array* operands, int threaded) noe
     std::copy_n(static_cast<const long long*>(operands[1].data), count, ranks.begin());
     std::ranges::sort(ranks);
     const int splits = 64 - std::countl_zero(static_cast<uint64_t>(length)) + 4;
-    share_rows(key_size, operands[0], threaded != 0, false,
-               [&](auto* keys, Part rows, long long /*threads*/) {
-                   for (long long row = rows.begin; row < rows.end; row++)
-                       select_in(keys + (row * operands[0].strides[0]), {0, length}, ranks, splits);
-               });
+    share_rows(key_size, operands[0], threaded != 0, [&](auto* keys, Part rows, long long threads) {
+        for (long long row = rows.begin; row < rows.end; row++)
+            select_in(keys + (row * operands[0].strides[0]), {0, length}, ranks, splits, threads);
+    });
 }
 
 void argsort(int key_size, const thalweg_array* operands, int threaded) noexcept {
-    share_rows(key_size, operands[1], threaded != 0, true, [&](auto* keys, Part rows, long long threads) {
+    share_rows(key_size, operands[1], threaded != 0, [&](auto* keys, Part rows, long long threads) {
         argsort_rows(operands, keys, rows, threads);
     });
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 
 #include "ir/error.h"
 #include "ir/program.h"
@@ -38,6 +39,14 @@ InstructionSet wanted_instructions() {
     if (name == "sse2" && host >= InstructionSet::Sse2) return InstructionSet::Sse2;
     if (name == "avx2" && host >= InstructionSet::Avx2) return InstructionSet::Avx2;
     throw UserError("THALWEG_INSTRUCTIONS must be avx2, sse2 or generic, and one that this processor has");
+}
+
+// The kernel's figure is for the cache that a core can use. On AMD's processors, glibc's is the whole
+// socket's.
+void find_last_cache(Machine& machine) {
+    int64_t kibibytes = 0;
+    if (std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes && kibibytes > 0)
+        machine.cache_bytes[2] = kibibytes << 10;
 }
 
 void find_caches([[maybe_unused]] Machine& machine) {
@@ -79,6 +88,7 @@ Machine machine_with(InstructionSet instructions) {
     }
     machine.threads = runtime::thread_count() <= few_threads ? few_threads : many_threads;
     find_caches(machine);
+    find_last_cache(machine);
     find_vector_math(machine);
     return machine;
 }

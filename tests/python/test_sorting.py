@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import thalweg
 from agree import difference
@@ -59,6 +60,21 @@ def test_rows_that_are_split_and_shared(dtype):
         for values in (noise * 999, noise.round(), noise * 0, np.sort(noise), np.sign(noise) + noise * 1e-13):
             a = values.astype(dtype)
             assert difference(compiled(a), everything(a), 0) is None
+
+
+def sorted_and_parted(a, k):
+    parted = np.partition(a, k)
+    return np.sort(a), parted[k], parted[: k + 1].max(), parted[k:].min(), np.sort(parted)
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+def test_threads_share_the_split_of_one_long_row(threads):
+    compiled = thalweg.native(strict=True)(sorted_and_parted)
+    noise = RANDOM.normal(size=900_001)
+    with threadpoolctl.threadpool_limits(threads, "openmp"):
+        for a in (noise, noise.round(), np.sort(noise), -np.sort(noise), np.roll(np.sort(noise), 300_000)):
+            for k in (0, 9000, 450_000, 700_000, 900_000):
+                assert difference(compiled(a, k), sorted_and_parted(a, k), 0) is None
 
 
 def sort_rows(a):
