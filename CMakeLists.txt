@@ -50,7 +50,7 @@ list(REMOVE_ITEM core_sources ${command_sources} ${binding_sources})
 list(FILTER core_sources EXCLUDE REGEX "/(src/frontends/llvm|src/cc|runtime/guest|runtime/openmp)/[^/]*$")
 
 # Generated code includes nothing, so it carries the text of these headers.
-foreach(header abi arithmetic device/offload standalone)
+foreach(header abi arithmetic device/offload standalone weights)
   get_filename_component(name ${header} NAME)
   file(READ runtime/${header}.h ${name}_header)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runtime/${header}.h)

@@ -19,6 +19,21 @@ def _plain(value: Any) -> Any:
     return np.require(value, requirements=["F" if np.isfortran(value) else "C", "A", "W", "E"])
 
 
+def checked_path(given: str | os.PathLike[str]) -> Path:
+    path = Path(given)
+    if path.suffix not in (".c", ".so"):
+        raise ValueError(f"the path to export to must end in .c or .so, not {path.name!r}")
+    return path
+
+
+def write_files(path: Path, header: bytes, code: bytes) -> tuple[Path, Path]:
+    # A library that a process has loaded must not change under it.
+    path.unlink(missing_ok=True)
+    path.write_bytes(code)
+    path.with_suffix(".h").write_bytes(header)
+    return path, path.with_suffix(".h")
+
+
 def export(
     native: Any,
     path: str | os.PathLike[str],
@@ -27,9 +42,7 @@ def export(
     name: str | None,
     tuned: bool,
 ) -> tuple[Path, Path]:
-    path = Path(path)
-    if path.suffix not in (".c", ".so"):
-        raise ValueError(f"the path to export to must end in .c or .so, not {path.name!r}")
+    path = checked_path(path)
     function = native.__wrapped__
     if inspect.isfunction(function):
         signature = inspect.signature(function, follow_wrapped=False)
@@ -45,8 +58,4 @@ def export(
         bool(tuned),
         path.name if path.suffix == ".so" else "",
     )
-    # A library that a process has loaded must not change under it.
-    path.unlink(missing_ok=True)
-    path.write_bytes(code)
-    path.with_suffix(".h").write_bytes(header)
-    return path, path.with_suffix(".h")
+    return write_files(path, header, code)

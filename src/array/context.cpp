@@ -59,6 +59,12 @@ bool Context::insist(Expr condition) {
     return is_true(example);
 }
 
+void Context::expect(Expr condition) {
+    if (facts.proves(condition)) return;
+    if (is_false(facts.simplify(condition))) unsupported("an operation on these sizes");
+    add_guard(condition);
+}
+
 std::optional<bool> Context::decide(Expr condition) {
     if (assume(condition)) return true;
     return assume(~condition) ? std::optional(false) : std::nullopt;

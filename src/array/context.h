@@ -45,6 +45,8 @@ public:
     bool insist(Expr condition);
     // Likewise for the condition or else its opposite; nothing if it has to be tested at run time.
     std::optional<bool> decide(Expr condition);
+    // Makes a guard of a condition on the scalars, whatever the example.
+    void expect(Expr condition);
     // select(), decided now if it can be.
     Expr choose(Expr condition, Expr then, Expr otherwise);
     // The value of an integer or bool that shapes the program, such as an axis. `what` names it.
@@ -65,12 +67,19 @@ public:
     };
     // What `body` emits when `condition` holds. What it learns is forgotten afterwards.
     Arm collect(const Builder::Body& body, Expr condition = {});
+    // Emits `body` as a block of its own, which stays in one kernel (passes/cut_kernels.h). It must declare
+    // nothing that is used after it.
+    void bundle(const Builder::Body& body) { b.emit(Sequence{collect(body).block}); }
     // Continues the current block with what was collected.
     void splice(const Block& block);
 
     // Whether the function allocates the container itself.
     bool is_temporary(Name container) const {
         return owners_.contains(container) && owners_.at(container) == container;
+    }
+    // Whether it is a parameter, or a view of one.
+    bool is_parameter(Name container) const {
+        return owners_.contains(container) && owners_.at(container) == Name("parameters");
     }
     // Whether it is known where its memory came from, as it is not through a slot.
     bool is_traced(Name container) const { return owners_.contains(container); }

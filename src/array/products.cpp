@@ -34,47 +34,20 @@ Array times_vector(Context& context, const Array& array, int axis, const Array& 
     return reduce(context, array.shape, array.order, axes, {product_sum(type), {integer(type, 0)}, term})[0];
 }
 
-Array multiply_stacks(Context& context, const Array& left, const Array& right) {
-    const auto batch_of = [](const Array& stack) {
-        return Exprs(stack.shape.begin(), stack.shape.end() - 2);
-    };
-    const Exprs batch = broadcast_shapes(context, {batch_of(left), batch_of(right)});
-    const auto with_batch = [&](Expr rows, Expr columns) {
-        Exprs shape = batch;
-        shape.insert(shape.end(), {rows, columns});
-        return shape;
-    };
-    const Expr rows = left.shape[left.rank() - 2];
-    const Expr depth = left.shape.back();
-    const Expr columns = right.shape.back();
-    const std::vector<Array> operands{allocate(context, left.type(), with_batch(rows, columns)),
-                                      stretch(context, left, with_batch(rows, depth)),
-                                      stretch(context, right, with_batch(depth, columns))};
-    context.b.maps(batch, [&](const Exprs& indices) {
-        std::vector<Name> matrices;
-        for (Array operand : operands) {
-            for (const Expr index : indices) operand = pick(operand, 0, index);
-            matrices.push_back(as_container(context, operand).name);
-        }
-        context.b.emit(Library{Name("matmul"), {}, matrices});
-    });
-    return operands[0];
-}
-
 Array multiply_matrices(Context& context, const Array& left, const Array& right) {
     // A single row or column makes it a product with a vector, which the optimiser treats as such.
     if (left.rank() == 2 && right.rank() == 2 && !context.assume(eq(right.shape[1], 1)))
         context.assume(eq(left.shape[0], 1));
     if (left.rank() == 2 || right.rank() > 2 ||
         !context.facts.proves(is_dense(left, row_major(left.rank())))) {
-        return multiply_stacks(context, left, right);
+        return matrix_product(context, left, right);
     }
     // A dense stack times one matrix is one tall product.
     Exprs shape(left.shape.begin(), left.shape.end() - 1);
     const Array tall =
         restride(context, left, {context.index(product(shape)), left.shape.back()}, {left.shape.back(), 1});
     shape.push_back(right.shape.back());
-    return restride(context, multiply_stacks(context, tall, right), shape, dense_strides(shape));
+    return restride(context, matrix_product(context, tall, right), shape, dense_strides(shape));
 }
 
 Array product_as(Context& context, const Array& left, const Array& right, Scalar type,
@@ -102,11 +75,38 @@ Array dot_matrices(Context& context, const Array& left, const Array& right) {
     if (right.rank() == 2) return multiply_matrices(context, left, right);
     Array rows = left;
     for (int axis = 1; axis < right.rank(); axis++) rows = insert_axis(rows, rows.rank() - 1);
-    const Array result = multiply_stacks(context, rows, right);
+    const Array result = matrix_product(context, rows, right);
     return pick(result, result.rank() - 2, 0);
 }
 
 }  // namespace
+
+Array matrix_product(Context& context, const Array& left, const Array& right) {
+    const auto batch_of = [](const Array& stack) {
+        return Exprs(stack.shape.begin(), stack.shape.end() - 2);
+    };
+    const Exprs batch = broadcast_shapes(context, {batch_of(left), batch_of(right)});
+    const auto with_batch = [&](Expr rows, Expr columns) {
+        Exprs shape = batch;
+        shape.insert(shape.end(), {rows, columns});
+        return shape;
+    };
+    const Expr rows = left.shape[left.rank() - 2];
+    const Expr depth = left.shape.back();
+    const Expr columns = right.shape.back();
+    const std::vector<Array> operands{allocate(context, left.type(), with_batch(rows, columns)),
+                                      stretch(context, left, with_batch(rows, depth)),
+                                      stretch(context, right, with_batch(depth, columns))};
+    context.b.maps(batch, [&](const Exprs& indices) {
+        std::vector<Name> matrices;
+        for (Array operand : operands) {
+            for (const Expr index : indices) operand = pick(operand, 0, index);
+            matrices.push_back(as_container(context, operand).name);
+        }
+        context.b.emit(Library{Name("matmul"), {}, matrices});
+    });
+    return operands[0];
+}
 
 Array matmul(Context& context, const Array& left, const Array& right, Scalar type) {
     return product_as(context, left, right, type, multiply_matrices);

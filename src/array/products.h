@@ -5,6 +5,8 @@
 
 namespace thalweg::array {
 
+// Of two matrices of one type, or stacks of them, whose extents are known to agree.
+Array matrix_product(Context& context, const Array& left, const Array& right);
 // The @ operator: vectors, matrices and broadcast stacks of matrices. Raises ValueError.
 Array matmul(Context& context, const Array& left, const Array& right, Scalar type);
 // Sums over the last axis of `left` and the last but one of `right`, keeping all the others.

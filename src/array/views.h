@@ -31,6 +31,9 @@ Array with_rank(Array array, int64_t rank);
 Array with_depth(const Array& array);
 // The result's axis i is the array's axes[i].
 Array transpose(const Array& array, const Order& axes);
+inline Array swapped(const Array& matrix) {
+    return transpose(matrix, {1, 0});
+}
 Array flip(const Array& array, int axis);
 // The diagonal of two axes, as a new last axis.
 Array diagonal(Context& context, const Array& array, Expr offset, int first, int second);

@@ -1,8 +1,11 @@
 // The binary layout of DLPack 1.0, and of the older tensor that has no version.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+
+#include "ir/type.h"
 
 namespace thalweg::bindings::dlpack {
 
@@ -21,7 +24,7 @@ struct Device {
     int32_t number = 0;
 };
 
-enum class Code : uint8_t { Int = 0, Unsigned = 1, Float = 2, Complex = 5, Bool = 6 };
+enum class Code : uint8_t { Int = 0, Unsigned = 1, Float = 2, BrainFloat = 4, Complex = 5, Bool = 6 };
 
 struct DataType {
     Code code = Code::Int;
@@ -30,6 +33,14 @@ struct DataType {
 
     bool operator==(const DataType&) const = default;
 };
+
+inline DataType data_type_of(Scalar type) {
+    const auto bits = static_cast<uint8_t>(8 * size_of(type));
+    if (type == Scalar::Bool) return {Code::Bool, bits};
+    if (is_complex(type)) return {Code::Complex, bits};
+    if (is_float(type)) return {type == Scalar::BF16 ? Code::BrainFloat : Code::Float, bits};
+    return {is_signed(type) ? Code::Int : Code::Unsigned, bits};
+}
 
 struct Tensor {
     void* data = nullptr;  // an address, or OpenCL's cl_mem
@@ -63,6 +74,18 @@ struct Versioned {
     void (*deleter)(Versioned*) = nullptr;
     uint64_t flags = 0;
     Tensor tensor;
+};
+
+// The functions that an array's class offers in a capsule, as `__dlpack_c_exchange_api__`.
+struct Exchange {
+    static constexpr const char* name = "dlpack_exchange_api";
+
+    uint32_t major;
+    uint32_t minor;
+    const Exchange* older;
+    std::array<void*, 3> unused;
+    // Describes the array while it lives, and returns 0; or sets Python's error.
+    int (*describe)(void* array, Tensor* description);
 };
 
 static_assert(sizeof(Tensor) == 48 && sizeof(Unversioned) == 64 && offsetof(Versioned, tensor) == 32);

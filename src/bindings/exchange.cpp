@@ -12,8 +12,6 @@
 namespace thalweg::bindings {
 namespace {
 
-using dlpack::Code;
-
 struct Vendor {
     std::string_view name;
     dlpack::DeviceType device_type;
@@ -38,18 +36,10 @@ Stream canonical(const Vendor& vendor, Stream stream) {
     return stream == 0 ? vendor.default_stream.value_or(0) : stream;
 }
 
-dlpack::DataType data_type_of(Scalar type) {
-    const auto bits = static_cast<uint8_t>(8 * size_of(type));
-    if (type == Scalar::Bool) return {Code::Bool, bits};
-    if (is_complex(type)) return {Code::Complex, bits};
-    if (is_float(type)) return {Code::Float, bits};
-    return {is_signed(type) ? Code::Int : Code::Unsigned, bits};
-}
-
 Scalar scalar_of(dlpack::DataType type) {
     for (size_t i = 0; i < type_numbers.size(); i++) {
         const auto scalar = static_cast<Scalar>(i);
-        if (type_numbers[i] != NPY_NOTYPE && data_type_of(scalar) == type) return scalar;
+        if (type_numbers[i] != NPY_NOTYPE && dlpack::data_type_of(scalar) == type) return scalar;
     }
     throw nb::type_error(fmt::format("NumPy has no dtype for the device array's (DLPack's code {}, {} bits)",
                                      static_cast<int>(type.code), type.bits * type.lanes)
@@ -174,7 +164,7 @@ nb::object capsule_for(const DeviceArray& array, Stream stream, Managed managed)
     loan->managed.tensor = {static_cast<char*>(array.memory->handle) + (array.offset - apart),
                             device_of(array.vendor),
                             static_cast<int32_t>(array.shape.size()),
-                            data_type_of(array.type),
+                            dlpack::data_type_of(array.type),
                             loan->array.shape.data(),
                             loan->array.strides.data(),
                             static_cast<uint64_t>(apart)};

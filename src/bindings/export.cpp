@@ -251,10 +251,8 @@ void add_general_variant(Request& request, const Example& example) try {
     return;
 }
 
-// The header, and then the source or the library.
-nb::tuple export_call(nb::handle self, const nb::tuple& arguments, const nb::dict& keywords,
-                      const std::string& name, const std::string& description, bool is_tuned,
-                      const std::string& library) try {
+Request request_for(nb::handle self, const nb::tuple& arguments, const nb::dict& keywords,
+                    const std::string& name, const std::string& description, bool is_tuned) {
     const Example example(self, arguments, keywords, true);
     if (const auto& refusal = example.version->refusal)
         raise_unsupported(refusal->message, refusal->location);
@@ -262,6 +260,20 @@ nb::tuple export_call(nb::handle self, const nb::tuple& arguments, const nb::dic
                     is_tuned, example.options.verify};
     request.variants.push_back(variant_of(example, request.results));
     add_general_variant(request, Example(self, arguments, keywords, false));
+    return request;
+}
+
+nb::tuple export_call(nb::handle self, const nb::tuple& arguments, const nb::dict& keywords,
+                      const std::string& name, const std::string& description, bool is_tuned,
+                      const std::string& library) {
+    return exported([&] { return request_for(self, arguments, keywords, name, description, is_tuned); },
+                    library);
+}
+
+}  // namespace
+
+nb::tuple exported(const std::function<Request()>& describe, const std::string& library) try {
+    const Request request = describe();
     Export made;
     {
         const nb::gil_scoped_release unlocked;
@@ -278,8 +290,6 @@ nb::tuple export_call(nb::handle self, const nb::tuple& arguments, const nb::dic
     PyErr_SetString(nb::module_::import_("thalweg._errors").attr("CompileError").ptr(), error.what());
     throw nb::python_error();
 }
-
-}  // namespace
 
 void define_export(nb::module_& module) {
     module.def("export", export_call);

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/aten.h"
 #include "bindings/blocks.h"
 #include "bindings/calls.h"
 #include "bindings/devices.h"
@@ -86,6 +87,8 @@ void define(nb::module_& module) {
         .def("_ir", [](nb::handle self, const nb::tuple& arguments,
                        const nb::dict& keywords) { return to_text(program_for(self, arguments, keywords)); })
         .def("_version_count", &Dispatcher::version_count);
+    define_aten(module);
+    define_aten_export(module);
     define_block_calls(module);
     define_block_plans(module);
     define_export(module);

@@ -9,5 +9,6 @@ extern const std::string_view abi_header;
 extern const std::string_view arithmetic_header;
 extern const std::string_view offload_header;
 extern const std::string_view standalone_header;
+extern const std::string_view weights_header;
 
 }  // namespace thalweg::codegen

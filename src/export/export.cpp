@@ -83,6 +83,18 @@ codegen::Dialect standalone_dialect(codegen::Dialect dialect) {
     return dialect;
 }
 
+// Its own name, and those that it calls.
+Function with_function_names(Function function, const std::function<Name(Name)>& renamed) {
+    function.name = renamed(function.name);
+    function.body = rewrite(function.body, [&](const Stmt& stmt) {
+        const auto* call = stmt.as<Call>();
+        if (call == nullptr) return Block{stmt};
+        return Block{
+            stmt.with(Call{renamed(call->function), call->arguments, call->containers, call->results})};
+    });
+    return function;
+}
+
 // The variant with its frozen scalars as constants, and with names of its own for its functions.
 Program sealed(const Variant& variant, size_t number) {
     Program program = variant.program;
@@ -111,15 +123,11 @@ Program sealed(const Variant& variant, size_t number) {
     }
     const auto renamed = [&](Name name) { return Name(format("variant{}_{}", number, name.text())); };
     for (Function& function : program.functions) {
-        function.name = renamed(function.name);
-        function.body = rewrite(function.body, [&](const Stmt& stmt) {
+        walk(function.body, [&](const Stmt& stmt) {
             if (stmt.as<Library>() && is_foreign(stmt.as<Library>()->node))
                 throw Unexportable("a call of another library's compiled code", stmt->location);
-            const auto* call = stmt.as<Call>();
-            return Block{call != nullptr ? stmt.with(Call{renamed(call->function), call->arguments,
-                                                          call->containers, call->results})
-                                         : stmt};
         });
+        function = with_function_names(function, renamed);
     }
     return program;
 }
@@ -239,6 +247,25 @@ std::vector<Function> lower(const Program& program, const Target& target, const 
     return lowered.functions;
 }
 
+std::vector<Function> lower_kernels(Program program, const Target& target, const Machine& machine,
+                                    bool verify) {
+    std::vector<std::vector<Function>> lowered(program.functions.size() - 1);
+    toolchain::at_once(lowered.size(), [&](size_t number) {
+        lowered[number] = lower({{program.functions[number + 1]}}, target, machine, verify);
+    });
+    program.functions.resize(1);
+    program.functions[0].guards.clear();
+    for (const std::vector<Function>& functions : lowered) {
+        // The functions that lowering adds to one kernel may have the names of another's.
+        const auto own = [&](Name name) {
+            return name == functions[0].name ? name : Name(functions[0].name.text() + "_" + name.text());
+        };
+        for (const Function& function : functions)
+            program.functions.push_back(with_function_names(function, own));
+    }
+    return program.functions;
+}
+
 std::string requirements(const std::vector<std::string>& instruction_flags) {
     std::string text;
     for (const std::string& flag : instruction_flags) {
@@ -265,9 +292,12 @@ Export make_export(const Request& request) {
     const Interface interface(request, chooser.entry);
     chooser.build(interface);
     Program whole{{chooser.entry}};
-    for (const Program& variant : variants)
-        std::ranges::copy(lower(variant, target, machine, request.verify),
+    for (size_t i = 0; i < variants.size(); i++) {
+        std::ranges::copy(request.variants[i].is_cut
+                              ? lower_kernels(variants[i], target, machine, request.verify)
+                              : lower(variants[i], target, machine, request.verify),
                           std::back_inserter(whole.functions));
+    }
     const codegen::Code code =
         codegen::print(whole, standalone_dialect(target.dialect(machine)), target.dispatchers);
     require_free_name(request.name, code.source);

@@ -16,6 +16,7 @@ struct Parameter {
     std::string name;
     bool is_array = false;
     size_t position = 0;  // among the function's scalars, or its arrays
+    bool is_output = false;
 };
 
 // The function's results are these, in order. An array is a slot, then its extents, then its strides.
@@ -27,10 +28,12 @@ struct Result {
     bool operator==(const Result&) const = default;
 };
 
-// The contents of an array that is compiled in.
+// The contents of an array that the caller does not pass. They are compiled in, or lie in the file of
+// weights.
 struct Table {
     std::string bytes;
     size_t first_element = 0;  // in bytes
+    bool is_in_file = false;
 
     bool operator==(const Table&) const = default;
 };
@@ -40,6 +43,13 @@ struct Variant {
     Program program;
     std::vector<Constant> frozen_scalars;  // the rest
     std::vector<Table> frozen_arrays;      // likewise
+    bool is_cut = false;                   // into kernels, by cut_kernels()
+};
+
+// A file that the caller maps with NAME_load(), and passes first.
+struct Weights {
+    std::string start;  // the bytes by which it is known
+    size_t size = 0;
 };
 
 struct Request {
@@ -52,6 +62,7 @@ struct Request {
     std::string target = "openmp";
     bool is_tuned = false;  // for this machine
     bool verify = false;
+    std::optional<Weights> weights;
 };
 
 struct Export {

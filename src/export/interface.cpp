@@ -8,7 +8,9 @@
 #include <cctype>
 #include <cstring>
 
+#include "codegen/embedded.h"
 #include "codegen/printer.h"
+#include "ir/text.h"
 
 namespace thalweg::exporting {
 namespace {
@@ -87,14 +89,13 @@ std::string in_comment(const std::string& text) {
     return safe;
 }
 
-std::string table_definition(const Table& table, size_t number) {
+std::string table_definition(const std::string& bytes, const std::string& name) {
     constexpr size_t words_in_line = 5;
-    std::string text = format(
-        "static const unsigned long long thalweg_frozen{}[] __attribute__((aligned(64))) = {{", number);
-    for (size_t word = 0; word * 8 <= table.bytes.size(); word++) {
+    std::string text =
+        format("static const unsigned long long thalweg_{}[] __attribute__((aligned(64))) = {{", name);
+    for (size_t word = 0; word * 8 <= bytes.size(); word++) {
         uint64_t bits = 0;
-        std::memcpy(&bits, table.bytes.data() + (word * 8),
-                    std::min<size_t>(8, table.bytes.size() - (word * 8)));
+        std::memcpy(&bits, bytes.data() + (word * 8), std::min<size_t>(8, bytes.size() - (word * 8)));
         text += format("{}{:#x},", word % words_in_line == 0 ? "\n    " : " ", bits);
     }
     return text + "\n};\n";
@@ -108,6 +109,7 @@ Interface::Interface(const Request& request, const Function& entry)
       request_(request),
       scalars_(entry.scalars.size()),
       arrays_(entry.arrays.size()) {
+    if (request.weights) add("const void*", "weights");
     for (const Parameter& parameter : request.parameters) {
         if (parameter.is_array) {
             add_array(parameter, entry);
@@ -142,15 +144,19 @@ void Interface::add_array(const Parameter& parameter, const Function& entry) {
     arrays_[parameter.position] =
         add((array.writable ? "" : "const ") + c_type(container.type.scalar) + "*", parameter.name);
     const std::string name = arguments_.back().name;
-    std::vector<std::string> extents;
     const auto pass = [&](Expr size, const std::string& suffix) {
         const size_t position = std::ranges::find(entry.scalars, size) - entry.scalars.begin();
         if (position == entry.scalars.size() || scalars_[position] != 0) return;
         scalars_[position] = add("int64_t", name + suffix, false);
-        extents.push_back(arguments_.back().name);
+        spelling_[size] = variable(Name(arguments_.back().name));
     };
     for (size_t axis = 0; axis < container.shape.size(); axis++)
         pass(container.shape[axis], format("_n{}", axis));
+    std::vector<std::string> extents;
+    for (const Expr extent : container.shape) {
+        const std::string text = to_text(substitute(extent, spelling_));
+        extents.push_back(extent.is(ExprKind::Apply) ? "(" + text + ")" : text);
+    }
     const std::string shape = format("{}", fmt::join(extents, " x "));
     for (size_t axis = 0; axis < container.shape.size(); axis++)
         pass(container.strides[axis], format("_stride{}", axis));
@@ -158,8 +164,9 @@ void Interface::add_array(const Parameter& parameter, const Function& entry) {
                         : container.strides.back() == Expr(1) ? ", row-major"
                         : container.strides[0] == Expr(1)     ? ", column-major"
                                                               : ", strided";
+    const char* change = parameter.is_output ? ", filled in" : ", changed in place";
     legend_ += format("\n  {}: {}{}{}", name, shape.empty() ? "one element" : shape + " elements", order,
-                      array.writable ? ", changed in place" : "");
+                      array.writable ? change : "");
 }
 
 void Interface::add_result(const Result& result) {
@@ -183,6 +190,29 @@ std::string Interface::signature(bool has_names) const {
     return text + ")";
 }
 
+std::string Interface::helper_declarations() const {
+    if (!request_.weights)
+        return format(
+            "/* Frees an array that {0}() returned. Ignores null. */\nvoid {0}_free(void* array);\n",
+            request_.name);
+    return format(
+        "/* Maps the file of weights into memory, or returns null. The file must not change meanwhile. */\n"
+        "const void* {0}_load(const char* path, thalweg_failure* failure);\n"
+        "/* Ignores null. */\nvoid {0}_unload(const void* weights);\n",
+        request_.name);
+}
+
+std::string Interface::helper_definitions() const {
+    if (!request_.weights)
+        return format("void {}_free(void* array) {{\n    thalweg_release(array);\n}}\n", request_.name);
+    return format(
+        "{1}\n{2}\nconst void* {0}_load(const char* path, thalweg_failure* failure) {{\n"
+        "    return thalweg_map_weights(path, thalweg_weights_start, {3}, {4}, failure);\n}}\n\n"
+        "void {0}_unload(const void* weights) {{\n    if (weights) munmap((void*)weights, {4});\n}}\n",
+        request_.name, codegen::weights_header, table_definition(request_.weights->start, "weights_start"),
+        request_.weights->start.size(), request_.weights->size);
+}
+
 std::string Interface::header(const std::string& notes) const {
     const std::string comment = format(
         "{}\n{}{}\nResults are set only if it returns THALWEG_OK. Otherwise `failure`, unless null, says "
@@ -191,10 +221,9 @@ std::string Interface::header(const std::string& notes) const {
     return format(
         "/* Generated by Thalweg. */\n#ifndef THALWEG_EXPORT_OF_{0}\n#define THALWEG_EXPORT_OF_{0}\n\n"
         "#include <stdbool.h>\n#include <stdint.h>\n\n#ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n{1}\n"
-        "/* {2} */\n{3};\n\n/* Frees an array that {0}() returned. Ignores null. */\nvoid {0}_free(void* "
-        "array);\n\n"
+        "/* {2} */\n{3};\n\n{4}\n"
         "#ifdef __cplusplus\n}}\n#endif\n\n#endif\n",
-        request_.name, shared_declarations, in_comment(comment), signature(true));
+        request_.name, shared_declarations, in_comment(comment), signature(true), helper_declarations());
 }
 
 std::string Interface::definition(const std::vector<Table>& tables) const {
@@ -206,9 +235,10 @@ std::string Interface::definition(const std::vector<Table>& tables) const {
     for (const size_t argument : arrays_)
         body += format("    cells[{}].data = (void*)thalweg_{};\n", cell++, argument);
     for (size_t i = 0; i < tables.size(); i++) {
-        text += table_definition(tables[i], i);
-        body += format("    cells[{}].data = (char*)thalweg_frozen{} + {};\n", cell++, i,
-                       tables[i].first_element);
+        const std::string name = tables[i].is_in_file ? "0" : format("frozen{}", i);
+        if (!tables[i].is_in_file) text += table_definition(tables[i].bytes, name);
+        body +=
+            format("    cells[{}].data = (char*)thalweg_{} + {};\n", cell++, name, tables[i].first_element);
     }
     const std::string report = format("return thalweg_report(&error, thalweg_{});\n", arguments_.size() - 1);
     body += format("    if ({}(&thalweg_table, cells, &error) != THALWEG_DONE) {}", codegen::entry_symbol,
@@ -239,9 +269,8 @@ std::string Interface::definition(const std::vector<Table>& tables) const {
     }
     return format(
         "\n{0}\n{1} {{\n    thalweg_cell cells[{2}] = {{0}};\n    thalweg_error error = {{0}};\n{3}{4}    "
-        "return THALWEG_OK;\n}}\n\n"
-        "void {5}_free(void* array) {{\n    thalweg_release(array);\n}}\n",
-        text, signature(false), cell + 1, body, delivery, request_.name);
+        "return THALWEG_OK;\n}}\n\n{5}",
+        text, signature(false), cell + 1, body, delivery, helper_definitions());
 }
 
 void require_free_name(const std::string& name, const std::string& code) {

@@ -30,6 +30,8 @@ private:
     size_t add(std::string type, const std::string& name, bool starts_line = true);
     void add_array(const Parameter& parameter, const Function& entry);
     void add_result(const Result& result);
+    std::string helper_declarations() const;
+    std::string helper_definitions() const;
     std::string signature(bool has_names) const;
 
     const Request& request_;
@@ -38,6 +40,7 @@ private:
     std::vector<size_t> arrays_;
     std::vector<size_t> results_;
     std::string legend_;
+    ExprMap spelling_;  // of the scalars that are extents
 };
 
 // Throws BadName unless a C or C++ program can have a function of this name beside the generated code.

@@ -9,6 +9,7 @@
 namespace thalweg::schedule {
 namespace {
 
+constexpr int64_t usual_tile_rows = 8;
 const std::string too_intricate = "its bounds depend on each other in too intricate a way";
 
 // Whether the bound moves one way only, by at most one for each step of the index. The spans between such
@@ -63,10 +64,13 @@ public:
             }
         }
         need(!result.groups.empty(), "no operand is used again for another row");
+        // The last in the output, unless it is known to leave a tile part empty.
+        const auto merit = [&](const Axis& axis) {
+            return std::pair(std::min(largest_value(axis.extent(), around_.facts), usual_tile_rows),
+                             place_in_output(axis.index));
+        };
         const auto row = row_ ? std::ranges::find(result.groups, row_, &Axis::index)
-                              : std::ranges::max_element(result.groups, {}, [&](const Axis& axis) {
-                                    return place_in_output(axis.index);
-                                });
+                              : std::ranges::max_element(result.groups, {}, merit);
         need(row != result.groups.end(), too_intricate);
         result.row = *row;
         result.groups.erase(row);

@@ -224,6 +224,30 @@ void Operands::fill_tables(Expr count) {
     });
 }
 
+// A column operand whose axes of depth run on into each other, as those of a filter do, needs no tables.
+// Returns the block of it, as places by columns.
+std::optional<Container> Operands::view_flat(Expr operand, Expr count, Expr width) {
+    const Axes& depth = contraction_.depth;
+    const auto window = !tables_.empty() && operand.is(ExprKind::Load) ? window_for(operand) : std::nullopt;
+    if (!window) return std::nullopt;
+    const Container& root = aliases_.container(operand->name);
+    const Expr across = stride_along(operand, root, contraction_.column.index);
+    const auto is_inner = [&](const Axis& axis) { return contains(across, axis.index); };
+    if (!across || std::ranges::any_of(depth, is_inner)) return std::nullopt;
+    ExprMap corner{{contraction_.column.index, columns_.begin}};
+    for (size_t axis = 0; axis < depth.size(); axis++) {
+        corner[depth[axis].index] = depth[axis].span.begin;
+        if (axis > 0 &&
+            Linear::of(window->strides[axis - 1]) != Linear::of(window->strides[axis] * depth[axis].extent()))
+            return std::nullopt;
+    }
+    const Expr along = window->strides[depth.size() - 1];
+    const Container view{
+        b_.names.fresh("flat"), root.type, {count, max(width, 0)}, {along, across}, root.space};
+    b_.emit(View{view, root.name, offset_of(substitute(operand, corner), root) + (first_place_ * along)});
+    return view;
+}
+
 // Memory is read in the order that it lies in.
 void Operands::pack_columns(Expr count) {
     const Expr column = contraction_.column.index;
@@ -231,10 +255,16 @@ void Operands::pack_columns(Expr count) {
     const Expr width = b_.let(columns_.end - first, "width");
     const Expr tiles = b_.let(quotient_up(width, tile_width_), "tiles");
     clear_last_vector(width, count);
+    std::vector<std::optional<Container>> flat;
+    for (const Expr operand : arithmetic_.column_operands) flat.push_back(view_flat(operand, count, width));
     const auto copy = [&](Expr tile, Expr place, Expr lane, ExprMap indices) {
         indices[column] = first + (tile * tile_width_) + lane;
-        for (size_t i = 0; i < panels_.size(); i++)
-            b_.store(panels_[i]({tile, place, lane}), substitute(arithmetic_.column_operands[i], indices));
+        for (size_t i = 0; i < panels_.size(); i++) {
+            const std::optional<Container>& view = flat[i];
+            b_.store(panels_[i]({tile, place, lane}),
+                     view ? (*view)({place, (tile * tile_width_) + lane})
+                          : substitute(arithmetic_.column_operands[i], indices));
+        }
     };
     const auto over_lanes = [&](Expr tile, const std::function<void(Expr)>& body) {
         b_.map(b_.let(min(width - (tile * tile_width_), tile_width_), "lanes"), body);

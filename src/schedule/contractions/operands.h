@@ -62,6 +62,7 @@ private:
     std::optional<Window> window_for(Expr element) const;
     ExprMap indices_at(Expr place) const;
     void fill_tables(Expr count);
+    std::optional<Container> view_flat(Expr operand, Expr count, Expr width);
     void pack_columns(Expr count);
     void clear_last_vector(Expr width, Expr count);
     void prefetch_columns(Expr first_column, Expr depth_index);
