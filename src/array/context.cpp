@@ -105,6 +105,7 @@ void Context::learn(const Stmt& stmt) {
     if (const auto* declare = stmt.as<Declare>();
         declare != nullptr && declare->container.space == Space::Heap) {
         owners_[declare->container.name] = declare->container.name;
+        births_.try_emplace(declare->container.name, births_.size() + 1);
     }
     if (const auto* view = stmt.as<View>(); view != nullptr && owners_.contains(view->root)) {
         owners_[view->container.name] = owners_.at(view->root);

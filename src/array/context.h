@@ -77,9 +77,11 @@ public:
     bool is_temporary(Name container) const {
         return owners_.contains(container) && owners_.at(container) == container;
     }
-    // Whether it is a parameter, or a view of one.
-    bool is_parameter(Name container) const {
-        return owners_.contains(container) && owners_.at(container) == Name("parameters");
+    // When its memory was declared, counting from 1; 0 for that of a parameter or a slot.
+    size_t birth(Name container) const {
+        return is_traced(container) && births_.contains(owners_.at(container))
+                   ? births_.at(owners_.at(container))
+                   : 0;
     }
     // Whether it is known where its memory came from, as it is not through a slot.
     bool is_traced(Name container) const { return owners_.contains(container); }
@@ -111,6 +113,7 @@ private:
     std::unordered_set<Expr> guards_;
     // To the declaration that a container's memory belongs to; all parameters share one entry.
     std::unordered_map<Name, Name> owners_;
+    std::unordered_map<Name, size_t> births_;
 };
 
 }  // namespace thalweg::array

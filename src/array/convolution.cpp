@@ -65,14 +65,6 @@ struct Padded {
     }
 };
 
-// target = the sum of `term` over `depth`, in the form that the scheduler knows as a contraction.
-void emit_sum(Builder& b, Expr target, const Exprs& depth, const Formula& term) {
-    const Expr total = b.declare_register(target.type(), "total");
-    b.store(total, number(target.type(), 0));
-    b.maps(depth, [&](const Exprs& at) { b.update(total, term(at), product_sum(target.scalar())); });
-    b.store(target, total);
-}
-
 // With one tap and no padding, the pixels that a convolution reads, as [pixels, channels].
 std::optional<Array> single_taps(const Convolution& self, Array input, const Exprs& results) {
     for (int axis = first_sliding_axis; axis < input.rank(); axis++) {
@@ -120,12 +112,13 @@ Array direct(const Convolution& self, const Array& input, const Array& filters, 
         for (const int axis : nesting) depth.push_back(filters.shape[axis]);
         const auto emit_point = [&](Expr group, Exprs at) {
             at[1] = (group * points[1]) + at[1];
-            emit_sum(b, result(at), depth, [&](const Exprs& nested) {
+            const Expr sum = sum_of_products(b, depth, [&](const Exprs& nested) {
                 Exprs weight(filters.shape.size(), at[1]);
                 for (size_t level = 0; level < nested.size(); level++) weight[nesting[level]] = nested[level];
                 const Expr channel = (group * filters.shape[1]) + weight[1];
                 return padded(at, channel, joined({}, weight, first_sliding_axis)) * filters(weight);
             });
+            b.store(result(at), sum);
         };
         b.map(self.groups, [&](Expr group) {
             b.maps(points, [&](const Exprs& at) { emit_point(group, at); }, result.order);
@@ -243,8 +236,9 @@ Array Convolution::filter_gradient(const Array& gradient, const Array& input, co
         points[0] = shape[0] / groups;
         const auto emit_point = [&](Expr group, Exprs at) {
             at[0] = (group * points[0]) + at[0];
-            emit_sum(b, result(at), pixels,
-                     [&](const Exprs& pixel) { return term(at, (group * shape[1]) + at[1], pixel); });
+            b.store(result(at), sum_of_products(b, pixels, [&](const Exprs& pixel) {
+                        return term(at, (group * shape[1]) + at[1], pixel);
+                    }));
         };
         b.map(groups,
               [&](Expr group) { b.maps(points, [&](const Exprs& at) { emit_point(group, at); }, order); });

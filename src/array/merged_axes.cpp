@@ -207,9 +207,9 @@ std::optional<Array> MergedAxes::map_merged(const std::vector<Array>& operands, 
 
 Array MergedAxes::map_plainly(std::vector<Array> operands, const Exprs& shape, const Formula& formula) {
     Order order = row_major(static_cast<int>(shape.size()));
-    std::pair best{1, true};
+    std::pair<int, size_t> best;
     for (Array& operand : operands) {
-        const std::pair own{varying_axes(operand), !context_.is_parameter(operand.memory.name)};
+        const std::pair own{varying_axes(operand), context_.birth(operand.memory.name)};
         if (own.first > 1 && own >= best) {
             best = own;
             // Where it is broadcast, the axes keep their usual places.

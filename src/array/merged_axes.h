@@ -25,8 +25,8 @@ public:
     Array merge(const Array& array, const Groups& groups);
     // The sizes must be equal.
     Array reshape(const Array& array, const Exprs& shape);
-    // Each extent of an operand is that of `shape`, or the constant 1. The result is laid out like the last
-    // temporary that has the most axes.
+    // Each extent of an operand is that of `shape`, or the constant 1. The result is laid out like the
+    // youngest of those that have the most axes.
     Array map(std::vector<Array> operands, const Exprs& shape, const Formula& formula);
 
 private:

@@ -81,6 +81,14 @@ Array dot_matrices(Context& context, const Array& left, const Array& right) {
 
 }  // namespace
 
+Expr sum_of_products(Builder& b, const Exprs& depth, const std::function<Expr(const Exprs&)>& term) {
+    const Scalar type = term(Exprs(depth.size(), 0)).scalar();
+    const Expr total = b.declare_register(type, "total");
+    b.store(total, integer(type, 0));
+    b.maps(depth, [&](const Exprs& at) { b.update(total, term(at), product_sum(type)); });
+    return total;
+}
+
 Array matrix_product(Context& context, const Array& left, const Array& right) {
     const auto batch_of = [](const Array& stack) {
         return Exprs(stack.shape.begin(), stack.shape.end() - 2);

@@ -5,6 +5,9 @@
 
 namespace thalweg::array {
 
+// Emits the sum of `term` over a shape, in the form that the scheduler knows as a contraction. Returns its
+// register.
+Expr sum_of_products(Builder& b, const Exprs& depth, const std::function<Expr(const Exprs&)>& term);
 // Of two matrices of one type, or stacks of them, whose extents are known to agree.
 Array matrix_product(Context& context, const Array& left, const Array& right);
 // The @ operator: vectors, matrices and broadcast stacks of matrices. Raises ValueError.

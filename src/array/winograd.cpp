@@ -8,6 +8,8 @@
 #include <algorithm>
 
 #include "array/formulas.h"
+#include "array/merged_axes.h"
+#include "array/products.h"
 #include "array/views.h"
 
 namespace thalweg::array {
@@ -22,6 +24,9 @@ constexpr int64_t fewest_tiles = 16;
 // cache.
 constexpr int64_t most_shared_weight_bytes = 3 << 20;
 constexpr int64_t filters_in_block = 32;
+constexpr int64_t channels_in_block = 128;
+// The weights of so many channels are turned at once, within the nearest cache.
+constexpr int64_t channels_in_turn = 16;
 constexpr int64_t block_bytes = 600 << 10;
 
 // Tiles of 4 use 0, infinity and these with both signs. They lose fewer digits than the usual 1 and 2.
@@ -142,31 +147,39 @@ private:
 
     void emit_blocks() {
         const Part all_tiles{0, tiles_};
+        const Part all_channels{0, filters_.shape[1]};
         const Part all_filters{0, filters_.shape[0]};
         const int64_t channels = *as_integer(filters_.shape[1]);
         const int64_t filters = *as_integer(filters_.shape[0]);
         const int64_t bytes = int64_t{side_} * side_ * size_of(input_.type());
         if (bytes * channels * filters > most_shared_weight_bytes) {
             const Array inputs = transform_inputs(all_tiles);
-            for_each_block(all_filters, filters_in_block, [&](const Part& some) {
-                finish(multiply(inputs, transform_weights(some)), all_tiles, some);
+            for_each_block(all_filters, filters_in_block, Level::Map, [&](const Part& some) {
+                const Array products = allocate_points(tiles_, some.count);
+                for_each_block(all_channels, channels_in_block, Level::Serial, [&](const Part& own) {
+                    add_products(products, narrow(inputs, 2, own.first, own.count),
+                                 transform_weights(own, some), eq(own.first, 0));
+                });
+                finish(products, all_tiles, some);
             });
             return;
         }
-        const Array weights = transform_weights(all_filters);
+        const Array weights = transform_weights(all_channels, all_filters);
         const int64_t tiles = std::max<int64_t>(block_bytes / (bytes * (channels + filters)) / 8 * 8, 32);
-        for_each_block(all_tiles, tiles, [&](const Part& some) {
+        for_each_block(all_tiles, tiles, Level::Map, [&](const Part& some) {
             finish(multiply(transform_inputs(some), weights), some, all_filters);
         });
     }
 
-    void for_each_block(const Part& all, int64_t size, const std::function<void(const Part&)>& body) {
-        b_.map(context_.index((all.count + (size - 1)) / size), [&](Expr block) {
+    void for_each_block(const Part& all, int64_t size, Level level,
+                        const std::function<void(const Part&)>& body) {
+        const auto emit = [&](Expr block) {
             const Expr rest = min(all.count - (block * size), size);
             const bool is_even = all.count % size == Expr(0);
             b_.append(
                 context_.collect([&] { body({block * size, is_even ? size : context_.let(rest)}); }).block);
-        });
+        };
+        b_.loop(0, context_.index((all.count + (size - 1)) / size), emit, level);
     }
 
     // The batch, the channel, and the first row and column.
@@ -209,19 +222,42 @@ private:
         return inputs;
     }
 
-    Array transform_weights(const Part& filters) {
-        Order filters_last = filters_.order;
-        std::ranges::stable_partition(filters_last, [](int axis) { return axis != 0; });
-        const Array turned =
-            allocate(context_, input_.type(), {filters.count, input_.shape[1], taps, taps}, filters_last);
-        assign(context_, turned, narrow(filters_, 0, filters.first, filters.count));
-        const Array weights = allocate_points(input_.shape[1], filters.count);
-        b_.maps({input_.shape[1], filters.count}, [&](const Exprs& at) {
-            const auto tap = [&](int row, int column) { return turned({at[1], at[0], row, column}); };
-            const auto evaluate = [&](const Exprs& line) { return evaluate_taps(line, tile_); };
-            store_points(weights, on_both_axes(b_, taps, tap, evaluate), at[0], at[1]);
+    // Some of the filters, in memory that runs across them. Where the rest of a filter is dense, this is a
+    // plain transposition. The spare row keeps it from being fused into its reader, which would then gather.
+    Array turned(const Array& some) {
+        Order rest = some.order;
+        std::erase(rest, 0);
+        const Groups groups{{0}, rest};
+        MergedAxes axes(context_);
+        const Array matrix = axes.merge(some, groups);
+        const Array room =
+            allocate(context_, some.type(), {matrix.shape[0], matrix.shape[1] + 1}, column_major(2));
+        const Array copied = narrow(room, 1, 0, matrix.shape[1]);
+        b_.maps(matrix.shape, [&](const Exprs& at) { b_.store(copied(at), matrix(at)); });
+        return axes.split(copied, groups, some.shape);
+    }
+
+    Array transform_weights(const Part& channels, const Part& filters) {
+        const Array weights = allocate_points(channels.count, filters.count);
+        const Array own = narrow(filters_, 0, filters.first, filters.count);
+        for_each_block(channels, channels_in_turn, Level::Map, [&](const Part& some) {
+            const Array source = turned(narrow(own, 1, channels.first + some.first, some.count));
+            b_.maps({some.count, filters.count}, [&](const Exprs& at) {
+                const auto tap = [&](int row, int column) { return source({at[1], at[0], row, column}); };
+                const auto evaluate = [&](const Exprs& line) { return evaluate_taps(line, tile_); };
+                store_points(weights, on_both_axes(b_, taps, tap, evaluate), some.first + at[0], at[1]);
+            });
         });
         return weights;
+    }
+
+    void add_products(const Array& products, const Array& inputs, const Array& weights, Expr is_first) {
+        b_.maps(products.shape, [&](const Exprs& at) {
+            const Expr sum = sum_of_products(b_, {inputs.shape[2]}, [&](const Exprs& channel) {
+                return inputs({at[0], at[1], channel[0]}) * weights({at[0], channel[0], at[2]});
+            });
+            b_.store(products(at), select(is_first, sum, products(at) + sum));
+        });
     }
 
     Array multiply(const Array& inputs, const Array& weights) {

@@ -16,8 +16,8 @@ constexpr int64_t most_turned_rows = 512;
 // rows. A linear layer's weights lie the other way. So the transposed product is computed, and they are never
 // copied.
 bool is_better_turned(const Call& call, const Array& left, const Array& right) {
-    return right.rank() == 2 && call.context.is_parameter(right.memory.name) &&
-           right.strides()[0] == Expr(1) && right.shape[1] != Expr(1) && left.shape[0] != Expr(1) &&
+    return right.rank() == 2 && call.context.birth(right.memory.name) == 0 && right.strides()[0] == Expr(1) &&
+           right.shape[1] != Expr(1) && left.shape[0] != Expr(1) &&
            call.context.facts.range(left.shape[0]).low <= most_turned_rows;
 }
 

@@ -51,6 +51,8 @@ struct Contraction : Accumulation {
 
     bool has_ragged_columns() const { return column.depends_on(row.index); }
     bool has_ragged_depth() const { return depth[0].depends_on(row.index); }
+    // Whether the rows are known to come out even in strips of this height.
+    bool fills_strips(int height) const { return !has_ragged_columns() && row.extent() % height == Expr(0); }
 };
 
 // A contraction, and what else the `count` statements at a site do.

@@ -14,6 +14,8 @@ namespace {
 // How far prefetches run ahead of streaming and of packing.
 constexpr int tiles_ahead = 2;
 constexpr int places_ahead = 8;
+// A larger square would not fit in the registers.
+constexpr int most_turned_lanes = 16;
 // With more blocks of columns, it costs less to store row operands than to compute them for each.
 constexpr int most_repacked_blocks = 2;
 
@@ -21,6 +23,14 @@ constexpr int most_repacked_blocks = 2;
 Expr element_of(Expr operand) {
     const Expr whole = operand.is(Op::Real) || operand.is(Op::Imag) ? operand.operand(0) : operand;
     return whole.is(ExprKind::Load) ? whole : Expr();
+}
+
+bool is_conversion_of(Expr operand, Expr element) {
+    return operand == element || (operand.is(Op::Cast) && is_conversion_of(operand.operand(0), element));
+}
+
+bool is_number(Scalar type) {
+    return is_integer(type) || type == Scalar::F32 || type == Scalar::F64;
 }
 
 bool has_plain_subscripts(Expr element) {
@@ -46,6 +56,8 @@ Operands::Operands(Builder& b, const Contraction& contraction, const Arithmetic&
       tile_width_(blocking.lanes * blocking.tile_vectors) {}
 
 bool Operands::may_stream() const {
+    // What streaming needs would take registers from a kernel that is known not to.
+    if (plan_.streams && is_false(plan_.streams)) return false;
     const auto is_plain = [&](Expr operand) {
         return operand.is(ExprKind::Load) && window_for(operand) &&
                aliases_.container(operand->name).space == Space::Heap;
@@ -224,28 +236,83 @@ void Operands::fill_tables(Expr count) {
     });
 }
 
-// A column operand whose axes of depth run on into each other, as those of a filter do, needs no tables.
-// Returns the block of it, as places by columns.
-std::optional<Container> Operands::view_flat(Expr operand, Expr count, Expr width) {
+// The present block of an element's array, as places by columns, if the axes of the depth run on into each
+// other, as those of a filter do. It then needs no tables.
+std::optional<Container> Operands::view_block(Expr element, Expr count, Expr width) {
     const Axes& depth = contraction_.depth;
-    const auto window = !tables_.empty() && operand.is(ExprKind::Load) ? window_for(operand) : std::nullopt;
-    if (!window) return std::nullopt;
-    const Container& root = aliases_.container(operand->name);
-    const Expr across = stride_along(operand, root, contraction_.column.index);
+    const std::optional<Window> window = window_for(element);
+    const Container& root = aliases_.container(element->name);
+    const Expr across = stride_along(element, root, contraction_.column.index);
     const auto is_inner = [&](const Axis& axis) { return contains(across, axis.index); };
-    if (!across || std::ranges::any_of(depth, is_inner)) return std::nullopt;
+    if (!window || !across || std::ranges::any_of(depth, is_inner) || contraction_.has_ragged_depth() ||
+        contraction_.has_ragged_columns())
+        return std::nullopt;
     ExprMap corner{{contraction_.column.index, columns_.begin}};
     for (size_t axis = 0; axis < depth.size(); axis++) {
-        corner[depth[axis].index] = depth[axis].span.begin;
+        corner[depth[axis].index] = tables_.empty() ? 0 : depth[axis].span.begin;
         if (axis > 0 &&
             Linear::of(window->strides[axis - 1]) != Linear::of(window->strides[axis] * depth[axis].extent()))
             return std::nullopt;
     }
     const Expr along = window->strides[depth.size() - 1];
     const Container view{
-        b_.names.fresh("flat"), root.type, {count, max(width, 0)}, {along, across}, root.space};
-    b_.emit(View{view, root.name, offset_of(substitute(operand, corner), root) + (first_place_ * along)});
+        b_.names.fresh("block"), root.type, {max(count, 0), max(width, 0)}, {along, across}, root.space};
+    b_.emit(View{view, root.name, offset_of(substitute(element, corner), root) + (first_place_ * along)});
     return view;
+}
+
+// Packs the whole vectors of an operand that lies along the depth, a square at a time. The last square
+// overlaps.
+void Operands::turn_squares(const Container& panel, Expr operand, const Container& block, Expr vectors) {
+    const int lanes = blocking_.lanes;
+    const Expr count = block.shape[0];
+    b_.loop(0, vectors, [&](Expr vector) {
+        const Expr tile = b_.let(apply(Op::Quot, {vector, blocking_.tile_vectors}), "tile");
+        const Expr first_lane = b_.let((vector - (tile * blocking_.tile_vectors)) * lanes, "lane");
+        const auto turn = [&](Expr start) {
+            const Expr place = b_.let(min(start, count - lanes), "place");
+            Container square = block;
+            square.name = b_.names.fresh("square");
+            square.shape = {lanes, lanes};
+            b_.emit(View{square, block.name, offset_of(block({place, vector * lanes}), block)});
+            Exprs lines;
+            for (int line = 0; line < lanes; line++) {
+                prefetch(b_, square, square({0, line + lanes}));
+                ExprMap known{{loads_of(operand)[0],
+                               load(square.name, {square.type.scalar, lanes}, {lanes_from(0, lanes), line})}};
+                lines.push_back(b_.let(on_lanes(operand, known, lanes)));
+            }
+            lines = transposed(b_, lines);
+            for (int line = 0; line < lanes; line++)
+                b_.store(
+                    load(panel.name, lines[line].type(), {tile, place + line, lanes_from(first_lane, lanes)}),
+                    lines[line]);
+        };
+        b_.loop(0, count, turn, Level::Serial, lanes);
+    });
+}
+
+void Operands::pack_across(const Container& panel, Expr operand, Expr count, Expr width) {
+    const int lanes = blocking_.lanes;
+    const Exprs elements = loads_of(operand);
+    const bool is_plain = elements.size() == 1 && is_conversion_of(operand, elements[0]);
+    const std::optional<Container> block = is_plain ? view_block(elements[0], count, width) : std::nullopt;
+    Expr first = 0;
+    if (block && block->strides[0] == Expr(1) && lanes <= most_turned_lanes && is_number(operand.scalar()) &&
+        !is_complex(block->type.scalar)) {
+        const Expr vectors = b_.let(select(le(lanes, count), max(width, 0) / lanes, 0), "vectors");
+        turn_squares(panel, operand, *block, vectors);
+        first = vectors * lanes;
+    }
+    b_.loop(first, width, [&](Expr column) {
+        const Expr tile = b_.let(apply(Op::Quot, {column, tile_width_}), "tile");
+        b_.map(count, [&](Expr place) {
+            ExprMap known = indices_at(place);
+            known[contraction_.column.index] = columns_.begin + column;
+            if (block) known[elements[0]] = (*block)({place, column});
+            b_.store(panel({tile, place, column - (tile * tile_width_)}), substitute(operand, known));
+        });
+    });
 }
 
 // Memory is read in the order that it lies in.
@@ -253,37 +320,25 @@ void Operands::pack_columns(Expr count) {
     const Expr column = contraction_.column.index;
     const Expr first = columns_.begin;
     const Expr width = b_.let(columns_.end - first, "width");
-    const Expr tiles = b_.let(quotient_up(width, tile_width_), "tiles");
     clear_last_vector(width, count);
-    std::vector<std::optional<Container>> flat;
-    for (const Expr operand : arithmetic_.column_operands) flat.push_back(view_flat(operand, count, width));
-    const auto copy = [&](Expr tile, Expr place, Expr lane, ExprMap indices) {
-        indices[column] = first + (tile * tile_width_) + lane;
-        for (size_t i = 0; i < panels_.size(); i++) {
-            const std::optional<Container>& view = flat[i];
-            b_.store(panels_[i]({tile, place, lane}),
-                     view ? (*view)({place, (tile * tile_width_) + lane})
-                          : substitute(arithmetic_.column_operands[i], indices));
-        }
-    };
-    const auto over_lanes = [&](Expr tile, const std::function<void(Expr)>& body) {
-        b_.map(b_.let(min(width - (tile * tile_width_), tile_width_), "lanes"), body);
-    };
     if (!has_contiguous_columns(contraction_, aliases_)) {
-        b_.loop(0, tiles, [&](Expr tile) {
-            over_lanes(tile, [&](Expr lane) {
-                b_.map(count, [&](Expr place) { copy(tile, place, lane, indices_at(place)); });
-            });
-        });
+        for (size_t i = 0; i < panels_.size(); i++)
+            pack_across(panels_[i], arithmetic_.column_operands[i], count, width);
         return;
     }
+    const Expr tiles = b_.let(quotient_up(width, tile_width_), "tiles");
     b_.loop(0, select(lt(0, width), count, 0), [&](Expr place) {
         ExprMap indices = indices_at(place);
         for (const Axis& axis : contraction_.depth) indices[axis.index] = b_.let(indices[axis.index], "k");
         b_.loop(0, tiles, [&](Expr tile) {
             if (tables_.empty())
                 prefetch_columns(first + (tile * tile_width_), first_place_ + place + places_ahead);
-            over_lanes(tile, [&](Expr lane) { copy(tile, place, lane, indices); });
+            b_.map(b_.let(min(width - (tile * tile_width_), tile_width_), "lanes"), [&](Expr lane) {
+                indices[column] = first + (tile * tile_width_) + lane;
+                for (size_t i = 0; i < panels_.size(); i++)
+                    b_.store(panels_[i]({tile, place, lane}),
+                             substitute(arithmetic_.column_operands[i], indices));
+            });
         });
     });
 }
@@ -315,8 +370,10 @@ void Operands::prefetch_columns(Expr first_column, Expr depth_index) {
 }
 
 void Operands::start_strip(const Span& rows, const Span& places) {
-    for (int row = 0; row < blocking_.tile_rows; row++)
-        strip_.push_back(row == 0 ? rows.begin : b_.let(min(rows.begin + row, rows.end - 1), "row"));
+    for (int row = 0; row < blocking_.tile_rows; row++) {
+        const bool exists = row == 0 || contraction_.fills_strips(blocking_.tile_rows);
+        strip_.push_back(exists ? rows.begin + row : b_.let(min(rows.begin + row, rows.end - 1), "row"));
+    }
     first_stored_row_ = b_.let(select(is_wide_, contraction_.row.span.begin, rows.begin), "first");
     for (RowSource& source : rows_) {
         if (source.window) {

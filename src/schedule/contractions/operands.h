@@ -62,7 +62,9 @@ private:
     std::optional<Window> window_for(Expr element) const;
     ExprMap indices_at(Expr place) const;
     void fill_tables(Expr count);
-    std::optional<Container> view_flat(Expr operand, Expr count, Expr width);
+    std::optional<Container> view_block(Expr element, Expr count, Expr width);
+    void turn_squares(const Container& panel, Expr operand, const Container& block, Expr vectors);
+    void pack_across(const Container& panel, Expr operand, Expr count, Expr width);
     void pack_columns(Expr count);
     void clear_last_vector(Expr width, Expr count);
     void prefetch_columns(Expr first_column, Expr depth_index);

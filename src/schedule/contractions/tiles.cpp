@@ -44,6 +44,9 @@ public:
             return;
         }
         const int half = blocking.tile_rows / 2;
+        const Expr left_over = contraction.row.extent() % blocking.tile_rows;
+        const bool may_be_low =
+            contraction.has_ragged_columns() || !is_true(eq(left_over, 0) | lt(half, left_over));
         const auto tall = [&] {
             // A tile of one vector waits for its loads, so 3 + 1 vectors become 2 + 2.
             const Expr tiles = b.let(fitting - ((count - fitting) % 2), "tiles");
@@ -52,7 +55,7 @@ public:
         const auto low = [&] { emit_edge_tiles(count_up(0, half), all, 2); };
         b.branch(
             eq(count, 1), [&] { emit_tile({rows, {all.begin}, {operands.locate(all.begin)}}); },
-            [&] { b.branch(le(strip_.height(), half), low, tall); });
+            [&] { b.branch(boolean(may_be_low) & le(strip_.height(), half), low, tall); });
     }
 
     void emit_row() { emit_edge_tiles({only_row_ - strip_.rows.begin}, strip_.vectors, 1); }
@@ -136,7 +139,7 @@ private:
     }
 
     void emit_steps(const Tile& tile, Expr place, const Exprs& registers) {
-        if (tile.is_whole) operands.prefetch_next_strip(place);
+        if (std::ssize(tile.rows) == blocking.tile_rows) operands.prefetch_next_strip(place);
         std::vector<ExprMap> columns;
         for (const Expr position : tile.positions) {
             if (tile.is_whole) operands.prefetch_beyond(position, place);
