@@ -44,9 +44,13 @@ struct Padded {
             must_copy = must_copy || !context.facts.equal(shape[axis], input.shape[axis]);
         }
         if (!must_copy) return;
+        // Pixels that lie a power of two apart would share their cache sets.
+        const int64_t line = 64 / size_of(input.type());
+        const bool collides = has_channels_last(input) && shape[1] % (8 * line) == Expr(0);
+        shape[1] = shape[1] + (collides ? line : 0);
         array = allocate(context, input.type(), shape,
                          needs_channels_last ? channels_last(input.rank()) : input.order);
-        Array inside = array;
+        Array inside = narrow(array, 1, 0, input.shape[1]);
         for (int axis = first_sliding_axis; axis < input.rank(); axis++) {
             Expr& padding = slides[axis - first_sliding_axis].padding;
             inside = narrow(inside, axis, max(padding, 0), input.shape[axis]);
@@ -59,9 +63,7 @@ struct Padded {
     // The element that a tap meets, for the result at `at`.
     Expr operator()(Exprs at, Expr channel, const Exprs& tap) const {
         at[1] = channel;
-        for (size_t axis = 0; axis < slides.size(); axis++)
-            at[first_sliding_axis + axis] = slides[axis].position(at[first_sliding_axis + axis], tap[axis]);
-        return array(at);
+        return array(tapped(at, tap, slides));
     }
 };
 
@@ -87,9 +89,10 @@ Array depthwise(const Convolution& self, const Array& input, const Array& filter
         Order filters_last = row_major(filters.rank());
         std::rotate(filters_last.begin(), filters_last.begin() + 1, filters_last.end());
         const Array turned = copy(context, filters, filters.type(), filters_last);
-        const Padded padded(context, input, self.slides, shape, true);
+        const Array source = has_channels_last(input) ? input : copy(context, input, input.type(), order);
         const auto term = [&](const Exprs& at, const Exprs& tap) {
-            return Exprs{padded(at, at[1], tap) * turned(joined({at[1], 0}, tap))};
+            const auto [value, is_inside] = clamped(source, tapped(at, tap, self.slides));
+            return Exprs{select(is_inside, value, number(value.type(), 0)) * turned(joined({at[1], 0}, tap))};
         };
         assign(context, result,
                fold_taps(context, shape, order, taps_of(self.slides), product_sum(input.type()), term)[0]);

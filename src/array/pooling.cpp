@@ -9,12 +9,6 @@
 namespace thalweg::array {
 namespace {
 
-Exprs tapped(Exprs at, const Exprs& tap, const Slides& slides) {
-    for (size_t axis = 0; axis < slides.size(); axis++)
-        at[first_sliding_axis + axis] = slides[axis].position(at[first_sliding_axis + axis], tap[axis]);
-    return at;
-}
-
 Expr position_in_channel(const Exprs& at, const Exprs& shape) {
     Expr position = 0;
     for (size_t axis = first_sliding_axis; axis < shape.size(); axis++)

@@ -18,6 +18,12 @@ Exprs taps_of(const Slides& slides) {
     return taps;
 }
 
+Exprs tapped(Exprs at, const Exprs& tap, const Slides& slides) {
+    for (size_t axis = 0; axis < slides.size(); axis++)
+        at[first_sliding_axis + axis] = slides[axis].position(at[first_sliding_axis + axis], tap[axis]);
+    return at;
+}
+
 void for_each_tap(const Exprs& taps, const std::function<void(const Exprs&)>& use) {
     for (int64_t number = 0; number < as_integer(product(taps)); number++) {
         Exprs tap(taps.size());

@@ -24,6 +24,8 @@ constexpr int first_sliding_axis = 2;
 
 Order channels_last(int rank);
 Exprs taps_of(const Slides& slides);
+// The index of the element that a tap meets, for the result at `at`.
+Exprs tapped(Exprs at, const Exprs& tap, const Slides& slides);
 
 // Calls `use` with each index into a shape of constants, in row-major order.
 void for_each_tap(const Exprs& taps, const std::function<void(const Exprs&)>& use);

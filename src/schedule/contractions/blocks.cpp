@@ -59,7 +59,8 @@ public:
     void run() {
         const bool may_layer =
             arithmetic_.restarts && contraction_.depth.size() == 1 && !contraction_.has_ragged_depth();
-        plan_ = emit_plan(b_, contraction_, extents_, blocking_, operands_.may_stream(), may_layer);
+        plan_ = emit_plan(b_, contraction_, extents_, blocking_, operands_.may_stream(),
+                          !has_contiguous_columns(contraction_, aliases_), may_layer);
         operands_.prepare(plan_);
         // Sums need to be kept only from one block of the depth to the next.
         keeps_sums_ = b_.let(lt(plan_.block_depth, extents_.depth), "keeps");

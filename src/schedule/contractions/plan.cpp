@@ -13,6 +13,8 @@ constexpr int most_near_strips = 16;
 constexpr int shallow_widening = 2;
 // A depth of this many times the result's side is cut for the threads, rather than the result.
 constexpr int deep = 4;
+// Each block of rows packs the columns anew, which costs this much more if they lie along the depth.
+constexpr int cost_of_turning = 4;
 constexpr int steps_to_finish = 8;
 constexpr int parts_per_thread = 8;
 // Tasks for each thread, where they do not come out even.
@@ -23,9 +25,10 @@ constexpr int tasks_in_triangle = 4;
 // cut, as the loops before and after will cut them. Rows of ragged depth differ in work, so there columns
 // come first.
 Exprs spread(Builder& b, const Exprs& least, Expr wanted, Expr vectors, Expr strips, bool is_ragged,
-             const Blocking& blocking) {
+             bool is_turned, const Blocking& blocking) {
     const auto real = [](Expr count) { return cast(Scalar::F64, count); };
-    const Expr aspect = real(vectors * blocking.lanes) / real(strips * blocking.tile_rows);
+    const Expr aspect = real(vectors * blocking.lanes * (is_turned ? cost_of_turning : 1)) /
+                        real(strips * blocking.tile_rows);
     const Expr square = is_ragged ? wanted : cast(Scalar::I64, apply(Op::Sqrt, {aspect * real(wanted)}));
     const Expr across = b.let(max(least[0], min(min(square, wanted), vectors)), "across");
     const Expr down = b.let(max(least[1], min(quotient(wanted, across), strips)), "down");
@@ -106,7 +109,7 @@ Extents Extents::of(const Contraction& contraction, int lanes, const Facts& fact
 }
 
 Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extents, const Blocking& blocking,
-               bool may_stream, bool may_layer) {
+               bool may_stream, bool is_turned, bool may_layer) {
     Plan plan;
     const Expr depth = b.let(extents.depth, "depth");
     const Expr batch = b.let(extents.batch, "batch");
@@ -132,8 +135,8 @@ Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extent
                                                            : select(eq(members, 1), 1, tasks_in_batch);
         const Expr is_even = eq(quotient(members, threads) * threads, members);
         const Expr wanted = b.let(select(is_even, 1, quotient_up(threads * each, members)), "wanted");
-        const Exprs blocks =
-            spread(b, least, wanted, plan.vectors, plan.strips, contraction.has_ragged_depth(), blocking);
+        const Exprs blocks = spread(b, least, wanted, plan.vectors, plan.strips,
+                                    contraction.has_ragged_depth(), is_turned, blocking);
         b.emit(Tasklet{cuts, {blocks[0], blocks[1], layers, threads * parts_per_thread}});
     });
     plan.column_blocks = b.let(cuts[0], "across");

@@ -53,7 +53,7 @@ struct Plan {
 };
 
 Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extents, const Blocking& blocking,
-               bool may_stream, bool may_layer);
+               bool may_stream, bool is_turned, bool may_layer);
 
 // For a dividend that is not negative and a positive divisor.
 Expr quotient(Expr dividend, Expr divisor);
