@@ -67,17 +67,13 @@ struct Padded {
     }
 };
 
-// With one tap and no padding, the pixels that a convolution reads, as [pixels, channels].
-std::optional<Array> single_taps(const Convolution& self, Array input, const Exprs& results) {
-    for (int axis = first_sliding_axis; axis < input.rank(); axis++) {
-        const Slide& slide = self.slides[axis - first_sliding_axis];
-        const Expr last = slide.position(results[axis] - 1, 0);
-        if (self.groups != 1 || slide.taps != Expr(1) || slide.padding != Expr(0) ||
-            !self.context.facts.proves(lt(last, input.shape[axis])))
-            return std::nullopt;
-        input = narrow(input, axis, 0, results[axis], slide.stride);
-    }
-    return self.axes.merge(input, pixels_by_channels(input.rank()));
+// Whether each result is made from the one pixel in its own place, so that it is a product of matrices.
+bool is_pointwise(const Convolution& self, const Exprs& input, const Exprs& results) {
+    const auto is_single = [](const Slide& slide) {
+        return slide.taps == Expr(1) && slide.stride == 1 && slide.padding == Expr(0);
+    };
+    return self.groups == 1 && std::ranges::all_of(self.slides, is_single) &&
+           joined({input[0]}, input, first_sliding_axis) == joined({results[0]}, results, first_sliding_axis);
 }
 
 // Each channel has a filter of its own, so vectors run across the channels.
@@ -143,9 +139,10 @@ void require_finite(Context& context, const Array& array) {
 }  // namespace
 
 Array Convolution::forward(const Array& input, const Array& filters, const Exprs& shape) const {
-    if (const std::optional<Array> pixels = single_taps(*this, input, shape)) {
+    if (is_pointwise(*this, input.shape, shape)) {
+        const Array pixels = axes.merge(input, pixels_by_channels(input.rank()));
         const Array matrix = axes.reshape(filters, {filters.shape[0], filters.shape[1]});
-        return axes.split(matrix_product(context, *pixels, swapped(matrix)), pixels_by_channels(input.rank()),
+        return axes.split(matrix_product(context, pixels, swapped(matrix)), pixels_by_channels(input.rank()),
                           shape);
     }
     if (is_depthwise(*this, filters.shape)) return depthwise(*this, input, filters, shape);
@@ -207,9 +204,10 @@ Array Convolution::input_gradient(const Array& gradient, const Array& filters, c
 }
 
 Array Convolution::filter_gradient(const Array& gradient, const Array& input, const Exprs& shape) const {
-    if (const std::optional<Array> pixels = single_taps(*this, input, gradient.shape)) {
+    if (is_pointwise(*this, input.shape, gradient.shape)) {
+        const Array pixels = axes.merge(input, pixels_by_channels(input.rank()));
         const Array rows = axes.merge(gradient, pixels_by_channels(gradient.rank()));
-        return axes.reshape(matrix_product(context, swapped(rows), *pixels), shape);
+        return axes.reshape(matrix_product(context, swapped(rows), pixels), shape);
     }
     // Vectors run across the filters.
     Order order = channels_last(input.rank());

@@ -129,7 +129,8 @@ Translation translate_in_phases(const Program& program, const Target& target, co
 }
 
 toolchain::Recipe recipe_for(const Program& program, const Target& target, const CompileOptions& options) {
-    Translation code = translate_in_phases(program, target, options, toolchain::release_code_pages);
+    Translation code = translate_in_phases(
+        program, target, options, options.gives_memory_back ? toolchain::release_code_pages : +[] {});
     std::vector<std::string> sources = std::move(code.parts);
     if (sources.empty()) sources.push_back(std::move(code.source));
     sources.insert(sources.end(), code.snippets.begin(), code.snippets.end());
@@ -172,6 +173,7 @@ std::shared_ptr<const Executable> compile(const Program& program, const CompileO
     } else {
         code = std::make_shared<OffloadedCode>(object, program, options);
     }
+    if (!options.gives_memory_back) return code;
     // Trimming walks the whole process's heap, which could cost more than a hit in the cache does.
     if (was_built) toolchain::release_free_heap();
     toolchain::release_code_pages();

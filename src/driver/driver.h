@@ -22,6 +22,7 @@ struct CompileOptions {
     std::optional<Machine> machine;  // the host, unless given
     bool line_directives = false;    // the C names the lines of the program's own source
     bool interruptible = false;      // the code polls (runtime/interrupts.h)
+    bool gives_memory_back = true;   // between phases and at the end (toolchain/footprint.h)
 };
 
 // A call's arrays that lie on the device, as in device::Call.

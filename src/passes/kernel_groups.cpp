@@ -25,6 +25,12 @@ struct Piece {
     std::set<size_t> needs;  // earlier pieces
     bool is_live = false;
     bool starts_group = false;
+
+    // Nothing can be fused across the check that ends a block, so what follows would only tell kernels apart.
+    bool ends_group() const {
+        const auto* block = body.back().as<Sequence>();
+        return block != nullptr && !block->body.empty() && block->body.back().as<Check>() != nullptr;
+    }
 };
 
 std::vector<Piece> cut_pieces(const Block& work, const std::vector<Effects>& effects,
@@ -126,7 +132,8 @@ private:
         const auto latest = std::find_if(needed.rbegin(), needed.rend(),
                                          [&](size_t group) { return !groups_[group].is_loose; });
         size_t own = groups_.size();
-        if (!piece.starts_group && latest != needed.rend() && groups_[*latest].members.size() < most_pieces) {
+        if (!piece.starts_group && latest != needed.rend() && groups_[*latest].members.size() < most_pieces &&
+            !pieces_[groups_[*latest].members.back()].ends_group()) {
             own = *latest;
         } else {
             groups_.push_back({.is_loose = !piece.starts_group && latest == needed.rend()});

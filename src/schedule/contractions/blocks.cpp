@@ -64,7 +64,7 @@ public:
         operands_.prepare(plan_);
         // Sums need to be kept only from one block of the depth to the next.
         keeps_sums_ = b_.let(lt(plan_.block_depth, extents_.depth), "keeps");
-        if (!may_layer) {
+        if (plan_.layers == Expr(1)) {
             emit_round(boolean(false));
             return;
         }
@@ -126,8 +126,10 @@ private:
 
         const Span vectors = share(b_, extents_.vectors, plan_.column_blocks, column_block);
         const Span& all = extents_.columns;
+        const Expr right = all.begin + (vectors.end * lanes_);
+        const bool is_even = contraction_.fills_vectors(lanes_);
         columns_ = {b_.let(all.begin + (vectors.begin * lanes_), "left"),
-                    b_.let(min(all.begin + (vectors.end * lanes_), all.end), "right")};
+                    b_.let(is_even ? right : min(right, all.end), "right")};
         rows_ = rows_in_columns();
         strips_in_group_ =
             b_.let(quotient_up(max(rows_.end - rows_.begin, 0), blocking_.tile_rows), "strips");
@@ -207,6 +209,8 @@ private:
                                  "begin"),
                           b_.let(quotient_up(columns.end - columns_.begin, lanes_), "end")};
 
+        strip_.fewest_vectors = plan_.has_pairs ? 2 : 0;
+        strip_.most_vectors = plan_.vectors;
         strip_.first_column = columns_.begin;
         strip_.is_fresh = starts_in_tiles() ? is_first : boolean(false);
         strip_.takes_initial = strip_.is_fresh & ~fills_layers_;

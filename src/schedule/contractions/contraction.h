@@ -51,7 +51,10 @@ struct Contraction : Accumulation {
 
     bool has_ragged_columns() const { return column.depends_on(row.index); }
     bool has_ragged_depth() const { return depth[0].depends_on(row.index); }
-    // Whether the rows are known to come out even in strips of this height.
+    // Whether the columns, or the rows, are known to come out even.
+    bool fills_vectors(int lanes) const {
+        return !has_ragged_columns() && column.extent() % lanes == Expr(0);
+    }
     bool fills_strips(int height) const { return !has_ragged_columns() && row.extent() % height == Expr(0); }
 };
 

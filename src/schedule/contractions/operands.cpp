@@ -303,6 +303,10 @@ void Operands::pack_across(const Container& panel, Expr operand, Expr count, Exp
         const Expr vectors = b_.let(select(le(lanes, count), max(width, 0) / lanes, 0), "vectors");
         turn_squares(panel, operand, *block, vectors);
         first = vectors * lanes;
+        // Every block then has whole vectors, and is deep enough.
+        const Expr last_depth = ((plan_.depth - 1) % plan_.block_depth) + 1;
+        if (contraction_.fills_vectors(lanes) && plan_.layers == Expr(1) && is_true(le(lanes, last_depth)))
+            return;
     }
     b_.loop(first, width, [&](Expr column) {
         const Expr tile = b_.let(apply(Op::Quot, {column, tile_width_}), "tile");
@@ -346,6 +350,7 @@ void Operands::pack_columns(Expr count) {
 // Idle lanes might otherwise hold subnormal numbers, which are slow.
 void Operands::clear_last_vector(Expr width, Expr count) {
     const int lanes = blocking_.lanes;
+    if (contraction_.fills_vectors(lanes)) return;
     b_.branch(ne(width % lanes, 0), [&] {
         const Expr tile = b_.let(quotient(width, tile_width_), "tile");
         const Expr last = lanes_from(b_.let((width - (tile * tile_width_)) / lanes * lanes, "last"), lanes);

@@ -24,16 +24,19 @@ constexpr int tasks_in_triangle = 4;
 // Adds blocks until there are about a multiple of `wanted`. Square ones read the least. In a tie rows are
 // cut, as the loops before and after will cut them. Rows of ragged depth differ in work, so there columns
 // come first.
-Exprs spread(Builder& b, const Exprs& least, Expr wanted, Expr vectors, Expr strips, bool is_ragged,
-             bool is_turned, const Blocking& blocking) {
+Exprs spread(Builder& b, const Exprs& least, Expr wanted, const Plan& plan, bool is_ragged, bool is_turned,
+             const Blocking& blocking) {
+    const Expr vectors = plan.vectors;
+    const Expr strips = plan.strips;
+    const Expr most_across = plan.has_pairs ? vectors / 2 : vectors;
     const auto real = [](Expr count) { return cast(Scalar::F64, count); };
     const Expr aspect = real(vectors * blocking.lanes * (is_turned ? cost_of_turning : 1)) /
                         real(strips * blocking.tile_rows);
     const Expr square = is_ragged ? wanted : cast(Scalar::I64, apply(Op::Sqrt, {aspect * real(wanted)}));
-    const Expr across = b.let(max(least[0], min(min(square, wanted), vectors)), "across");
+    const Expr across = b.let(max(least[0], min(min(square, wanted), most_across)), "across");
     const Expr down = b.let(max(least[1], min(quotient(wanted, across), strips)), "down");
     const Expr tasks = b.let(quotient_up(across * down, wanted) * wanted, "tasks");
-    const Expr wider = b.let(min(quotient(tasks, down), vectors), "across");
+    const Expr wider = b.let(min(quotient(tasks, down), most_across), "across");
     return {wider, b.let(min(quotient(tasks, wider), strips), "down")};
 }
 
@@ -61,11 +64,14 @@ Expr size_blocks(Builder& b, Plan& plan, Expr depth, const Blocking& blocking, b
     return select(plan.is_far, far_widening, widening) * blocking.block_vectors;
 }
 
+Expr is_deep(const Plan& plan, Expr depth, Expr batch, const Blocking& blocking) {
+    return le(max(plan.strips * blocking.tile_rows, plan.vectors * blocking.lanes) * batch * deep, depth);
+}
+
 // The sums of all layers take no more room than those of two blocks.
 Expr count_layers(Builder& b, const Plan& plan, Expr depth, Expr batch, Expr threads,
                   const Blocking& blocking) {
-    const Expr side = max(plan.strips * blocking.tile_rows, plan.vectors * blocking.lanes);
-    const Expr takers = select(le(side * batch * deep, depth), threads, 1);
+    const Expr takers = select(is_deep(plan, depth, batch, blocking), threads, 1);
     const Expr chains = select(plan.is_far, quotient_up(depth, plan.block_depth * longest_chain), 1);
     const Expr room =
         quotient(2 * blocking.block_strips * blocking.block_vectors, batch * plan.strips * plan.vectors);
@@ -111,13 +117,18 @@ Extents Extents::of(const Contraction& contraction, int lanes, const Facts& fact
 Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extents, const Blocking& blocking,
                bool may_stream, bool is_turned, bool may_layer) {
     Plan plan;
-    const Expr depth = b.let(extents.depth, "depth");
+    const Expr depth = plan.depth = b.let(extents.depth, "depth");
     const Expr batch = b.let(extents.batch, "batch");
     plan.vectors = b.let(extents.vectors, "vectors");
     plan.strips = b.let(extents.groups * quotient_up(contraction.row.extent(), blocking.tile_rows), "strips");
     const Expr widest = size_blocks(b, plan, depth, blocking, may_stream);
     const Exprs least{b.let(quotient_up(plan.vectors, widest), "across"),
                       b.let(quotient_up(plan.strips, blocking.block_strips), "down")};
+
+    // Where the extents are constants, the code for cases that cannot arise is left out.
+    may_layer = may_layer && !is_false(is_deep(plan, depth, batch, blocking) | plan.is_far);
+    plan.has_pairs =
+        is_true(le(2, plan.vectors)) && blocking.block_vectors >= 3 && !contraction.has_ragged_columns();
 
     Exprs cuts;
     for (const char* name : {"across", "down", "layers", "parts"})
@@ -135,8 +146,8 @@ Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extent
                                                            : select(eq(members, 1), 1, tasks_in_batch);
         const Expr is_even = eq(quotient(members, threads) * threads, members);
         const Expr wanted = b.let(select(is_even, 1, quotient_up(threads * each, members)), "wanted");
-        const Exprs blocks = spread(b, least, wanted, plan.vectors, plan.strips,
-                                    contraction.has_ragged_depth(), is_turned, blocking);
+        const Exprs blocks =
+            spread(b, least, wanted, plan, contraction.has_ragged_depth(), is_turned, blocking);
         b.emit(Tasklet{cuts, {blocks[0], blocks[1], layers, threads * parts_per_thread}});
     });
     plan.column_blocks = b.let(cuts[0], "across");

@@ -41,6 +41,7 @@ struct Plan {
     Expr layers;
     Expr tasks;  // in each layer
     Expr parts;  // the tasks are handed out in this many runs
+    Expr depth;
     Expr block_depth;
     // With few rows or few columns, copying the column operands would cost more than it saves, so they are
     // read in place.
@@ -50,6 +51,7 @@ struct Plan {
     Expr strips;        // of one member
     Expr most_vectors;  // in one block
     Expr most_strips;
+    bool has_pairs = false;  // whether every block is known to have at least two vectors
 };
 
 Plan emit_plan(Builder& b, const Contraction& contraction, const Extents& extents, const Blocking& blocking,

@@ -13,6 +13,9 @@
 namespace thalweg::schedule {
 namespace {
 
+// Beside this many whole strips, a lower tile saves too little to be worth compiling.
+constexpr int many_strips = 20;
+
 struct Tile {
     Exprs rows;
     Exprs vectors;
@@ -36,7 +39,8 @@ public:
         operands.start_strip(strip_.rows, places_);
         const Exprs rows = count_up(0, blocking.tile_rows);
         const Span& all = strip_.vectors;
-        const Expr count = b.let(max(all.end - all.begin, 0), "vectors");
+        const Expr count =
+            b.let(min(max(all.end - all.begin, strip_.fewest_vectors), strip_.most_vectors), "vectors");
         const Expr fitting = b.let(apply(Op::Quot, {count, blocking.tile_vectors}), "tiles");
         // Only cheap steps have tiles of 3 vectors, and only for those do two more kernels compile quickly.
         if (blocking.tile_vectors != 3 || blocking.tile_rows == 1) {
@@ -45,8 +49,9 @@ public:
         }
         const int half = blocking.tile_rows / 2;
         const Expr left_over = contraction.row.extent() % blocking.tile_rows;
-        const bool may_be_low =
-            contraction.has_ragged_columns() || !is_true(eq(left_over, 0) | lt(half, left_over));
+        const bool may_be_low = contraction.has_ragged_columns() ||
+                                !is_true(eq(left_over, 0) | lt(half, left_over) |
+                                         lt(many_strips * blocking.tile_rows, contraction.row.extent()));
         const auto tall = [&] {
             // A tile of one vector waits for its loads, so 3 + 1 vectors become 2 + 2.
             const Expr tiles = b.let(fitting - ((count - fitting) % 2), "tiles");
@@ -54,7 +59,8 @@ public:
         };
         const auto low = [&] { emit_edge_tiles(count_up(0, half), all, 2); };
         b.branch(
-            eq(count, 1), [&] { emit_tile({rows, {all.begin}, {operands.locate(all.begin)}}); },
+            strip_.most_vectors == Expr(1) ? boolean(true) : eq(count, 1),
+            [&] { emit_tile({rows, {all.begin}, {operands.locate(all.begin)}}); },
             [&] { b.branch(boolean(may_be_low) & le(strip_.height(), half), low, tall); });
     }
 

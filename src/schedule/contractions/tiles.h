@@ -16,6 +16,8 @@ struct Strip {
     Expr is_fresh;                // whether the sums hold nothing yet
     Expr takes_initial;           // whether the tiles then start from the initial value
     Expr is_last;
+    int fewest_vectors = 0;  // bounds, which spare the code for tiles that cannot be needed
+    Expr most_vectors;
 
     Expr height() const { return rows.end - rows.begin; }
     // The sums of one vector of a row, or those that start some columns early.

@@ -316,6 +316,10 @@ private:
         Expr is_large = boolean(false);
         if (streams) is_large = outgrows_cache(place->name, streams_.effects, lowering_);
         if (streams && busiest) is_large = is_large | outgrow_cache_together(effects_, lowering_);
+        const Facts& facts = lowering_.around.facts;
+        const bool may_align =
+            busiest && largest_value(trip_count(loop_), facts) >= fewest_aligned_vectors * lanes;
+        if (!may_align && facts.proves(~is_large)) return false;
         streams_.any = streams_.any | is_large;
         const Expr enabled = b_.let(is_large & le(fewest_streamed_vectors * lanes, end - begin), "streams");
         Expr gap = 0;
