@@ -4,6 +4,8 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 # OFF leaves out the C and C++ compiler, and with it LLVM.
 THALWEG_LLVM ?= ON
+# Where PyTorch's makers serve its build for CPUs. Empty leaves PyTorch out of `make build`.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config ccache python3-dev python3-venv \
                   libisl-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libhwy-dev
@@ -21,8 +23,8 @@ CXX_FILES = $(shell find src runtime tests/cpp -name '*.cpp' -o -name '*.c' -o -
 PROGRAM_FILES = $(shell find bench examples tests/c tests/plugins -name build -prune -false -o -name '*.cpp' -o -name '*.c' -o -name '*.h' | sort)
 
 BLAS_PATH := import scipy_openblas32 as blas; print(blas.get_lib_dir() + "/libscipy_openblas.so")
-# NVIDIA's wheel, through which the tests put generated CUDA.
-WITH_NVRTC := CUDA_HOME="$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13"
+# NVIDIA's wheel, through which the tests put generated CUDA. It has its own folder, as PyTorch may need another.
+WITH_NVRTC := CUDA_HOME="$(CURDIR)/.venv/nvrtc/nvidia/cu13"
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 # So that checkouts in different folders share their objects.
@@ -31,10 +33,10 @@ export CCACHE_NOHASHDIR := 1
 
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
-.PHONY: build demo bench gpu-bundle wheel test lint lint-format lint-python lint-cpp test-cpp test-python \
-        format clean build-packages llvm-packages test-packages check-tree
+.PHONY: build demo bench bench-networks gpu-bundle wheel test lint lint-format lint-python lint-cpp test-cpp \
+        test-python test-pytorch format clean build-packages llvm-packages test-packages check-tree
 
-build: .venv/build.txt llvm-packages
+build: .venv/build.txt .venv/cpu-torch llvm-packages
 	@echo "Building Thalweg into .venv/ (some minutes the first time)"
 	$(PIP) install --quiet $(PIP_BUILD) --config-settings=cmake.define.THALWEG_LLVM=$(THALWEG_LLVM) .
 
@@ -49,6 +51,10 @@ endif
 bench: build .venv/bench.txt
 	$(BIN)/python bench/run.py
 
+bench-networks: build .venv/networks.txt
+	$(BIN)/python bench/networks.py
+	$(BIN)/python bench/training.py
+
 # Take the folder to a machine with a GPU, and there run its run.py.
 gpu-bundle: build
 	$(BIN)/python tools/gpu_bundle.py build/release/libthalweg.so build/gpu-bundle
@@ -60,7 +66,7 @@ wheel: .venv/build.txt .venv/wheel.txt
 	$(PIP) wheel --quiet $(PIP_BUILD) --config-settings=cmake.define.THALWEG_LLVM=OFF --wheel-dir build/wheel .
 	PATH="$$PWD/$(BIN):$$PATH" auditwheel repair --exclude libgomp.so.1 --wheel-dir dist build/wheel/*.whl
 
-test: lint-format lint-python test-cpp test-python lint-cpp
+test: lint-format lint-python test-cpp test-python test-pytorch lint-cpp
 
 lint: lint-format lint-python lint-cpp
 
@@ -85,6 +91,9 @@ test-cpp: check-tree .venv/nvrtc.txt
 
 test-python: build test-packages .venv/test.txt .venv/nvrtc.txt
 	$(WITH_NVRTC) PATH="$$PWD/$(BIN):$$PATH" pytest
+
+test-pytorch: build .venv/test.txt
+	$(BIN)/pytest tests/python/pytorch
 
 format: test-packages .venv/test.txt
 	@clang-format-22 -i $(CXX_FILES) $(PROGRAM_FILES)
@@ -111,8 +120,20 @@ $(BIN)/pip: | build-packages
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Set PYTHON to Python 3.11 or later.")'
 	$(PYTHON) -m venv .venv
 
+# Failing that, the groups that need PyTorch get the usual build, which brings some gigabytes of CUDA.
+.venv/cpu-torch: pyproject.toml | $(BIN)/pip
+ifneq ($(TORCH_INDEX),)
+	@$(BIN)/python tools/requirements.py torch | \
+	    $(PIP) install --quiet --retries 0 --timeout 15 --index-url $(TORCH_INDEX) -r /dev/stdin 2> $@.log || \
+	    echo "PyTorch's build for CPUs could not be installed ($@.log says why). Thalweg works without it."
+endif
+	@touch $@
+
+.venv/nvrtc.txt: PIP_PLACE := --upgrade --target .venv/nvrtc
+.venv/test.txt .venv/networks.txt: | .venv/cpu-torch
+
 # Records that a dependency group is installed.
 .venv/%.txt: pyproject.toml | $(BIN)/pip
 	$(BIN)/python tools/requirements.py $* > $@.part
-	$(PIP) install --quiet -r $@.part
+	$(PIP) install --quiet $(PIP_PLACE) -r $@.part
 	@mv $@.part $@

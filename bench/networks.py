@@ -1,7 +1,8 @@
 """Times inference in f32 under eager PyTorch, Inductor with freezing, ONNX Runtime and Thalweg.
 
-Each contender runs in a process of its own, with empty caches. `dynamo` traces and then runs eager's operators: its
-first call is taken from the others' to give their compile time, and its memory is what torch.compile itself costs.
+Each contender runs in a process of its own, with empty caches. `dynamo` traces and then runs eager's
+operators: its first call is taken from the others' to give their compile time, and its memory is what
+torch.compile itself costs.
 """
 
 import argparse
@@ -152,9 +153,8 @@ def main() -> None:
                     ratios[peer].append(records[peer]["time"] / records["thalweg"]["time"])
     for peer, found in ratios.items():
         if found:
-            print(
-                f"Against {peer}: {statistics.geometric_mean(found):.2f}x over {len(found)}, worst {min(found):.2f}x"
-            )
+            mean = statistics.geometric_mean(found)
+            print(f"Against {peer}: {mean:.2f}x over {len(found)}, worst {min(found):.2f}x")
 
 
 if __name__ == "__main__":

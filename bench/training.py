@@ -21,7 +21,9 @@ class Transformer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.words, self.places = nn.Embedding(WORDS, WIDTH), nn.Parameter(torch.randn(TOKENS, WIDTH))
-        layer = nn.TransformerEncoderLayer(WIDTH, 4, 4 * WIDTH, 0.1, "gelu", batch_first=True, norm_first=True)
+        layer = nn.TransformerEncoderLayer(
+            WIDTH, 4, 4 * WIDTH, 0.1, "gelu", batch_first=True, norm_first=True
+        )
         self.layers = nn.TransformerEncoder(layer, 2, nn.LayerNorm(WIDTH), enable_nested_tensor=False)
         self.head = nn.Linear(WIDTH, WORDS)
 
@@ -54,7 +56,7 @@ TASKS: dict[str, tuple[Callable[[], nn.Module], Callable[[], tuple[torch.Tensor,
 
 
 def train(name: str, contender: str) -> dict[str, list[float]]:
-    """`nudged` is eager with its weights moved by one rounding error, which shows how far curves drift anyway."""
+    """`nudged` is eager with its weights moved by one ulp, which shows how far curves drift anyway."""
     make, draw = TASKS[name]
     torch.manual_seed(0)
     model = make()
@@ -66,7 +68,11 @@ def train(name: str, contender: str) -> dict[str, list[float]]:
     def loss_of(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         return nn.functional.cross_entropy(model(x), y)
 
-    run = torch.compile(loss_of, backend="thalweg", options={"strict": True}) if contender == "thalweg" else loss_of
+    run = (
+        torch.compile(loss_of, backend="thalweg", options={"strict": True})
+        if contender == "thalweg"
+        else loss_of
+    )
     record: dict[str, list[float]] = {"losses": [], "times": []}
     for _ in range(STEPS):
         x, y = draw()
@@ -95,8 +101,10 @@ def main() -> None:
         theirs, own = (statistics.median(each["times"]) * 1e3 for each in (eager, ours))
         gaps = [max(abs(a - b) for a, b in zip(eager["losses"], each["losses"])) for each in (ours, nudged)]
         print(
-            f"{name}: eager {theirs:.1f} ms, Thalweg {own:.1f} ms, {theirs / own:.2f}x, first step {ours['times'][0]:.1f} s; "
-            f"loss {eager['losses'][0]:.3f} to {eager['losses'][-1]:.3f}, largest gap {gaps[0]:.1e} (nudged {gaps[1]:.1e})"
+            f"{name}: eager {theirs:.1f} ms, Thalweg {own:.1f} ms, {theirs / own:.2f}x, "
+            f"first step {ours['times'][0]:.1f} s; "
+            f"loss {eager['losses'][0]:.3f} to {eager['losses'][-1]:.3f}, "
+            f"largest gap {gaps[0]:.1e} (nudged {gaps[1]:.1e})"
         )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from thalweg._core import defined_functions
+from thalweg._core import aten_operators, defined_functions
 
 PAGE = Path(__file__).parents[1] / "docs" / "supported.md"
 HEAD = """# Supported functions
@@ -53,7 +53,10 @@ def page() -> str:
         for parameters, names in sections[title].items():
             lines.append(f"| `{' '.join(names)}` | {f'`{parameters}`' if parameters else ''} |")
         lines.append("")
-    return "\n".join(lines)
+    names = " ".join(name.removesuffix(".default") for name in aten_operators())
+    return "\n".join(
+        [*lines, "## ATen\n", "These are the operators for [PyTorch](pytorch.md).\n", f"`{names}`\n"]
+    )
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""Dynamo's backend: AOTAutograd makes graphs of ATen operators, forward and backward, and each is compiled."""
+"""Dynamo's backend: AOTAutograd makes graphs of ATen operators, and each is compiled."""
 
 import functools
 import warnings
@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.aot_autograd import make_boxed_func
+from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 

@@ -191,7 +191,8 @@ class Description:
         return "scalar", self.scalars.setdefault(key, len(self.scalars))
 
     def _range(self, leaf: sympy.Expr, number: torch.SymInt) -> Any:
-        return number.node.shape_env.var_to_range.get(leaf)
+        known = number.node.shape_env
+        return None if known is None else known.var_to_range.get(leaf)
 
     def _boundary(self, node: Node) -> tuple[Any, ...]:
         """The layout of an input or an output."""

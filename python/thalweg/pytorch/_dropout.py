@@ -1,7 +1,7 @@
 """Dropout draws its mask from PyTorch's generator as eager does, so a seed gives the same mask.
 
-The draw needs only the operand's shape. Apart from the rest of dropout, it runs before the native call rather than
-cutting that in two.
+The draw needs only the operand's shape. Apart from the rest of dropout, it runs before the native call
+rather than cutting that in two.
 """
 
 import operator

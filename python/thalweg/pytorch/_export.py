@@ -69,8 +69,8 @@ def _describe(program: ExportedProgram, graph: Graph) -> Description:
 def export(
     program: ExportedProgram, path: str | os.PathLike[str], *, name: str = "model", tuned: bool = False
 ) -> tuple[Path, Path, Path]:
-    """Writes C source or a shared library, as `path` ends in .c or .so, with a header and the weights beside it.
-    Returns the three paths."""
+    """Writes C source or a shared library, as `path` ends in .c or .so, with a header and the weights
+    beside it. Returns the three paths."""
     path = checked_path(path)
     program = program.run_decompositions(decompositions())
     graph = program.graph

@@ -49,9 +49,8 @@ class NativeCall:
             return _evaluate(self.description.sizes.spell(value_of(node).node.expr, known.__getitem__))
 
         for node in self.nodes:
-            assert callable(node.target)
             # A view may be of a tensor whose strides are not those that were traced.
-            target = torch.reshape if node.target is torch.ops.aten.view.default else node.target
+            target: Any = torch.reshape if node.target is torch.ops.aten.view.default else node.target
             known[node] = target(*map_arg(node.args, find), **map_arg(node.kwargs, find))
         return [known[node] for node in self.outputs]
 
@@ -75,7 +74,7 @@ def describe_gap(node: Node, why: str) -> str:
 
 
 def _does_work(node: Node) -> bool:
-    """Views, sizes and assertions cost nothing, and random numbers are meant to come from PyTorch's generator."""
+    """Views, sizes and assertions cost nothing, and random numbers are meant to be PyTorch's."""
     assert isinstance(node.target, torch._ops.OpOverload)
     gives_tensors = any("Tensor" in str(each.type) for each in node.target._schema.returns)
     return (

@@ -1,7 +1,8 @@
 """Decides which nodes of an ATen graph are compiled, and in which native call.
 
-The graph runs as stages, each of them some nodes in eager and then one native call. A node joins the earliest stage
-that it can, so there are few calls. Views and sizes belong to no stage: each side that needs one makes it for itself.
+The graph runs as stages, each of them some nodes in eager and then one native call. A node joins the
+earliest stage that it can, so there are few calls. Views and sizes belong to no stage: each side that needs
+one makes it for itself.
 """
 
 import functools

@@ -18,7 +18,7 @@ DTYPES = {
 EXCHANGE = torch.Tensor.__dlpack_c_exchange_api__
 
 # Unlike torch.empty_strided, this ignores the default device.
-empty = torch._C._dynamo.guards._empty_strided_cpu
+empty = torch._C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined]
 is_lazy = torch.Tensor.is_neg
 
 

@@ -1,6 +1,6 @@
 """Seeded random graphs of tensor operators, forward and backward, against eager.
 
-    python tests/pytorch/random_graphs.py FIRST LAST
+    python tests/python/pytorch/random_graphs.py FIRST LAST
 
 Floats are f64 and no step amplifies rounding much, so the comparison can be tight.
 """

@@ -1,8 +1,8 @@
 """PyTorch's own samples of its operators, forward and backward.
 
-    python tests/pytorch/operator_samples.py [--dtypes float32 int64] [--each 3] [--shard 0/2] [NAME...]
+    python operator_samples.py [--dtypes float32 int64] [--each 3] [--shard 0/2] [NAME...]
 
-A view compiles only when something reads it, so each result also goes through an operator that keeps its value.
+A view compiles only when something reads it, so each result is also cloned.
 """
 
 import argparse
@@ -20,20 +20,21 @@ from thalweg.pytorch._plan import operators
 
 # Entries of op_db that reach the table, by themselves or through a decomposition.
 NAMES = """
-    abs acos acosh add addmm all amax amin any arange argmax argmin asin asinh atan atan2 atanh baddbmm bitwise_and
-    bitwise_not bitwise_or bitwise_xor bmm cat ceil clamp clone constant_pad_nd copysign cos cosh cumprod cumsum
-    diagonal div double eq erf erfc exp exp2 expand expm1 flip floor floor_divide fmax fmin fmod full full_like gather ge
-    gt half hypot index_add index_put index_select isinf isnan le log log10 log1p log2 log_softmax logical_and logical_not
-    logical_or logical_xor long lt matmul max maximum mean min minimum mm mul native_layer_norm ne neg permute pow prod
-    reciprocal remainder repeat reshape round rsqrt scalar_tensor scatter scatter_add select sigmoid sign sin sinh slice
-    slice_scatter softmax split_with_sizes sqrt squeeze sub sum tan tanh tril trunc unsqueeze var var_mean view where
-    __getitem__ __rpow__
-    nn.functional.adaptive_avg_pool2d nn.functional.adaptive_avg_pool3d nn.functional.avg_pool2d
-    nn.functional.avg_pool3d nn.functional.batch_norm nn.functional.conv1d nn.functional.conv2d nn.functional.conv3d
-    nn.functional.conv_transpose1d nn.functional.conv_transpose2d nn.functional.conv_transpose3d
-    nn.functional.cross_entropy nn.functional.dropout nn.functional.elu nn.functional.embedding nn.functional.gelu
-    nn.functional.group_norm nn.functional.hardtanh nn.functional.leaky_relu nn.functional.linear
-    nn.functional.max_pool2d nn.functional.max_pool3d nn.functional.relu nn.functional.scaled_dot_product_attention
+    abs acos acosh add addmm all amax amin any arange argmax argmin asin asinh atan atan2 atanh baddbmm
+    bitwise_and bitwise_not bitwise_or bitwise_xor bmm cat ceil clamp clone constant_pad_nd copysign cos
+    cosh cumprod cumsum diagonal div double eq erf erfc exp exp2 expand expm1 flip floor floor_divide fmax
+    fmin fmod full full_like gather ge gt half hypot index_add index_put index_select isinf isnan le log
+    log10 log1p log2 log_softmax logical_and logical_not logical_or logical_xor long lt matmul max maximum
+    mean min minimum mm mul native_layer_norm ne neg permute pow prod reciprocal remainder repeat reshape
+    round rsqrt scalar_tensor scatter scatter_add select sigmoid sign sin sinh slice slice_scatter softmax
+    split_with_sizes sqrt squeeze sub sum tan tanh tril trunc unsqueeze var var_mean view where __getitem__
+    __rpow__ nn.functional.adaptive_avg_pool2d nn.functional.adaptive_avg_pool3d nn.functional.avg_pool2d
+    nn.functional.avg_pool3d nn.functional.batch_norm nn.functional.conv1d nn.functional.conv2d
+    nn.functional.conv3d nn.functional.conv_transpose1d nn.functional.conv_transpose2d
+    nn.functional.conv_transpose3d nn.functional.cross_entropy nn.functional.dropout nn.functional.elu
+    nn.functional.embedding nn.functional.gelu nn.functional.group_norm nn.functional.hardtanh
+    nn.functional.leaky_relu nn.functional.linear nn.functional.max_pool2d nn.functional.max_pool3d
+    nn.functional.relu nn.functional.scaled_dot_product_attention
 """.split()
 
 
@@ -64,8 +65,8 @@ def trials(info, dtype, each):
 
 
 def run(info, dtype, each):
-    """Yields for each sample the operators that were compiled, and what went wrong. A sample that PyTorch itself
-    cannot trace never reaches a backend."""
+    """Yields for each sample the operators that were compiled, and what went wrong. A sample that PyTorch
+    itself cannot trace never reaches a backend."""
     for sample, trial in trials(info, dtype, each):
         try:
             trial.check(outcome(trial.function, trial.tensors))

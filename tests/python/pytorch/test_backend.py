@@ -23,9 +23,9 @@ def strictly(model, **settings):
 
 def small_cnn():
     return nn.Sequential(
-        nn.Conv2d(3, 16, 3, padding=1), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 24, 3, padding=1), nn.Tanh(),
-        nn.MaxPool2d(2), nn.Conv2d(24, 24, 3, 2, groups=24), nn.Conv2d(24, 8, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten(),
-        nn.Linear(8, 5),
+        nn.Conv2d(3, 16, 3, padding=1), nn.BatchNorm2d(16), nn.ReLU(), nn.Conv2d(16, 24, 3, padding=1),
+        nn.Tanh(), nn.MaxPool2d(2), nn.Conv2d(24, 24, 3, 2, groups=24), nn.Conv2d(24, 8, 1),
+        nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 5),
     )  # fmt: skip
 
 
