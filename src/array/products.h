@@ -5,8 +5,7 @@
 
 namespace thalweg::array {
 
-// Emits the sum of `term` over a shape, in the form that the scheduler knows as a contraction. Returns its
-// register.
+// Emits a register that sums `term` over a shape, in the form that the scheduler knows as a contraction.
 Expr sum_of_products(Builder& b, const Exprs& depth, const std::function<Expr(const Exprs&)>& term);
 // Of two matrices of one type, or stacks of them, whose extents are known to agree.
 Array matrix_product(Context& context, const Array& left, const Array& right);

@@ -20,8 +20,7 @@ constexpr int taps = 3;
 constexpr int64_t fewest_channels = 16;
 // Each weight is transformed at every call, which needs this many tiles to repay it.
 constexpr int64_t fewest_tiles = 16;
-// Transformed weights beyond this size are made a block of filters at a time, and used while they are in the
-// cache.
+// Transformed weights beyond this size are made in blocks, and used while they are in the cache.
 constexpr int64_t most_shared_weight_bytes = 3 << 20;
 constexpr int64_t filters_in_block = 32;
 constexpr int64_t channels_in_block = 128;

@@ -119,8 +119,7 @@ public:
         return {std::ranges::count_if(program_.functions.at(0).body, is_call), program_.functions.size() - 1};
     }
 
-    // Takes the scalars and then the inputs. Gives None where PyTorch must take over: nothing has changed by
-    // then.
+    // Takes the scalars and then the inputs. Gives None, with nothing changed, if PyTorch must take over.
     nb::object run(const nb::tuple& given) const {
         const size_t scalars = graph_.scalars.size();
         if (!executable_ || given.size() != scalars + graph_.inputs.size())

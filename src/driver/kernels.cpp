@@ -7,6 +7,7 @@
 #include "ir/rewrite.h"
 #include "runtime/memory.h"
 #include "toolchain/compiler.h"
+#include "toolchain/footprint.h"
 
 namespace thalweg {
 namespace {
@@ -138,9 +139,14 @@ std::shared_ptr<const Executable> compile_kernels(const Program& program, const 
                              [](const Function* kernel) { return count_statements(kernel->body); });
     KernelCalls::Kernels kernels;
     for (const Function* kernel : queue) kernels[kernel->name] = nullptr;
+    // Pages that one thread gave back, the others would only fetch again.
+    CompileOptions each = options;
+    each.gives_memory_back = false;
     toolchain::at_once(queue.size(), [&](size_t number) {
-        kernels.at(queue[number]->name) = compile(kernel_program(*queue[number]), options);
+        kernels.at(queue[number]->name) = compile(kernel_program(*queue[number]), each);
     });
+    toolchain::release_free_heap();
+    toolchain::release_code_pages();
     return std::make_shared<KernelCalls>(program.functions[0], kernels);
 }
 

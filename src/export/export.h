@@ -28,8 +28,7 @@ struct Result {
     bool operator==(const Result&) const = default;
 };
 
-// The contents of an array that the caller does not pass. They are compiled in, or lie in the file of
-// weights.
+// An array that the caller does not pass. It is compiled in, or lies in the file of weights.
 struct Table {
     std::string bytes;
     size_t first_element = 0;  // in bytes

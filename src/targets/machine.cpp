@@ -41,8 +41,7 @@ InstructionSet wanted_instructions() {
     throw UserError("THALWEG_INSTRUCTIONS must be avx2, sse2 or generic, and one that this processor has");
 }
 
-// The kernel's figure is for the cache that a core can use. On AMD's processors, glibc's is the whole
-// socket's.
+// Linux gives the cache that a core can use. On AMD's processors, glibc gives the whole socket's.
 void find_last_cache(Machine& machine) {
     int64_t kibibytes = 0;
     if (std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes && kibibytes > 0)

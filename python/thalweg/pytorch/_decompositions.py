@@ -30,9 +30,41 @@ _ALSO = [
 ]
 
 
+# Optimisers apply these to lists of tensors. One tensor at a time, they fuse.
+_FOREACH = (
+    "abs add addcdiv addcmul div lerp maximum minimum mul neg norm pow reciprocal sign sqrt sub".split()
+)
+
+
+def _one_by_one(name: str) -> Callable[..., list[torch.Tensor]]:
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        count = next(len(each) for each in args if isinstance(each, list | tuple))
+        rows = [[each[i] if isinstance(each, list | tuple) else each for each in args] for i in range(count)]
+        if name in ("addcdiv", "addcmul"):
+            return [getattr(torch, name)(*row[:3], value=row[3] if row[3:] else 1) for row in rows]
+        function = {"norm": torch.linalg.vector_norm, "maximum": torch.clamp_min, "minimum": torch.clamp_max}
+        return [(function.get(name) or getattr(torch, name))(*row, **kwargs) for row in rows]
+
+    return apply
+
+
+def _foreach() -> dict[Any, Callable[..., Any]]:
+    table = {}
+    for name in _FOREACH:
+        packet = getattr(aten, f"_foreach_{name}")
+        # Those of addcdiv and addcmul that take a tensor of numbers cannot be traced.
+        chosen = [
+            each
+            for each in packet.overloads()
+            if "out" not in each and (each != "Tensor" or "addc" not in name)
+        ]
+        table |= {getattr(packet, each): _one_by_one(name) for each in chosen}
+    return table
+
+
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
-    table = dict(core_aten_decompositions()) | get_decompositions(_ALSO)
+    table = dict(core_aten_decompositions()) | get_decompositions(_ALSO) | _foreach()
 
     def stays(operator: Any) -> bool:
         # A random operator must draw as eager's does. Eager opens a composite one too.

@@ -21,6 +21,13 @@ def _evaluate(spelled: Any) -> Any:
     return ({"min": min, "max": max}.get(name) or getattr(operator, name))(*map(_evaluate, operands))
 
 
+def _can_allocate(value: torch.Tensor) -> bool:
+    """Sizes are compared as text, since comparing a symbolic one would add a guard."""
+    pairs = zip(map(str, value.shape), map(str, value.stride()))
+    overlaps = any(stride == "0" and extent not in ("0", "1") for extent, stride in pairs)
+    return not overlaps and str(value.storage_offset()) == "0"
+
+
 class NativeCall:
     """One stage's compiled nodes. They change no tensor, so PyTorch can always run them instead."""
 
@@ -32,7 +39,12 @@ class NativeCall:
         self.handed_over = 0
 
     def refusals(self) -> dict[Node, str]:
-        return {self.description.operators[number]: why for number, why in self.code.refusals.items()}
+        refused = {self.description.operators[number]: why for number, why in self.code.refusals.items()}
+        for node in self.outputs:
+            if not _can_allocate(value_of(node)):
+                maker: Any = node.args[0] if node.target is operator.getitem else node
+                refused[maker] = "its result has an unusual layout"
+        return refused
 
     def run(self, *values: Any) -> list[Any]:
         results = self.code.run(values)
@@ -75,7 +87,8 @@ def describe_gap(node: Node, why: str) -> str:
 
 def _does_work(node: Node) -> bool:
     """Views, sizes and assertions cost nothing, and random numbers are meant to be PyTorch's."""
-    assert isinstance(node.target, torch._ops.OpOverload)
+    if not isinstance(node.target, torch._ops.OpOverload):
+        return True
     gives_tensors = any("Tensor" in str(each.type) for each in node.target._schema.returns)
     return (
         gives_tensors

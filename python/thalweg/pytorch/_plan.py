@@ -31,14 +31,10 @@ class Stage:
 
 
 def _is_ordered(node: Node) -> bool:
-    """Whether it draws random numbers or has another effect."""
-    tags = getattr(node.target, "tags", ())
-    return torch.Tag.nondeterministic_seeded in tags or node.is_impure()
-
-
-def _overlaps_itself(value: torch.Tensor) -> bool:
-    pairs = zip(value.shape, value.stride())
-    return any(str(stride) == "0" and str(extent) not in ("0", "1") for extent, stride in pairs)
+    """Whether it may draw random numbers or have another effect."""
+    if getattr(node.target, "namespace", "aten") != "aten":
+        return True
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) or node.is_impure()
 
 
 class Plan:
@@ -94,6 +90,8 @@ class Plan:
         number = self._after(node.all_input_nodes)[0]
         if node.op == "call_function" and _is_ordered(node):
             number = self._last_ordered = max(number, self._last_ordered)
+        if isinstance(node.target, torch._ops.HigherOrderOperator):
+            self.reasons[node] = "Thalweg does not look inside it"
         self._stage(number).eager.append(node)
         self._ready[node] = number, number
         self.sizes.learn(node)
@@ -115,7 +113,7 @@ class Plan:
         assert isinstance(node.target, torch._ops.OpOverload)
         if node in self._refused:
             raise Undescribable(self._refused[node])
-        if node.target.namespace != "aten" or _description.operator_name(node) not in operators():
+        if _description.operator_name(node) not in operators():
             raise Undescribable("Thalweg has no such operator")
         results = [each for each in results_of(node) if each is not None]
         operands = [value_of(each) for each in node.all_input_nodes]
@@ -126,10 +124,6 @@ class Plan:
             raise Undescribable("tracing gave no shape for it")
         for tensor in tensors:
             _description.check_tensor(tensor)
-        if not node.target.is_view and any(
-            _overlaps_itself(t) or str(t.storage_offset()) != "0" for t in results
-        ):
-            raise Undescribable("its result has an unusual layout")
         for given in tree_leaves((node.args, node.kwargs)):
             if isinstance(given, complex) or (isinstance(given, int) and not -(2**63) <= given < 2**63):
                 raise Undescribable(f"it takes the number {given}")

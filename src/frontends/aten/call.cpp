@@ -1,7 +1,10 @@
 #include "frontends/aten/call.h"
 
 #include <algorithm>
+#include <limits>
 
+#include "array/formulas.h"
+#include "array/number.h"
 #include "array/views.h"
 
 namespace thalweg::aten {
@@ -12,6 +15,11 @@ const T& as(const Argument& argument, const Call& call) {
     const T* content = std::get_if<T>(&argument.content);
     if (content == nullptr) call.context.unsupported("an argument of this kind");
     return *content;
+}
+
+double largest_float(Scalar type) {
+    if (is_half(type)) return type == Scalar::F16 ? 0x1.ffcp15 : 0x1.fep127;
+    return type == Scalar::F32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
 }
 
 }  // namespace
@@ -57,6 +65,24 @@ std::vector<std::optional<Array>> Call::tensors(std::string_view name) const {
 
 Expr Call::number(std::string_view name) const {
     return as<Expr>(argument(name), *this);
+}
+
+void Call::expect_to_fit(std::string_view name, Scalar type) const {
+    if (!has(name) || is_tensor(name) || type == Scalar::Bool) return;
+    const Expr given = number(name);
+    const Expr real = cast(Scalar::F64, given);
+    Expr fits;
+    if (is_float(type)) {
+        fits = le(apply(Op::Abs, {real}), thalweg::number(Scalar::F64, largest_float(type))) |
+               ~array::formulas::is_finite(real);
+    } else if (is_float(given.scalar())) {
+        fits = lt(apply(Op::Abs, {real}), thalweg::number(Scalar::F64, 0x1p62)) &
+               array::fits(cast(Scalar::I64, given), type);
+    } else {
+        fits = array::fits(cast(Scalar::I64, given), type);
+    }
+    if (is_false(fits)) context.unsupported("a number that does not fit the tensor's type");
+    context.expect(fits);
 }
 
 Exprs Call::numbers(std::string_view name) const {

@@ -24,6 +24,8 @@ struct Call {
     Array wide(std::string_view name) const;
     std::vector<std::optional<Array>> tensors(std::string_view name) const;
     Expr number(std::string_view name) const;
+    // Leaves to PyTorch a number that the type cannot hold, which it may refuse, wrap or ignore.
+    void expect_to_fit(std::string_view name, Scalar type) const;
     Exprs numbers(std::string_view name) const;
     // These must be constants.
     int64_t integer(std::string_view name) const { return constant(number(name)); }
@@ -53,8 +55,7 @@ inline Scalar widened(Scalar type) {
 // Like cast(), but to and from 16-bit floats by way of f32, as PyTorch does.
 Expr convert(Scalar type, Expr value);
 
-// A result may have any type and any axes of one element: it is converted and reshaped to what the graph
-// says.
+// A result is converted and reshaped to what the graph says, so only its elements and their order matter.
 struct Operator {
     std::string names;  // separated by spaces
     std::function<Arrays(const Call&)> define;

@@ -37,6 +37,10 @@ Array on_arguments(const Call& call, const Names& names, const array::Formula& f
 
 // The same in `type`. Beside 16-bit floats, a number keeps the digits of an f32.
 Array in_type(const Call& call, const Names& names, Scalar type, const array::Formula& formula) {
+    // The second operand of arithmetic wraps.
+    for (const std::string& name : names) {
+        if (name != "other") call.expect_to_fit(name, type);
+    }
     return on_arguments(call, names, [&](Exprs x) {
         for (size_t i = 0; i < x.size(); i++) {
             if (!x[i]) continue;
@@ -142,8 +146,9 @@ Expr reciprocal_root(Expr x) {
 
 Array power(const Call& call) {
     const bool is_fixed = !call.is_tensor("exponent");
-    if (is_fixed && !is_float(call.result().type))
-        call.context.expect(le(0, cast(Scalar::I64, call.number("exponent"))));
+    if (is_fixed && !is_float(call.result().type) &&
+        !call.context.facts.proves(le(0, cast(Scalar::I64, call.number("exponent")))))
+        call.context.unsupported("integers to a power that may be negative");
     if (call.result().type == Scalar::Bool) call.context.unsupported("a power of bools");
     return in_type(call, {"self", "exponent"}, call.result().type, [&](const Exprs& x) {
         if (is_float(x[0].scalar())) {
@@ -191,8 +196,17 @@ Array choose(const Call& call) {
     });
 }
 
+Array fill_where(const Call& call) {
+    const Scalar type = call.result().type;
+    call.expect_to_fit("value", type);
+    return on_arguments(call, {"mask", "value", "self"}, [&](const Exprs& x) {
+        return select(cast(Scalar::Bool, x[0]), convert(type, x[1]), x[2]);
+    });
+}
+
 Operator filled_with(const std::string& operators, const std::string& name) {
     return {operators, [=](const Call& call) {
+                call.expect_to_fit(name, call.result().type);
                 return on_arguments(call, {name}, [](const Exprs& x) { return x[0] ? x[0] : Expr(0); });
             }};
 }
@@ -227,6 +241,19 @@ Operators elementwise_operators() {
         arithmetic("bitwise_and.Tensor bitwise_and.Scalar", two, ufunc("bitwise_and")),
         arithmetic("bitwise_or.Tensor bitwise_or.Scalar", two, ufunc("bitwise_or")),
         arithmetic("bitwise_xor.Tensor bitwise_xor.Scalar", two, ufunc("bitwise_xor")),
+        arithmetic(
+            "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar __lshift__.Tensor __lshift__.Scalar",
+            two, ufunc("left_shift")),
+        arithmetic("bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar __rshift__.Tensor "
+                   "__rshift__.Scalar",
+                   two, ufunc("right_shift")),
+        arithmetic("prims.fma.default", {"a", "b", "c"},
+                   [](const Exprs& x) {
+                       return is_float(x[0].scalar())
+                                  ? apply(Op::Fma, x)
+                                  : on_elements("add", {on_elements("multiply", {x[0], x[1]}), x[2]});
+                   }),
+        filled_with("prims.convert_element_type.default", "a"),
         arithmetic("bitwise_not logical_not", {"self"}, ufunc("invert")),
         comparison("eq", "equal"),
         comparison("ne", "not_equal"),
@@ -237,6 +264,7 @@ Operators elementwise_operators() {
         float_test("isnan", array::formulas::is_nan),
         float_test("isinf", array::formulas::is_infinite),
         {"where.self", choose},
+        {"masked_fill.Scalar", fill_where},
         arithmetic("clamp clamp.Tensor", {"self", "min", "max"}, clamp),
         arithmetic("hardtanh", {"self", "min_val", "max_val"}, clamp),
         unary("relu", [](Expr x) { return max(x, integer(x.type(), 0)); }),

@@ -86,6 +86,7 @@ Array changed(const Call& call, const Indices& indices, const Array& values, boo
 Array scatter(const Call& call, bool adds) {
     const Array self = with_rank(call.tensor("self"), 1);
     const Exprs shape = with_rank(call.tensor("index"), 1).shape;
+    call.expect_to_fit("value", self.type());
     const auto value = [&](const Exprs& /*at*/) { return convert(self.type(), call.number("value")); };
     Array values =
         call.has("src") ? with_rank(call.tensor("src"), 1) : generate(call.context, shape, self.order, value);

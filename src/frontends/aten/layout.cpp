@@ -94,8 +94,7 @@ Array concatenate(const Call& call) {
         parts.push_back(call.converted(call.fitted(*part, shape), result.type));
     }
     if (parts.size() == 1) return parts[0];
-    // Its parts' layout if they have channels last, and otherwise the one that its readers are likely to
-    // want.
+    // If the parts all have another fastest axis than PyTorch expects, the result keeps it.
     const bool follows = std::ranges::all_of(parts, [&](const Array& part) {
         return part.order.back() == parts[0].order.back() && part.varies_along(part.order.back());
     });
@@ -114,6 +113,7 @@ Array concatenate(const Call& call) {
 Array pad(const Call& call) {
     Array self = call.tensor("self");
     const Array result = allocate(call.context, self.type(), call.result().shape, self.order);
+    call.expect_to_fit("value", self.type());
     fill(call.context, result, convert(self.type(), call.number("value")));
     const Exprs widths = call.numbers("pad");
     Array inside = result;

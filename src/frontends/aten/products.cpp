@@ -37,6 +37,7 @@ Array multiply(const Call& call, const std::string& first) {
 Array add_product(const Call& call) {
     const Array product = multiply(call, "mat1");
     const Scalar type = product.type();
+    for (const char* factor : {"alpha", "beta"}) call.expect_to_fit(factor, type);
     const auto scaled = [&](Expr value, const char* name) {
         const Expr factor = convert(type, call.number(name));
         return factor == integer(type, 1) ? value : array::on_elements("multiply", {value, factor});

@@ -261,8 +261,7 @@ std::optional<Container> Operands::view_block(Expr element, Expr count, Expr wid
     return view;
 }
 
-// Packs the whole vectors of an operand that lies along the depth, a square at a time. The last square
-// overlaps.
+// Packs the whole vectors of an operand that lies along the depth, in squares. The last of those overlaps.
 void Operands::turn_squares(const Container& panel, Expr operand, const Container& block, Expr vectors) {
     const int lanes = blocking_.lanes;
     const Expr count = block.shape[0];

@@ -99,6 +99,26 @@ TEST(Contractions, CoverEveryEdge) {
     }
 }
 
+// Constant sizes leave out the code for edges, and operands that lie along the depth are turned in squares.
+TEST(Contractions, CoverConstantSizesAndTurnedColumns) {
+    for (const char* column : {"b[j, k]", "b[k, j]", "i64(i8(b[j, k]))"}) {
+        for (const int m : {3, 4, 7, 8, 12, 13, 16, 20, 27, 28}) {
+            const int n = 2 + (m * 5 % 12);
+            const int d = 5 + (m % 9);
+            const Program program = program_with(format(
+                "map i in 0..{} {{ map j in 0..{} {{ map k in 0..{} {{ c[i, j] += a[i, k] * {} }} }} }}", n,
+                m, d, column));
+            for (const char* blocks : {"8, 3, 2, 1", "6, 6, 9, 3", "16, 12, 9, 8"}) {
+                const auto steps = format(
+                    "thalweg schedule 1\nfunction f {{\ncontract(i, 4, 4, 3, {}, 0, 1, 0)\n}}", blocks);
+                EXPECT_TRUE(agree(program, schedule::replay(program, schedule::parse(steps)),
+                                  {.count = 1, .scalars = sizes(n, m, d)}))
+                    << column << " in " << blocks << ": " << n << " by " << m;
+            }
+        }
+    }
+}
+
 TEST(Contractions, MayBeRagged) {
     for (const char* loops :
          {"for i in 0..n { for j in 0..i + 1 { for k in 0..d",

@@ -12,7 +12,7 @@ import traceback
 import warnings
 
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal import common_methods_invocations as catalogue
 from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 
 from against_eager import Trial, outcome
@@ -20,6 +20,7 @@ from thalweg.pytorch._plan import operators
 
 # Entries of op_db that reach the table, by themselves or through a decomposition.
 NAMES = """
+    bitwise_left_shift bitwise_right_shift masked_fill
     abs acos acosh add addmm all amax amin any arange argmax argmin asin asinh atan atan2 atanh baddbmm
     bitwise_and bitwise_not bitwise_or bitwise_xor bmm cat ceil clamp clone constant_pad_nd copysign cos
     cosh cumprod cumsum diagonal div double eq erf erfc exp exp2 expand expm1 flip floor floor_divide fmax
@@ -37,9 +38,12 @@ NAMES = """
     nn.functional.relu nn.functional.scaled_dot_product_attention
 """.split()
 
+# The random entries would set a seed of their own, which tracing cannot see. outcome() sets one.
+catalogue.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)
+
 
 def entries(names=NAMES):
-    return [info for info in op_db if info.name in names]
+    return [info for info in catalogue.op_db if info.name in names]
 
 
 def trials(info, dtype, each):

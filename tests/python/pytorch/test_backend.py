@@ -135,6 +135,23 @@ def test_training_follows_eager(make, shape):
     assert_close(losses(twin, strictly(twin)), losses(model, model), rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize("kind", [torch.optim.AdamW, torch.optim.RMSprop, torch.optim.Adamax])
+@pytest.mark.parametrize("foreach", [False, True])
+def test_an_optimisers_step_compiles_whole(kind, foreach):
+    def weights(model, wrap):
+        optimiser = kind(model.parameters(), 0.01, foreach=foreach)
+        step = wrap(
+            lambda: (nn.utils.clip_grad_norm_(model.parameters(), 1, foreach=foreach), optimiser.step())
+        )
+        for _ in range(3):
+            model(torch.ones(2, 5)).square().sum().backward()
+            step()
+        return model.state_dict()
+
+    model = nn.Linear(5, 4)
+    assert_close(weights(copy.deepcopy(model), strictly), weights(model, lambda step: step))
+
+
 def test_mutations_and_views_reach_the_caller():
     def function(a, b):
         a[1:].add_(b[:-1])
@@ -261,3 +278,19 @@ def test_calls_from_several_threads():
 def test_unknown_settings_are_refused(settings):
     with pytest.raises(Exception, match="ValueError"):
         torch.compile(lambda x: x + 1, backend="thalweg", **settings)(torch.ones(2))
+
+
+@pytest.mark.filterwarnings("ignore::thalweg.FallbackWarning")
+def test_a_custom_operator_keeps_its_place_among_random_draws():
+    @torch.library.custom_op("thalweg_tests::noisy", mutates_args=())
+    def noisy(x: torch.Tensor) -> torch.Tensor:
+        return x + torch.rand_like(x)
+
+    noisy.register_fake(torch.empty_like)
+
+    def function(x):
+        torch.manual_seed(5)
+        return F.dropout(noisy(x * 2), 0.5)
+
+    x = torch.randn(40)
+    assert_close(torch.compile(function, backend="thalweg")(x), function(x))
