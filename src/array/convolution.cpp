@@ -188,7 +188,7 @@ Array Convolution::input_gradient(const Array& gradient, const Array& filters, c
     });
     if (has_zeros) require_finite(context, gradient);
     blocks[1] = shape[1] * product(strides);
-    const Array phases = back.forward(
+    Array phases = back.forward(
         gradient, axes.reshape(turned, joined({blocks[1], results}, taps_of(back.slides))), blocks);
     if (product(strides) == Expr(1)) return phases;
     return generate(context, shape, channels_last(gradient.rank()), [&](Exprs at) {

@@ -32,7 +32,7 @@ Operator folding(const std::string& names, Op op) {
 }
 
 Array any(const Call& call) {
-    const Array terms = with_rank(call.converted(call.tensor("self"), Scalar::Bool), 1);
+    Array terms = with_rank(call.converted(call.tensor("self"), Scalar::Bool), 1);
     if (call.has("dim") && call.numbers("dim").empty()) return terms;
     return fold(call.context, terms, axes_of(call, terms), Op::Or, Scalar::Bool);
 }

@@ -47,7 +47,7 @@ Array convolve(const Call& call, const Array& input, const Exprs& shape, bool is
 
 Array convolution(const Call& call) {
     const Exprs& shape = call.result().shape;
-    const Array sums = convolve(call, floats(call, "input"), shape, call.flag("transposed"));
+    Array sums = convolve(call, floats(call, "input"), shape, call.flag("transposed"));
     if (!call.has("bias")) return sums;
     Exprs channels(shape.size(), 1);
     channels[1] = shape[1];

@@ -255,7 +255,7 @@ std::optional<Container> Operands::view_block(Expr element, Expr count, Expr wid
             return std::nullopt;
     }
     const Expr along = window->strides[depth.size() - 1];
-    const Container view{
+    Container view{
         b_.names.fresh("block"), root.type, {max(count, 0), max(width, 0)}, {along, across}, root.space};
     b_.emit(View{view, root.name, offset_of(substitute(element, corner), root) + (first_place_ * along)});
     return view;
