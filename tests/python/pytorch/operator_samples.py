@@ -43,7 +43,7 @@ catalogue.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)
 
 
 def entries(names=NAMES):
-    return [info for info in catalogue.op_db if info.name in names]
+    return [info for info in catalogue.op_db if info.name in names and info.supported_dtypes("cpu")]
 
 
 def trials(info, dtype, each):
