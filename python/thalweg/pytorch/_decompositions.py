@@ -49,7 +49,7 @@ def _one_by_one(name: str) -> Callable[..., list[torch.Tensor]]:
 
 
 def _foreach() -> dict[Any, Callable[..., Any]]:
-    table = {}
+    table: dict[Any, Callable[..., Any]] = {}
     for name in _FOREACH:
         packet = getattr(aten, f"_foreach_{name}")
         # Those of addcdiv and addcmul that take a tensor of numbers cannot be traced.
