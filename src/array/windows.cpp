@@ -5,6 +5,25 @@
 #include "array/reduce.h"
 
 namespace thalweg::array {
+namespace {
+
+// Calls `use` with each index into a shape of constants, in row-major order.
+void for_each_tap(const Exprs& taps, const std::function<void(const Exprs&)>& use) {
+    for (int64_t number = 0; number < as_integer(product(taps)); number++) {
+        Exprs tap(taps.size());
+        Expr rest = number;
+        for (size_t axis = taps.size(); axis-- > 0; rest = rest / taps[axis]) tap[axis] = rest % taps[axis];
+        use(tap);
+    }
+}
+
+// Whether there are few enough, and a constant number, to be written out.
+bool are_few(const Exprs& taps) {
+    constexpr int64_t most_written_out = 27;
+    return as_integer(product(taps)).value_or(most_written_out + 1) <= most_written_out;
+}
+
+}  // namespace
 
 Order channels_last(int rank) {
     Order order = row_major(rank);
@@ -22,20 +41,6 @@ Exprs tapped(Exprs at, const Exprs& tap, const Slides& slides) {
     for (size_t axis = 0; axis < slides.size(); axis++)
         at[first_sliding_axis + axis] = slides[axis].position(at[first_sliding_axis + axis], tap[axis]);
     return at;
-}
-
-void for_each_tap(const Exprs& taps, const std::function<void(const Exprs&)>& use) {
-    for (int64_t number = 0; number < as_integer(product(taps)); number++) {
-        Exprs tap(taps.size());
-        Expr rest = number;
-        for (size_t axis = taps.size(); axis-- > 0; rest = rest / taps[axis]) tap[axis] = rest % taps[axis];
-        use(tap);
-    }
-}
-
-bool are_few(const Exprs& taps) {
-    constexpr int64_t most_written_out = 27;
-    return as_integer(product(taps)).value_or(most_written_out + 1) <= most_written_out;
 }
 
 Clamped clamped(const Array& array, Exprs at) {

@@ -27,11 +27,6 @@ Exprs taps_of(const Slides& slides);
 // The index of the element that a tap meets, for the result at `at`.
 Exprs tapped(Exprs at, const Exprs& tap, const Slides& slides);
 
-// Calls `use` with each index into a shape of constants, in row-major order.
-void for_each_tap(const Exprs& taps, const std::function<void(const Exprs&)>& use);
-// Whether there are few enough, and a constant number, to be written out.
-bool are_few(const Exprs& taps);
-
 // Where a position may lie outside an array: the nearest element, and whether that is the one meant.
 struct Clamped {
     Expr element;

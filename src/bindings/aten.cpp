@@ -12,7 +12,6 @@
 #include "bindings/dlpack.h"
 #include "bindings/signals.h"
 #include "driver/kernels.h"
-#include "ir/text.h"
 #include "passes/cut_kernels.h"
 
 namespace thalweg::bindings {
@@ -27,6 +26,7 @@ public:
     Tensors() {
         const nb::module_ module = nb::module_::import_("thalweg.pytorch._tensors");
         empty_ = module.attr("empty");
+        fill_ = module.attr("fill");
         is_lazy_ = module.attr("is_lazy");
         for (const auto [name, type] : nb::cast<nb::dict>(module.attr("DTYPES")))
             types_[nb::cast<std::string>(name)] = nb::borrow(type);
@@ -53,6 +53,9 @@ public:
         return empty_(tuple(type.shape), tuple(type.strides), types_.at(std::string(to_string(type.type))));
     }
 
+    // Returns whether it could.
+    bool fill(nb::handle target, nb::handle source) const { return nb::cast<bool>(fill_(target, source)); }
+
     dlpack::Tensor describe(nb::handle tensor) const {
         dlpack::Tensor description;
         if (exchange_->describe(tensor.ptr(), &description) != 0) throw nb::python_error();
@@ -64,10 +67,15 @@ public:
 
 private:
     nb::object empty_;
+    nb::object fill_;
     nb::object is_lazy_;
     std::map<std::string, nb::object> types_;
     const dlpack::Exchange* exchange_;
 };
+
+void* address_of(const dlpack::Tensor& tensor) {
+    return static_cast<char*>(tensor.data) + tensor.byte_offset;
+}
 
 enum class Fit : uint8_t { Exact, OtherLayout, None };
 
@@ -104,15 +112,6 @@ public:
         });
     }
 
-    std::string ir() const { return to_brief_text(program_); }
-
-    std::vector<std::string> sources(const std::string& target) const {
-        std::vector<std::string> all;
-        for (size_t i = 1; i < program_.functions.size(); i++)
-            all.push_back(translate(kernel_program(program_.functions[i]), {target}).source);
-        return all;
-    }
-
     // The calls of kernels, and the kernels.
     std::pair<size_t, size_t> counts() const {
         const auto is_call = [](const Stmt& stmt) { return stmt.as<Call>() != nullptr; };
@@ -130,28 +129,23 @@ public:
         }
         const ScalarValues values(graph_.scalars, cells.data());
         const Tensors& tensors = Tensors::get();
-        const auto address = [&](nb::handle tensor) {
-            const dlpack::Tensor description = tensors.describe(tensor);
-            return static_cast<char*>(description.data) + description.byte_offset;
-        };
         std::vector<nb::object> copies;
         for (size_t i = scalars; i < given.size(); i++) {
             const TensorType& type = graph_.inputs[i - scalars];
-            nb::handle tensor = given[i];
-            const Fit fit = fit_of(tensors.describe(tensor), type, values);
+            dlpack::Tensor tensor = tensors.describe(given[i]);
+            const Fit fit = fit_of(tensor, type, values);
             if (fit == Fit::None) return nb::none();
-            if (fit == Fit::OtherLayout || tensors.is_lazy(tensor)) {
-                tensor = copies.emplace_back(tensors.empty(type, values));
-                if (!nb::cast<bool>(
-                        nb::module_::import_("thalweg.pytorch._tensors").attr("fill")(tensor, given[i])))
+            if (fit == Fit::OtherLayout || tensors.is_lazy(given[i])) {
+                if (!tensors.fill(copies.emplace_back(tensors.empty(type, values)), given[i]))
                     return nb::none();
+                tensor = tensors.describe(copies.back());
             }
-            cells[i].data = address(tensor);
+            cells[i].data = address_of(tensor);
         }
         nb::list outputs;
         for (const aten::Output& output : graph_.outputs) {
             const nb::object tensor = tensors.empty(output.type, values);
-            cells.emplace_back().data = address(tensor);
+            cells.emplace_back().data = address_of(tensors.describe(tensor));
             outputs.append(tensor);
         }
         return succeeds(cells) ? nb::object(outputs) : nb::none();
@@ -184,8 +178,6 @@ void define_aten(nb::module_& module) {
         .def(nb::init<nb::handle>())
         .def_ro("refusals", &AtenGraph::refusals)
         .def("compile", &AtenGraph::build)
-        .def("ir", &AtenGraph::ir)
-        .def("sources", &AtenGraph::sources)
         .def("counts", &AtenGraph::counts)
         .def("run", &AtenGraph::run);
     module.def("aten_operators", aten::operator_names);
